@@ -28,7 +28,7 @@ from fusenode.activity import scores
 from fusenode.activity.classifier import clip_features, sharpen
 from fusenode.activity.evidence import AUDIO, DARK, FROZEN, NOISY, OK, SILENT, VIDEO
 from fusenode.datasets.activity.backbones import load_backbones
-from fusenode.datasets.activity.clips import default_cache, embed_clips, list_clips
+from fusenode.datasets.activity.data import default_cache, embed_clips, list_clips
 from fusenode.datasets.activity.evaluation import FUSED, Outcome, doubts, judge_each_way
 from fusenode.datasets.activity.report import figures_table
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from fusenode.activity.training import train_classifier
-from fusenode.datasets.activity.clips import default_cache, embed_clips, list_clips
+from fusenode.datasets.activity.data import default_cache, embed_clips, list_clips
 
 cv2.setNumThreads(1)
 

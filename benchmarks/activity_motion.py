@@ -22,7 +22,7 @@ from activity_data import (
 from fusenode.activity.evidence import VIDEO, Clip
 from fusenode.activity.senses import Picture, observe
 from fusenode.datasets.activity.backbones import load_backbones
-from fusenode.datasets.clips import read_pictures
+from fusenode.datasets.media import read_pictures
 
 FRAME_NS, PAN_FRAMES, MAX_FRAMES, FOLDS = 10**8, 20, 60, 6
 TASKS = (

@@ -16,7 +16,7 @@ from fusenode import ActivityRecognizer, train_activity
 from fusenode.activity.segments import Segmenter
 from fusenode.activity.senses import Picture
 from fusenode.activity.training import train_classifier
-from fusenode.datasets.activity.clips import default_cache, list_clips, read_stimuli
+from fusenode.datasets.activity.data import default_cache, list_clips, read_stimuli
 
 FRAME_NS = 10**8
 

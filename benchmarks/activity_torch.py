@@ -20,8 +20,8 @@ from fusenode.activity.hearing import HOP_SAMPLES, RATE_HZ, log_mel, power_spect
 from fusenode.activity.network import Layer, Network
 from fusenode.activity.sight import normalised
 from fusenode.datasets.activity.backbones import DEFAULT_AUDIO, DEFAULT_VIDEO, load_backbone
-from fusenode.datasets.activity.clips import list_clips
-from fusenode.datasets.clips import read_pictures, read_sound
+from fusenode.datasets.activity.data import list_clips
+from fusenode.datasets.media import read_pictures, read_sound
 from fusenode.sync.sound import Resampler
 
 torch.set_num_threads(1)

@@ -7,7 +7,7 @@ import numpy as np
 from objects_data import cluttered, coil, is_hit, roads
 from objects_sift import SiftBaseline
 
-from fusenode.datasets.objects_evaluation import view_error
+from fusenode.datasets.objects.evaluation import view_error
 from fusenode.objects import ObjectFinder, ObjectModel, poses, train_objects
 from fusenode.objects.beliefs import Beliefs
 from fusenode.objects.network import Network

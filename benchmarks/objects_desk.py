@@ -13,9 +13,9 @@ import cv2
 import numpy as np
 from objects_data import roads, write_linemod
 
-from fusenode.datasets.objects import read_examples, read_picture
-from fusenode.datasets.objects_evaluation import BoxScores
-from fusenode.datasets.objects_tables import read_boxes
+from fusenode.datasets.objects.data import read_examples, read_picture
+from fusenode.datasets.objects.evaluation import BoxScores
+from fusenode.datasets.objects.tables import read_boxes
 from fusenode.objects import Detection, ObjectFinder, train_objects
 
 

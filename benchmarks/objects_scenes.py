@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from objects_data import DATA, OBJECTS, car_crops, car_scenes
 
-from fusenode.datasets.clips import read_pictures
+from fusenode.datasets.media import read_pictures
 from fusenode.objects import Example, ObjectFinder, ObjectTracker, train_objects
 from fusenode.objects.figure import overlap
 

@@ -9,7 +9,7 @@ from objects_data import OBJECTS
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from fusenode.datasets.clouds import read_cloud
+from fusenode.datasets.objects.clouds import read_cloud
 from fusenode.objects import Cloud, ShapeFinder, train_shapes
 
 

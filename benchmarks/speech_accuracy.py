@@ -18,9 +18,9 @@ from speech_data import (
 )
 
 from fusenode import SpeechModel, SpeechRecognizer
-from fusenode.datasets.clips import Sound, read_pictures
-from fusenode.datasets.labels import read_labels
-from fusenode.datasets.speech_evaluation import Tally, evaluate_speech, words_heard
+from fusenode.datasets.media import Sound, read_pictures
+from fusenode.datasets.speech.evaluation import Tally, evaluate_speech, words_heard
+from fusenode.datasets.speech.labels import read_labels
 
 SNRS_DB = (18, 12, 6, 0, -6)
 FACE_PX = 143  # the detector's box in a GRID frame

@@ -10,8 +10,8 @@ import numpy as np
 from speech_data import GRID, RATE_HZ, arguments, noise, print_row
 
 from fusenode import SpeechModel, read_speech_clips
-from fusenode.datasets.clips import Sound
-from fusenode.datasets.speech_evaluation import Tally
+from fusenode.datasets.media import Sound
+from fusenode.datasets.speech.evaluation import Tally
 from fusenode.speech import hmms, training
 from fusenode.speech.corpus import Corpus, analyse
 from fusenode.speech.lips import fit_lip_mixtures, score_spread

@@ -6,9 +6,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from fusenode.datasets.clips import read_sound
-from fusenode.datasets.labels import read_labels
-from fusenode.datasets.speech_evaluation import Noise
+from fusenode.datasets.media import read_sound
+from fusenode.datasets.speech.evaluation import Noise
+from fusenode.datasets.speech.labels import read_labels
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 DATA = REPOSITORY.parent / "shared" / "data" / "av-speech"

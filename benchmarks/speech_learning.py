@@ -11,9 +11,9 @@ from functools import cache
 from speech_data import GRAMMAR, GRID, OTHERS, RATE_HZ, Pocketsphinx, clips, noise, print_row
 
 from fusenode import SpeechRecognizer, build_speech, read_grammar, recognize_speech
-from fusenode.datasets.clips import read_pictures
-from fusenode.datasets.labels import read_labels
-from fusenode.datasets.speech_evaluation import Tally, words_heard
+from fusenode.datasets.media import read_pictures
+from fusenode.datasets.speech.evaluation import Tally, words_heard
+from fusenode.datasets.speech.labels import read_labels
 
 CLIP_S = 3
 BABBLE = noise("coffee-shop")

@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 from speech_data import GRID, RATE_HZ, REPOSITORY, clips, print_row
 
-from fusenode.datasets.speech_evaluation import Tally
+from fusenode.datasets.speech.evaluation import Tally
 
 sys.path.insert(0, str(REPOSITORY))
 from tests.harness import Node, Process, eventually

@@ -10,8 +10,8 @@ import numpy as np
 from speech_data import DATA, GRID, NOISES, RATE_HZ, arguments, clips, noise, print_row
 
 from fusenode import SpeechRecognizer
-from fusenode.datasets.clips import Sound, read_pictures, read_sound
-from fusenode.datasets.labels import read_word_times
+from fusenode.datasets.media import Sound, read_pictures, read_sound
+from fusenode.datasets.speech.labels import read_word_times
 from fusenode.sync.sound import Resampler
 
 VOICES = ("en-gb", "en-us", "en-gb-scotland", "en-gb-x-rp", "en-us+f3", "en-gb+f2")

@@ -7,8 +7,8 @@ import numpy as np
 from speech_data import GRID, RATE_HZ, Pocketsphinx, arguments, clips, print_row
 
 from fusenode import SpeechRecognizer
-from fusenode.datasets.clips import read_pictures
-from fusenode.datasets.labels import read_word_times
+from fusenode.datasets.media import read_pictures
+from fusenode.datasets.speech.labels import read_word_times
 
 BLOCK = RATE_HZ // 50
 

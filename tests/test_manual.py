@@ -21,7 +21,7 @@ import fusenode
 import fusewire
 from fusenode.capture.scene import Scene
 from fusenode.cli.main import app
-from fusenode.datasets.labels import read_labels
+from fusenode.datasets.speech.labels import read_labels
 from fusenode.runtime.launch import Launch
 from fusenode.runtime.launch_file import checked
 from tests.activity.scenes import ACTIVITIES, STRANGE, write_clip

@@ -6,7 +6,7 @@ import pytest
 
 from fusenode import InputError, evaluate_activity
 from fusenode.activity.backbone import Backbone
-from fusenode.datasets.activity.clips import embed_clips, list_clips
+from fusenode.datasets.activity.data import embed_clips, list_clips
 from tests.activity.scenes import ACTIVITIES, STRANGE, backbones, model, write_clip
 from tests.harness import Node, error_of, fusenode
 from tests.recording.recordings import read

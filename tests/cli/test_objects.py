@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 
 from fusenode import Cloud, InputError
 from fusenode.cli.main import app
-from fusenode.datasets.clouds import read_cloud
-from fusenode.datasets.objects import read_examples
-from fusenode.datasets.objects_tables import read_poses
+from fusenode.datasets.objects.clouds import read_cloud
+from fusenode.datasets.objects.data import read_examples
+from fusenode.datasets.objects.tables import read_poses
 from fusenode.models import save_model
 from fusenode.workers.objects import ObjectsWorker
 from fusewire import Event, Image, topics

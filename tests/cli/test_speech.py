@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from fusenode.datasets.clips import sound_blocks
+from fusenode.datasets.media import sound_blocks
 from fusenode.workers.speech import SpeechWorker
 from tests.harness import Node, error_of, fusenode, until
 from tests.needs import shared_data

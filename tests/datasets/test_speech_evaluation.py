@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from fusenode.datasets.clips import Sound
-from fusenode.datasets.speech_evaluation import Noise, word_errors
+from fusenode.datasets.media import Sound
+from fusenode.datasets.speech.evaluation import Noise, word_errors
 from tests.needs import shared_data
 
 

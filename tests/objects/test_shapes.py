@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 from trimesh.creation import box
 
 from fusenode import Cloud, Expectation, InputError, ShapeFinder, train_shapes
-from fusenode.datasets.clouds import read_cloud
+from fusenode.datasets.objects.clouds import read_cloud
 from fusenode.objects.shapes import ShapeTracker
 from tests.needs import shared_data
 from tests.objects.things import INTRINSICS, depth_of, lump

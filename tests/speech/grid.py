@@ -6,9 +6,9 @@ from importlib.util import find_spec
 import numpy as np
 
 from fusenode import SpeechRecognizer, TrainingClip, build_speech, read_grammar, train_speech
-from fusenode.datasets.clips import read_pictures, read_sound
-from fusenode.datasets.labels import read_labels
-from fusenode.datasets.speech_evaluation import Noise, Tally
+from fusenode.datasets.media import read_pictures, read_sound
+from fusenode.datasets.speech.evaluation import Noise, Tally
+from fusenode.datasets.speech.labels import read_labels
 from tests.needs import REPOSITORY, missing, shared_data
 
 GRAMMAR = REPOSITORY / "examples" / "grid.jsgf"

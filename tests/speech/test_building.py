@@ -8,8 +8,8 @@ import soxr
 from scipy.signal import lfilter
 
 from fusenode import Grammar, InputError, SpeechModel, SpeechRecognizer, build_speech
-from fusenode.datasets import speech_building
-from fusenode.datasets.clips import read_sound
+from fusenode.datasets.media import read_sound
+from fusenode.datasets.speech import training
 from fusenode.speech.pronouncing import look_up, parse_own
 from tests.needs import shared_data
 from tests.speech import grid
@@ -102,8 +102,8 @@ def test_a_missing_or_damaged_acoustic_model_gets_its_remedy(tmp_path, monkeypat
     grammar, copy = grid.built().grammar, tmp_path / "en-us"
     source = Path(find_spec("pocketsphinx").origin).parent / "model" / "en-us"
     shutil.copytree(source, copy, ignore=shutil.ignore_patterns("*.bin"))
-    monkeypatch.setattr(speech_building, "find_spec", lambda _: None)
-    monkeypatch.setattr(speech_building, "_DEBIAN", tmp_path / "absent")
+    monkeypatch.setattr(training, "find_spec", lambda _: None)
+    monkeypatch.setattr(training, "_DEBIAN", tmp_path / "absent")
     with pytest.raises(InputError, match="apt install pocketsphinx-en-us"):
         build_speech(grammar)
     assert "Alpha Cephei" in build_speech(grammar, sphinx=tmp_path).notice

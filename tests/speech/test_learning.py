@@ -5,7 +5,7 @@ import pytest
 import soxr
 
 from fusenode import Grammar, SpeechModel, SpeechRecognizer, build_speech
-from fusenode.datasets.clips import read_sound
+from fusenode.datasets.media import read_sound
 from fusenode.speech.hmms import SILENCE
 from fusenode.speech.learned import erase_learned, revision_on_disk
 from fusenode.workers.speech import SpeechWorker

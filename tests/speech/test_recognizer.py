@@ -6,9 +6,9 @@ import pytest
 import soxr
 
 from fusenode import InputError, SpeechModel, SpeechRecognizer
-from fusenode.datasets.clips import read_sound
-from fusenode.datasets.labels import read_word_times
-from fusenode.datasets.speech_evaluation import Tally
+from fusenode.datasets.media import read_sound
+from fusenode.datasets.speech.evaluation import Tally
+from fusenode.datasets.speech.labels import read_word_times
 from tests.needs import shared_data
 from tests.speech import grid
 from tests.speech.grid import RATE_HZ, commands, film, in_babble, recognise, room_tone

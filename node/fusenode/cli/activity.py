@@ -36,8 +36,8 @@ def train(
     """Learn activities from a few clips of each, by sight and sound."""
     check_destination(output)
 
-    from fusenode.datasets.activity.api import train_activity
-    from fusenode.datasets.activity.clips import default_cache
+    from fusenode.datasets.activity.data import default_cache
+    from fusenode.datasets.activity.training import train_activity
 
     with stage_progress() as progress:
         model = train_activity(
@@ -55,7 +55,7 @@ def train(
 
 def recognize(model: Path) -> Callable[[Path], Iterator[dict[str, Any]]]:
     from fusenode.activity import ActivityModel
-    from fusenode.datasets.activity.api import recognize_activity
+    from fusenode.datasets.activity.recognition import recognize_activity
 
     loaded = ActivityModel.load(model)
     return lambda file: (each.to_dict() for each in recognize_activity(loaded, file))
@@ -63,10 +63,10 @@ def recognize(model: Path) -> Callable[[Path], Iterator[dict[str, Any]]]:
 
 def evaluate(model: Path, data: Path, split: str, unseen: Path | None, plot: Path | None) -> None:
     from fusenode.activity import ActivityModel
-    from fusenode.datasets.activity.clips import default_cache
+    from fusenode.datasets.activity.data import default_cache
     from fusenode.datasets.activity.evaluation import evaluate_activity
     from fusenode.datasets.activity.report import figures_table, plot_outcomes
-    from fusenode.datasets.speech_report import check_plot
+    from fusenode.datasets.speech.report import check_plot
 
     if plot:
         check_plot(plot)

@@ -79,7 +79,7 @@ def train(
     check_destination(output)
 
     from fusenode.compiling import announce_compilation
-    from fusenode.datasets.objects import read_examples, read_shapes
+    from fusenode.datasets.objects.data import read_examples, read_shapes
     from fusenode.objects import ObjectModel, train_objects, train_shapes
 
     start = ObjectModel.load(add_to) if add_to else None
@@ -100,7 +100,7 @@ def hierarchy(
     ] = None,
 ) -> None:
     """Show the layers and the shared parts that an object model has learned."""
-    from fusenode.datasets.objects_recognition import write_picture
+    from fusenode.datasets.objects.recognition import write_picture
     from fusenode.objects import ObjectModel
     from fusenode.objects.drawing import hierarchy_picture
 
@@ -113,7 +113,7 @@ def hierarchy(
 
 
 def recognizer(model: Path, search: Search, annotate: Path | None) -> Recognize:
-    from fusenode.datasets.objects_recognition import recognize_objects
+    from fusenode.datasets.objects.recognition import recognize_objects
 
     finder, lens, units = _finder(model, search), search.lens(), search.units
     names = Counter[str]()
@@ -128,8 +128,8 @@ def recognizer(model: Path, search: Search, annotate: Path | None) -> Recognize:
 
 
 def evaluate(model: Path, data: Path, split: str | None, search: Search) -> None:
-    from fusenode.datasets.objects import split_of
-    from fusenode.datasets.objects_evaluation import evaluate_pictures, evaluate_shapes
+    from fusenode.datasets.objects.data import split_of
+    from fusenode.datasets.objects.evaluation import evaluate_pictures, evaluate_shapes
     from fusenode.objects import ShapeFinder
 
     folder, finder = split_of(data, split), _finder(model, search)

@@ -63,7 +63,7 @@ def for_kind(model: Path, handlers: Mapping[str, _Handler]) -> _Handler:
 
 def _speech(model: Path) -> Callable[[Path], Iterator[dict[str, Any]]]:
     from fusenode.compiling import announce_compilation
-    from fusenode.datasets.speech import recognize_speech
+    from fusenode.datasets.speech.recognition import recognize_speech
     from fusenode.speech import SpeechRecognizer
 
     recognizer = SpeechRecognizer(model)

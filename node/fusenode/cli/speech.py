@@ -81,7 +81,7 @@ def _trained(
         raise InputError("--audio-model with --audio-only leaves nothing to learn; drop one")
 
     from fusenode.compiling import announce_compilation
-    from fusenode.datasets.speech import read_grammar, read_speech_clips
+    from fusenode.datasets.speech.data import read_grammar, read_speech_clips
     from fusenode.speech import WordModel, train_speech
 
     if data.is_dir() and not (data / "labels.tsv").exists():
@@ -100,8 +100,8 @@ def _built(
     learned_from: Path | None,
     output: Path,
 ) -> "PhoneModel":
-    from fusenode.datasets.speech import read_grammar
-    from fusenode.datasets.speech_building import build_speech
+    from fusenode.datasets.speech.data import read_grammar
+    from fusenode.datasets.speech.training import build_speech
     from fusenode.speech import PhoneModel
     from fusenode.speech.learned import Learned
 
@@ -116,7 +116,7 @@ def _built(
 
 def _taught(model: "PhoneModel", data: Path, audio_only: bool) -> "PhoneModel":
     from fusenode.compiling import announce_compilation
-    from fusenode.datasets.speech_building import learn_speech
+    from fusenode.datasets.speech.training import learn_speech
 
     with stage_progress() as progress, announce_compilation("speech"):
         taught = learn_speech(model, data, lips=not audio_only, progress=progress)

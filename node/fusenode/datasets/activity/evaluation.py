@@ -10,7 +10,7 @@ from fusenode.activity import ActivityModel, scores
 from fusenode.activity.classifier import Classifier, Tally, Verdict
 from fusenode.activity.evidence import Floats, Ints, Progress
 from fusenode.activity.uncertainty import avu
-from fusenode.datasets.activity.clips import ClipFile, embed_clips, list_clips, media_files
+from fusenode.datasets.activity.data import ClipFile, embed_clips, list_clips, media_files
 from fusenode.errors import InputError
 
 FUSED = "fused"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fusenode.datasets.clips import Sound, read_pictures, read_sound
-from fusenode.datasets.labels import Label
+from fusenode.datasets.media import Sound, read_pictures, read_sound
+from fusenode.datasets.speech.labels import Label
 from fusenode.errors import InputError
 from fusenode.speech import SpeechHypothesis, SpeechModel, SpeechRecognizer
 from fusenode.speech.arrays import Floats, Pixels

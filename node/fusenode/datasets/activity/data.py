@@ -16,7 +16,7 @@ from fusenode.activity.backbone import Backbones
 from fusenode.activity.evidence import MODALITIES, Clip, Observation, Observations, Progress
 from fusenode.activity.senses import FEATURES_VERSION, Picture, Sound, Stimulus, observe
 from fusenode.capture.media import AudioFile, VideoFile
-from fusenode.datasets.clips import has_video, read_pictures, sound_blocks
+from fusenode.datasets.media import has_video, read_pictures, sound_blocks
 from fusenode.errors import InputError
 from fusewire import topics
 

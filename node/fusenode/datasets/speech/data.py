@@ -1,14 +1,14 @@
-"""Trains the speech recogniser on a data folder, and runs it on files."""
+"""A grammar file, and a folder of transcribed clips."""
 
 import logging
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from fusenode.datasets.clips import has_video, read_pictures, read_sound, sound_blocks
-from fusenode.datasets.labels import read_labels, read_text, read_word_times
+from fusenode.datasets.media import has_video, read_pictures, read_sound
+from fusenode.datasets.speech.labels import read_labels, read_word_times
+from fusenode.datasets.tables import read_text
 from fusenode.errors import InputError
-from fusenode.speech import Grammar, SpeechHypothesis, SpeechRecognizer, TrainingClip
+from fusenode.speech import Grammar, TrainingClip
 from fusenode.speech.training import MAX_CLIP_S, Progress
 
 log = logging.getLogger(__name__)
@@ -37,19 +37,3 @@ def read_speech_clips(
             clips.append(TrainingClip(name, transcript, samples, rate_hz, pictures, times_s))
         progress("reading clips", done, len(labels))
     return clips
-
-
-def recognize_speech(recognizer: SpeechRecognizer, path: str | Path) -> Iterator[SpeechHypothesis]:
-    """Every revision, as if the file were heard live. Times count from the file's start."""
-    pictures = read_pictures(Path(path)) if recognizer.uses_lips else iter(())
-    try:
-        picture = next(pictures, None)
-        for block in sound_blocks(Path(path)):
-            while picture and picture[0] <= block.stamp_ns:
-                recognizer.see(picture[1], picture[0])
-                picture = next(pictures, None)
-            gap = bool(block.meta.get("gap"))
-            yield from recognizer.hear(block.data, block.rate_hz, block.stamp_ns, gap=gap)
-    finally:
-        last = recognizer.finish()  # also after a fault, so that the next file starts afresh
-    yield from last

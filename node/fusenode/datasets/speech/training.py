@@ -5,8 +5,9 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-from fusenode.datasets.labels import read_labels, read_text
-from fusenode.datasets.speech import recognize_speech
+from fusenode.datasets.speech.labels import read_labels
+from fusenode.datasets.speech.recognition import recognize_speech
+from fusenode.datasets.tables import read_text
 from fusenode.errors import InputError
 from fusenode.speech import Grammar, PhoneModel, SpeechRecognizer
 from fusenode.speech.learning import MIN_PHONES

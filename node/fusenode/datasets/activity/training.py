@@ -1,27 +1,22 @@
-"""Trains the activity recogniser on a data folder, and runs it on files."""
+"""Training an activity model on a folder of clips."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from fusenode.activity import ActivityHypothesis, ActivityModel, ActivityRecognizer
+from fusenode.activity import ActivityModel
 from fusenode.activity.backbone import Backbones
 from fusenode.activity.evidence import MODALITIES, Progress
 from fusenode.activity.senses import check_backbones
 from fusenode.activity.training import check_labels, train_classifier
 from fusenode.datasets.activity.backbones import DEFAULT_AUDIO, DEFAULT_VIDEO, load_backbones
-from fusenode.datasets.activity.clips import (
+from fusenode.datasets.activity.data import (
     DEFAULT_GROUP,
-    duration_s,
     embed_clips,
     list_clips,
-    read_stimuli,
 )
-from fusenode.errors import InputError
 
 log = logging.getLogger(__name__)
-
-SHORT_CLIP_S = 8
 
 
 def train_activity(
@@ -56,13 +51,3 @@ def train_activity(
         b if m in classifier.heads else None for m, b in zip(MODALITIES, backbones, strict=True)
     )
     return ActivityModel(Backbones(*used), classifier)
-
-
-def recognize_activity(model: ActivityModel, path: str | Path) -> Iterator[ActivityHypothesis]:
-    """Every revision, as if the file were live. A short clip is one segment."""
-    recognizer = ActivityRecognizer(model, whole=duration_s(Path(path)) <= SHORT_CLIP_S)
-    for stimulus in read_stimuli(Path(path)):
-        yield from recognizer.take(stimulus)
-    if not (last := recognizer.finish()):
-        raise InputError(f"{path} is empty or damaged; check that it plays elsewhere")
-    yield from last

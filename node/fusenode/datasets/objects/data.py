@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from fusenode.capture.images import list_images
-from fusenode.datasets.clouds import is_cloud, read_cloud
-from fusenode.datasets.objects_tables import Note, read_boxes, read_views
+from fusenode.datasets.objects.clouds import is_cloud, read_cloud
+from fusenode.datasets.objects.tables import Note, read_boxes, read_views
 from fusenode.errors import InputError
 from fusenode.imaging.stills import read_image
 from fusenode.objects import Cloud, Example

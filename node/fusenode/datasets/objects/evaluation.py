@@ -11,8 +11,14 @@ import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 
-from fusenode.datasets import objects
-from fusenode.datasets.objects_tables import Boxed, Posed, read_boxes, read_poses
+from fusenode.datasets.objects.data import (
+    entry,
+    read_backgrounds,
+    read_examples,
+    read_picture,
+    read_scene,
+)
+from fusenode.datasets.objects.tables import Boxed, Posed, read_boxes, read_poses
 from fusenode.errors import InputError
 from fusenode.objects import Detection, Example, ObjectFinder, ShapeFinder
 from fusenode.objects.edges import Pixels
@@ -73,13 +79,13 @@ class BoxScores:
 
 def evaluate_pictures(finder: ObjectFinder, data: Path) -> str:
     """By boxes if the folder has `boxes.csv`, and otherwise by each picture's best detection."""
-    if table := objects.entry(data, "boxes.csv"):
+    if table := entry(data, "boxes.csv"):
         frames, scores = read_boxes(table), BoxScores()
         _warn_of_unknown(finder, (each.label for truth in frames.values() for each in truth))
         for path, truth in frames.items():
-            scores.add(finder, finder.candidates(objects.read_picture(path)), truth)
-        return scores.table() + _false_alarms(finder, objects.read_backgrounds(data))
-    examples, backgrounds = objects.read_examples(data)
+            scores.add(finder, finder.candidates(read_picture(path)), truth)
+        return scores.table() + _false_alarms(finder, read_backgrounds(data))
+    examples, backgrounds = read_examples(data)
     _warn_of_unknown(finder, (each.label for each in examples))
     return _recognition(finder, examples) + _false_alarms(finder, backgrounds)
 
@@ -88,13 +94,13 @@ def evaluate_shapes(
     finder: ShapeFinder, data: Path, intrinsics: Intrinsics | None, units: str | None
 ) -> str:
     """A shape is found if its points lie within a tenth of its diameter of their places (ADD)."""
-    if not (table := objects.entry(data, "poses.csv")):
+    if not (table := entry(data, "poses.csv")):
         raise InputError(f"{data} has no poses.csv; add one with the columns file, label and pose")
     scenes, false = read_poses(table), 0
     _warn_of_unknown(finder, (each.label for truths in scenes.values() for each in truths))
     errors: dict[str, list[Sequence[float] | None]] = {}
     for path, truths in scenes.items():
-        left = finder.find(objects.read_scene(path, truths[0].intrinsics or intrinsics, units))
+        left = finder.find(read_scene(path, truths[0].intrinsics or intrinsics, units))
         for truth in truths:
             fits = {e: _pose_errors(finder, e, truth) for e in left if e.label == truth.label}
             match = min(

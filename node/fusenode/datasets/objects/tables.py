@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusenode.datasets.labels import read_table
+from fusenode.datasets.tables import read_table
 from fusenode.errors import InputError
 from fusenode.objects.figure import Box
 from fusenode.objects.poses import Floats

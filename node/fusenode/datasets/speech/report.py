@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from fusenode.datasets.speech_evaluation import Results
+from fusenode.datasets.speech.evaluation import Results
 from fusenode.errors import InputError
 from fusenode.extras import require
 

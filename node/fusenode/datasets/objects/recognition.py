@@ -8,8 +8,8 @@ import cv2
 
 from fusenode.capture.kinds import is_still
 from fusenode.capture.media import VideoFile
-from fusenode.datasets.clouds import is_cloud
-from fusenode.datasets.objects import read_picture, read_scene
+from fusenode.datasets.objects.clouds import is_cloud
+from fusenode.datasets.objects.data import read_picture, read_scene
 from fusenode.errors import InputError
 from fusenode.objects import Detection, ObjectFinder, ObjectTracker, ShapeFinder
 from fusenode.objects.detection import hypothesis_of

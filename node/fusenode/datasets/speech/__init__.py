@@ -1,0 +1,1 @@
+"""Transcribed clips on disk, and training, running and scoring speech models on them."""
