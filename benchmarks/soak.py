@@ -14,10 +14,10 @@ from measure import footprint, print_table
 
 from fusenode.capture.simulator import SimulatedCamera
 from fusenode.parts import Clock
-from fusenode.runtime.launch import Launch
 from fusenode.runtime.loading import make_part
-from fusenode.runtime.offline_workers import InOrder
-from fusenode.runtime.plan import plan_workers
+from fusenode.runtime.offline.runners import InOrder
+from fusenode.runtime.planning.launch import Launch
+from fusenode.runtime.planning.plan import plan_workers
 from fusewire import Image, topics
 from tests.capture.network import ModelCamera, Network, mediamtx, url_of
 from tests.harness import Node, until

@@ -5,7 +5,7 @@ import pytest
 from tests.harness import python_command
 
 HEAVY = {"av", "cv2", "fusenode", "msgpack", "numba", "numpy", "pydantic", "scipy", "zmq"}
-HOST = "fusenode.runtime.host"
+HOST = "fusenode.runtime.part.main"
 
 
 @pytest.mark.parametrize(
@@ -13,7 +13,7 @@ HOST = "fusenode.runtime.host"
     [
         ("fusewire", "msgpack numpy zmq"),
         ("fusenode.cli.main", "fusenode"),
-        ("fusenode.runtime.supervisor", "fusenode msgpack numpy pydantic zmq"),
+        ("fusenode.runtime.supervising.supervisor", "fusenode msgpack numpy pydantic zmq"),
         (
             f"{HOST}, fusenode.capture.media, fusenode.capture.command",
             "av fusenode msgpack numpy zmq",

@@ -22,8 +22,8 @@ import fusewire
 from fusenode.capture.scene import Scene
 from fusenode.cli.main import app
 from fusenode.datasets.speech.labels import read_labels
-from fusenode.runtime.launch import Launch
-from fusenode.runtime.launch_file import checked
+from fusenode.runtime.planning.launch import Launch
+from fusenode.runtime.planning.launch_file import checked
 from tests.activity.scenes import ACTIVITIES, STRANGE, write_clip
 from tests.harness import Node, texture
 from tests.needs import REPOSITORY, shared_data

@@ -6,9 +6,9 @@ import pytest
 
 import fusenode
 from fusenode import Clock
-from fusenode.runtime.launch_file import read_launch
 from fusenode.runtime.loading import make_part
-from fusenode.runtime.plan import plan
+from fusenode.runtime.planning.launch_file import read_launch
+from fusenode.runtime.planning.plan import plan
 from tests.harness import numbered_frames, write_images, write_video
 from tests.recording.recordings import record, rig
 

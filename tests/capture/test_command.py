@@ -3,7 +3,7 @@ import pytest
 
 from fusenode import Clock, InputError
 from fusenode.capture.command import Command
-from fusenode.runtime.launch_file import find_launch_file, read_launch
+from fusenode.runtime.planning.launch_file import find_launch_file, read_launch
 from tests.harness import python_command
 from tests.needs import program
 

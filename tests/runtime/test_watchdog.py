@@ -5,7 +5,7 @@ from tests.harness import python_command
 # It shares one core with a rival, at the lowest priority.
 STARVED = """
 import os, subprocess, sys, time
-from fusenode.runtime.watchdog import Watchdog
+from fusenode.runtime.part.watchdog import Watchdog
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 watchdog = Watchdog(0.2)
 spin = "import time\\nprint(flush=True)\\nwhile time.process_time() < 9: pass"

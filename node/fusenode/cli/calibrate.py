@@ -59,8 +59,8 @@ def calibrate(
     from fusenode.imaging.registration.points import calibrate_points
     from fusenode.imaging.registration.points_file import read_points
     from fusenode.imaging.thermal_settings import ThermalSettings
-    from fusenode.runtime.launch import Fusion, Ir
-    from fusenode.runtime.launch_file import checked
+    from fusenode.runtime.planning.launch import Fusion, Ir
+    from fusenode.runtime.planning.launch_file import checked
 
     settings = checked(Fusion, {"palette": ir_palette or "auto", "masks": ir_mask or ()})
     thermal = ThermalSettings(settings.palette, settings.masks)

@@ -31,9 +31,9 @@ def fuse(
     from rich.progress import track
 
     from fusenode.capture.pairs import read_pairs
-    from fusenode.runtime.launch import Fusion, Ir
-    from fusenode.runtime.launch_file import checked, merged
-    from fusenode.runtime.writers import open_output
+    from fusenode.outputs.files import open_output
+    from fusenode.runtime.planning.launch import Fusion, Ir
+    from fusenode.runtime.planning.launch_file import checked, merged
     from fusewire.pool import keep_freed_memory
 
     keep_freed_memory()
@@ -43,7 +43,7 @@ def fuse(
     inputs = [split_bag(visible)[0], split_bag(ir)[0]]
     _protect(output, [*inputs, Path(settings.reference)] if settings.reference else inputs)
     with open_output(output, pairs) as write:
-        from fusenode.runtime.offline import fuse_pairs  # mistakes need not wait for Numba
+        from fusenode.runtime.offline.fusing import fuse_pairs  # mistakes need not wait for Numba
 
         fused, console = fuse_pairs(pairs, settings), Console(stderr=True)
         for pair, result in track(

@@ -13,7 +13,7 @@ from fusenode.cli.progress import stage_progress
 from fusenode.errors import InputError
 
 if TYPE_CHECKING:
-    from fusenode.runtime.job import Job
+    from fusenode.runtime.offline.job import Job
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +45,9 @@ def process(
     fusion: dict[str, Any],
 ) -> None:
     """Run the workers over recordings, skipping nothing. Run it again to resume."""
-    from fusenode.runtime.job import Job, Settings
-    from fusenode.runtime.launch import Launch
-    from fusenode.runtime.launch_file import checked, find_launch_file, merged
+    from fusenode.runtime.offline.job import Job, Settings
+    from fusenode.runtime.planning.launch import Launch
+    from fusenode.runtime.planning.launch_file import checked, find_launch_file, merged
 
     given = {"models": options.absolute(model), "fusion": fusion}
     checked(Launch, merged({}, given))  # once, and not for each recording
@@ -76,7 +76,7 @@ def _work_through(
     batch: list["Job"], output: Path, count: int | None, scheduler: str | None
 ) -> int:
     """How many failed."""
-    from fusenode.runtime.batch import on_cluster, on_cores, usable_cores
+    from fusenode.runtime.offline.batch import on_cluster, on_cores, usable_cores
     from fusewire.pool import keep_freed_memory
 
     failures = 0

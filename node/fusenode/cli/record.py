@@ -44,8 +44,8 @@ def record(
 ) -> None:
     """Record a running node, until it ends or you press Ctrl-C."""
     from fusenode.recording.attach import record_running_node
-    from fusenode.runtime.launch import Launch
-    from fusenode.runtime.launch_file import checked, merged
+    from fusenode.runtime.planning.launch import Launch
+    from fusenode.runtime.planning.launch_file import checked, merged
     from fusewire import topics
     from fusewire.pool import keep_freed_memory
 

@@ -33,11 +33,11 @@ def replay(
     from fusenode.cli.key_presses import listening_to_keys
     from fusenode.recording.foreign import open_recording
     from fusenode.recording.replay import span_ns
-    from fusenode.runtime.launch_file import find_launch_file
     from fusenode.runtime.loading import PartSpec
-    from fusenode.runtime.plan import Plan
-    from fusenode.runtime.playback import plan_playback
-    from fusenode.runtime.supervisor import Supervisor
+    from fusenode.runtime.planning.launch_file import find_launch_file
+    from fusenode.runtime.planning.plan import Plan
+    from fusenode.runtime.planning.playback import plan_playback
+    from fusenode.runtime.supervising.supervisor import Supervisor
 
     speed = _speed(rate)
     opened = open_recording(recording, bag_topics)

@@ -19,7 +19,7 @@ def demo(
     duration: options.Duration = None, port: options.Port = None, endpoint: options.Endpoint = None
 ) -> None:
     """Show fusion, objects and speech on a simulated rig. Needs no hardware or network."""
-    from fusenode.runtime.launch_file import SHIPPED
+    from fusenode.runtime.planning.launch_file import SHIPPED
 
     given = {"duration_s": duration, "endpoint": endpoint, "viewer": {"port": port}}
     _supervise(SHIPPED / "demo.toml", given)
@@ -78,7 +78,7 @@ def run(
 ) -> None:
     """Run the node on devices, streams or files. A run on files ends by itself."""
     from fusenode.capture.kinds import located
-    from fusenode.runtime.launch_file import find_launch_file
+    from fusenode.runtime.planning.launch_file import find_launch_file
 
     def here(source: str | None) -> str | None:
         return source and located(source, Path())
@@ -110,11 +110,11 @@ def run(
 def _supervise(
     path: Path | None, given: dict[str, Any], host: str | None = None, *, only_check: bool = False
 ) -> None:
-    from fusenode.runtime.checking import check
-    from fusenode.runtime.launch_file import read_launch
-    from fusenode.runtime.plan import plan
-    from fusenode.runtime.supervisor import Supervisor
-    from fusenode.runtime.systemd import is_service
+    from fusenode.runtime.planning.checking import check
+    from fusenode.runtime.planning.launch_file import read_launch
+    from fusenode.runtime.planning.plan import plan
+    from fusenode.runtime.supervising.supervisor import Supervisor
+    from fusenode.runtime.supervising.systemd import is_service
 
     folder = (path.parent if path else Path()).absolute()
     planned = plan(read_launch(path, given), folder, host, is_service=is_service())

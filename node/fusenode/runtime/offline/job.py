@@ -66,9 +66,9 @@ class Job:
         # Here, so that a process that only hands jobs out stays small.
         from fusenode.recording.foreign import open_recording
         from fusenode.recording.replay import span_ns
-        from fusenode.runtime.description import describe
-        from fusenode.runtime.playback import plan_playback
-        from fusenode.runtime.processing import run_workers, write_results
+        from fusenode.runtime.offline.processing import run_workers, write_results
+        from fusenode.runtime.planning.description import describe
+        from fusenode.runtime.planning.playback import plan_playback
 
         asked = self.settings
         recording = open_recording(self.recording, asked.bag_topics)

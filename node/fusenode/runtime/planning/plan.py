@@ -10,11 +10,11 @@ from fusenode.capture.kinds import Kind, split_bag
 from fusenode.errors import InputError
 from fusenode.models import model_kind
 from fusenode.recording.options import RecordOptions, files_named
-from fusenode.runtime.launch import Fusion, Launch, Plugin, Rig, Speech
-from fusenode.runtime.learned import default_folder
 from fusenode.runtime.loading import PartSpec
-from fusenode.runtime.placement import Placement
-from fusenode.runtime.sensors import plan_sensors
+from fusenode.runtime.planning.launch import Fusion, Launch, Plugin, Rig, Speech
+from fusenode.runtime.planning.placement import Placement
+from fusenode.runtime.planning.sensors import plan_sensors
+from fusenode.runtime.supervising.learned import default_folder
 from fusewire import Network, topics
 
 _LIVE = (Kind.DEVICE.value, Kind.STREAM.value, Kind.COMMAND.value)

@@ -10,7 +10,7 @@ import sys
 import time
 
 from fusenode.runtime.channel import Channel
-from fusenode.runtime.health import Usage
+from fusenode.runtime.supervising.health import Usage
 
 # Parts already run side by side; thread pools inside them would only fight over the cores.
 _ONE_THREAD = dict.fromkeys(
@@ -26,7 +26,7 @@ class PartProcess:
         with theirs, their_lifeline:
             # In a group of its own, a part does not see Ctrl-C, and its commands end with it.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "fusenode.runtime.host", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", "fusenode.runtime.part.main", str(theirs.fileno())],
                 env={**_ONE_THREAD, "PYTHONUNBUFFERED": "1", **os.environ},
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno(), their_lifeline.fileno()],

@@ -1,4 +1,4 @@
-"""The process of one part: `python -m fusenode.runtime.host FD`, started by the supervisor."""
+"""The process of one part: `python -m fusenode.runtime.part.main FD`, started by the supervisor."""
 
 import contextlib
 import gc
@@ -19,11 +19,11 @@ from fusenode.logs import log_to_stderr
 from fusenode.parts import Clock, Part, Source, Worker
 from fusenode.runtime.channel import Channel
 from fusenode.runtime.loading import PartSpec, make_part
-from fusenode.runtime.loops import Schedule, WorkerLoop, run_source
-from fusenode.runtime.meter import Meter
-from fusenode.runtime.relaying import run_relay
-from fusenode.runtime.waiting import make_when_possible
-from fusenode.runtime.watchdog import Watchdog
+from fusenode.runtime.part.meter import Meter
+from fusenode.runtime.part.relay_loop import run_relay
+from fusenode.runtime.part.waiting import make_when_possible
+from fusenode.runtime.part.watchdog import Watchdog
+from fusenode.runtime.part.worker_loop import Schedule, WorkerLoop, run_source
 from fusewire import Audio, Event, Image, Publisher, Subscriber, WireError, topics
 from fusewire.pool import keep_freed_memory
 

@@ -9,10 +9,10 @@ from typing import Any
 from fusenode.errors import InputError
 from fusenode.recording import layout
 from fusenode.recording.foreign import AnyRecording
-from fusenode.runtime.launch import Launch, Rig
-from fusenode.runtime.launch_file import checked, merged, read_table
 from fusenode.runtime.loading import PartSpec
-from fusenode.runtime.plan import plan_workers
+from fusenode.runtime.planning.launch import Launch, Rig
+from fusenode.runtime.planning.launch_file import checked, merged, read_table
+from fusenode.runtime.planning.plan import plan_workers
 from fusewire import topics
 
 log = logging.getLogger(__name__)

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from fusenode.capture.kinds import without_secrets
 from fusenode.errors import InputError
-from fusenode.runtime.launch import Launch, Section
+from fusenode.runtime.planning.launch import Launch, Section
 
-SHIPPED = Path(__file__).parents[1] / "launch"
+SHIPPED = Path(__file__).parents[2] / "launch"
 MAX_BYTES = 1 << 20
 
 Checked = TypeVar("Checked", bound=Section)

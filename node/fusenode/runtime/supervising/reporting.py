@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fusenode.parts import Clock
-from fusenode.runtime.child import Child
-from fusenode.runtime.health import Usage, parts_of_rig, with_skips, within
-from fusenode.runtime.systemd import Notifier
+from fusenode.runtime.supervising.child import Child
+from fusenode.runtime.supervising.health import Usage, parts_of_rig, with_skips, within
+from fusenode.runtime.supervising.systemd import Notifier
 from fusewire import Gateway, Health, Publisher, State, topics
 
 log = logging.getLogger(__name__)

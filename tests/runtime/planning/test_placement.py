@@ -1,8 +1,8 @@
 import pytest
 
 from fusenode.errors import InputError
-from fusenode.runtime.launch_file import read_launch
-from fusenode.runtime.plan import plan
+from fusenode.runtime.planning.launch_file import read_launch
+from fusenode.runtime.planning.plan import plan
 from fusewire import keys
 from tests.harness import error_of, fusenode
 

@@ -4,8 +4,8 @@ import logging
 import threading
 
 from fusenode.hosts.relay import Relay, Route
-from fusenode.runtime.loops import Schedule
-from fusenode.runtime.meter import Meter
+from fusenode.runtime.part.meter import Meter
+from fusenode.runtime.part.worker_loop import Schedule
 from fusewire import Publisher, Subscriber, WireError
 from fusewire.tally import Tally
 

@@ -11,16 +11,16 @@ from typing import Any, cast
 from fusenode.errors import InputError
 from fusenode.files import replacing
 from fusenode.imaging.pixels import as_visible
+from fusenode.outputs.files import open_video
 from fusenode.parts import Worker
 from fusenode.recording.foreign import AnyRecording
 from fusenode.recording.replay import excerpt
 from fusenode.recording.writer import RecordingWriter
-from fusenode.runtime.job import HYPOTHESES, MCAP, VIDEO
 from fusenode.runtime.loading import make_part
-from fusenode.runtime.offline_workers import AsRecorded, InOrder
-from fusenode.runtime.overlap import read_ahead, writing_behind
-from fusenode.runtime.playback import Playback
-from fusenode.runtime.writers import open_video
+from fusenode.runtime.offline.job import HYPOTHESES, MCAP, VIDEO
+from fusenode.runtime.offline.overlap import read_ahead, writing_behind
+from fusenode.runtime.offline.runners import AsRecorded, InOrder
+from fusenode.runtime.planning.playback import Playback
 from fusewire import Hypothesis, Image, Message, topics
 from fusewire.ros import cdr
 

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable
 
 from fusenode.errors import InputError
 from fusenode.parts import Clock
-from fusenode.runtime.child import Child, Phase
-from fusenode.runtime.description import describe
-from fusenode.runtime.health import within
 from fusenode.runtime.loading import PartSpec
-from fusenode.runtime.plan import Plan, plan_recorder, plan_services
-from fusenode.runtime.reporting import Reporter, log_summary, wiring
-from fusenode.runtime.systemd import Notifier
+from fusenode.runtime.planning.description import describe
+from fusenode.runtime.planning.plan import Plan, plan_recorder, plan_services
+from fusenode.runtime.supervising.child import Child, Phase
+from fusenode.runtime.supervising.health import within
+from fusenode.runtime.supervising.reporting import Reporter, log_summary, wiring
+from fusenode.runtime.supervising.systemd import Notifier
 from fusewire import Gateway
 from fusewire.messages import KINDS
 

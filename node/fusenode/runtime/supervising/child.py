@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from fusenode.parts import Clock
-from fusenode.runtime.learned import Learned
 from fusenode.runtime.loading import PartSpec
-from fusenode.runtime.process import PartProcess
+from fusenode.runtime.supervising.learned import Learned
+from fusenode.runtime.supervising.process import PartProcess
 from fusewire.tally import Tally
 
 _SILENCE_S = 3.0

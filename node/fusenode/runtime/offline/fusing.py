@@ -12,7 +12,7 @@ from fusenode.capture.pairs import Pair, Pairs
 from fusenode.imaging.fusion import FusionResult, ImageFusion
 from fusenode.imaging.registration import Aligner
 from fusenode.imaging.thermal_settings import ThermalSettings
-from fusenode.runtime.launch import Fusion
+from fusenode.runtime.planning.launch import Fusion
 from fusenode.workers.fusion_setup import prepare_fusion
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from typing import Any
 
 from fusenode.errors import InputError
 from fusenode.parts import Clock, Source, Worker
-from fusenode.runtime.meter import Meter
+from fusenode.runtime.part.meter import Meter
 from fusenode.runtime.tracing import Tracer
 from fusenode.sync.backlog import Backlog
 from fusenode.sync.order import due_ns

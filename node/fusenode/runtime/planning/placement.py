@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fusenode.errors import InputError
-from fusenode.runtime.launch import Launch, Rig, suggestion
 from fusenode.runtime.loading import PartSpec
+from fusenode.runtime.planning.launch import Launch, Rig, suggestion
 from fusewire import Network, keys
 from fusewire.endpoint import Endpoint
 

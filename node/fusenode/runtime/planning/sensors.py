@@ -9,8 +9,8 @@ from fusenode.capture.kinds import Kind, kind_of
 from fusenode.capture.urls import Url
 from fusenode.capture.v4l2 import stable_name
 from fusenode.errors import InputError
-from fusenode.runtime.launch import Camera, Mic, Rig
 from fusenode.runtime.loading import PartSpec
+from fusenode.runtime.planning.launch import Camera, Mic, Rig
 from fusewire import Audio, Image, topics
 
 _PICTURE_ADAPTERS = {

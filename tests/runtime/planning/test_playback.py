@@ -2,7 +2,7 @@ import pytest
 
 from fusenode import InputError
 from fusenode.recording.reader import own_recording
-from fusenode.runtime.playback import plan_playback
+from fusenode.runtime.planning.playback import plan_playback
 from tests.recording.recordings import NODE, record, rig
 
 SITE = "rigs.front.fusion.method = 'ml'\nrigs.rear.camera.source = 'elsewhere.mp4'"

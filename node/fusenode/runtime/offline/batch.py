@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection, wait
 from fusenode.errors import InputError
 from fusenode.extras import require
 from fusenode.logs import log_to_stderr
-from fusenode.runtime.job import Job
+from fusenode.runtime.offline.job import Job
 from fusewire.pool import keep_freed_memory
 
 Outcome = tuple[Job, str | None]

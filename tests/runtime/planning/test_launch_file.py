@@ -1,8 +1,8 @@
 import pytest
 
 from fusenode import InputError
-from fusenode.runtime.launch_file import SHIPPED, find_launch_file, read_launch
-from fusenode.runtime.plan import plan
+from fusenode.runtime.planning.launch_file import SHIPPED, find_launch_file, read_launch
+from fusenode.runtime.planning.plan import plan
 
 CLEAN = """version = 1
 [camera]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fusenode.errors import InputError
 from fusenode.runtime.loading import part_class
-from fusenode.runtime.plan import Plan, plan_recorder, plan_services
+from fusenode.runtime.planning.plan import Plan, plan_recorder, plan_services
 
 
 def check(plan: Plan) -> list[str]:
