@@ -1,4 +1,5 @@
 import json
+import re
 
 import cv2
 import numpy as np
@@ -22,7 +23,7 @@ def output_of(*arguments):
     """In this process, since a new one spends longer on loading the kernels than on the work."""
     result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
-    return result.stdout
+    return re.sub(" +", " ", result.stdout)
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 """What the senses report, and how a window of it is pooled."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
-Progress: TypeAlias = Callable[[str, int, int], object]  # (stage, done, total)
 
 VIDEO, AUDIO = MODALITIES = ("video", "audio")
 OK, MISSING, DARK, FROZEN, SILENT, NOISY = "ok", "missing", "dark", "frozen", "silent", "noisy"

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from fusenode.activity.calibration import Trial, calibrate
 from fusenode.activity.classifier import Classifier, tally_of
-from fusenode.activity.evidence import Clip, Progress
+from fusenode.activity.evidence import Clip
 from fusenode.activity.examples import Examples
 from fusenode.errors import InputError
+from fusenode.progress import Progress, no_progress
 
 MAX_LABELS = 200
 _FOLDS = 6
@@ -25,7 +26,7 @@ def train_classifier(
     clips: Sequence[Clip],
     *,
     hidden: Sequence[int] = (),
-    progress: Progress = lambda *_: None,
+    progress: Progress = no_progress,
 ) -> Training:
     """`hidden` gives the widths of any layers before the last."""
     labels = check_labels([(clip.label, clip.group) for clip in clips])

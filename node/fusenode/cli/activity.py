@@ -66,7 +66,7 @@ def evaluate(model: Path, data: Path, split: str, unseen: Path | None, plot: Pat
     from fusenode.datasets.activity.data import default_cache
     from fusenode.datasets.activity.evaluation import evaluate_activity
     from fusenode.datasets.activity.report import figures_table, plot_outcomes
-    from fusenode.datasets.speech.report import check_plot
+    from fusenode.datasets.report import check_plot
 
     if plot:
         check_plot(plot)

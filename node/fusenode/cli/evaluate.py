@@ -68,9 +68,10 @@ def _speech(
     plot: Path | None,
 ) -> None:
     from fusenode.compiling import announce_compilation
+    from fusenode.datasets.report import check_plot
     from fusenode.datasets.speech.evaluation import Noise, evaluate_speech
     from fusenode.datasets.speech.labels import read_labels
-    from fusenode.datasets.speech.report import check_plot, plot_wer, wer_table
+    from fusenode.datasets.speech.report import plot_wer, wer_table
     from fusenode.speech import SpeechModel
 
     if plot:

@@ -5,13 +5,14 @@ audio states are refitted the same way, to noisy copies under the clean clips' a
 """
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 
 import numpy as np
 
 from fusenode.errors import InputError
+from fusenode.progress import Progress, no_progress
 from fusenode.speech import hmms
 from fusenode.speech.arrays import Floats, Ints, Pixels
 from fusenode.speech.corpus import Aligned, Corpus, TrainingClip, analyse
@@ -33,7 +34,6 @@ from fusenode.speech.word_model import WordModel
 
 log = logging.getLogger(__name__)
 
-Progress = Callable[[str, int, int], object]  # a stage, the steps done, and their total
 
 MAX_CLIP_S = 60
 _COPY_SNRS_DB = ((30, 50), (20, 30), (10, 20), (5, 12), (0, 6), (-3, 3), (-8, 0))
@@ -48,7 +48,7 @@ def train_speech(
     grammar: Grammar | None = None,
     *,
     audio_model: WordModel | None = None,
-    progress: Progress = lambda *_: None,
+    progress: Progress = no_progress,
 ) -> WordModel:
     """With `audio_model`, only the lips are trained. Unusable clips are logged and skipped."""
     for clip in clips:
@@ -83,7 +83,7 @@ def lip_contexts(clip: TrainingClip, face: Floats, frame_count: int) -> tuple[Fl
 
 
 def fit_audio_mixtures(
-    features: Floats, states: Ints, state_count: int, progress: Progress = lambda *_: None
+    features: Floats, states: Ints, state_count: int, progress: Progress = no_progress
 ) -> Mixtures:
     """Maximum likelihood first, then a few discriminative steps."""
     mixtures = fit_mixtures(

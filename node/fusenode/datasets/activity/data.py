@@ -13,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fusenode.activity.backbone import Backbones
-from fusenode.activity.evidence import MODALITIES, Clip, Observation, Observations, Progress
+from fusenode.activity.evidence import MODALITIES, Clip, Observation, Observations
 from fusenode.activity.senses import FEATURES_VERSION, Picture, Sound, Stimulus, observe
 from fusenode.capture.media import AudioFile, VideoFile
 from fusenode.datasets.media import has_video, read_pictures, sound_blocks
 from fusenode.errors import InputError
+from fusenode.progress import Progress, no_progress
 from fusewire import topics
 
 log = logging.getLogger(__name__)
@@ -91,7 +92,7 @@ def embed_clips(
     files: Sequence[ClipFile],
     backbones: Backbones,
     cache: Path | None = None,
-    progress: Progress = lambda *_: None,
+    progress: Progress = no_progress,
 ) -> list[Clip]:
     """A damaged or overlong clip is logged and skipped."""
     clips = []

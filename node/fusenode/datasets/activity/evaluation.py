@@ -8,10 +8,11 @@ import numpy as np
 
 from fusenode.activity import ActivityModel, scores
 from fusenode.activity.classifier import Classifier, Tally, Verdict
-from fusenode.activity.evidence import Floats, Ints, Progress
+from fusenode.activity.evidence import Floats, Ints
 from fusenode.activity.uncertainty import avu
 from fusenode.datasets.activity.data import ClipFile, embed_clips, list_clips, media_files
 from fusenode.errors import InputError
+from fusenode.progress import Progress, no_progress
 
 FUSED = "fused"
 
@@ -70,7 +71,7 @@ def evaluate_activity(
     unseen: str | Path | None = None,
     *,
     cache: Path | None = None,
-    progress: Progress = lambda *_: None,
+    progress: Progress = no_progress,
 ) -> dict[str, Outcome]:
     """By modality, and "fused". `unseen` holds clips, loose or in folders."""
     classifier, files = model.classifier, list_clips(data)

@@ -10,18 +10,14 @@ from fusenode.activity import scores
 from fusenode.activity.evidence import Floats
 from fusenode.activity.uncertainty import avu
 from fusenode.datasets.activity.evaluation import FUSED, Outcome, doubts
-
-_COLOURS = {"video": "#e69f00", "audio": "#0072b2", FUSED: "#000000"}
+from fusenode.datasets.report import COLOURS, markdown_table
 
 
 def figures_table(outcomes: Mapping[str, Outcome]) -> str:
     """Markdown."""
     columns = {way: outcome.figures() for way, outcome in outcomes.items()}
-    rows = [[f"{len(outcomes[FUSED].known)} clips", *columns]]
-    rows += [[name, *(f"{c[name]:.3f}" for c in columns.values())] for name in columns[FUSED]]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+    rows = [[name, *(f"{c[name]:.3f}" for c in columns.values())] for name in columns[FUSED]]
+    return markdown_table([f"{len(outcomes[FUSED].known)} clips", *columns], rows)
 
 
 def plot_outcomes(outcomes: Mapping[str, Outcome], path: Path) -> None:
@@ -32,7 +28,7 @@ def plot_outcomes(outcomes: Mapping[str, Outcome], path: Path) -> None:
     calibration.plot([0, 1], [0, 1], ":", color="grey")
     for way, outcome in outcomes.items():
         probabilities, truth = outcome.probabilities, outcome.truth
-        style = {"label": way, "color": _COLOURS[way]}
+        style = {"label": way, "color": COLOURS[way]}
         false_rate, recall, precision = scores.class_curve(probabilities, truth)
         precision_recall.step(recall, precision, **style)
         roc.plot(false_rate, recall, **style)

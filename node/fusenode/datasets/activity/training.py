@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fusenode.activity import ActivityModel
 from fusenode.activity.backbone import Backbones
-from fusenode.activity.evidence import MODALITIES, Progress
+from fusenode.activity.evidence import MODALITIES
 from fusenode.activity.senses import check_backbones
 from fusenode.activity.training import check_labels, train_classifier
 from fusenode.datasets.activity.backbones import DEFAULT_AUDIO, DEFAULT_VIDEO, load_backbones
@@ -15,6 +15,7 @@ from fusenode.datasets.activity.data import (
     embed_clips,
     list_clips,
 )
+from fusenode.progress import Progress, no_progress
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ def train_activity(
     group: str | None = None,
     hidden: Sequence[int] = (),
     cache: Path | None = None,
-    progress: Progress = lambda *_: None,
+    progress: Progress = no_progress,
 ) -> ActivityModel:
     """From DATA/<label>/<clips>. Features are kept in the folder `cache`, if one is given."""
     files = list_clips(data, group or DEFAULT_GROUP)

@@ -19,6 +19,7 @@ from fusenode.datasets.objects.data import (
     read_scene,
 )
 from fusenode.datasets.objects.tables import Boxed, Posed, read_boxes, read_poses
+from fusenode.datasets.report import markdown_table
 from fusenode.errors import InputError
 from fusenode.objects import Detection, Example, ObjectFinder, ShapeFinder
 from fusenode.objects.edges import Pixels
@@ -65,7 +66,9 @@ class BoxScores:
         labels = sorted({*self.counts, *(each.label for each in self.outcomes if each.reported)})
         rows = [self._row(label, {label}) for label in labels]
         rows.append(self._row("all", {*labels, *(each.label for each in self.outcomes)}))
-        return _table(["Label", "Found", "False", f"Recall at {_PRECISION:.0%} precision"], rows)
+        return markdown_table(
+            ["Label", "Found", "False", f"Recall at {_PRECISION:.0%} precision"], rows
+        )
 
     def _row(self, name: str, labels: set[str]) -> list[str]:
         own = sorted((o for o in self.outcomes if o.label in labels), key=lambda o: -o.score)
@@ -166,12 +169,8 @@ def _medians(
             for form, column in zip(formats.values(), hits.T, strict=True)
         ]
         rows.append([label, _share(len(hits), len(own)), *medians])
-    return _table(["Label", verb, *formats], rows)
+    return markdown_table(["Label", verb, *formats], rows)
 
 
 def _share(count: int, total: int) -> str:
     return f"{count} of {total} ({count / total:.1%})" if total else "-"
-
-
-def _table(header: list[str], rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])

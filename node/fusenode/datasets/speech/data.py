@@ -8,8 +8,9 @@ from fusenode.datasets.media import has_video, read_pictures, read_sound
 from fusenode.datasets.speech.labels import read_labels, read_word_times
 from fusenode.datasets.tables import read_text
 from fusenode.errors import InputError
+from fusenode.progress import Progress, no_progress
 from fusenode.speech import Grammar, TrainingClip
-from fusenode.speech.training import MAX_CLIP_S, Progress
+from fusenode.speech.training import MAX_CLIP_S
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +20,7 @@ def read_grammar(path: str | Path) -> Grammar:
 
 
 def read_speech_clips(
-    data: str | Path, split: str = "train", *, lips: bool = True, progress: Progress = lambda *_: 0
+    data: str | Path, split: str = "train", *, lips: bool = True, progress: Progress = no_progress
 ) -> list[TrainingClip]:
     """The clips that `data`'s labels.tsv lists. A damaged one is logged and skipped."""
     labels, word_times_s = read_labels(data, split), read_word_times(data)

@@ -11,12 +11,12 @@ import numpy as np
 from fusenode.datasets.media import Sound, read_pictures, read_sound
 from fusenode.datasets.speech.labels import Label
 from fusenode.errors import InputError
+from fusenode.progress import Progress, no_progress
 from fusenode.speech import SpeechHypothesis, SpeechModel, SpeechRecognizer
 from fusenode.speech.arrays import Floats, Pixels
 from fusenode.speech.jsgf import spoken_words
 from fusenode.speech.recognizer import Streams
 from fusenode.speech.rooms import mix_at_snr
-from fusenode.speech.training import Progress
 from fusenode.sync.sound import Resampler
 
 log = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ def evaluate_speech(
     labels: Sequence[Label],
     noise: Noise | None = None,
     snrs_db: Sequence[float] = (),
-    progress: Progress = lambda *_: None,
+    progress: Progress = no_progress,
 ) -> Results:
     """The recogniser runs as it does live: it is told neither the SNR nor where speech is."""
     levels = [None, *sorted(set(snrs_db) if noise else (), reverse=True)]

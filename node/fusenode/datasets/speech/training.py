@@ -9,11 +9,11 @@ from fusenode.datasets.speech.labels import read_labels
 from fusenode.datasets.speech.recognition import recognize_speech
 from fusenode.datasets.tables import read_text
 from fusenode.errors import InputError
+from fusenode.progress import Progress, no_progress
 from fusenode.speech import Grammar, PhoneModel, SpeechRecognizer
 from fusenode.speech.learning import MIN_PHONES
 from fusenode.speech.pronouncing import look_up, parse_own
 from fusenode.speech.sphinx import read_phone_set
-from fusenode.speech.training import Progress
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def build_speech(
 
 
 def learn_speech(
-    model: PhoneModel, data: str | Path, *, lips: bool = True, progress: Progress = lambda *_: 0
+    model: PhoneModel, data: str | Path, *, lips: bool = True, progress: Progress = no_progress
 ) -> PhoneModel:
     """Listens to a folder's clips as a node would. A damaged one is logged and skipped."""
     recognizer = SpeechRecognizer(model, "fused" if lips else "audio", learn=True)
