@@ -1,0 +1,1 @@
+"""The same workers without a clock, for `fuse` and `process`."""

@@ -1,0 +1,1 @@
+"""From a launch file to the list of parts that run on this host."""

@@ -1,0 +1,1 @@
+"""The node's own process: it starts, watches and restarts the parts."""
