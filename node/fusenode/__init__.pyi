@@ -15,7 +15,7 @@ from .imaging.fusion import FusionResult as FusionResult
 from .imaging.fusion import ImageFusion as ImageFusion
 from .imaging.registration import Aligner as Aligner
 from .imaging.registration import calibrate as calibrate
-from .imaging.thermal_settings import ThermalSettings as ThermalSettings
+from .imaging.thermal import ThermalSettings as ThermalSettings
 from .objects import Cloud as Cloud
 from .objects import Detection as Detection
 from .objects import Example as Example

@@ -5,7 +5,6 @@ from enum import Enum
 from pathlib import Path
 
 from fusenode.capture.urls import is_url
-from fusenode.capture.urls import without_secrets as without_secrets
 from fusenode.errors import InputError
 
 SIMULATOR = "sim"

@@ -58,7 +58,7 @@ def calibrate(
     from fusenode.imaging.registration.overlay import draw_overlay
     from fusenode.imaging.registration.points import calibrate_points
     from fusenode.imaging.registration.points_file import read_points
-    from fusenode.imaging.thermal_settings import ThermalSettings
+    from fusenode.imaging.thermal import ThermalSettings
     from fusenode.runtime.planning.launch import Fusion, Ir
     from fusenode.runtime.planning.launch_file import checked
 

@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Option
 
-from fusenode.imaging.options import COLOURINGS, METHODS
-from fusenode.imaging.thermal_settings import PALETTES
+from fusenode.imaging.fusion import COLOURINGS, METHODS
+from fusenode.imaging.thermal import PALETTES
 
 # For a command that fusewire parses itself.
 UNPARSED = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}

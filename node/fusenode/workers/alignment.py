@@ -6,7 +6,7 @@ from typing import Any
 
 from fusenode.imaging.calibration import Calibration
 from fusenode.imaging.registration import Aligner
-from fusenode.imaging.thermal_settings import Box, ThermalSettings
+from fusenode.imaging.thermal import Box, ThermalSettings
 from fusenode.sync.join import Joined
 from fusenode.workers.joining import SENSORS, JoiningWorker
 from fusewire import Image, Message, State, topics

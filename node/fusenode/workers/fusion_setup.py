@@ -10,7 +10,7 @@ from fusenode.imaging.calibration import Calibration
 from fusenode.imaging.fusion import ImageFusion
 from fusenode.imaging.pixels import VisibleScale
 from fusenode.imaging.stills import read_image
-from fusenode.imaging.thermal_settings import Box, ThermalSettings
+from fusenode.imaging.thermal import Box, ThermalSettings
 
 
 def prepare_fusion(

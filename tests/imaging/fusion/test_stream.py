@@ -27,8 +27,11 @@ def shifted_rig(x):
     return Calibration(np.array([[1, 0, x], [0, 1, 0], [0, 0, 1.0]]))
 
 
-def test_fusing_needs_no_compilation_once_the_cache_is_warm():
-    script = "import fusenode; fusenode.ImageFusion().warm_up(lambda: exit('compiled'))"
+def test_fusing_needs_no_compiler_once_the_cache_is_warm():
+    script = (
+        "import fusenode, sys; fusenode.ImageFusion().warm_up(lambda: exit('compiled'));"
+        "assert 'scipy.linalg' not in sys.modules"
+    )
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
@@ -37,6 +40,11 @@ def test_a_compilation_is_announced_before_it_starts(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     assert subprocess.run([sys.executable, "-c", script], env=environment).returncode == 7
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_a_path_in_place_of_a_calibration_says_how_to_load_it():
+    with pytest.raises(InputError, match=r"Calibration\.load"):
+        ImageFusion(calibration="rig.json")
 
 
 @given(

@@ -147,5 +147,5 @@ def test_settings_take_what_a_launch_file_gives():
 
 
 def test_settings_load_without_numpy():
-    code = "import sys, fusenode.imaging.thermal_settings; assert 'numpy' not in sys.modules"
+    code = "import sys, fusenode; fusenode.ThermalSettings(); assert 'numpy' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)

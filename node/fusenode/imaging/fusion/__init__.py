@@ -1,7 +1,6 @@
 """Probabilistic fusion of a visible and a thermal picture (Sharma, Leen and Pavel, 1999)."""
 
-from fusenode.imaging.fusion.result import FusionResult
-from fusenode.imaging.fusion.stream import ImageFusion
-from fusenode.imaging.options import COLOURINGS, METHODS
+import lazy_loader
 
-__all__ = ["COLOURINGS", "METHODS", "FusionResult", "ImageFusion"]
+# The names in __init__.pyi load on first use, so that the options alone do not load Numba.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

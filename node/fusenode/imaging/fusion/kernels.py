@@ -1,52 +1,61 @@
-"""How the kernels are compiled, cached and spread over threads.
+"""How the kernels are compiled and spread over threads.
 
 Every kernel has fixed signatures, so no input can cause a compilation in mid-stream.
 """
 
 import os
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 
 from fusenode.compiling import before_compiling
+from fusenode.imaging.kernel_cache import cached_njit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Signature = tuple[Any, ...]
 
 # Kernels allocate nothing, so they can do without reference counts.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _MIN_SHARED_PIXELS = 20_000  # Below this, waking a thread costs more than it saves.
 _IDLE_SPINS = "4000"  # About 0.1 ms: enough to bridge two kernels. OpenMP's own is 75 times that.
 
-_signatures: dict[Any, list[tuple[Any, ...]]] = {}
-_parallel_forms: dict[Any, Any] = {}
+_signatures: dict[Any, list[Signature]] = {}
+_banded_signatures: dict[Any, list[Signature]] = {}
 
 
 def inlined(function: Function) -> Function:
-    """A part of a kernel. It must share the kernel's file, or the cache misses its changes."""
+    """A part of a kernel."""
     compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
     return cast(Function, compiler(function))
 
 
-def kernel(*signatures: tuple[Any, ...]) -> Callable[[Function], Function]:
+def kernel(*signatures: Signature) -> Callable[[Function], Function]:
     """A compiled function of these argument types, callable once `load_kernels` has run."""
 
     def register(function: Function) -> Function:
-        compiled = _cached(function)
+        compiled = cached_njit(function, **_OPTIONS)
         _signatures[compiled] = list(signatures)
         return cast(Function, compiled)
 
     return register
 
 
-def parallel_form(banded: Callable[..., None]) -> Callable[[Function], Function]:
-    """Marks `function(bands, arguments)` as running `banded(band, bands, *arguments)` at once."""
+def banded_kernel(*signatures: Signature) -> Callable[[Function], Function]:
+    """A kernel for `Bands.run`. It takes `band` and `bands`, and then these argument types."""
 
     def register(function: Function) -> Function:
-        _parallel_forms[banded] = function
-        return function
+        compiled = kernel(*((numba.intp, numba.intp, *rest) for rest in signatures))(function)
+        _banded_signatures[compiled] = list(signatures)
+        return compiled
 
     return register
+
+
+@inlined
+def rows_of_band(band: int, bands: int, rows: int) -> range:
+    return range(rows * band // bands, rows * (band + 1) // bands)
 
 
 def load_kernels(threads: int, on_compile: Callable[[], object] | None = None) -> None:
@@ -56,11 +65,8 @@ def load_kernels(threads: int, on_compile: Callable[[], object] | None = None) -
             _load(compiled, signatures)
         if threads > 1:
             os.environ.setdefault("GOMP_SPINCOUNT", _IDLE_SPINS)
-            for banded, function in _parallel_forms.items():
-                if not hasattr(function, "signatures"):
-                    function = _parallel_forms[banded] = _cached(function, parallel=True)
-                packed = [(numba.intp, numba.types.Tuple(s[2:])) for s in _signatures[banded]]
-                _load(function, packed)
+            for banded, signatures in _banded_signatures.items():
+                _load(_parallel(banded), [(numba.intp, numba.types.Tuple(s)) for s in signatures])
 
 
 class Bands:
@@ -71,19 +77,22 @@ class Bands:
 
     def run(self, banded: Callable[..., None], pixels: int, *arguments: Any) -> None:
         if self.count > 1 and pixels >= _MIN_SHARED_PIXELS:
-            _parallel_forms[banded](self.count, arguments)
+            _parallel(banded)(self.count, arguments)
         else:
             banded(0, 1, *arguments)
 
 
-def _cached(function: Callable[..., Any], **options: bool) -> Any:
-    try:
-        return numba.njit(cache=True, **_OPTIONS, **options)(function)
-    except RuntimeError:  # No folder is writable, so each process has to compile for itself.
-        return numba.njit(**_OPTIONS, **options)(function)
+@cache
+def _parallel(banded: Callable[..., None]) -> Any:
+    def all_bands(bands: int, arguments: Any) -> None:
+        for band in numba.prange(bands):
+            banded(numba.intp(band), bands, *arguments)
+
+    all_bands.__qualname__ = f"{banded.__name__}_all_bands"  # which names its cache files
+    return cached_njit(all_bands, parallel=True, **_OPTIONS)
 
 
-def _load(compiled: Any, signatures: list[tuple[Any, ...]]) -> None:
+def _load(compiled: Any, signatures: list[Signature]) -> None:
     if len(compiled.signatures) < len(signatures):
         for signature in signatures:
             compiled.compile(signature)

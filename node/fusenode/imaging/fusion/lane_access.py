@@ -2,8 +2,6 @@
 
 They check no bounds and run past the end of a row, so use them on arrays from `planes.plane`.
 A picture is uint8 grey levels, or int16 in 128ths of one; as shorts, it is always the latter.
-
-Numba's cache does not notice a change to this file: delete `__pycache__` after making one.
 """
 
 from typing import Any

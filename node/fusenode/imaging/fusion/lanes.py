@@ -3,8 +3,6 @@
 Numba's own vectoriser gives up on loops as long as the fusion kernels. Written with lanes, a
 kernel reads as the equation for one pixel and runs on many. The vectors are LLVM's portable ones,
 so they become AVX2 or NEON instructions as the machine allows.
-
-Numba's cache does not notice a change to this file: delete `__pycache__` after making one.
 """
 
 import operator

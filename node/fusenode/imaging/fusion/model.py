@@ -13,11 +13,9 @@ gives beta = (1, C_ab / v_s) and v_s = C_aa - v_a when a leads. The accounts are
 salient each sensor is. The weights are interpolated between cells.
 """
 
-from typing import Any
+from numba import float32
 
-from numba import float32, intp, prange
-
-from fusenode.imaging.fusion.kernels import inlined, kernel, parallel_form
+from fusenode.imaging.fusion.kernels import banded_kernel, inlined, rows_of_band
 from fusenode.imaging.fusion.lane_access import load, load_doubled, store
 from fusenode.imaging.fusion.lanes import LANES, Lanes, maximum, minimum, splat, sqrt, to_shorts
 from fusenode.imaging.fusion.planes import FLOAT_STACK, FLOATS, SHORT_STACK, Plane
@@ -268,7 +266,7 @@ def _to_quad_columns(y: int, work: Plane, weights: Plane) -> None:
             store(weights, (y, which, 2 * x), to_shorts(even, odd))
 
 
-@kernel((intp, intp, *[FLOAT_STACK] * 5, FLOATS, *[float32] * 5, SHORT_STACK, FLOATS))
+@banded_kernel((*[FLOAT_STACK] * 5, FLOATS, *[float32] * 5, SHORT_STACK, FLOATS))
 def weigh(
     band: int,
     bands: int,
@@ -295,7 +293,7 @@ def weigh(
     rows, work = moments.shape[0], scratch[band]
     slowest = max(frame_share, SLOWEST_RATE)
     margin = 1 + NOISE_MARGIN * slowest**0.5
-    for y in range(rows * band // bands, rows * (band + 1) // bands):
+    for y in rows_of_band(band, bands, rows):
         _track(y, moments, memory, work, noise_a + noise_b, slowest)
         _signals(y, memory, work, noise_a, noise_b, margin)
         _choose(y, moments, memory, work, coarser, softness)
@@ -306,9 +304,3 @@ def weigh(
         if weights.shape[1] > IR_OF_B:
             _unmix(y, ir_trust, work, noise_a, noise_b)
         _to_quad_columns(y, work, weights)
-
-
-@parallel_form(weigh)
-def _weigh_bands(bands: int, arguments: Any) -> None:
-    for band in prange(bands):
-        weigh(intp(band), bands, *arguments)

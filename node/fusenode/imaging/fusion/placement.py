@@ -44,7 +44,7 @@ class Placement:
     def __init__(self, calibration: Calibration | None, size: Size, frame: ThermalFrame) -> None:
         valid = np.full(frame.image.shape, 255, np.uint8) if frame.valid is None else frame.valid
         self._warp = calibration and _Warp(calibration, size, size_of(valid))
-        cells = halved(size, 2)
+        cells = halved(size, 2)  # (width, height), like `size`
         if self._warp:
             seen = self._warp.sample(valid, cells)
             if not seen.any() and not self._warp.overlaps():

@@ -10,9 +10,9 @@ cannot overflow.
 
 from typing import Any, TypeAlias
 
-from numba import float32, intp, prange
+from numba import float32
 
-from fusenode.imaging.fusion.kernels import inlined, kernel, parallel_form
+from fusenode.imaging.fusion.kernels import banded_kernel, inlined, kernel, rows_of_band
 from fusenode.imaging.fusion.lane_access import (
     PIXEL_BITS,
     is_finest,
@@ -64,11 +64,6 @@ FINER_SALIENCE = 1.25  # Sharp edges count for more than soft ones in choosing a
 
 
 @inlined
-def _band(band: int, bands: int, rows: int) -> range:
-    return range(rows * band // bands, rows * (band + 1) // bands)
-
-
-@inlined
 def _second_nearest(y: int, rows: int) -> int:
     """Of `rows` at half the resolution, the one that is nearest to row y after y // 2."""
     return min(max((y >> 1) + 2 * (y & 1) - 1, 0), rows - 1)
@@ -107,9 +102,8 @@ def _blur_down(fine: Plane, y: int, x: int) -> tuple[Lanes, Lanes]:
         load_pairs(fine, (rows[3], x)),
         load_pairs(fine, (rows[4], x)),
     )
-    return _binomial(y0[0], y1[0], y2[0], y3[0], y4[0]), _binomial(
-        y0[1], y1[1], y2[1], y3[1], y4[1]
-    )
+    even = _binomial(y0[0], y1[0], y2[0], y3[0], y4[0])
+    return even, _binomial(y0[1], y1[1], y2[1], y3[1], y4[1])
 
 
 @inlined
@@ -167,11 +161,11 @@ def repeat_edges(picture: Plane) -> None:
         _repeat_edges(picture, y)
 
 
-@kernel(*((intp, intp, fine, SHORTS, SHORTS) for fine in (PICTURE, SHORTS)))
+@banded_kernel(*((fine, SHORTS, SHORTS) for fine in (PICTURE, SHORTS)))
 def reduce(band: int, bands: int, fine: Plane, coarse: Plane, scratch: Plane) -> None:
     """Blurs with the binomial filter and keeps the even pixels. `scratch` has two rows a band."""
     even, odd, width = 2 * band, 2 * band + 1, coarse.shape[1]
-    for y in _band(band, bands, coarse.shape[0]):
+    for y in rows_of_band(band, bands, coarse.shape[0]):
         for x in range(0, width, SHORT_LANES):
             columns = _blur_down(fine, 2 * y, 2 * x)
             store(scratch, (even, x), columns[0])
@@ -241,13 +235,14 @@ def _salience(energy: Lanes, noise: float, finer: Plane, moment: int, y: int, x:
 
 
 def _on_either_level(*others: Any, fused: bool = False) -> list[tuple[Any, ...]]:
+    """The signatures for the finest level, whose pictures are bytes, and for all the others."""
     return [
-        (intp, intp, fine, fine, SHORTS, SHORTS, *others, *[result] * fused)
+        (fine, fine, SHORTS, SHORTS, *others, *[result] * fused)
         for fine, result in ((PICTURE, BYTES), (SHORTS, SHORTS))
     ]
 
 
-@kernel(*_on_either_level(float32, float32, FLOAT_STACK, FLOAT_STACK))
+@banded_kernel(*_on_either_level(float32, float32, FLOAT_STACK, FLOAT_STACK))
 def measure(
     band: int,
     bands: int,
@@ -262,7 +257,7 @@ def measure(
 ) -> None:
     """Fills `moments` (rows, MOMENTS, columns). `finer` is the level below's, or empty."""
     pictures, columns = (fine_a, fine_b, coarse_a, coarse_b), moments.shape[2]
-    for y in _band(band, bands, moments.shape[0]):
+    for y in rows_of_band(band, bands, moments.shape[0]):
         for x in range(0, columns, LANES):
             upper = _products(pictures, 2 * y, 2 * x)
             lower = _products(pictures, min(2 * y + 1, coarse_a.shape[0] - 1), 2 * x)
@@ -310,7 +305,7 @@ def _pixel(s: Lanes, smooth: Lanes) -> Lanes:
     return minimum(maximum(s + 1 + (smooth >> _TO_DETAIL), 0), _WHITE) << _TO_DETAIL
 
 
-@kernel(*_on_either_level(SHORTS, SHORT_STACK, FLOATS, SHORTS, fused=True))
+@banded_kernel(*_on_either_level(SHORTS, SHORT_STACK, FLOATS, SHORTS, fused=True))
 def blend(
     band: int,
     bands: int,
@@ -329,7 +324,7 @@ def blend(
     `weights` is (cell rows, WEIGHTS, quad columns). `reference` is a detail, or empty. `lead` is
     the next finer level's, which has one cell for each quad here.
     """
-    for y in _band(band, bands, coarse_a.shape[0]):
+    for y in rows_of_band(band, bands, coarse_a.shape[0]):
         lower = min(2 * y + 1, fused.shape[0] - 1)
         for x in range(0, coarse_a.shape[1], SHORT_LANES):
             of_a, of_b = _weight(weights, OF_A, y, x), _weight(weights, OF_B, y, x)
@@ -348,21 +343,3 @@ def blend(
         if not is_finest(fused):  # The finest level is the picture itself, and is never expanded.
             _repeat_edges(fused, 2 * y)
             _repeat_edges(fused, lower)
-
-
-@parallel_form(reduce)
-def _reduce_bands(bands: int, arguments: Any) -> None:
-    for band in prange(bands):
-        reduce(intp(band), bands, *arguments)
-
-
-@parallel_form(measure)
-def _measure_bands(bands: int, arguments: Any) -> None:
-    for band in prange(bands):
-        measure(intp(band), bands, *arguments)
-
-
-@parallel_form(blend)
-def _blend_bands(bands: int, arguments: Any) -> None:
-    for band in prange(bands):
-        blend(intp(band), bands, *arguments)

@@ -11,12 +11,11 @@ stored as (rows, 2, columns / 2): even pixels, then odd ones.
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numba import boolean, float32, float64, intp, prange
+from numba import boolean, float32, float64
 
-from fusenode.imaging.fusion.kernels import Bands, inlined, kernel, parallel_form
+from fusenode.imaging.fusion.kernels import Bands, banded_kernel, inlined, kernel, rows_of_band
 from fusenode.imaging.fusion.lane_access import (
     PIXEL_BITS,
     load,
@@ -139,7 +138,7 @@ def _held(new: Lanes, last: Lanes, renewal: Lanes, limit: Lanes) -> Lanes:
     return new + minimum(maximum(change - multiply_high(renewal, change), 0 - limit), limit)
 
 
-@kernel((intp, intp, BYTES, FLOATS, float32, boolean, SHORT_STACK, FLOATS, SHORTS, FLOATS))
+@banded_kernel((BYTES, FLOATS, float32, boolean, SHORT_STACK, FLOATS, SHORTS, FLOATS))
 def steady(
     band: int,
     bands: int,
@@ -158,7 +157,7 @@ def steady(
     """
     rows, columns = shares.shape
     renewal = _fixed(splat(min(1 - most, 0.499)), 16)
-    for row in range(rows * band // bands, rows * (band + 1) // bands):
+    for row in rows_of_band(band, bands, rows):
         top, bottom = 4 * row, min(4 * row + 4, picture.shape[0])
         for x in range(0, columns, LANES):
             # Half the rows will do: what they miss is still bounded by the limit.
@@ -220,7 +219,7 @@ def _column(scratch: Plane, band: int, x: int) -> Lanes:
     return load_shorts(scratch, (2 * band + (x & 1), half))
 
 
-@kernel((intp, intp, SHORT_STACK, float64, float64, SHORTS, SHORT_STACK))
+@banded_kernel((SHORT_STACK, float64, float64, SHORTS, SHORT_STACK))
 def slide(
     band: int, bands: int, last: Plane, dx: float, dy: float, scratch: Plane, moved: Plane
 ) -> None:
@@ -228,7 +227,7 @@ def slide(
     rows, _, columns = last.shape
     left, up = math.floor(-dx), math.floor(-dy)
     across, down = _taps(-dx - left), _taps(-dy - up)
-    for y in range(rows * band // bands, rows * (band + 1) // bands):
+    for y in rows_of_band(band, bands, rows):
         for phase in range(2):
             for x in range(0, columns, SHORT_LANES):
                 p0, p1 = _row(last, y + up - 1, phase, x), _row(last, y + up, phase, x)
@@ -245,15 +244,3 @@ def slide(
                 p0, p1 = _column(scratch, band, at - 1), _column(scratch, band, at)
                 p2, p3 = _column(scratch, band, at + 1), _column(scratch, band, at + 2)
                 store(moved, (y, phase, x), _cubic(across, p0, p1, p2, p3))
-
-
-@parallel_form(steady)
-def _steady_bands(bands: int, arguments: Any) -> None:
-    for band in prange(bands):
-        steady(intp(band), bands, *arguments)
-
-
-@parallel_form(slide)
-def _slide_bands(bands: int, arguments: Any) -> None:
-    for band in prange(bands):
-        slide(intp(band), bands, *arguments)

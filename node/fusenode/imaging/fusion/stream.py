@@ -16,11 +16,11 @@ from fusenode.imaging.fusion import comparison
 from fusenode.imaging.fusion.colour import WarmHighlights, recolour
 from fusenode.imaging.fusion.estimator import Estimator
 from fusenode.imaging.fusion.kernels import Bands, load_kernels
+from fusenode.imaging.fusion.options import COLOURINGS, METHODS
 from fusenode.imaging.fusion.placement import Fitter, PlacedIr, Placement, resize_into
 from fusenode.imaging.fusion.planes import Plane
 from fusenode.imaging.fusion.result import FusionResult
 from fusenode.imaging.fusion.sensor import Sensor
-from fusenode.imaging.options import COLOURINGS, METHODS
 from fusenode.imaging.thermal import ThermalConditioner, ThermalFrame, ThermalSettings
 from fusewire.pool import ArrayPool
 
@@ -58,6 +58,9 @@ class ImageFusion:
             raise InputError(f"cannot fuse on {threads!r} threads; give a whole number from 1 up")
         if reference is not None and method != "map":
             raise InputError(f"{method} has no prior to take a reference image; use the method map")
+        if not isinstance(calibration, Calibration | None):
+            kind = type(calibration).__name__
+            raise InputError(f"the calibration is a {kind}; pass fusenode.Calibration.load(path)")
         self.calibration = calibration
         self._method, self._warm, self._bands = method, colouring == "warm", Bands(threads)
         self._reference = None if reference is None else _grey(_picture(reference, "reference"))

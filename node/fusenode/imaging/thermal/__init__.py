@@ -1,6 +1,6 @@
 """From whatever a thermal camera sends to a steady, white-hot, 8-bit picture."""
 
-from fusenode.imaging.thermal.conditioner import ThermalConditioner, ThermalFrame
-from fusenode.imaging.thermal_settings import PALETTES, ThermalSettings
+import lazy_loader
 
-__all__ = ["PALETTES", "ThermalConditioner", "ThermalFrame", "ThermalSettings"]
+# The names in __init__.pyi load on first use, so that the settings alone do not load OpenCV.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,8 +11,8 @@ from fusenode.errors import InputError
 from fusenode.imaging.thermal.defects import DefectRepair
 from fusenode.imaging.thermal.masks import Masks
 from fusenode.imaging.thermal.palettes import PaletteReader
+from fusenode.imaging.thermal.settings import ThermalSettings
 from fusenode.imaging.thermal.tone import ToneMapper
-from fusenode.imaging.thermal_settings import ThermalSettings
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fusenode.imaging.thermal_settings import Box
+from fusenode.imaging.thermal.settings import Box
 
 _SAMPLE_SIZE = 2500
 _SOFTEN_PX = (9, 9)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fusenode.capture.pairs import Pair, Pairs
 from fusenode.imaging.fusion import FusionResult, ImageFusion
 from fusenode.imaging.registration import Aligner
-from fusenode.imaging.thermal_settings import ThermalSettings
+from fusenode.imaging.thermal import ThermalSettings
 from fusenode.runtime.planning.launch import Fusion
 from fusenode.workers.fusion_setup import prepare_fusion
 

@@ -1,0 +1,4 @@
+"""The named choices of image fusion."""
+
+METHODS = ("map", "ml", "average", "select")
+COLOURINGS = ("natural", "warm")
