@@ -22,14 +22,17 @@ from fusenode.files import PARTIAL, replacing
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+KINDS = ("activity", "objects", "speech")
 _MANIFEST = "manifest.json"
 _FORMAT = "fusenode-model"
 _OWN_FILE = re.compile(rf"arrays-[0-9a-f]{{16}}\.npz|{re.escape(PARTIAL)}.*")
 
 
 def model_kind(path: str | Path) -> str:
-    """What the model recognises, such as "speech"."""
-    return str(_read_manifest(Path(path))["kind"])
+    """What the model recognises: one of KINDS."""
+    if (kind := str(_read_manifest(Path(path))["kind"])) not in KINDS:
+        raise InputError(f"{path} is a model for {kind}, which is unknown here; upgrade fusenode")
+    return kind
 
 
 def check_destination(path: str | Path) -> None:

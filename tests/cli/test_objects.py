@@ -131,7 +131,7 @@ def test_a_file_of_the_wrong_sort_gets_one_line(model, tmp_path):
 
 def test_options_for_objects_are_refused_for_other_models(tmp_path):
     save_model(tmp_path, "activity", 1, {}, {})
-    assert "is for object models" in error_of("recognize", tmp_path, "clip.mp4", "--threshold", 0)
+    assert "not for activity" in error_of("recognize", tmp_path, "clip.mp4", "--threshold", 0)
 
 
 def test_a_mesh_in_millimetres_is_found_in_a_depth_image_and_a_depth_topic(tmp_path):

@@ -62,6 +62,20 @@ def test_a_crash_costs_one_recording_and_a_second_run_does_only_that(batch, tmp_
     assert "give --overwrite" in error_of(*batch, "-o", tmp_path / "out")
 
 
+def test_results_of_a_plug_in_that_has_changed_since_are_not_taken_as_done(batch, tmp_path):
+    command = "process", tmp_path / "5.mcap", *batch[-2:], "-o", tmp_path / "out"
+    assert fusenode(*command).returncode == 0
+    assert "1 of 1 are already done" in fusenode(*command).stderr
+    (tmp_path / "meddler.py").write_text(MEDDLER + "# edited")
+    assert "give --overwrite" in error_of(*command)
+
+
+def test_a_worker_that_returns_a_bare_message_is_told_so(batch, tmp_path):
+    (tmp_path / "meddler.py").write_text(MEDDLER.replace("self.count += 1", "return message"))
+    error = error_of("process", tmp_path / "5.mcap", *batch[-2:], "-o", tmp_path / "out")
+    assert "Meddler.update gave a bare Image; yield messages" in error
+
+
 def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(batch, tmp_path):
     dask, port = str(Path(sys.executable).with_name("dask")), free_port()
     local_only = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

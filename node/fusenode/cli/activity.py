@@ -1,11 +1,11 @@
 """`train`, `recognize` and `evaluate` for activity models."""
 
-from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
+from fusenode.cli import models
 from fusenode.cli.progress import stage_progress
 from fusenode.models import check_destination
 
@@ -14,7 +14,7 @@ _BACKBONE = "A Hugging Face name, a copy's folder, FILE.onnx, or none; {} by def
 
 def train(
     data: Annotated[Path, Argument(help="A folder laid out as DATA/<label>/<clips>.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="A folder to write.")],
+    output: models.Output,
     video_backbone: Annotated[
         str | None, Option(metavar="NAME", help=_BACKBONE.format("facebook/dinov2-small"))
     ] = None,
@@ -53,7 +53,7 @@ def train(
     print(output)
 
 
-def recognize(model: Path) -> Callable[[Path], Iterator[dict[str, Any]]]:
+def recognizer(model: Path) -> models.Recognize:
     from fusenode.activity import ActivityModel
     from fusenode.datasets.activity.recognition import recognize_activity
 

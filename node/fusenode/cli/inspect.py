@@ -20,6 +20,7 @@ _START_WAIT_S = 5.0  # a node that was started just before has its topics by the
 def topics(endpoint: options.Endpoint = None) -> None:
     """List a running node's topics, with their rates."""
     import fusewire
+    from fusenode.cli.tables import show, table
 
     endpoint = endpoint or fusewire.DEFAULT_ENDPOINT
     directory = fusewire.read_directory(endpoint)
@@ -31,15 +32,12 @@ def topics(endpoint: options.Endpoint = None) -> None:
         for name, part in report.data["parts"].items()
         for topic, flow in part["topics"].items()
     }
-    rows = [("TOPIC", "KIND", "PART", "RATE_HZ", "MESSAGES", "SUBSCRIBERS")]
+    rows = []
     for topic, listing in sorted(directory.topics.items()):
-        name, flow = flows.get(topic, ("-", None))
-        rate, count = (f"{flow['rate_hz']:.1f}", str(flow["count"])) if flow else ("-", "-")
-        rate = "ended" if listing.ended else rate
-        rows.append((topic, listing.kind, name, rate, count, str(listing.subscribers)))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        name, flow = flows.get(topic, (None, {}))
+        rate_hz = "ended" if listing.ended else flow.get("rate_hz")
+        rows.append((topic, listing.kind, name, rate_hz, flow.get("count"), listing.subscribers))
+    show(table(("TOPIC", "KIND", "PART", "RATE_HZ", "MESSAGES", "SUBSCRIBERS"), rows))
 
 
 def echo(

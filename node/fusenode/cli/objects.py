@@ -1,23 +1,23 @@
-"""`fusenode train objects` and `fusenode hierarchy`, and objects' part in the other commands."""
+"""`train`, `recognize` and `evaluate` for object models, and `fusenode hierarchy`."""
 
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from fusenode.cli import models
 from fusenode.errors import InputError
-from fusenode.models import check_destination, model_kind
+from fusenode.models import check_destination
 
 if TYPE_CHECKING:
     from fusenode.objects import ObjectFinder, ShapeFinder
 
 log = logging.getLogger(__name__)
-
-Recognize = Callable[[Path], Iterator[dict[str, Any]]]
 
 Units = Annotated[
     str | None,
@@ -45,20 +45,15 @@ Source = Annotated[
 ]
 
 
-class Search(NamedTuple):
+@dataclass(frozen=True)
+class Search:
     """The options that `recognize` and `evaluate` have for object models."""
 
-    threshold: float | None
-    scales: str | None
-    max_angle: float | None
-    intrinsics: str | None
-    units: str | None
-
-    def check(self, model: Path, **others: object) -> None:
-        """Refuses these options, and the `others`, for any other kind of model."""
-        given = [name for name, value in (self._asdict() | others).items() if value is not None]
-        if given and model_kind(model) != "objects":
-            raise InputError(f"--{given[0].replace('_', '-')} is for object models; leave it out")
+    threshold: Threshold = None
+    scales: Scales = None
+    max_angle: MaxAngle = None
+    intrinsics: Intrinsics = None
+    units: Units = None
 
     def lens(self) -> Any:
         return _numbers(self.intrinsics, 4, "--intrinsics")
@@ -69,7 +64,7 @@ def train(
         Path,
         Argument(help="A folder of LABEL/ folders, of frames with boxes.csv, or of LABEL.ply."),
     ],
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="A folder to write.")],
+    output: models.Output,
     add_to: Annotated[
         Path | None, Option(metavar="MODEL", help="Keep all that this model knows, unchanged.")
     ] = None,
@@ -112,7 +107,7 @@ def hierarchy(
         print("|", " | ".join(map(str, [layer, *counts.values()])), "|")
 
 
-def recognizer(model: Path, search: Search, annotate: Path | None) -> Recognize:
+def recognizer(model: Path, search: Search, annotate: Path | None) -> models.Recognize:
     from fusenode.datasets.objects.recognition import recognize_objects
 
     finder, lens, units = _finder(model, search), search.lens(), search.units

@@ -84,8 +84,10 @@ def _work_through(
         if scheduler and batch:
             outcomes = on_cluster(batch, scheduler)
         elif len(batch) == 1:
+            from fusenode.runtime.offline.processing import run_job
+
             keep_freed_memory()
-            problem = batch[0].run(lambda share: progress("processing", round(share * 1000), 1000))
+            problem = run_job(batch[0], lambda x: progress("processing", round(x * 1000), 1000))
             outcomes = iter([(batch[0], problem)])
         else:
             outcomes = on_cores(batch, count or usable_cores())

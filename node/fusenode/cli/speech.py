@@ -1,4 +1,4 @@
-"""`fusenode train speech`, and `fusenode speech` for what a model has learned by listening."""
+"""`train`, `recognize` and `evaluate` for speech models, and `fusenode speech`."""
 
 import json
 import logging
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
+from fusenode.cli import models
 from fusenode.cli.progress import stage_progress
 from fusenode.errors import InputError
 from fusenode.models import check_destination, model_kind
@@ -18,12 +19,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_SNRS_DB = (18, 12, 6, 0, -6)
+
 app = Typer(no_args_is_help=True, help="Show or reset what a speech model has learned by itself.")
 _Built = Annotated[Path, Argument(help="A model that was built from a grammar.")]
 
 
 def train(
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="A folder to write.")],
+    output: models.Output,
     data: Annotated[
         Path | None,
         Argument(help="A folder with labels.tsv (file, transcript). English needs none."),
@@ -122,6 +125,47 @@ def _taught(model: "PhoneModel", data: Path, audio_only: bool) -> "PhoneModel":
         taught = learn_speech(model, data, lips=not audio_only, progress=progress)
     log.info("learned from %d commands", taught.learned.commands - model.learned.commands)
     return taught
+
+
+def recognizer(model: Path) -> models.Recognize:
+    from fusenode.compiling import announce_compilation
+    from fusenode.datasets.speech.recognition import recognize_speech
+    from fusenode.speech import SpeechRecognizer
+
+    recognizer = SpeechRecognizer(model)
+    with announce_compilation("speech"):
+        recognizer.warm_up()
+    return lambda file: (each.to_dict() for each in recognize_speech(recognizer, file))
+
+
+def evaluate(
+    model: Path,
+    data: Path,
+    split: str,
+    noise: Path | None,
+    snrs_db: list[float] | None,
+    plot: Path | None,
+) -> None:
+    if snrs_db and not noise:
+        raise InputError("--snr needs a noise to mix in; add --noise FILE")
+
+    from fusenode.compiling import announce_compilation
+    from fusenode.datasets.report import check_plot
+    from fusenode.datasets.speech.evaluation import Noise, evaluate_speech
+    from fusenode.datasets.speech.labels import read_labels
+    from fusenode.datasets.speech.report import plot_wer, wer_table
+    from fusenode.speech import SpeechModel
+
+    if plot:
+        check_plot(plot)
+    labels, mixer = read_labels(data, split), Noise(noise) if noise else None
+    with stage_progress() as progress, announce_compilation("speech"):
+        loaded = SpeechModel.load(model)
+        results = evaluate_speech(loaded, labels, mixer, snrs_db or _SNRS_DB, progress)
+    print(wer_table(results))
+    if plot:
+        noisy = f" in {noise.stem} noise" if noise else ""
+        plot_wer(results, plot, f"{data.resolve().name}{noisy}")
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -29,17 +29,17 @@ def top(
     endpoint: options.Endpoint = None,
 ) -> None:
     """Watch each topic's rate and latency, and each process's state, load and last error."""
-    from rich.console import Console
     from rich.live import Live
 
     import fusewire
+    from fusenode.cli.tables import show
 
     with fusewire.Subscriber(
         fusewire.topics.HEALTH, endpoint=endpoint or fusewire.DEFAULT_ENDPOINT, across_runs=True
     ) as reports:
         screen = _screen(reports.receive(_SILENCE_S).data)
         if once or not sys.stdout.isatty():
-            Console(width=None if sys.stdout.isatty() else 200).print(screen)
+            show(screen)
             return
         with (
             Live(screen, screen=True, auto_refresh=False) as live,
@@ -53,6 +53,8 @@ def top(
 
 def _screen(health: Mapping[str, Any]) -> "RenderableType":
     from rich.console import Group
+
+    from fusenode.cli.tables import table
 
     parts = health["parts"]
     flows = [
@@ -83,29 +85,8 @@ def _screen(health: Mapping[str, Any]) -> "RenderableType":
         if part["is_relay"] and "link" in part["status"]
     ]
     return Group(
-        _table(("TOPIC", *_FLOW_COLUMNS), flows),
+        table(("TOPIC", *_FLOW_COLUMNS), flows),
         "",
-        _table(("PART", "STATE", "PID", "CPU %", "MB", "RESTARTS", "LAST ERROR"), processes),
-        *(("", _table(("LINK", "CLOCK ms", "DRIFT ppm", "ROUND TRIP ms"), links)) if links else ()),
+        table(("PART", "STATE", "PID", "CPU %", "MB", "RESTARTS", "LAST ERROR"), processes),
+        *(("", table(("LINK", "CLOCK ms", "DRIFT ppm", "ROUND TRIP ms"), links)) if links else ()),
     )
-
-
-def _table(heads: Iterable[str], rows: Iterable[Iterable[object]]) -> "RenderableType":
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    texts = ("TOPIC", "PART", "LINK", "STATE", "LAST ERROR")
-    columns = [
-        Column(head, justify="left" if head in texts else "right", no_wrap=head != "LAST ERROR")
-        for head in heads
-    ]
-    table = Table(*columns, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text(_cell(value)) for value in row))  # as Text, so never as markup
-    return table
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.1f}"
-    return "-" if value is None else "".join(c if c.isprintable() else " " for c in str(value))

@@ -1,4 +1,4 @@
-"""Pictures as packets, for a link."""
+"""Pictures as packets, for a link or a recording."""
 
 import cv2
 import numpy as np
@@ -7,13 +7,16 @@ from fusewire import Image, Message, Packet, WireError
 from fusewire.messages import ENCODINGS
 
 _JPEG_QUALITY = 92
-_JPEG_ENCODINGS = ("mono8", "bgr8")
+
+
+def suits_jpeg(message: Message) -> bool:
+    """Thermal counts, depths and variances must stay whole."""
+    return isinstance(message, Image) and message.encoding in ("mono8", "bgr8")
 
 
 def encode(image: Message, topic: str, *, lossy: bool) -> Packet:
-    """Thermal counts, depths and variances always stay whole."""
     assert isinstance(image, Image)
-    if lossy and image.encoding in _JPEG_ENCODINGS:
+    if lossy and suits_jpeg(image):
         format = "jpeg"
         coded = cv2.imencode(".jpg", image.data, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]
     else:

@@ -1,1 +1,1 @@
-"""Sends a running node's pictures on to other systems."""
+"""Where fused pictures go besides topics: files, and an RTSP server."""

@@ -2,23 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import av
 import cv2
-from av.video.reformatter import Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
 from fusenode.capture.kinds import IMAGE_SUFFIXES
 from fusenode.capture.pairs import Pair, Pairs
 from fusenode.errors import InputError
 from fusenode.files import replacing
+from fusenode.outputs.h264 import H264Track
 
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi")
-_TIME_BASE = Fraction(1, 90_000)
-_SMPTE_170M = 6  # FFmpeg's number for the BT.601 matrix
 
 Write = Callable[[Pair, NDArray[Any]], None]
 
@@ -60,43 +57,12 @@ def _stills(path_for: Callable[[str], Path]) -> Iterator[Write]:
 
 @contextmanager
 def _video(path: Path, rate_hz: float) -> Iterator[Write]:
-    with open_video(path, rate_hz, preset="veryfast") as add_frame:
-        yield lambda pair, image: add_frame(pair.time_s, image)
+    with open_video(path, rate_hz, preset="veryfast") as track:
+        yield lambda pair, image: track.add(pair.time_s, image)
 
 
 @contextmanager
-def open_video(
-    path: Path, rate_hz: float, preset: str
-) -> Iterator[Callable[[float, NDArray[Any]], None]]:
-    """H.264, with each frame at its own time. Later frames are scaled to the first's size."""
+def open_video(path: Path, rate_hz: float, preset: str) -> Iterator[H264Track]:
     with replacing(path) as partial, av.open(f"file:{partial}", "w") as container:
-        rate = Fraction(rate_hz).limit_denominator(1001)
-        track = container.add_stream("libx264", rate, {"crf": "18", "preset": preset})
-        codec, time_base = track.codec_context, _TIME_BASE
-        if path.suffix.lower() == ".avi":  # it has no time stamps, only a slot for each frame
-            time_base, codec.max_b_frames = 1 / rate, 0
-        codec.time_base = time_base
-        codec.colorspace = _SMPTE_170M  # or players would guess it from the size
-        codec.thread_type = "FRAME"
-        reformatter, last_pts = VideoReformatter(), -1
-
-        def write(time_s: float, image: NDArray[Any]) -> None:
-            nonlocal last_pts
-            if last_pts < 0:
-                codec.height, codec.width = image.shape[:2]
-                codec.pix_fmt = "yuv444p" if codec.height % 2 or codec.width % 2 else "yuv420p"
-            colour: Any = image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
-            frame = reformatter.reformat(
-                av.VideoFrame.from_ndarray(colour, "bgr24"),
-                codec.width,
-                codec.height,
-                codec.pix_fmt,
-                dst_colorspace=Colorspace.ITU601,
-                dst_color_range=av.video.reformatter.ColorRange.MPEG,
-            )
-            frame.pts = last_pts = max(round(time_s / time_base), last_pts + 1)
-            frame.time_base = time_base
-            container.mux(track.encode(frame))
-
-        yield write
-        container.mux(track.encode())
+        yield (track := H264Track(container, rate_hz, {"crf": "18", "preset": preset}))
+        track.flush()

@@ -3,18 +3,17 @@
 import contextlib
 import logging
 import time
-from fractions import Fraction
 from typing import Any
 
 import av
 import numpy as np
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
 from fusenode.capture.connection import explained
-from fusenode.capture.failures import Refused
+from fusenode.capture.failures import BadLogin, Refused, login_waits_s
 from fusenode.capture.urls import Url, is_url, without_secrets
 from fusenode.errors import InputError
+from fusenode.outputs.h264 import H264Track
 from fusenode.workers.eight_bit import EightBit
 from fusewire import Image, Subscriber
 
@@ -24,10 +23,8 @@ RETRY_S = 0.5
 _REFUSED_RETRY_S = 3.0
 _TIMEOUT_S = 5  # MediaMTX takes seconds to refuse a login
 _IDLE_S = 5.0  # then the stream is ended, so that the recorder does not show a frozen picture
-_TICKS_PER_S = 90_000
-_KEY_TICKS = _TICKS_PER_S
+_KEY_PERIOD_NS = 1_000_000_000
 _JUMP_NS = 5_000_000_000
-_SMPTE_170M = 6  # FFmpeg's number for the BT.601 matrix
 
 
 class _Session:
@@ -39,32 +36,18 @@ class _Session:
         self._container = av.open(url.for_ffmpeg(), "w", "rtsp", container_options=options)
         tuning = {"preset": "ultrafast", "tune": "zerolatency", "forced-idr": "1", "crf": "23"}
         tuning |= {"maxrate": f"{max_kbit_s}k", "bufsize": f"{max_kbit_s // 2}k"}
-        self._track = track = self._container.add_stream("libx264", 30, tuning)
-        codec = track.codec_context
-        codec.width, codec.height, codec.pix_fmt = *size, "yuv420p"
-        codec.time_base = Fraction(1, _TICKS_PER_S)
-        codec.colorspace, codec.thread_count = _SMPTE_170M, 1
-        self._reformatter = VideoReformatter()
+        self._track = H264Track(self._container, 30, tuning | {"threads": "1"})
         self._stamp_ns: int | None = None
-        self._time_ns, self._key_ticks = 0, -_KEY_TICKS
+        self._time_ns, self._key_ns = 0, -_KEY_PERIOD_NS
 
     def send(self, pixels: NDArray[Any], stamp_ns: int) -> None:
         if self._stamp_ns is not None:
             passed_ns = stamp_ns - self._stamp_ns
             self._time_ns += passed_ns if 10**6 < passed_ns < _JUMP_NS else 10**6
         self._stamp_ns = stamp_ns
-        frame = self._reformatter.reformat(
-            av.VideoFrame.from_ndarray(pixels, "bgr24" if pixels.ndim == 3 else "gray"),
-            format="yuv420p",
-            dst_colorspace=Colorspace.ITU601,
-            src_color_range=ColorRange.JPEG,
-            dst_color_range=ColorRange.MPEG,
-        )
-        frame.pts = ticks = self._time_ns * _TICKS_PER_S // 10**9
-        frame.time_base = Fraction(1, _TICKS_PER_S)
-        if ticks - self._key_ticks >= _KEY_TICKS:
-            frame.pict_type, self._key_ticks = av.video.frame.PictureType.I, ticks
-        self._container.mux(self._track.encode(frame))
+        if is_key := self._time_ns - self._key_ns >= _KEY_PERIOD_NS:
+            self._key_ns = self._time_ns
+        self._track.add(self._time_ns / 1e9, pixels, is_key=is_key)
 
     def close(self) -> None:
         with contextlib.suppress(av.FFmpegError):
@@ -80,7 +63,7 @@ class RtspOutput:
         self._url, self._name = Url.parse(url), without_secrets(url.strip())
         self._max_kbit_s = max_kbit_s
         self._session: _Session | None = None
-        self._retry_at_s = 0.0
+        self._retry_at_s, self._login_waits_s = 0.0, login_waits_s()
         self._has_tried = False
         self._problem: type[InputError] | None = None
 
@@ -100,6 +83,7 @@ class RtspOutput:
         else:
             if is_new:
                 log.info("sending %dx%d to %s", *size, self._name)
+                self._login_waits_s = login_waits_s()
             self._problem = None
         self._has_tried = True
 
@@ -116,7 +100,10 @@ class RtspOutput:
         if type(problem) is not self._problem:
             log.warning("%s; trying again until it works", problem)
         self._problem = type(problem)
-        self._retry_at_s = time.monotonic() + (_REFUSED_RETRY_S if refused else RETRY_S)
+        wait_s = _REFUSED_RETRY_S if refused else RETRY_S
+        if isinstance(problem, BadLogin):
+            wait_s = next(self._login_waits_s)
+        self._retry_at_s = time.monotonic() + wait_s
 
 
 def serve(url: str, topic: str, endpoint: str, max_kbit_s: int) -> None:

@@ -14,7 +14,7 @@ from fusenode.recording.gate import EventGate
 from fusenode.recording.options import RecordOptions
 from fusenode.recording.series import Series
 from fusenode.recording.writer import RecordingWriter
-from fusewire import Image, Message, Packet, topics
+from fusewire import Image, Message, topics
 from fusewire.tally import Tally
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,6 @@ _FROM_OUTSIDE = (
     topics.OBJECTS,
     topics.ACTIVITY,
 )
-_JPEG_QUALITY = 90
 _CATCH_UP = 2  # writes for each arrival, so that a pre-roll drains without holding up new input
 
 
@@ -42,7 +41,7 @@ class Recorder(Worker):
         self._options = chosen = RecordOptions(**options)
         asked = _checked([*chosen.topics, *chosen.around], node)
         self.inputs = sorted({*_worth_recording(node), *asked})
-        files, zstd = attached_files(node), chosen.compression == "zstd"
+        files, zstd = _attached_files(node), chosen.compression == "zstd"
         self._series = Series(chosen, partial(RecordingWriter, node=node, files=files, zstd=zstd))
         self._gate = EventGate(chosen.around, chosen.pre_roll_s, chosen.post_roll_s)
         self._backlog: deque[tuple[Message, bool]] = deque()
@@ -108,7 +107,7 @@ class Recorder(Worker):
             )
 
 
-def attached_files(node: Mapping[str, Any]) -> dict[str, bytes]:
+def _attached_files(node: Mapping[str, Any]) -> dict[str, bytes]:
     fusion = node["launch"].get("fusion") or {}
     return {
         key: Path(fusion[key]).read_bytes() for key in layout.ATTACHED_SETTINGS if fusion.get(key)
@@ -147,13 +146,10 @@ def _offered(node: Mapping[str, Any]) -> set[str]:
 
 
 def _as_jpeg(message: Message) -> Message:
-    """Counts and variances stay whole."""
-    if not (isinstance(message, Image) and message.encoding in ("bgr8", "mono8")):
-        return message
-    import cv2
+    from fusenode.hosts import coding  # only now, as it loads OpenCV
 
-    coded = cv2.imencode(".jpg", message.data, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]
-    packet = Packet(topics.packets_of(message.topic), coded.ravel(), message.stamp_ns, "jpeg")
-    packet.epoch, packet.seq, packet.missed = message.epoch, message.seq, message.missed
-    packet.meta = message.meta | {"lossy": True}
+    if not coding.suits_jpeg(message):
+        return message
+    packet = coding.encode(message, topics.packets_of(message.topic), lossy=True)
+    packet.missed, packet.meta = message.missed, message.meta | {"lossy": True}
     return packet

@@ -61,13 +61,15 @@ def on_cores(jobs: Sequence[Job], count: int) -> Iterator[Outcome]:
 
 def _serve(line: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    from fusenode.runtime.offline.processing import run_job  # who only hands jobs out stays small
+
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
     keep_freed_memory()
     with contextlib.suppress(EOFError, ConnectionError, KeyboardInterrupt):
         while True:
             job = line.recv()
             log_to_stderr(job.recording.name)
-            line.send(job.run())
+            line.send(run_job(job))
 
 
 def _size_bytes(job: Job) -> int:
@@ -79,6 +81,8 @@ def on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[Outcome]:
     require("cluster", "distributed")
     from distributed import Client, as_completed
 
+    from fusenode.runtime.offline.processing import run_job
+
     try:
         client = Client(scheduler, timeout=_CONNECT_S)
     except (OSError, ValueError):
@@ -89,7 +93,7 @@ def on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[Outcome]:
         if not client.nthreads():
             log.info("waiting for a worker; start one with `dask worker %s`", scheduler)
         client.forward_logging("fusenode", logging.WARNING)
-        futures = dict(zip(client.map(Job.run, jobs, pure=False), jobs, strict=True))
+        futures = dict(zip(client.map(run_job, jobs, pure=False), jobs, strict=True))
         for future in as_completed(futures):
             job = futures.pop(future)
             try:

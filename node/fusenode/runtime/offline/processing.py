@@ -1,41 +1,71 @@
 """`fusenode process`: workers over one recording, into a folder of results."""
 
-import copy
-import json
+import inspect
 import logging
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from fusenode.errors import InputError
-from fusenode.files import replacing
-from fusenode.imaging.pixels import as_visible
-from fusenode.outputs.files import open_video
+from fusenode.files import remove_partial_files
 from fusenode.parts import Worker
-from fusenode.recording.foreign import AnyRecording
-from fusenode.recording.replay import excerpt
-from fusenode.recording.writer import RecordingWriter
-from fusenode.runtime.loading import make_part
-from fusenode.runtime.offline.job import HYPOTHESES, MCAP, VIDEO
-from fusenode.runtime.offline.overlap import read_ahead, writing_behind
+from fusenode.recording.foreign import AnyRecording, open_recording
+from fusenode.recording.replay import excerpt, span_ns
+from fusenode.runtime.calling import explain
+from fusenode.runtime.loading import make_part, part_class
+from fusenode.runtime.offline.job import Job, Settings
+from fusenode.runtime.offline.overlap import read_ahead
+from fusenode.runtime.offline.results import write_results
 from fusenode.runtime.offline.runners import AsRecorded, InOrder
-from fusenode.runtime.planning.playback import Playback
-from fusewire import Hypothesis, Image, Message, topics
-from fusewire.ros import cdr
+from fusenode.runtime.planning.description import describe
+from fusenode.runtime.planning.playback import Playback, plan_playback
+from fusewire import Image, Message, topics
 
 log = logging.getLogger(__name__)
 
-_NOMINAL_RATE_HZ = 30  # each frame has its own time
+
+def run_job(job: Job, progress: Callable[[float], object] = lambda share: None) -> str | None:
+    """What went wrong, if anything. One bad recording must not stop a batch."""
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            _process(job, Path(scratch), progress)
+    except Exception as error:
+        problem = explain(error)
+        return problem if str(job.recording) in problem else f"{job.recording}: {problem}"
+    return None
 
 
-def run_workers(
-    recording: AnyRecording,
-    playback: Playback,
-    span: tuple[int, int],
-    *,
-    as_recorded: bool,
-    variance: bool,
+def _process(job: Job, scratch: Path, progress: Callable[[float], object]) -> None:
+    asked = job.settings
+    recording = open_recording(job.recording, asked.bag_topics)
+    playback = plan_playback(recording, asked.launch_file, asked.options, scratch)
+    start_ns, end_ns = span = span_ns(recording, asked.start_s, asked.end_s)
+    node = describe(playback.launch, [], {})
+    node["launch"].pop("fusion", None)  # it names the scratch folder, which differs each time
+    used = [asked.launch_file, *_files_of(playback)]
+    receipt = job.receipt([str(path) for path in used if path and Path(path).parent != scratch])
+    remove_partial_files(job.folder)
+    job.leave(receipt, done=False)
+    write_results(
+        _run_workers(recording, playback, span, asked),
+        job.folder,
+        node,
+        lambda stamp_ns: progress((stamp_ns - start_ns) / max(end_ns - start_ns, 1)),
+    )
+    job.leave(receipt, done=True)
+
+
+def _files_of(playback: Playback) -> Iterator[str | None]:
+    """What the results depend on: models, calibration, reference, and plug-ins' modules."""
+    yield from playback.launch.models
+    if fusion := playback.launch.fusion:
+        yield from (fusion.calibration, fusion.reference)
+    yield from (inspect.getfile(part_class(spec)) for spec in playback.workers if spec.folder)
+
+
+def _run_workers(
+    recording: AnyRecording, playback: Playback, span: tuple[int, int], asked: Settings
 ) -> Iterator[Message]:
     specs = {spec.name: spec for spec in playback.workers}
     if not specs:
@@ -43,10 +73,10 @@ def run_workers(
 
     def make(name: str) -> Worker:
         worker = cast(Worker, make_part(specs[name]))
-        worker.subscribed = [t for t in worker.outputs if variance or t != topics.VARIANCE]
+        worker.subscribed = [t for t in worker.outputs if asked.variance or t != topics.VARIANCE]
         return worker
 
-    if not as_recorded:
+    if not asked.as_recorded:
         workers = {name: make(name) for name in specs}
         wanted = _inputs_of([*workers.values()], playback.played)
         yield from InOrder(workers).run(read_ahead(excerpt(recording, wanted, span)))
@@ -59,47 +89,10 @@ def run_workers(
     wanted = _inputs_of([*workers.values()], [t for t in recording.outputs if t not in remade])
     runner = AsRecorded(workers, make)
     for message in runner.run(excerpt(recording, [*wanted, *traces.values()], span)):
-        if variance or message.topic != topics.VARIANCE:
+        if asked.variance or message.topic != topics.VARIANCE:
             yield message
     for name, reason in runner.doubts.items():
         log.warning("%s may differ from the live run: %s", name, reason)
-
-
-def write_results(
-    outputs: Iterator[Message],
-    folder: Path,
-    node: dict[str, object],
-    progress: Callable[[int], object],
-) -> None:
-    """The files appear only when all are whole."""
-    with ExitStack() as files:
-        recording_path, lines_path = (
-            files.enter_context(replacing(folder / name)) for name in (MCAP, HYPOTHESES)
-        )
-        recording_path.unlink()
-        recording = files.enter_context(closing(RecordingWriter(recording_path, node, {})))
-        lines = files.enter_context(lines_path.open("w", encoding="utf-8"))
-        add_frame: Callable[[float, Any], None] | None = None
-        first_ns = 0
-
-        def write(message: Message) -> None:
-            nonlocal add_frame, first_ns
-            recording.write(message)
-            if isinstance(message, Hypothesis):
-                plain = json.loads(cdr.fields(message)[1]["data"])
-                print(json.dumps({"topic": message.topic, **plain}), file=lines)
-            elif isinstance(message, Image) and message.topic == topics.FUSED:
-                if add_frame is None:
-                    video = open_video(folder / VIDEO, _NOMINAL_RATE_HZ, preset="ultrafast")
-                    add_frame, first_ns = files.enter_context(video), message.stamp_ns
-                add_frame((message.stamp_ns - first_ns) / 1e9, as_visible(message.data))
-            progress(message.stamp_ns)
-
-        with writing_behind(write) as hand_over:
-            for message in outputs:
-                hand_over(copy.deepcopy(message))  # its worker may reuse the data
-    if add_frame is None:
-        (folder / VIDEO).unlink(missing_ok=True)  # an earlier run's
 
 
 def _inputs_of(workers: Sequence[Worker], available: Sequence[str]) -> list[str]:

@@ -1,19 +1,16 @@
 """Runs workers over recorded messages, in one process and without a clock."""
 
 import copy
-import logging
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from fusenode.errors import InputError
 from fusenode.parts import Worker
+from fusenode.runtime.calling import Caller, Method
 from fusenode.runtime.tracing import check_of
 from fusenode.sync.order import due_ns
 from fusewire import Image, Message, topics
-from fusewire.tally import Tally
-
-log = logging.getLogger(__name__)
 
 _PATIENCE_NS = 3_000_000_000  # for an input that a trace names
 _KEPT_PICTURES, _KEPT_OTHERS = 128, 4096
@@ -23,20 +20,14 @@ class _Runner:
     def __init__(self, workers: Mapping[str, Worker]) -> None:
         self._workers = dict(workers)
         self._counts: Counter[str] = Counter()
-        self._rejections = Tally()
+        self._caller = Caller()
 
-    def _call(
-        self, method: Callable[..., Iterable[Message] | None], *arguments: Any
-    ) -> Iterator[Message]:
-        try:
-            for made in method(*arguments) or ():
-                message = copy.copy(made)
-                message.epoch, message.seq = 0, self._counts[message.topic]
-                self._counts[message.topic] += 1
-                yield message
-        except InputError as error:
-            if self._rejections.is_news():
-                log.warning("rejected input number %d: %s", self._rejections.count, error)
+    def _call(self, method: Method, *arguments: Any) -> Iterator[Message]:
+        for made in self._caller.outputs(method, *arguments):
+            message = copy.copy(made)
+            message.epoch, message.seq = 0, self._counts[message.topic]
+            self._counts[message.topic] += 1
+            yield message
 
 
 class InOrder(_Runner):
@@ -71,9 +62,7 @@ class InOrder(_Runner):
                 yield from self._spread(worker.update, _lent(message), self._now_ns)
                 yield from self._spread(worker.poll, self._now_ns)
 
-    def _spread(
-        self, method: Callable[..., Iterable[Message] | None], *arguments: Any
-    ) -> Iterator[Message]:
+    def _spread(self, method: Method, *arguments: Any) -> Iterator[Message]:
         for message in self._call(method, *arguments):
             yield message
             yield from self._deliver(message)

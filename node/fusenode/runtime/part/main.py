@@ -1,8 +1,7 @@
-"""The process of one part: `python -m fusenode.runtime.part.main FD`, started by the supervisor."""
+"""`python -m fusenode.runtime.part.main FD`: the supervisor starts one for each part."""
 
 import contextlib
 import gc
-import logging
 import os
 import queue
 import signal
@@ -12,29 +11,28 @@ import threading
 import traceback
 from typing import Any, NoReturn
 
-from fusenode.capture.kinds import without_secrets
-from fusenode.errors import InputError
 from fusenode.hosts.relay import Relay
 from fusenode.logs import log_to_stderr
 from fusenode.parts import Clock, Part, Source, Worker
+from fusenode.runtime.calling import explain
 from fusenode.runtime.channel import Channel
 from fusenode.runtime.loading import PartSpec, make_part
 from fusenode.runtime.part.meter import Meter
 from fusenode.runtime.part.relay_loop import run_relay
+from fusenode.runtime.part.schedule import Schedule
+from fusenode.runtime.part.source_loop import run_source
 from fusenode.runtime.part.waiting import make_when_possible
 from fusenode.runtime.part.watchdog import Watchdog
-from fusenode.runtime.part.worker_loop import Schedule, WorkerLoop, run_source
-from fusewire import Audio, Event, Image, Publisher, Subscriber, WireError, topics
+from fusenode.runtime.part.worker_loop import WorkerLoop
+from fusewire import Audio, Event, Image, Publisher, Subscriber, topics
 from fusewire.pool import keep_freed_memory
-
-log = logging.getLogger("fusenode")
 
 REPORT_PERIOD_S = 0.5
 _SWITCH_INTERVAL_S = 0.0005  # or a part busy in Python would starve the thread that receives
 _YIELDING_NICENESS, _YIELDING_PATIENCE = 10, 3  # a part that gets less CPU gets more time
 
 
-class Host:
+class PartRunner:
     def __init__(self, channel: Channel, orders: queue.SimpleQueue[dict[str, Any]]) -> None:
         self._channel, self._orders = channel, orders
         self._setup = setup = orders.get()
@@ -118,7 +116,7 @@ class Host:
             return make_part(self._spec)
         return make_when_possible(
             lambda: make_part(self._spec),
-            lambda error: self._channel.send("waiting", reason=without_secrets(str(error))),
+            lambda error: self._channel.send("waiting", reason=explain(error)),
         )
 
     def _obey(self) -> None:
@@ -181,11 +179,7 @@ def _listen(channel: Channel, orders: queue.SimpleQueue[dict[str, Any]]) -> None
 
 
 def _fail(channel: Channel, error: Exception, *, hung: bool = False) -> NoReturn:
-    expected = isinstance(error, InputError | WireError | OSError)
-    if not expected:
-        log.error("failed", exc_info=error)
-    reason = without_secrets(str(error) if expected else repr(error))
-    channel.send("failed", reason=reason, hung=hung)
+    channel.send("failed", reason=explain(error), hung=hung)
     _exit(1)
 
 
@@ -203,7 +197,7 @@ def main() -> NoReturn:
     orders: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(channel, orders), name="channel", daemon=True).start()
     try:
-        Host(channel, orders).run()
+        PartRunner(channel, orders).run()
     except Exception as error:
         _fail(channel, error)
     _exit(0)

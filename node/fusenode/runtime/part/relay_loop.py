@@ -5,7 +5,7 @@ import threading
 
 from fusenode.hosts.relay import Relay, Route
 from fusenode.runtime.part.meter import Meter
-from fusenode.runtime.part.worker_loop import Schedule
+from fusenode.runtime.part.schedule import Schedule
 from fusewire import Publisher, Subscriber, WireError
 from fusewire.tally import Tally
 

@@ -1,79 +1,22 @@
-"""The loop of a source and the loop of a worker."""
+"""The loop of a worker: inputs in, outputs out, and a trace of each call."""
 
-import dataclasses
 import logging
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from fusenode.errors import InputError
-from fusenode.parts import Clock, Source, Worker
+from fusenode.parts import Worker
+from fusenode.runtime.calling import Caller, Method
 from fusenode.runtime.part.meter import Meter
+from fusenode.runtime.part.schedule import Schedule
 from fusenode.runtime.tracing import Tracer
 from fusenode.sync.backlog import Backlog
-from fusenode.sync.order import due_ns
-from fusewire import Message, Publisher, Subscriber, topics
-from fusewire.tally import Tally
+from fusewire import Publisher, Subscriber, topics
 
 log = logging.getLogger(__name__)
 
 _IDLE_S = 0.1
 _FIRST_INPUT_NS = 10_000_000_000
 _LEARNED_PERIOD_NS = 1_000_000_000
-_CATCH_UP_SPEED = 2  # a late recording would otherwise flood its readers
-
-
-@dataclass
-class Schedule:
-    """What the supervisor has ordered so far."""
-
-    clock: Clock
-    end_ns: int | None = None
-    loop_ns: int | None = None
-    is_holding: bool = False  # a message is waiting for its stamp to come
-    started: threading.Event = field(default_factory=threading.Event)
-    finishing: threading.Event = field(default_factory=threading.Event)
-
-
-def run_source(source: Source, publisher: Publisher, meter: Meter, schedule: Schedule) -> None:
-    if not source.free_running:
-        schedule.started.wait()
-    now_ns = schedule.clock.now_ns
-    previous: tuple[int, int] | None = None  # when a recording's last message was due, and sent
-    for message in _read(source, schedule):
-        meter.steps += 1
-        if not schedule.started.is_set():
-            continue
-        if schedule.end_ns is not None and message.stamp_ns >= schedule.end_ns:
-            return
-        send_ns = time_ns = 0 if source.paces_itself else due_ns(message)
-        if previous and source.duration_ns is not None:
-            send_ns = max(time_ns, previous[1] + (time_ns - previous[0]) // _CATCH_UP_SPEED)
-        schedule.is_holding = True
-        if schedule.finishing.wait(max(send_ns - now_ns(), 0) / 1e9):
-            return
-        schedule.is_holding = False
-        previous = time_ns, now_ns()
-        publisher.publish(message)
-        meter.count_sent(message, now_ns())
-
-
-def _read(source: Source, schedule: Schedule) -> Iterator[Message]:
-    clock = schedule.clock
-    while True:
-        last_ns = None
-        for message in source.read(clock):
-            last_ns = message.stamp_ns
-            yield message
-        if source.duration_ns is not None and last_ns is None:
-            raise InputError("the recording is empty or damaged; check that it plays elsewhere")
-        if source.duration_ns is None or not schedule.loop_ns:
-            return
-        start_ns = clock.start_ns + schedule.loop_ns
-        if not source.paces_itself:  # a file may be longer than it says
-            start_ns = max(start_ns, (last_ns or 0) + 1)
-        clock = dataclasses.replace(clock, start_ns=start_ns)
 
 
 class WorkerLoop:
@@ -90,7 +33,7 @@ class WorkerLoop:
         self._meter, self._schedule, self._now_ns = meter, schedule, schedule.clock.now_ns
         self._tracer = Tracer(worker, publisher, topics.trace_of(name))
         self._backlog: Backlog | None = None
-        self._rejections = Tally()
+        self._caller = Caller(lambda: meter.count_rejected(self._now_ns()))
         self._complain_at_ns: int | None = None
 
     def run(
@@ -153,16 +96,10 @@ class WorkerLoop:
         except TimeoutError as error:
             log.warning("still waiting: %s", error)
 
-    def _step(self, method: Callable[..., Iterable[Message] | None], *arguments: object) -> None:
-        """One unusable input must not cost the worker what it has learned."""
+    def _step(self, method: Method, *arguments: object) -> None:
         self._meter.steps += 1
         self._tracer.note(method, *arguments)
-        try:
-            for message in method(*arguments) or ():
-                self._publisher.publish(message)
-                self._meter.count_sent(message, self._now_ns())
-                self._tracer.note_output(message)
-        except InputError as error:
-            self._meter.count_rejected(self._now_ns())
-            if self._rejections.is_news():
-                log.warning("rejected input number %d: %s", self._rejections.count, error)
+        for message in self._caller.outputs(method, *arguments):
+            self._publisher.publish(message)
+            self._meter.count_sent(message, self._now_ns())
+            self._tracer.note_output(message)

@@ -1,137 +1,49 @@
 """What a launch file may say. docs/launch.md explains each key."""
 
-import difflib
-import re
-import shlex
-from collections.abc import Collection
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
-    ValidationInfo,
     model_validator,
 )
 
-from fusenode.capture.kinds import located
 from fusenode.capture.profiles import PROFILES
-from fusenode.errors import InputError
-from fusenode.hosts.compressions import CODINGS, RAW
-from fusenode.imaging.options import COLOURINGS, METHODS
-from fusenode.imaging.thermal_settings import Box, ThermalSettings
+from fusenode.imaging.fusion import COLOURINGS, METHODS
 from fusenode.recording.options import COMPRESSIONS
-from fusewire import DEFAULT_ENDPOINT, keys, topics
-from fusewire.door import check_loopback
-from fusewire.endpoint import Endpoint
+from fusenode.runtime.planning.values import (
+    Address,
+    AnyPath,
+    Compression,
+    Count,
+    File,
+    Latency,
+    Mask,
+    Numbers,
+    OwnEndpoint,
+    Palette,
+    PartName,
+    PictureTopic,
+    Positive,
+    Size,
+    SourceName,
+    Topics,
+    Words,
+    one_of,
+    suggestion,
+)
+from fusewire import DEFAULT_ENDPOINT, keys
 
 VERSION = 1
-MAX_SIDE = 8192
-NETWORK_PORT = 7610
 _RESERVED_NAMES = ("node", "packets")
-
-
-def suggestion(word: str, choices: Collection[str]) -> str:
-    close = difflib.get_close_matches(word, choices, n=1, cutoff=0.5)
-    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
-
-
-def _one_of(choices: Collection[str]) -> AfterValidator:
-    def check(text: str) -> str:
-        if (word := text.strip().lower()) not in choices:
-            raise ValueError(f"{text!r} is unknown; {suggestion(word, choices)}")
-        return word
-
-    return AfterValidator(check)
-
-
-def _numbers(value: Any) -> Any:
-    """Lets "640x480" and "0, 2" stand for lists, as they do on the command line."""
-    if isinstance(value, str):
-        return re.split(r"\s*[,xX\u00d7]\s*|\s+", value.strip())
-    return [value] if isinstance(value, int) else value
-
-
-def _size(value: Any) -> Any:
-    if not isinstance(sides := _numbers(value), list | tuple) or len(sides) != 2:
-        raise ValueError(f"{value!r} is not a size; give width and height, as in 640x480")
-    return sides
-
-
-def _box(value: Any) -> Box:
-    if isinstance(value, str):
-        value = [int(word) if word.isdecimal() else word for word in _numbers(value)]
-    return ThermalSettings(masks=(value,)).masks[0]
-
-
-def _source(value: Any, info: ValidationInfo) -> Any:
-    try:
-        return located(str(value), _folder(info)) if type(value) in (int, str) else value
-    except InputError:
-        if _may_be_elsewhere(info):
-            return value
-        raise
-
-
-def _file(text: str, info: ValidationInfo) -> str:
-    if not Path(path := _absolute(text, info)).is_file() and not _may_be_elsewhere(info):
-        raise ValueError(f"{path} is not a file; check the path")
-    return path
-
-
-def _absolute(text: str, info: ValidationInfo) -> str:
-    return str((_folder(info) / Path(text).expanduser()).absolute())
-
-
-def _folder(info: ValidationInfo) -> Path:
-    return Path(info.context["folder"] if info.context else "")
-
-
-def _may_be_elsewhere(info: ValidationInfo) -> bool:
-    """A file for several hosts names paths that only one of them has."""
-    return bool(info.context and info.context["has_hosts"])
-
-
-def _own_endpoint(text: str) -> str:
-    check_loopback(Endpoint.parse(text))
-    return text
-
-
-def _network_address(text: str) -> str:
-    """`HOST`, `HOST:PORT` or `tcp://HOST:PORT`."""
-    bare = text.strip().removeprefix("tcp://")
-    port = "" if re.search(r":\d+$", bare) else f":{NETWORK_PORT}"
-    return Endpoint.parse(f"tcp://{bare}{port}").address
 
 
 def _version(version: int) -> int:
     if version != VERSION:
         raise ValueError(f"this fusenode reads version {VERSION}, not {version}; upgrade it")
     return version
-
-
-Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
-Size = Annotated[tuple[Side, Side], BeforeValidator(_size)]
-Count = Annotated[int, Field(ge=0, le=2**31)]
-Positive = Annotated[float, Field(gt=0, le=1e9)]
-Latency = Annotated[float, Field(ge=0, le=1000)]
-SourceName = Annotated[str, BeforeValidator(_source)]
-File = Annotated[str, AfterValidator(_file)]
-AnyPath = Annotated[str, AfterValidator(_absolute)]
-Words = Annotated[
-    list[str],
-    Field(min_length=1),
-    BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value),
-]
-Palette = Annotated[str, AfterValidator(lambda name: ThermalSettings(name).palette)]
-Mask = Annotated[Box, BeforeValidator(_box)]
-Topics = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
-PartName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,40}$")]
-Address = Annotated[str, AfterValidator(_network_address)]
-Compression = Annotated[str, _one_of((*CODINGS, RAW))]
 
 
 class Section(BaseModel):
@@ -172,21 +84,21 @@ class Camera(Section):
 
 
 class Ir(Camera):
-    profile: Annotated[str, _one_of(PROFILES)] | None = None
+    profile: Annotated[str, one_of(PROFILES)] | None = None
 
 
 class Mic(Section):
     source: SourceName
     rate_hz: Annotated[int, Field(ge=1000, le=768_000)] | None = None
-    channels: Annotated[list[Count], Field(min_length=1), BeforeValidator(_numbers)] | None = None
+    channels: Annotated[list[Count], Field(min_length=1), Numbers] | None = None
     latency_ms: Latency | None = None
     seed: Count | None = None
     required: bool = True
 
 
 class Fusion(Section):
-    method: Annotated[str, _one_of(METHODS)] = "map"
-    colouring: Annotated[str, _one_of(COLOURINGS)] = "natural"
+    method: Annotated[str, one_of(METHODS)] = "map"
+    colouring: Annotated[str, one_of(COLOURINGS)] = "natural"
     calibration: File | None = None
     align: bool = True
     reference: File | None = None
@@ -201,7 +113,7 @@ class Record(Section):
     path: AnyPath
     overwrite: bool | None = None
     topics: Topics | None = None
-    compression: Annotated[str, _one_of(COMPRESSIONS)] | None = None
+    compression: Annotated[str, one_of(COMPRESSIONS)] | None = None
     split_mb: Positive | None = None
     split_s: Positive | None = None
     max_total_mb: Positive | None = None
@@ -218,28 +130,18 @@ class Record(Section):
         return self
 
 
-def _picture_topic(name: str) -> str:
-    short = {t.partition("/")[0]: t for t in (topics.CAMERA, topics.IR, topics.FUSED, topics.DEPTH)}
-    if "/" not in name and name.strip().lower() not in short:
-        raise ValueError(f"{name!r} is unknown; {suggestion(name, short)}")
-    topics.check_name(topic := short.get(name.strip().lower(), name))
-    return topic
-
-
 class Speech(Section):
     learn: bool | None = None
     strictness: Annotated[float, Field(ge=0, le=5)] | None = None
 
 
 class Objects(Section):
-    topic: Annotated[str, AfterValidator(_picture_topic)] | None = None
+    topic: PictureTopic | None = None
     threshold: Annotated[float, Field(ge=0, le=1)] | None = None
-    scales: Annotated[tuple[Positive, Positive], BeforeValidator(_numbers)] | None = None
+    scales: Annotated[tuple[Positive, Positive], Numbers] | None = None
     colour_weight: Annotated[float, Field(ge=0, le=1)] | None = None
     max_angle_deg: Annotated[float, Field(ge=0, le=180)] | None = None
-    intrinsics: (
-        Annotated[tuple[Positive, Positive, float, float], BeforeValidator(_numbers)] | None
-    ) = None
+    intrinsics: Annotated[tuple[Positive, Positive, float, float], Numbers] | None = None
 
 
 def _host_alone(text: str) -> str:
@@ -289,7 +191,7 @@ class Launch(Rig):
     """Its own tables are the rig with no name."""
 
     version: Annotated[int, AfterValidator(_version)] = VERSION
-    endpoint: Annotated[str, AfterValidator(_own_endpoint)] = DEFAULT_ENDPOINT
+    endpoint: OwnEndpoint = DEFAULT_ENDPOINT
     listen: Address | None = None
     insecure: bool = False
     state: AnyPath | None = None

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from fusenode.capture.kinds import without_secrets
+from fusenode.capture.urls import without_secrets
 from fusenode.errors import InputError
 from fusenode.runtime.planning.launch import Launch, Section
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from fusenode.errors import InputError
 from fusenode.runtime.loading import PartSpec
-from fusenode.runtime.planning.launch import Launch, Rig, suggestion
+from fusenode.runtime.planning.launch import Launch, Rig
+from fusenode.runtime.planning.values import suggestion
 from fusewire import Network, keys
 from fusewire.endpoint import Endpoint
 

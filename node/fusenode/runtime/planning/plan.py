@@ -1,6 +1,7 @@
 """Turns a launch into the list of parts to run."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +15,6 @@ from fusenode.runtime.loading import PartSpec
 from fusenode.runtime.planning.launch import Fusion, Launch, Plugin, Rig, Speech
 from fusenode.runtime.planning.placement import Placement
 from fusenode.runtime.planning.sensors import plan_sensors
-from fusenode.runtime.supervising.learned import default_folder
 from fusewire import Network, topics
 
 _LIVE = (Kind.DEVICE.value, Kind.STREAM.value, Kind.COMMAND.value)
@@ -51,9 +51,7 @@ def plan(
         sources = plan_sensors(name, rig, folder, is_service=is_service)
         sources += _plugins("source", rig.sources, folder)
         if launch.state or launch.hosts or any(spec.title in _LIVE for spec in sources):
-            stem = Path(
-                launch.state or default_folder(), _identity(name, launch.all_rigs[name], rig)
-            )
+            stem = _state_folder(launch) / _identity(name, launch.all_rigs[name], rig)
             workers = [replace(spec, state_file=f"{stem}-{spec.name}.json") for spec in workers]
         specs += [replace(spec, rig=name) for spec in (*workers, *sources)]
         _check_recording(rig)
@@ -69,7 +67,7 @@ def plan_workers(
 ) -> list[PartSpec]:
     workers = list(_fusion(rig.fusion or Fusion(), sensors if fuses else []))
     for model in rig.models:
-        kind = model_kind(Path(model))
+        kind = model_kind(model)
         options = {"model": model} | (_objects(rig, sensors) if kind == "objects" else {})
         if kind == "speech":  # only a live node may change the model's folder
             options |= {"saves": live} | (rig.speech or Speech()).model_dump(exclude_none=True)
@@ -110,6 +108,11 @@ def _sensors_of(rig: Rig) -> list[str]:
     if rig.fusion and (rig.sources or not sensors):  # the user's own parts bring the rest
         return [topics.CAMERA, topics.IR]
     return sensors
+
+
+def _state_folder(launch: Launch) -> Path:
+    base = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+    return Path(launch.state or os.environ.get("STATE_DIRECTORY") or base / "fusenode")
 
 
 def _identity(name: str, whole: Rig, local: Rig) -> str:

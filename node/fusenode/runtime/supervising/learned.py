@@ -3,7 +3,6 @@
 import json
 import logging
 import math
-import os
 import time
 from pathlib import Path
 from typing import Any
@@ -15,11 +14,6 @@ log = logging.getLogger(__name__)
 
 VERSION = 1
 _SAVE_PERIOD_S = 60.0  # an SD card wears out
-
-
-def default_folder() -> Path:
-    base = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-    return Path(os.environ.get("STATE_DIRECTORY") or base / "fusenode")
 
 
 class Learned:

@@ -1,0 +1,56 @@
+"""What `process` writes: a recording, a video and JSON Lines."""
+
+import copy
+import json
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from fusenode.files import replacing
+from fusenode.imaging.pixels import as_visible
+from fusenode.outputs.files import open_video
+from fusenode.outputs.h264 import H264Track
+from fusenode.recording.writer import RecordingWriter
+from fusenode.runtime.offline.job import HYPOTHESES, MCAP, VIDEO
+from fusenode.runtime.offline.overlap import writing_behind
+from fusewire import Hypothesis, Image, Message, topics
+from fusewire.ros import cdr
+
+_NOMINAL_RATE_HZ = 30  # each frame has its own time
+
+
+def write_results(
+    outputs: Iterator[Message],
+    folder: Path,
+    node: dict[str, object],
+    progress: Callable[[int], object],
+) -> None:
+    """The files appear only when all are whole."""
+    with ExitStack() as files:
+        recording_path, lines_path = (
+            files.enter_context(replacing(folder / name)) for name in (MCAP, HYPOTHESES)
+        )
+        recording_path.unlink()
+        recording = files.enter_context(closing(RecordingWriter(recording_path, node, {})))
+        lines = files.enter_context(lines_path.open("w", encoding="utf-8"))
+        video: H264Track | None = None
+        first_ns = 0
+
+        def write(message: Message) -> None:
+            nonlocal video, first_ns
+            recording.write(message)
+            if isinstance(message, Hypothesis):
+                plain = json.loads(cdr.fields(message)[1]["data"])
+                print(json.dumps({"topic": message.topic, **plain}), file=lines)
+            elif isinstance(message, Image) and message.topic == topics.FUSED:
+                if video is None:
+                    opening = open_video(folder / VIDEO, _NOMINAL_RATE_HZ, preset="ultrafast")
+                    video, first_ns = files.enter_context(opening), message.stamp_ns
+                video.add((message.stamp_ns - first_ns) / 1e9, as_visible(message.data))
+            progress(message.stamp_ns)
+
+        with writing_behind(write) as hand_over:
+            for message in outputs:
+                hand_over(copy.deepcopy(message))  # its worker may reuse the data
+    if video is None:
+        (folder / VIDEO).unlink(missing_ok=True)  # an earlier run's
