@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
@@ -25,3 +26,12 @@ def shared_data(relative_path):
 
 def program(name):
     return shutil.which(name) or missing(f"needs the program {name}")
+
+
+def ipv6_loopback():
+    """Many containers have no IPv6, so this skips even in CI."""
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("needs IPv6 on loopback")
+    return "::1"

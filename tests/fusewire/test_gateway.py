@@ -10,7 +10,8 @@ import zmq
 
 import fusewire
 from fusewire import Hypothesis, Image, Publisher, Subscriber, WireError, codec
-from tests.harness import eventually
+from tests.harness import eventually, free_port_pair
+from tests.needs import ipv6_loopback
 
 HEADER = {"v": 1, "kind": "image", "stamp_ns": 5, "epoch": 1, "seq": 0}
 HEADER |= {"shape": [2, 3], "dtype": "uint8", "encoding": "mono8"}
@@ -84,6 +85,22 @@ def test_forwarding_ends_with_the_last_client_however_often_it_subscribed(contex
         eventually(lambda: not gateway.directory.forwarded)
 
 
+def test_a_client_leaving_by_one_door_does_not_cut_off_one_at_the_other(context):
+    network = fusewire.Network(f"tcp://127.0.0.1:{free_port_pair()}", insecure=True)
+    with (
+        fusewire.Gateway("tcp://127.0.0.1:0", network) as gateway,
+        Publisher({"a/image": Image, "b/image": Image}, endpoint=gateway.endpoint),
+        Subscriber("a/image", endpoint=network.address) as remote,
+    ):
+        remote.wait_ready()
+        local = plain_subscriber(context, gateway, "b/image")
+        local.subscribe("a/image")
+        local.unsubscribe("a/image")
+        local.unsubscribe("b/image")
+        eventually(lambda: "b/image" not in gateway.directory.forwarded)
+        assert gateway.directory.forwarded == {"a/image"}
+
+
 def test_a_publisher_by_request_gives_way_to_a_part(context, gateway):
     ask(context, gateway, {"op": "advertise", "kinds": {"a/image": "image"}})
     with Publisher({"a/image": Image}, endpoint=gateway.endpoint):
@@ -136,10 +153,27 @@ def test_it_listens_on_loopback_only(gateway):
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize("address", ["tcp://0.0.0.0:0", "tcp://*:0", "tcp://eth0:0"])
-def test_other_addresses_are_refused(address):
+@pytest.mark.parametrize("host", ["127.0.0.2", "[::1]"])
+def test_any_loopback_address_serves(host):
+    if host == "[::1]":
+        ipv6_loopback()
+    with (
+        fusewire.Gateway(f"tcp://{host}:0") as gateway,
+        Publisher({"a/hypothesis": Hypothesis}, endpoint=gateway.endpoint),
+    ):
+        assert "a/hypothesis" in fusewire.read_directory(gateway.endpoint).topics
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "*", "eth0", "[::]"])
+def test_other_addresses_are_refused(host):
     with pytest.raises(WireError, match="open the sensors to the network"):
-        fusewire.Gateway(address)
+        fusewire.Gateway(f"tcp://{host}:0")
+
+
+@pytest.mark.parametrize("topics", ["a/image", ["a/image"], {"a/image": "image"}])
+def test_a_publisher_says_how_to_declare_topics(topics, endpoint):
+    with pytest.raises(WireError, match=r"fusewire\.Image"):
+        Publisher(topics, endpoint=endpoint)
 
 
 def test_a_taken_port_is_named(endpoint):

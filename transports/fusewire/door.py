@@ -83,9 +83,9 @@ class LoopbackDoor(Door):
     def __init__(self, context: "zmq.Context[Socket]", endpoint: Endpoint) -> None:
         check_loopback(endpoint)
         # Past its limit ZeroMQ hangs up without reading; up to it, we can say what is wrong.
-        super().__init__(context, 2 * codec.MAX_ARRAY_BYTES)
+        super().__init__(context, 2 * codec.MAX_ARRAY_BYTES, ipv6=endpoint.is_ipv6)
         self.address = self._listen(self.clients, endpoint.address)
-        self.control_address = self._listen(self.control, "tcp://127.0.0.1:0")
+        self.control_address = self._listen(self.control, f"tcp://{endpoint.host}:0")
 
 
 class NetworkDoor(Door):
@@ -99,7 +99,7 @@ class NetworkDoor(Door):
         # ZeroMQ asks here about each handshake. With nobody to ask, CURVE would admit any key.
         self.guard = open_socket(zmq.REP, context)
         self.guard.bind("inproc://zeromq.zap.01")
-        options: dict[str, int | bytes] = {"ipv6": endpoint.host.startswith("["), **WATCHFUL_TCP}
+        options: dict[str, int | bytes] = {"ipv6": endpoint.is_ipv6, **WATCHFUL_TCP}
         if not network.insecure:
             options |= {"curve_server": 1, "curve_secretkey": keys.own_pair()[1]}
         super().__init__(

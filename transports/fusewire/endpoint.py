@@ -1,6 +1,7 @@
 """A node's address: `tcp://[KEY@]HOST:PORT[/RIG]`."""
 
 import contextlib
+import ipaddress
 import re
 from dataclasses import dataclass
 
@@ -27,6 +28,14 @@ _FORM = re.compile(
 )
 
 
+def is_loopback(host: str) -> bool:
+    """Whether only this machine can reach it. An IPv6 address may be in brackets."""
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
 @dataclass(frozen=True)
 class Endpoint:
     """With a `rig`, topics go by their names within that rig's name space."""
@@ -41,7 +50,7 @@ class Endpoint:
         parts = _FORM.fullmatch(text.strip())
         if not parts or int(parts["port"]) > 65535:
             raise WireError(f"{text!r:.140} is no endpoint; use one like {DEFAULT_ENDPOINT}")
-        host = "127.0.0.1" if parts["host"] == "localhost" else parts["host"]
+        host = "127.0.0.1" if parts["host"].lower() == "localhost" else parts["host"]
         key = keys.parse(parts["key"]) if parts["key"] else ""
         return cls(host, int(parts["port"]), parts["rig"] or "", key)
 
@@ -60,10 +69,14 @@ class Endpoint:
 
     @property
     def is_loopback(self) -> bool:
-        return bool(re.fullmatch(r"127(\.\d{1,3}){3}", self.host))
+        return is_loopback(self.host)
+
+    @property
+    def is_ipv6(self) -> bool:
+        return self.host.startswith("[")
 
     def connect(self, kind: int, **options: int) -> Socket:
-        settings: dict[str, int | bytes] = {"ipv6": self.host.startswith("["), **options}
+        settings: dict[str, int | bytes] = {"ipv6": self.is_ipv6, **options}
         if not self.is_loopback:
             settings |= WATCHFUL_TCP
         if self.key:

@@ -25,6 +25,7 @@ from fusewire.pool import ArrayPool
 from fusewire.publisher import new_epoch
 from fusewire.reactor import Reactor, Socket, waiting_messages
 from fusewire.registry import Registry
+from fusewire.topics import prefix_of
 
 FINALS_KEPT = 256
 _ANNOUNCE_PERIOD_S = 1.0
@@ -168,7 +169,8 @@ class Gateway:
                 break
             event = clients.recv()  # ZeroMQ takes each part by itself, so we must too
             if event[:1] in (b"\0", b"\1"):
-                self._registry.note_subscription(str(event[1:], "latin-1"), is_held=bool(event[0]))
+                prefix = str(event[1:], "latin-1")
+                self._registry.note_subscription(clients, prefix, is_held=bool(event[0]))
             else:
                 self.dropped += 1  # the endpoint is read-only
         self._refresh()
@@ -188,7 +190,7 @@ class Gateway:
     def _answer(
         self, request: dict[str, Any], attached: list[memoryview]
     ) -> tuple[dict[str, Any], list[codec.Bytes]]:
-        prefix = request.get("rig", "") and request["rig"] + "/"
+        prefix = prefix_of(request.get("rig", ""))
         match request["op"]:
             case "advertise":
                 return {"subscribers": self._advertise(request, prefix)}, []

@@ -43,6 +43,8 @@ class Publisher:
         lockstep: bool = False,
         relayed: bool = False,
     ) -> None:
+        if not (isinstance(topics, Mapping) and all(hasattr(k, "kind") for k in topics.values())):
+            raise WireError('give each topic its class, as in {"camera/image": fusewire.Image}')
         self.topics = dict(topics)
         self.epoch = new_epoch()
         self.published: Counter[str] = Counter()

@@ -50,10 +50,6 @@ class Reactor:
         self._handlers[source] = handler
         self._poller.register(source, zmq.POLLIN)
 
-    def unwatch(self, source: Socket) -> None:
-        del self._handlers[source]
-        self._poller.unregister(source)
-
     def start(self) -> None:
         self._thread.start()
 
@@ -78,8 +74,7 @@ class Reactor:
         while not self._stopping:
             try:
                 for source, _ in self._poller.poll(_TICK_MS):
-                    if handler := self._handlers.get(source):
-                        handler()
+                    self._handlers[source]()
                 while self._calls:
                     self._calls.popleft()()
                 self._tick()

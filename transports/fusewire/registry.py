@@ -1,7 +1,7 @@
 """The gateway's books: who publishes and who wants each topic. No socket, thread or clock."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 
 from fusewire.directory import DIRECT_MARK, UNDECIDED_MARK, Listing
@@ -25,7 +25,7 @@ class Registry:
     def __init__(self) -> None:
         self._offers: dict[str, Offer] = {}
         self._ended: set[str] = set()
-        self._subscriptions: set[str] = set()
+        self._subscriptions: defaultdict[Hashable, set[str]] = defaultdict(set)  # by door
         self._direct_readers: Counter[str] = Counter()
 
     def advertise(
@@ -58,10 +58,10 @@ class Registry:
         self._offers.update({topic: Offer(kind) for topic, kind in kinds.items()})
         self._ended.update(kinds)
 
-    def note_subscription(self, prefix: str, *, is_held: bool) -> None:
-        """Whether any client holds it. Counts would go wrong for one that subscribes twice."""
-        if is_held != (prefix in self._subscriptions):
-            self._subscriptions ^= {prefix}
+    def note_subscription(self, door: Hashable, prefix: str, *, is_held: bool) -> None:
+        """Whether any client of `door` holds it. A count would go wrong if one subscribed twice."""
+        if is_held != (prefix in self._subscriptions[door]):
+            self._subscriptions[door] ^= {prefix}
             if prefix.startswith(DIRECT_MARK):
                 topic = prefix.removeprefix(DIRECT_MARK).partition(" ")[0]
                 self._direct_readers += Counter({topic: 1 if is_held else -1})
@@ -96,6 +96,8 @@ class Registry:
         return not self._offers[topic].relayed or self._direct_readers[topic] > 0
 
     def _is_subscribed(self, topic: str) -> bool:
-        held = self._subscriptions
-        prefixes = (topic[:length] for length in range(len(topic) + 1))
-        return any(prefix in held and UNDECIDED_MARK + prefix not in held for prefix in prefixes)
+        return any(
+            topic[:length] in held and UNDECIDED_MARK + topic[:length] not in held
+            for held in self._subscriptions.values()
+            for length in range(len(topic) + 1)
+        )

@@ -1,4 +1,4 @@
-"""The bridges' command line. It needs only the standard library, to run under ROS's Python."""
+"""The bridges' command line. It uses argparse, since ROS's Python has no Typer."""
 
 import argparse
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fusewire import topics
 from fusewire.bridges.outputs import Rig
-from fusewire.endpoint import DEFAULT_ENDPOINT, Endpoint
+from fusewire.endpoint import DEFAULT_ENDPOINT, is_loopback
 from fusewire.errors import WireError
 from fusewire.pool import keep_freed_memory
 from fusewire.ros.sound import Format
@@ -44,6 +44,7 @@ def _parser(program: str) -> argparse.ArgumentParser:
     )
     parser = argparse.ArgumentParser(program)
     commands = parser.add_subparsers(required=True, dest="command")
+    commands.add_parser("keys", help="make and allow keys")  # for --help; keys_cli.py runs it
     bridge = commands.add_parser("bridge", help="connect a running node to ROS 2 or Foxglove")
     bridges = bridge.add_subparsers(required=True, dest="name")
 
@@ -102,7 +103,7 @@ def _ros2(options: argparse.Namespace, ros_arguments: Sequence[str]) -> None:
 
 
 def _foxglove(options: argparse.Namespace, _ros_arguments: Sequence[str]) -> None:
-    if not (options.insecure or Endpoint.parse(f"tcp://{options.host}:0").is_loopback):
+    if not (options.insecure or is_loopback(options.host)):
         raise WireError(
             f"anybody who can reach {options.host} could watch and listen; "
             "use an SSH tunnel, or give --insecure"

@@ -1,6 +1,5 @@
 """The Foxglove bridge: the ROS bridge's outputs, over the Foxglove SDK's WebSocket server."""
 
-import ipaddress
 import logging
 import secrets
 from collections.abc import Collection
@@ -11,6 +10,7 @@ import foxglove
 from fusewire.bridges.gate import Gate
 from fusewire.bridges.outputs import Output, Rig
 from fusewire.bridges.relay import TICK_S, Channel, Relay
+from fusewire.endpoint import is_loopback
 from fusewire.errors import WireError
 from fusewire.ros import types
 from fusewire.ros.serial import Fields, serialize
@@ -42,7 +42,7 @@ def serve(endpoint: str, rig: Rig, host: str, port: int, origins: Collection[str
             ) from error
         stack.enter_context(gate)
         host, port = gate.socket.getsockname()
-        if not ipaddress.ip_address(host).is_loopback:
+        if not is_loopback(host):
             log.warning("anybody who can reach %s can watch and listen, with no password", host)
         print(f"ws://{host}:{port}", flush=True)
         gate.timeout = TICK_S
