@@ -24,6 +24,7 @@ from fusenode.cli.main import app
 from fusenode.datasets.speech.labels import read_labels
 from fusenode.runtime.planning.launch import Launch
 from fusenode.runtime.planning.launch_file import checked
+from fusewire import Publisher, Subscriber
 from tests.activity.scenes import ACTIVITIES, STRANGE, write_clip
 from tests.harness import Node, texture
 from tests.needs import REPOSITORY, shared_data
@@ -162,7 +163,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch, capsys):
                 endpoint = stack.enter_context(node_for(code)).endpoint
             else:
                 endpoint = stack.enter_context(fusewire.Gateway("tcp://127.0.0.1:0")).endpoint
-            for peer in (fusewire.subscriber.Subscriber, fusewire.publisher.Publisher):
+            for peer in (Subscriber, Publisher):
                 monkeypatch.setattr(fusewire, peer.__name__, partial(peer, endpoint=endpoint))
             exec(code, names)
     if page.stem == "subscribing":

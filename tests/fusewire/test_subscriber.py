@@ -12,10 +12,10 @@ import psutil
 import pytest
 
 import fusewire
-from fusewire import Audio, Image, Publisher, Subscriber, WireError
+from fusewire import Audio, Image, Publisher, Subscriber, WireError, codec
 from fusewire.directory import Directory
+from fusewire.link import WINDOW
 from fusewire.memory import Address
-from fusewire.outlet import WINDOW
 from tests.harness import Process, eventually, free_endpoint, python_command
 
 TOPIC = "test/image"
@@ -310,8 +310,8 @@ def test_what_would_not_decode_is_refused_at_one_end_and_dropped_at_the_other(
         publisher.publish(fusewire.Event("a/event", {}, 0))
         subscriber.receive(5)
         with monkeypatch.context() as later_version:
-            header_of = fusewire.codec.header_of
-            later_version.setattr(fusewire.codec, "header_of", lambda m: header_of(m) | {"v": 2})
+            header_of = codec.header_of
+            later_version.setattr(codec, "header_of", lambda m: header_of(m) | {"v": 2})
             publisher.publish(fusewire.Event("a/event", {}, 1))
         publisher.publish(fusewire.Event("a/event", {}, 2))
         received = subscriber.receive(5)

@@ -1,33 +1,52 @@
-"""Typed messages between a fusenode and its peers, over ZeroMQ and shared memory."""
+"""Typed messages between a fusenode and its peers, over ZeroMQ and shared memory.
 
-from fusewire import topics
-from fusewire.control import fetch_finals
-from fusewire.directory import read_directory
-from fusewire.door import Network
-from fusewire.endpoint import DEFAULT_ENDPOINT
-from fusewire.errors import StreamEnded, WireError
-from fusewire.gateway import Gateway
-from fusewire.messages import Audio, Event, Health, Hypothesis, Image, Message, Packet, State
-from fusewire.publisher import Publisher
-from fusewire.subscriber import Subscriber
+Each name loads on first use, so a subscriber never pays for the gateway, nor `keys` for numpy.
+"""
 
-__all__ = [
-    "DEFAULT_ENDPOINT",
-    "Audio",
-    "Event",
-    "Gateway",
-    "Health",
-    "Hypothesis",
-    "Image",
-    "Message",
-    "Network",
-    "Packet",
-    "Publisher",
-    "State",
-    "StreamEnded",
-    "Subscriber",
-    "WireError",
-    "fetch_finals",
-    "read_directory",
-    "topics",
-]
+import importlib
+from typing import TYPE_CHECKING
+
+from fusewire import topics as topics
+
+_NAMES_BY_MODULE = {
+    "control": ["fetch_finals"],
+    "directory": ["read_directory"],
+    "door": ["Network"],
+    "endpoint": ["DEFAULT_ENDPOINT"],
+    "errors": ["StreamEnded", "WireError"],
+    "gateway": ["Gateway"],
+    "messages": ["Audio", "Event", "Health", "Hypothesis", "Image", "Message", "Packet", "State"],
+    "publisher": ["Publisher"],
+    "subscriber": ["Subscriber"],
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+if TYPE_CHECKING:
+    from fusewire.control import fetch_finals as fetch_finals
+    from fusewire.directory import read_directory as read_directory
+    from fusewire.door import Network as Network
+    from fusewire.endpoint import DEFAULT_ENDPOINT as DEFAULT_ENDPOINT
+    from fusewire.errors import StreamEnded as StreamEnded
+    from fusewire.errors import WireError as WireError
+    from fusewire.gateway import Gateway as Gateway
+    from fusewire.messages import Audio as Audio
+    from fusewire.messages import Event as Event
+    from fusewire.messages import Health as Health
+    from fusewire.messages import Hypothesis as Hypothesis
+    from fusewire.messages import Image as Image
+    from fusewire.messages import Message as Message
+    from fusewire.messages import Packet as Packet
+    from fusewire.messages import State as State
+    from fusewire.publisher import Publisher as Publisher
+    from fusewire.subscriber import Subscriber as Subscriber
+else:
+    __all__ = ["topics", *_MODULE_OF]
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'fusewire' has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"fusewire.{_MODULE_OF[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,7 +1,8 @@
 """Messages to and from `[topic, header, payload]`, as docs/wire.md describes."""
 
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgpack
@@ -45,6 +46,11 @@ def unpack_map(packed: Bytes, limit_bytes: int = MAX_RECORD_BYTES) -> dict[str, 
     if not isinstance(value, dict):
         raise WireError("not a msgpack map")
     return value
+
+
+def to_json(value: Any) -> str:
+    """Strict JSON: null stands for NaN and infinity, and hex digits for bytes."""
+    return json.dumps(_fit_for_json(value), separators=(",", ":"), ensure_ascii=False)
 
 
 def header_of(message: Message) -> dict[str, Any]:
@@ -138,3 +144,17 @@ def _plain(value: object) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     raise TypeError(f"{type(value).__name__} is not a plain value")
+
+
+def _fit_for_json(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _fit_for_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_fit_for_json(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if isinstance(value, bytes):
+        return value.hex()
+    return value if isinstance(value, str | int | float | None) else str(value)

@@ -11,10 +11,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from fusewire import codec, link
-from fusewire.link import Link
+from fusewire.link import WINDOW, Link
 from fusewire.memory import SLOT_IDLE_S, Address
 from fusewire.messages import Image, Message
-from fusewire.outlet import WINDOW
 
 _forks = 0
 

@@ -29,6 +29,7 @@ from fusewire.codec import Bytes
 PREFIX = "@fusewire-"  # an abstract socket leaves no file behind
 REQUEST, WELCOME, INLINE, SOON, SHARED, OWNED, PING = range(7)
 MAX_QUEUED, MAX_QUEUED_BYTES = 4096, 256 << 20
+WINDOW = 12  # images that one reader may have on their way or in hand
 
 _HEAD = struct.Struct("<BII")  # the kind of note, and the sizes of its two parts
 _READ_BYTES = 1 << 16

@@ -7,7 +7,6 @@ it, and it vanishes with the last process that uses it. Peers open it through /p
 import ctypes
 import mmap
 import os
-import secrets
 import time
 from typing import NamedTuple
 
@@ -61,7 +60,7 @@ class Address(NamedTuple):
 
 class Segment:
     def __init__(self, size_bytes: int) -> None:
-        name = secrets.token_hex(8)
+        name = os.urandom(8).hex()  # `secrets` would load OpenSSL into every subscriber
         fd = _memfd_create(f"fusewire-{name}")
         try:
             os.posix_fallocate(fd, 0, size_bytes)  # an error now instead of SIGBUS later

@@ -12,11 +12,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from fusewire import codec, link
-from fusewire.link import Link
+from fusewire.link import WINDOW, Link
 from fusewire.memory import Slot, Slots
 from fusewire.messages import Image, Message
 
-WINDOW = 12  # images that one reader may have on their way or in hand
 LOCKSTEP_AHEAD = 3  # messages that a reader in lockstep may have waiting
 LOCKSTEP_PATIENCE_S = 5.0
 _SLOW_COPY_BYTES = 2 << 20

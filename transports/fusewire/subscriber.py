@@ -1,7 +1,7 @@
 """Receiving messages, blocking or with asyncio."""
 
 import logging
-import secrets
+import os
 import threading
 import time
 import weakref
@@ -69,7 +69,7 @@ class Subscriber:
         self._secret: bytes | None = None
         self._closed = False
         self._complain_at_s: float | None = None if quiet else time.monotonic() + _PATIENCE_S
-        self._node, self._id = Endpoint.parse(endpoint), secrets.token_hex(6)
+        self._node, self._id = Endpoint.parse(endpoint), os.urandom(6).hex()
         self._gateway, self._heard_s = connect(self._node), time.monotonic()
         for topic in self._subscriptions(decided=False):
             self._gateway.subscribe(topic)

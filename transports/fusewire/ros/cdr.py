@@ -1,17 +1,16 @@
 """The one mapping from fusewire's messages to ROS 2's, for recordings and bridges alike."""
 
 import json
-import math
 import re
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from fusewire.codec import Bytes, to_json
 from fusewire.errors import WireError
 from fusewire.messages import Audio, Image, Message, Packet
 from fusewire.ros import types
-from fusewire.ros.serial import Bytes, Fields, deserialize, serialize
+from fusewire.ros.serial import Fields, deserialize, serialize
 from fusewire.ros.types import schema
 from fusewire.topics import pictures_of
 
@@ -62,7 +61,7 @@ def header(message: Message) -> Fields:
 
 def fields(message: Message) -> tuple[str, Fields]:
     if not isinstance(message, Image | Packet | Audio):
-        return types.STRING, {"data": _json(message.data)}
+        return types.STRING, {"data": to_json(message.data)}
     data = np.ascontiguousarray(message.data).data.cast("B")
     if isinstance(message, Image):
         height, width = message.data.shape[:2]
@@ -95,22 +94,3 @@ def fields(message: Message) -> tuple[str, Fields]:
         "data": data,
         "format": message.format,
     }
-
-
-def _json(record: Mapping[str, Any]) -> str:
-    return json.dumps(_plain(record), separators=(",", ":"), ensure_ascii=False)
-
-
-def _plain(value: Any) -> Any:
-    """What strict JSON can hold: null stands for NaN and infinity, and hex digits for bytes."""
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    if isinstance(value, bytes):
-        return value.hex()
-    return value if isinstance(value, str | int | float | None) else str(value)

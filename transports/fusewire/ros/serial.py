@@ -8,10 +8,10 @@ import struct
 from collections.abc import Mapping
 from typing import Any
 
+from fusewire.codec import Bytes
 from fusewire.errors import WireError
 from fusewire.ros.types import HEADER, TIME, fields_of
 
-Bytes = bytes | memoryview
 Fields = dict[str, Any]
 
 _CDR = (b"\0\0", b"\0\1")  # how a big- and a little-endian message starts

@@ -1,0 +1,19 @@
+import subprocess
+
+import fusewire
+from tests.harness import python_command
+
+
+def loaded_by(statement):
+    command = python_command(f"import sys; {statement}; print(*sys.modules)")
+    return set(subprocess.check_output(command, text=True).split())
+
+
+def test_each_caller_loads_only_what_it_uses():
+    assert "numpy" not in loaded_by("import fusewire.keys_cli")
+    unused = {"asyncio", "hashlib", "fusewire.gateway", "fusewire.outlet", "fusewire.ros"}
+    assert not unused & (loaded_by("from fusewire import Subscriber") - loaded_by("import numpy"))
+
+
+def test_every_public_name_loads():
+    assert all(getattr(fusewire, name) for name in fusewire.__all__)
