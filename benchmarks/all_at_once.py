@@ -28,6 +28,18 @@ def models(data, folder):
         yield from ("--model", folder / kind)
 
 
+def with_a_speaker(video, data, path):
+    """The footage, with a face in one corner that says one command after another."""
+    said = sorted((data / "av-speech/grid-s1/clips").iterdir())[:5]
+    inputs = [word for file in (*said, video) for word in ("-i", file)]
+    graph = f"concat={len(said)}:v=1:a=1[face][a];[{len(said)}:v][face]overlay=shortest=1"
+    output = ["-map", "[a]", "-shortest", "-preset", "veryfast", "-c:a", "flac", path]
+    subprocess.run(
+        ["ffmpeg", "-v", "error", *inputs, "-filter_complex", graph, *output], check=True
+    )
+    return path
+
+
 def cpu_s(pid):
     family = [psutil.Process(pid), *psutil.Process(pid).children()]
     return sum(sum(process.cpu_times()[:2]) for process in family)
@@ -40,12 +52,9 @@ def main():
     options = parser.parse_args()
     clip, endpoint = options.data / "visible-ir/m3svd-smoke", free_endpoint()
     with tempfile.TemporaryDirectory() as name:
-        said = sorted((options.data / "av-speech/grid-s1/clips").iterdir())[:3]
-        inputs = [word for file in said for word in ("-i", file)]
-        joining = ["-filter_complex", f"concat={len(said)}:v=0:a=1", "-t", "5"]
-        subprocess.run(["ffmpeg", "-v", "error", *inputs, *joining, f"{name}/said.wav"], check=True)
-        command = [FUSENODE, "run", "--camera", clip / "visible.mp4", "--ir", clip / "ir.mp4"]
-        command += ["--mic", f"{name}/said.wav", "--loop", "--record", f"{name}/all.mcap"]
+        camera = with_a_speaker(clip / "visible.mp4", options.data, Path(name, "camera.mkv"))
+        command = [FUSENODE, "run", "--camera", camera, "--mic", camera, "--ir", clip / "ir.mp4"]
+        command += ["--loop", "--record", f"{name}/all.mcap"]
         command += [*models(options.data, options.models or Path(name)), "--endpoint", endpoint]
         with (
             fusewire.Subscriber("fused/image", endpoint=endpoint) as frames,

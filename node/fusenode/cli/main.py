@@ -1,5 +1,7 @@
 """The `fusenode` command. Commands import what they need themselves, so `--help` is instant."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -84,6 +86,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # cleans up as it goes
+    atexit.register(gc.freeze)  # or collecting all that was imported takes 0.2 s at the end
     log_to_stderr("fusenode")
     hide_secrets_from_process_list()
     try:

@@ -4,6 +4,7 @@ from fractions import Fraction
 from typing import Any
 
 import av
+import cv2
 from av.container import OutputContainer
 from av.video.frame import PictureType
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
@@ -34,15 +35,7 @@ class H264Track:
         if self._last_pts < 0:
             codec.height, codec.width = pixels.shape[:2]
             codec.pix_fmt = "yuv444p" if codec.height % 2 or codec.width % 2 else "yuv420p"
-        frame = self._reformatter.reformat(
-            av.VideoFrame.from_ndarray(pixels, "bgr24" if pixels.ndim == 3 else "gray"),
-            codec.width,
-            codec.height,
-            codec.pix_fmt,
-            dst_colorspace=Colorspace.ITU601,
-            src_color_range=ColorRange.JPEG,
-            dst_color_range=ColorRange.MPEG,
-        )
+        frame = self._frame_of(pixels)
         frame.pts = self._last_pts = max(round(time_s / self._time_base), self._last_pts + 1)
         frame.time_base = self._time_base
         if is_key:
@@ -51,3 +44,19 @@ class H264Track:
 
     def flush(self) -> None:
         self._container.mux(self._stream.encode())
+
+    def _frame_of(self, pixels: NDArray[Any]) -> av.VideoFrame:
+        codec = self._codec
+        if codec.pix_fmt == "yuv420p" and pixels.shape == (codec.height, codec.width, 3):
+            # FFmpeg's shortcut for this case rounds down, and is several times slower.
+            planes: Any = cv2.cvtColor(pixels, cv2.COLOR_BGR2YUV_I420)
+            return av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+        return self._reformatter.reformat(
+            av.VideoFrame.from_ndarray(pixels, "bgr24" if pixels.ndim == 3 else "gray"),
+            codec.width,
+            codec.height,
+            codec.pix_fmt,
+            dst_colorspace=Colorspace.ITU601,
+            src_color_range=ColorRange.JPEG,
+            dst_color_range=ColorRange.MPEG,
+        )
