@@ -33,7 +33,7 @@ def with_a_speaker(video, data, path):
     said = sorted((data / "av-speech/grid-s1/clips").iterdir())[:5]
     inputs = [word for file in (*said, video) for word in ("-i", file)]
     graph = f"concat={len(said)}:v=1:a=1[face][a];[{len(said)}:v][face]overlay=shortest=1"
-    output = ["-map", "[a]", "-shortest", "-preset", "veryfast", "-c:a", "flac", path]
+    output = ["-map", "[a]", "-t", "13.5", "-preset", "veryfast", "-c:a", "flac", path]
     subprocess.run(
         ["ffmpeg", "-v", "error", *inputs, "-filter_complex", graph, *output], check=True
     )

@@ -74,6 +74,8 @@ def test_a_file_as_people_type_it_means_the_same(load, old, new):
         ("version = 1", "mic = 0", r"write \[mic\] on a line"),
         ("version = 1", "viewer.listen = '0.0.0.0:80'", "the port goes in `port`"),
         ("source = 0", "source = zero", "not valid TOML.*line 3"),
+        ("source = 0", "source =\u00a00", "line 3.*retype the no-break space"),
+        ("source = 0", "source = \u201c0\u201d", "retype the left double quotation mark"),
         pytest.param("version = 1", "a = " + "[" * 5000, "nested too deeply", id="deep"),
         pytest.param("version = 1", "#" * (2 << 20), "too large", id="large"),
     ],

@@ -1,6 +1,8 @@
 """Reads a launch file, and lays the command line's options over it."""
 
+import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -57,13 +59,22 @@ def read_table(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for a launch file")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply for a launch file") from None
     except ValueError as error:
-        raise InputError(f"{path} is not valid TOML: {error}; correct that line") from None
+        raise InputError(f"{path} is not valid TOML: {error}; {_remedy(error, text)}") from None
+
+
+def _remedy(error: ValueError, text: str) -> str:
+    """Pasted text brings curly quotes and hard spaces, which look right."""
+    if at := re.search(r"line (\d+), column (\d+)", str(error)):
+        character = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1]
+        if not character.isascii():
+            return f"retype the {unicodedata.name(character, 'character').lower()} there"
+    return "correct that line"
 
 
 def merged(table: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
