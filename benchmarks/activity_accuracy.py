@@ -16,19 +16,20 @@ from activity_data import (
     embedded,
     files_of,
     held_out,
-    print_table,
     resamples,
     verdict_on,
     with_interval,
 )
 from activity_faults import faulty_versions
+from measure import print_table
 from scipy.special import softmax
 
 from fusenode.activity import scores
 from fusenode.activity.classifier import clip_features, sharpen
 from fusenode.activity.evidence import AUDIO, DARK, FROZEN, NOISY, OK, SILENT, VIDEO
 from fusenode.datasets.activity.backbones import load_backbones
-from fusenode.datasets.activity.data import default_cache, embed_clips, list_clips
+from fusenode.datasets.activity.cache import default_cache
+from fusenode.datasets.activity.data import embed_clips, list_clips
 from fusenode.datasets.activity.evaluation import FUSED, Outcome, doubts, judge_each_way
 from fusenode.datasets.activity.report import figures_table
 
@@ -121,19 +122,21 @@ def print_methods(predictions, truth, draws):
         "Calibration error": scores.calibration_error,
         "PR AUC": scores.precision_recall_auc,
     }
-    rows = [["", *(title for name in measures for title in (name, "Fused less this"))]]
+    heads = ["", *(title for name in measures for title in (name, "Fused less this"))]
+    rows = []
     for name in sorted(name for name in predictions if isinstance(name, str)):
         rows.append([name])
         for measure in measures.values():
             own = predictions[name]
             rows[-1] += [measure(own, truth), gap(measure, predictions[FUSED], own, truth, draws)]
-    print_table(rows)
+    print_table(heads, rows, digits=3)
     fused = predictions[FUSED]
     print("\nFused top-1:", with_interval(lambda r: top_1(fused[r], truth[r]), draws))
 
 
 def print_faults(faults, predictions, truth, draws):
-    rows = [["Fault", "Fused", "Less the other alone", "Plain average", "Fused less that"]]
+    heads = ["Fault", "Fused", "Less the other alone", "Plain average", "Fused less that"]
+    rows = []
     for fault in faults:
         fused, average = predictions[fault, FUSED], predictions[fault, "average"]
         rows.append(
@@ -145,7 +148,7 @@ def print_faults(faults, predictions, truth, draws):
                 gap(top_1, fused, average, truth, draws),
             ]
         )
-    print_table(rows)
+    print_table(heads, rows, digits=3)
 
 
 def print_unseen(name, known, draws, clips, verdicts):

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from fusenode.activity.training import train_classifier
-from fusenode.datasets.activity.data import default_cache, embed_clips, list_clips
+from fusenode.datasets.activity.cache import default_cache
+from fusenode.datasets.activity.data import embed_clips, list_clips
 
 cv2.setNumThreads(1)
 
@@ -54,9 +55,3 @@ def with_interval(measure, draws):
     """`measure` takes rows."""
     low, high = np.percentile([measure(rows) for rows in draws], [2.5, 97.5])
     return f"{measure(slice(None)):.3f} ({low:.3f} to {high:.3f})"
-
-
-def print_table(rows):
-    print(f"\n| {' | '.join(rows[0])} |\n|{' --- |' * len(rows[0])}")
-    for row in rows[1:]:
-        print(f"| {' | '.join(c if isinstance(c, str) else f'{c:.3f}' for c in row)} |", flush=True)

@@ -6,7 +6,8 @@ The labels are drawn at random. Every clip of any other class counts as unseen.
 """
 
 import numpy as np
-from activity_data import KNOWN, embedded, held_out, print_table, verdict_on
+from activity_data import KNOWN, embedded, held_out, verdict_on
+from measure import print_table
 
 from fusenode.datasets.activity.backbones import load_backbones
 from fusenode.datasets.activity.evaluation import Outcome
@@ -35,14 +36,15 @@ def main():
     backbones, rng = load_backbones(), np.random.default_rng(2)
     known, unseen = embedded(backbones, *KNOWN), embedded(backbones, "unseen")
     labels = sorted({clip.label for clip in known})
-    rows = [["Labels: mean (lowest to highest)", *SHOWN]]
+    heads = ["Labels: mean (lowest to highest)", *SHOWN]
+    rows = []
     for count in (2, 3):
         drawn = (set(rng.choice(labels, count, replace=False)) for _ in range(MODELS))
         columns = np.transpose([figures(each, known + unseen) for each in drawn])
         rows.append(
             [str(count), *(f"{c.mean():.2f} ({c.min():.2f} to {c.max():.2f})" for c in columns)]
         )
-    print_table(rows)
+    print_table(heads, rows)
 
 
 if __name__ == "__main__":

@@ -13,11 +13,11 @@ from activity_data import (
     KNOWN,
     files_of,
     held_out,
-    print_table,
     resamples,
     verdict_on,
     with_interval,
 )
+from measure import print_table
 
 from fusenode.activity.evidence import VIDEO, Clip
 from fusenode.activity.senses import Picture, observe
@@ -74,7 +74,7 @@ def main():
     scenes = {file.group: file for file in files}.values()
     clips = [c for f in scenes for c in clips_of(backbones, f, staged(frames_of(f, PAN_FRAMES)))]
     rows = [["; ".join(t), *score([c for c in clips if c.label in t], FOLDS)] for t in TASKS]
-    print_table([["Classes", *columns], *rows])
+    print_table(["Classes", *columns], rows)
 
     activities = {}
     for file in files:
@@ -83,7 +83,7 @@ def main():
         activities.setdefault(file.label, []).extend(both)
     rows = [[activity, *score(clips)] for activity, clips in activities.items()]
     rows.append(["all in one model", *score([c for e in activities.values() for c in e], FOLDS)])
-    print_table([["Forwards or backwards", *columns], *rows])
+    print_table(["Forwards or backwards", *columns], rows)
 
 
 if __name__ == "__main__":

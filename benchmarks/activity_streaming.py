@@ -10,13 +10,15 @@ from itertools import pairwise, takewhile
 
 import cv2
 import numpy as np
-from activity_data import data_folder, embedded, held_out, print_table
+from activity_data import data_folder, embedded, held_out
+from measure import print_table
 
 from fusenode import ActivityRecognizer, train_activity
 from fusenode.activity.segments import Segmenter
 from fusenode.activity.senses import Picture
 from fusenode.activity.training import train_classifier
-from fusenode.datasets.activity.data import default_cache, list_clips, read_stimuli
+from fusenode.datasets.activity.cache import default_cache
+from fusenode.datasets.activity.data import list_clips, read_stimuli
 
 FRAME_NS = 10**8
 
@@ -88,12 +90,12 @@ def print_boundaries(backbones):
     classifier = train_classifier(train).classifier
     folds = [(training.classifier, own) for training, own in held_out(train + test, 6)]
     print_table(
+        ["", "Boundaries", "Median error", "Within 1.5 s", "Cuts elsewhere", "Flips a minute"],
         [
-            ["", "Boundaries", "Median error", "Within 1.5 s", "Cuts elsewhere", "Flips a minute"],
             boundaries("Test clips", [(classifier, test)], 10),
             boundaries("With unseen clips among them", [(classifier, test + unseen)], 10),
             boundaries("All known clips, in six folds", folds, 3),
-        ]
+        ],
     )
 
 

@@ -12,8 +12,9 @@ import time
 import cv2
 import numpy as np
 import torch
-from activity_data import data_folder, print_table
+from activity_data import data_folder
 from bayesian_torch.layers import LinearFlipout, LinearReparameterization
+from measure import print_table
 from transformers import AutoModel, WhisperFeatureExtractor
 
 from fusenode.activity.hearing import HOP_SAMPLES, RATE_HZ, log_mel, power_spectrogram
@@ -119,14 +120,14 @@ if __name__ == "__main__":
         "Its Flipout, batched, ms",
     ]
     print_table(
+        header,
         [
-            header,
             sampling([193, 10], 512),
             sampling([193, 10], 40),
             sampling([1024, 256, 128, 10], 40),
-        ]
+        ],
     )
     files = [file.path for file in list_clips(data_folder() / "test")[::3]]
     mobilenets = ("timm/mobilenetv3_small_100.lamb_in1k", "timm/mobilenetv3_large_100.ra_in1k")
     rows = [dinov2(files), whisper(files), *(mobilenet(files, name) for name in mobilenets)]
-    print_table([["Lowest cosine to the original", "Floating point", "As stored"], *rows])
+    print_table(["Lowest cosine to the original", "Floating point", "As stored"], rows)

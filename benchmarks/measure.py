@@ -50,10 +50,11 @@ def print_latencies(title, latencies_ns):
         print(f"| {name} | {median:.2f} | {tail:.2f} |")
 
 
-def print_table(heads, rows):
+def print_table(heads, rows, digits=2):
     print()
     for row in (heads, ["---"] * len(heads), *rows):
-        print("|", " | ".join(f"{v:.2f}" if isinstance(v, float) else str(v) for v in row), "|")
+        cells = (f"{v:.{digits}f}" if isinstance(v, float) else str(v) for v in row)
+        print("|", " | ".join(cells), "|")
 
 
 def footprint(pid, memory=("Pss_Anon", "Pss_Shmem")):

@@ -15,6 +15,7 @@ from objects_data import roads, write_linemod
 
 from fusenode.datasets.objects.data import read_examples, read_picture
 from fusenode.datasets.objects.evaluation import BoxScores
+from fusenode.datasets.objects.report import scores_table
 from fusenode.datasets.objects.tables import read_boxes
 from fusenode.objects import Detection, ObjectFinder, train_objects
 
@@ -65,9 +66,10 @@ def main(folder):
                 found = finder.candidates(pixels)
                 times_s.setdefault(name, []).append(time.process_time() - start_s)
                 scores.setdefault(name, BoxScores()).add(finder, found, truth)
-    print(scores["whole"].table())
+    print(scores_table(scores["whole"].evaluation()))
     for name, each in scores.items():
-        print(f"{name}, {1e3 * np.median(times_s[name]):.0f} ms:", each.table().splitlines()[-1])
+        overall = scores_table(each.evaluation()).splitlines()[-1]
+        print(f"{name}, {1e3 * np.median(times_s[name]):.0f} ms: {overall}")
     false = [bool(ObjectFinder(model).find(road)) for road in roads()]
     print(f"road scenes with a detection: {sum(false)} of {len(false)}")
 

@@ -6,7 +6,7 @@ from objects_data import DATA, OBJECTS, car_crops, car_scenes
 
 from fusenode.datasets.media import read_pictures
 from fusenode.objects import Example, ObjectFinder, ObjectTracker, train_objects
-from fusenode.objects.figure import overlap
+from fusenode.objects.boxes import overlap
 
 
 def curve(outcomes, count):

@@ -4,6 +4,10 @@ from .activity import ActivityRecognizer as ActivityRecognizer
 from .datasets.activity.evaluation import evaluate_activity as evaluate_activity
 from .datasets.activity.recognition import recognize_activity as recognize_activity
 from .datasets.activity.training import train_activity as train_activity
+from .datasets.objects.clouds import read_cloud as read_cloud
+from .datasets.objects.data import read_examples as read_examples
+from .datasets.objects.evaluation import evaluate_objects as evaluate_objects
+from .datasets.objects.recognition import recognize_objects as recognize_objects
 from .datasets.speech.data import read_grammar as read_grammar
 from .datasets.speech.data import read_speech_clips as read_speech_clips
 from .datasets.speech.recognition import recognize_speech as recognize_speech
@@ -22,6 +26,7 @@ from .objects import Example as Example
 from .objects import Expectation as Expectation
 from .objects import ObjectFinder as ObjectFinder
 from .objects import ObjectModel as ObjectModel
+from .objects import ObjectsHypothesis as ObjectsHypothesis
 from .objects import ObjectTracker as ObjectTracker
 from .objects import ShapeFinder as ShapeFinder
 from .objects import train_objects as train_objects

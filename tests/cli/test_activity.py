@@ -6,9 +6,9 @@ import pytest
 
 from fusenode import InputError, evaluate_activity
 from fusenode.activity.backbone import Backbone
-from fusenode.datasets.activity.data import embed_clips, list_clips
+from fusenode.datasets.activity.data import embed_clips, list_clips, read_stimuli
 from tests.activity.scenes import ACTIVITIES, STRANGE, backbones, model, write_clip
-from tests.harness import Node, error_of, fusenode
+from tests.harness import Node, error_of, fusenode, write_video
 from tests.recording.recordings import read
 
 
@@ -36,7 +36,7 @@ def test_train_recognize_and_evaluate(data, tmp_path):
     for modality, backbone in backbones()._asdict().items():
         (tmp_path / f"{modality}.onnx").write_bytes(backbone.graph)
         options += [f"--{modality}-backbone", f"{modality}.onnx"]
-    trained = fusenode("train", "activity", "train", "-o", "model", *options, cwd=tmp_path)
+    trained = fusenode("train", "activity", ".", "-o", "model", *options, cwd=tmp_path)
     assert trained.stdout == "model\n", trained.stderr
     assert trained.stderr.count("skipped") == 1
     assert "12 of 12 clips" in trained.stderr
@@ -100,11 +100,20 @@ def test_cached_features_are_used_and_damaged_ones_replaced(data, tmp_path, monk
     np.testing.assert_equal(embed_clips(files, backbones(), tmp_path), fresh)
 
 
+def test_a_twelve_bit_clip_is_as_bright_as_it_is_live(tmp_path):
+    path = write_video(tmp_path / "clip.mkv", [np.full((16, 16), 3200, np.uint16)] * 2)
+    assert next(read_stimuli(path)).pixels.max() == 200
+
+
 def test_mistakes_get_one_line(data, tmp_path):
     assert "DATA/<label>/<clips>" in error_of(
         "train", "activity", data / "test/cooking", "-o", tmp_path
     )
-    with pytest.raises(InputError, match="no label 'unseen'"):
-        evaluate_activity(model(), data)
+    with pytest.raises(InputError, match="no split 'tset'"):
+        evaluate_activity(model(), data, split="tset")
+    shutil.copytree(data / "unseen", tmp_path / "labelled/strange")
+    with pytest.raises(InputError, match="no label 'strange'"):
+        evaluate_activity(model(), tmp_path / "labelled")
+    (tmp_path / "empty").mkdir()
     with pytest.raises(InputError, match="holds no clips"):
-        evaluate_activity(model(), data / "test", tmp_path)
+        evaluate_activity(model(), data / "test", tmp_path / "empty")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from fusenode import Cloud, InputError
+from fusenode import Cloud, InputError, ObjectFinder, evaluate_objects, recognize_objects
 from fusenode.cli.main import app
 from fusenode.datasets.objects.clouds import read_cloud
 from fusenode.datasets.objects.data import read_examples
@@ -104,6 +104,39 @@ def test_a_pose_is_read_as_printed_and_doubted_if_in_millimetres(tmp_path, caplo
     table.write_text(f"file;label;pose\n0.ply;;{pose}")
     with pytest.raises(InputError, match="label is empty"):
         read_poses(table)
+
+
+@pytest.mark.parametrize(
+    ("pose", "cause"),
+    [("1 0 0 0 0 1 0 0 0 0 1 0 0.5 0 1 1", "0 0 0 1"), ("1 0 0 0 0 1 0 0 0 0 -1 1", "no rotation")],
+)
+def test_a_transposed_or_mirroring_pose_is_refused(tmp_path, pose, cause):
+    (table := tmp_path / "poses.csv").write_text(f"file,label,pose\n0.ply,cat,{pose}")
+    with pytest.raises(InputError, match=cause):
+        read_poses(table)
+
+
+def test_a_folder_is_taught_as_computers_and_phones_leave_it(tmp_path, caplog):
+    (train := tmp_path / "Train").mkdir()
+    write_images(train / "cafe\u0301 cup", {"IMG 1.JPG": thing(1)})
+    for name in (".DS_Store", "Thumbs.db", "._IMG 1.JPG", "IMG 2.HEIC"):
+        (train / "cafe\u0301 cup" / name).write_text("not a picture")
+    (train / "New folder").mkdir()
+    (train / "views.csv").write_text("file,view_deg\ncaf\xe9 cup/img 1.jpg,30")
+    (example,), _ = read_examples(tmp_path)
+    assert (example.label, example.view_deg) == ("caf\xe9 cup", 30)
+    assert "New folder" in caplog.text
+    assert "IMG 2.HEIC" in caplog.text
+
+
+def test_a_label_may_be_named_like_a_split(model, tmp_path):
+    write_images(tmp_path / "train", {"0.png": thing(7)})
+    picture = write_images(tmp_path / "b", {"0.png": thing(2)}) / "0.png"
+    finder = ObjectFinder(model)
+    scores = evaluate_objects(finder, tmp_path).by_label
+    assert {label: score.found for label, score in scores.items()} == {"b": 1, "train": 0}
+    (hypothesis,) = recognize_objects(finder, str(picture))
+    assert [each.label for each in hypothesis.objects] == ["b"]
 
 
 def test_a_pcd_file_is_read_without_its_holes_or_refused_in_one_line(tmp_path):

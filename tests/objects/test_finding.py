@@ -111,6 +111,11 @@ def test_an_unusable_example_is_explained(example, cause):
         train_objects([example])
 
 
+def test_photographs_far_larger_than_any_frame_get_a_warning(caplog):
+    train_objects([Example("a", cv2.resize(thing(1), (1200, 1200)))])
+    assert "1200 pixels across" in caplog.text
+
+
 @pytest.fixture(scope="module")
 def traffic(tmp_path_factory):
     """A model of cars, and an unseen street: empty, and with each of 20 unseen cars."""

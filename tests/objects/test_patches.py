@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from fusenode import Example, InputError, ObjectFinder, ObjectModel, ObjectTracker, train_objects
 from fusenode.objects import trees
-from fusenode.objects.figure import overlap
-from fusenode.objects.frames import is_framed
+from fusenode.objects.boxes import overlap
 from fusenode.objects.patches import _modes
+from fusenode.objects.whole_frames import is_framed
 from tests.objects.things import desk, thing
 
 seeded = settings(max_examples=10, deadline=None, derandomize=True)

@@ -6,19 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusenode.activity.evidence import Floats
+from fusenode.arrays import Floats
 from fusenode.errors import InputError
 from fusenode.extras import require
 
 
 class Backbone:
-    def __init__(self, name: str, graph: bytes) -> None:
+    def __init__(self, name: str, graph: bytes, threads: int = 1) -> None:
         require("activity", "onnxruntime")
         import onnxruntime
 
         self.name, self.graph = name, graph
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # so that a replay repeats every sum
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.log_severity_level = 4
         try:
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
@@ -52,7 +53,7 @@ class Backbone:
         reason = " ".join(str(error).split())[:160]
         return InputError(
             f"cannot use the backbone {self.name}: {reason}; "
-            "give a single ONNX file with one float32 input, as docs/activity.md describes"
+            "give a single ONNX file with one float32 input, as docs/activity-training.md describes"
         )
 
 

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusenode.activity.evidence import Features, Floats, Ints
+from fusenode.activity.evidence import Features
+from fusenode.arrays import Floats, Ints
 
 _MAX_ANCHORS, _MAX_COORDINATES = 512, 192
 

@@ -15,8 +15,8 @@ from fusenode.activity.classifier import (
     combination,
     sharpen,
 )
-from fusenode.activity.evidence import Floats
 from fusenode.activity.uncertainty import Belief, best_avu_threshold
+from fusenode.arrays import Floats
 
 _SHARPNESSES = np.geomspace(0.25, 12, 29)
 _SHARES = np.linspace(0.05, 0.95, 10)  # of the first of two modalities

@@ -10,9 +10,10 @@ import numpy as np
 from scipy.special import softmax
 
 from fusenode.activity.basis import Basis
-from fusenode.activity.evidence import Features, Floats, Observations, pool, window_ends_ns
+from fusenode.activity.evidence import Features, Observations, pool, window_ends_ns
 from fusenode.activity.network import Network
 from fusenode.activity.uncertainty import Belief
+from fusenode.arrays import Floats
 
 _SAMPLES = 512
 _DOUBTED_WEIGHT = 0.5

@@ -2,13 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.integer[Any]]
+from fusenode.arrays import Floats
 
 VIDEO, AUDIO = MODALITIES = ("video", "audio")
 OK, MISSING, DARK, FROZEN, SILENT, NOISY = "ok", "missing", "dark", "frozen", "silent", "noisy"

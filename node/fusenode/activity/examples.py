@@ -7,18 +7,10 @@ import numpy as np
 
 from fusenode.activity.basis import fit_basis, parts_of
 from fusenode.activity.classifier import Head, clip_features
-from fusenode.activity.evidence import (
-    MISSING,
-    MODALITIES,
-    OK,
-    Clip,
-    Features,
-    Floats,
-    Ints,
-    commonest_condition,
-)
+from fusenode.activity.evidence import MISSING, MODALITIES, OK, Clip, Features, commonest_condition
 from fusenode.activity.network import Method, fit_network
 from fusenode.activity.settings import Settings, choose_settings
+from fusenode.arrays import Floats, Ints
 from fusenode.errors import InputError
 
 log = logging.getLogger(__name__)

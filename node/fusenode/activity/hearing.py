@@ -7,7 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from fusenode.activity.backbone import Backbone
-from fusenode.activity.evidence import NOISY, OK, SILENT, Floats, Observation
+from fusenode.activity.evidence import NOISY, OK, SILENT, Observation
+from fusenode.arrays import Floats
 from fusenode.errors import InputError
 from fusenode.sync.sound import Resampler, as_mono
 

@@ -1,7 +1,8 @@
 """What the recogniser says about one stretch of time."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+
+from fusenode.envelope import Envelope
 
 
 @dataclass(frozen=True)
@@ -20,15 +21,7 @@ class ModalityOpinion(Opinion):
 
 
 @dataclass(frozen=True)
-class ActivityHypothesis(Opinion):
-    id: int
-    revision: int
-    final: bool
-    start_ns: int
-    end_ns: int
-    confidence: float  # the highest probability, whether or not it was enough for a label
-    modalities: dict[str, ModalityOpinion]
+class ActivityHypothesis(Opinion, Envelope):
+    """Its `confidence` is the highest probability, whether or not that was enough for a label."""
 
-    def to_dict(self) -> dict[str, Any]:
-        """The payload on the wire."""
-        return asdict(self)
+    modalities: dict[str, ModalityOpinion]

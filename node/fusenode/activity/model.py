@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,6 +16,7 @@ from fusenode.activity.network import Layer, Network
 from fusenode.models import damaged_model, load_model, save_model
 
 _KIND, _VERSION = "activity", 2
+_MAX_THREADS = 4  # for one picture
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class ActivityModel:
 
     @classmethod
     def load(cls, path: str | Path) -> "ActivityModel":
+        """The backbones get the threads that OpenCV may use: in a node's worker, one."""
         settings, arrays = load_model(path, _KIND, _VERSION)
         try:
             heads = {m: _head(m, each, arrays) for m, each in settings["heads"].items()}
@@ -59,7 +62,10 @@ class ActivityModel:
             }
         except (AttributeError, LookupError, TypeError, ValueError):
             raise damaged_model(path) from None
-        backbones = Backbones(*(Backbone(*graphs[m]) if m in graphs else None for m in MODALITIES))
+        threads = min(cv2.getNumThreads(), _MAX_THREADS)
+        backbones = Backbones(
+            *(Backbone(*graphs[m], threads) if m in graphs else None for m in MODALITIES)
+        )
         return cls(backbones, Classifier(labels, heads, calibrations))
 
 

@@ -20,7 +20,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import softmax
 
-from fusenode.activity.evidence import Floats, Ints
+from fusenode.arrays import Floats, Ints
 
 Method: TypeAlias = Literal["variational", "deterministic", "dropout"]
 

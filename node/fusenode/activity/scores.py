@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fusenode.activity.evidence import Floats, Ints
+from fusenode.arrays import Floats, Ints
 
 _CALIBRATION_BINS = 10
 

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fusenode.activity.basis import Kernel, anchor_rows, parts_of, squared_distances, unit_scale
-from fusenode.activity.evidence import Features, Floats, Ints
+from fusenode.activity.evidence import Features
+from fusenode.arrays import Floats, Ints
 
 # For the embedding, its trend, and the dynamics.
 _SHARES = (

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusenode.activity.backbone import Backbone
-from fusenode.activity.evidence import DARK, FROZEN, NOISY, OK, Floats, Observation
+from fusenode.activity.evidence import DARK, FROZEN, NOISY, OK, Observation
+from fusenode.arrays import Floats
 from fusenode.errors import InputError
 
 _MOTION_PERIOD_NS = 100_000_000

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr, expit
 
-from fusenode.activity.evidence import Floats
+from fusenode.arrays import Floats
 
 _BLUR = 0.25  # as a share of the uncertainties' standard deviation
 

@@ -36,7 +36,7 @@ def train(
     """Learn activities from a few clips of each, by sight and sound."""
     check_destination(output)
 
-    from fusenode.datasets.activity.data import default_cache
+    from fusenode.datasets.activity.cache import default_cache
     from fusenode.datasets.activity.training import train_activity
 
     with stage_progress() as progress:
@@ -61,9 +61,11 @@ def recognizer(model: Path) -> models.Recognize:
     return lambda file: (each.to_dict() for each in recognize_activity(loaded, file))
 
 
-def evaluate(model: Path, data: Path, split: str, unseen: Path | None, plot: Path | None) -> None:
+def evaluate(
+    model: Path, data: Path, split: str | None, unseen: Path | None, plot: Path | None
+) -> None:
     from fusenode.activity import ActivityModel
-    from fusenode.datasets.activity.data import default_cache
+    from fusenode.datasets.activity.cache import default_cache
     from fusenode.datasets.activity.evaluation import evaluate_activity
     from fusenode.datasets.activity.report import figures_table, plot_outcomes
     from fusenode.datasets.report import check_plot
@@ -71,10 +73,10 @@ def evaluate(model: Path, data: Path, split: str, unseen: Path | None, plot: Pat
     if plot:
         check_plot(plot)
     loaded = ActivityModel.load(model)
-    if (data / split).is_dir() and split not in loaded.classifier.labels:
-        data /= split
     with stage_progress() as progress:
-        outcomes = evaluate_activity(loaded, data, unseen, cache=default_cache(), progress=progress)
+        outcomes = evaluate_activity(
+            loaded, data, unseen, split=split, cache=default_cache(), progress=progress
+        )
     print(figures_table(outcomes))
     if plot:
         plot_outcomes(outcomes, plot)

@@ -40,7 +40,7 @@ def evaluate(
         speech={"noise": noise, "snr": snr, "plot": plot},
     ):
         case "activity":
-            activity.evaluate(model, data, split or "test", unseen, plot)
+            activity.evaluate(model, data, split, unseen, plot)
         case "objects":
             objects.evaluate(model, data, split, search)
         case "speech":

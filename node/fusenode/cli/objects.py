@@ -73,16 +73,15 @@ def train(
     """Learn objects from pictures, or from meshes and scans."""
     check_destination(output)
 
-    from fusenode.compiling import announce_compilation
     from fusenode.datasets.objects.data import read_examples, read_shapes
     from fusenode.objects import ObjectModel, train_objects, train_shapes
+    from fusenode.objects.warming import warm_up
 
     start = ObjectModel.load(add_to) if add_to else None
-    with announce_compilation("object"):
-        if shapes := read_shapes(data, units):
-            model = train_shapes(shapes, start)
-        else:
-            model = train_objects(*read_examples(data), start)
+    shapes = read_shapes(data, units)
+    pictures = None if shapes else read_examples(data)
+    warm_up()
+    model = train_objects(*pictures, start) if pictures else train_shapes(shapes, start)
     model.save(output)
     log.info("the model has %d layers, and knows %s", model.network.depth, ", ".join(model.labels))
     print(output)
@@ -117,25 +116,22 @@ def recognizer(model: Path, search: Search, annotate: Path | None) -> models.Rec
         # a/0.png and b/0.png would otherwise be drawn into one file.
         names[name := file.name.casefold()] += 1
         folder = annotate / str(names[name]) if annotate and names[name] > 1 else annotate
-        return recognize_objects(finder, file, intrinsics=lens, units=units, annotate=folder)
+        found = recognize_objects(finder, file, intrinsics=lens, units=units, annotate=folder)
+        return (each.to_dict() for each in found)
 
     return recognize
 
 
 def evaluate(model: Path, data: Path, split: str | None, search: Search) -> None:
-    from fusenode.datasets.objects.data import split_of
-    from fusenode.datasets.objects.evaluation import evaluate_pictures, evaluate_shapes
-    from fusenode.objects import ShapeFinder
+    from fusenode.datasets.objects.evaluation import evaluate_objects
+    from fusenode.datasets.objects.report import scores_table
 
-    folder, finder = split_of(data, split), _finder(model, search)
-    if isinstance(finder, ShapeFinder):
-        print(evaluate_shapes(finder, folder, search.lens(), search.units))
-    else:
-        print(evaluate_pictures(finder, folder))
+    finder, lens = _finder(model, search), search.lens()
+    evaluation = evaluate_objects(finder, data, split=split, intrinsics=lens, units=search.units)
+    print(scores_table(evaluation))
 
 
 def _finder(model: Path, search: Search) -> "ObjectFinder | ShapeFinder":
-    from fusenode.compiling import announce_compilation
     from fusenode.objects import ObjectFinder, ObjectModel, ShapeFinder
     from fusenode.objects.finder import SCALES
     from fusenode.objects.warming import warm_up
@@ -145,8 +141,7 @@ def _finder(model: Path, search: Search) -> "ObjectFinder | ShapeFinder":
         raise InputError(
             "shapes are searched at one size and every angle; drop --scales and --max-angle"
         )
-    with announce_compilation("object"):
-        warm_up()
+    warm_up()
     if not loaded.planar:
         return ShapeFinder(loaded, threshold=search.threshold)
     max_angle_deg = 180 if search.max_angle is None else search.max_angle

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fusenode.arrays import Floats, Pixels
 from fusenode.capture.media import AudioFile, VideoFile
 from fusenode.errors import InputError
-from fusenode.imaging.pixels import as_visible
+from fusenode.imaging.pixels import VisibleScale
 from fusenode.parts import Clock
-from fusenode.speech.arrays import Floats, Pixels
 from fusenode.sync.sound import as_mono
 from fusewire import Audio, topics
 
@@ -53,5 +53,6 @@ def has_video(path: Path) -> bool:
 def read_pictures(path: Path) -> Iterator[tuple[int, Pixels]]:
     """(stamp_ns, picture) pairs; none from a file that holds only sound."""
     if has_video(path):
+        scale = VisibleScale()  # as the workers have it
         for image in VideoFile(topics.CAMERA, str(path)).read(Clock()):
-            yield image.stamp_ns, as_visible(image.data, image.encoding)
+            yield image.stamp_ns, scale.as_visible(image.data, image.encoding)

@@ -1,6 +1,20 @@
-"""Objects as inference in a hierarchical Markov network, after Piater, Scalzo and Detry."""
+"""Objects as inference in a hierarchical Markov network, after Piater, Scalzo and Detry.
 
-from fusenode.objects.detection import Detection, Expectation
+A *view* is one taught picture or shape, and its *exposure* the points that the network learns.
+A view's *frame* is its pose in a scene. Lengths are in *network units*: see `ObjectModel.unit`.
+
+    The network     network, poses, learning, reuse, observations, propagation, kernels, model
+    Pictures        edges, colours, beliefs, interpretation, finder, tracker
+    Their teaching  teaching, examples, masks, requests
+    Whole frames    whole_frames, patches, trees, patch_learning
+    Kinds           kinds, kind_learning
+    Shapes          surfaces, backdrop, shapes, verification
+
+Only teaching and shapes need SciPy's subpackages, which are slow to import. So these files say
+`import scipy`, which loads each on its first use.
+"""
+
+from fusenode.objects.detection import Detection, Expectation, ObjectsHypothesis
 from fusenode.objects.examples import Example
 from fusenode.objects.finder import ObjectFinder
 from fusenode.objects.model import ObjectModel
@@ -17,6 +31,7 @@ __all__ = [
     "ObjectFinder",
     "ObjectModel",
     "ObjectTracker",
+    "ObjectsHypothesis",
     "ShapeFinder",
     "train_objects",
     "train_shapes",

@@ -1,12 +1,10 @@
 """Tables, floors and walls, which explain away the flat side of any shape that is laid on them."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
+import scipy
 
+from fusenode.arrays import Floats
 from fusenode.objects.observations import SPACING, Observations
-from fusenode.objects.poses import Floats
 
 _NEIGHBOURS = 12
 _SMOOTH = 0.98  # the length of a neighbourhood's mean normal: they scatter by 11 degrees
@@ -26,11 +24,13 @@ def without_backdrop(seen: Observations, widest: float) -> Observations:
 
 
 def _backdrop(places: Floats, normals: Floats, width: float) -> np.ndarray:
-    gaps, near = KDTree(places).query(places, _NEIGHBOURS + 1)
+    gaps, near = scipy.spatial.KDTree(places).query(places, _NEIGHBOURS + 1)
     smooth = np.linalg.norm(normals[near].mean(1), axis=1) > _SMOOTH
     point, nth = np.nonzero(smooth[:, None] & smooth[near] & (gaps < 2 * SPACING))
-    links = coo_array((np.ones(len(point), bool), (point, near[point, nth])), (len(places),) * 2)
-    count, surface = connected_components(links, directed=False)
+    links = scipy.sparse.coo_array(
+        (np.ones(len(point), bool), (point, near[point, nth])), (len(places),) * 2
+    )
+    count, surface = scipy.sparse.csgraph.connected_components(links, directed=False)
     low, high = np.full((count, 3), np.inf), np.full((count, 3), -np.inf)
     np.minimum.at(low, surface, places)
     np.maximum.at(high, surface, places)

@@ -1,14 +1,14 @@
-"""A model, instantiated on one picture."""
+"""What a model makes of one picture: its network's messages, its colours and its patches."""
 
 import numpy as np
 
+from fusenode.arrays import Floats, Ints, Pixels
 from fusenode.objects import poses
 from fusenode.objects.colours import ColourEvidence
-from fusenode.objects.edges import Pixels, observe_picture
+from fusenode.objects.edges import observe_picture
 from fusenode.objects.model import ObjectModel
 from fusenode.objects.observations import scene_of
 from fusenode.objects.patches import Sighting, sight
-from fusenode.objects.poses import Floats, Ints
 from fusenode.objects.propagation import Budget, Particles, Propagation
 
 _KIND_BUDGET = Budget(per_primitive=24, particles=80_000, narrowing=0.7, regions=1)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from fusenode.objects.edges import Pixels, in_colour
-from fusenode.objects.poses import Floats, Ints
+from fusenode.arrays import Floats, Ints, Pixels
+from fusenode.objects.edges import in_colour
 
 CODES = 4096
 SPOTS = 32  # on the object, and as many around it

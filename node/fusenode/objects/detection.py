@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fusenode.objects.figure import Box
-from fusenode.objects.poses import Floats
+from fusenode.arrays import Floats
+from fusenode.envelope import Envelope
+from fusenode.objects.boxes import Box
 from fusenode.objects.propagation import Propagation
 
 _EXPECTED = 0.75  # an expected object needs this share of the usual evidence
@@ -78,17 +79,19 @@ def parts_of(beliefs: Propagation, vertex: int, pose: Floats, unit: float) -> li
     ]
 
 
-def hypothesis_of(found: Sequence[Detection], number: int, stamp_ns: int) -> dict[str, Any]:
-    """One frame's objects, in the envelope that all hypotheses share."""
-    return {
-        "id": number,
-        "revision": 0,
-        "final": True,
-        "start_ns": stamp_ns,
-        "end_ns": stamp_ns,
-        "confidence": round(max((each.score for each in found), default=0.0), 3),
-        "objects": [each.to_dict() for each in found],
-    }
+@dataclass(frozen=True)
+class ObjectsHypothesis(Envelope):
+    """One frame's objects. Its `confidence` is the best one's score."""
+
+    objects: Sequence[Detection]
+
+    @classmethod
+    def of_frame(cls, found: Sequence[Detection], number: int, stamp_ns: int) -> Self:
+        confidence = round(max((each.score for each in found), default=0.0), 3)
+        return cls(number, 0, True, stamp_ns, stamp_ns, confidence, found)
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"objects": [each.to_dict() for each in self.objects]}
 
 
 def _rounded(value: float | None, digits: int) -> float | None:

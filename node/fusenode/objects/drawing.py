@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from fusenode.arrays import Floats, Pixels
 from fusenode.objects import poses
 from fusenode.objects.detection import Detection
-from fusenode.objects.edges import Pixels, colours_of, in_colour
+from fusenode.objects.edges import colours_of, in_colour
 from fusenode.objects.model import ObjectModel
-from fusenode.objects.poses import Floats
 
 _SEEN, _INFERRED, _TEXT, _LINK = (154, 211, 95), (84, 180, 255), (239, 233, 230), (90, 75, 65)
 _TILE, _ROW, _COLUMNS, _LEGEND = 92, 124, 14, 230
@@ -68,15 +68,13 @@ def hierarchy_picture(model: ObjectModel) -> Pixels:
 
 def _tile(model: ObjectModel, vertex: int, pose: Floats) -> Pixels:
     """Each primitive is a stroke along its edge, in the colour beside it."""
-    tables = model.network.tables
-    start, end = tables.leaf_start[vertex : vertex + 2]
-    points = tables.leaf_point[start:end]
+    primitives, points = model.network.leaves_of(vertex)
     places, normals = (poses.rotate(pose, part)[:, :2] for part in (points[:, :3], points[:, 3:]))
     places = places - (places.min(0) + places.max(0)) / 2
     zoom = _TILE / (2 * np.abs(places).max() + 14)
     colours = np.full((len(points), 3), 200)
     if model.planar:
-        colours = colours_of(tables.appearance[tables.leaf[start:end]])
+        colours = colours_of(model.network.appearance[primitives])
     tile = np.full((_TILE, _TILE, 3), 48, np.uint8)
     for place, (nx, ny), colour in zip(places, normals, colours.tolist(), strict=True):
         ends = ((place + np.outer([-3, 3], [-ny, nx])) * zoom + _TILE / 2).round().astype(int)

@@ -4,18 +4,14 @@ The two sides are kept apart, so an outline looks the same against any backgroun
 """
 
 import math
-from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from fusenode.arrays import Floats, Pixels
 from fusenode.objects.kernels import f32, kernel
 from fusenode.objects.network import APPEARANCE_SIZE
 from fusenode.objects.observations import SPACING, Observations
-from fusenode.objects.poses import Floats
-
-Pixels = NDArray[Any]
 
 # (away from the edge, along it), in pixels. The first _NEAR give one colour, the rest another.
 PROBES = np.array(

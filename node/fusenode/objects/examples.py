@@ -1,4 +1,4 @@
-"""From a teaching picture to the exposure of one view."""
+"""From a teaching picture to what the network learns of it: its points, outline and colours."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,17 +6,17 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from fusenode.arrays import Floats, Pixels
 from fusenode.errors import InputError
-from fusenode.objects import colours, figure
-from fusenode.objects.edges import PROBES, Pixels, observe_picture
-from fusenode.objects.figure import Box
+from fusenode.objects import colours, masks
+from fusenode.objects.boxes import Box
+from fusenode.objects.edges import PROBES, observe_picture
 from fusenode.objects.finder import working_picture
 from fusenode.objects.kernels import NORMAL_SIGMA
 from fusenode.objects.learning import Exposure
 from fusenode.objects.model import View
 from fusenode.objects.network import Network
 from fusenode.objects.observations import spread_out
-from fusenode.objects.poses import Floats
 from fusenode.objects.reuse import parsed
 
 _MOST_PRIMITIVES, _FEWEST_PRIMITIVES = 128, 16
@@ -55,9 +55,9 @@ def samples_of(examples: Sequence[Example], unit: float) -> Iterator[Sample]:
         if box := each.box_in(unit):
             boxed.append((each, *_surroundings(pixels, box)))
         else:
-            yield from _sample(each, pixels, figure.on_plain_ground(pixels), None)
-    masks = figure.in_boxes([pixels for _, pixels, _ in boxed], [box for *_, box in boxed])
-    for (each, pixels, box), mask in zip(boxed, masks, strict=True):
+            yield from _sample(each, pixels, masks.on_plain_ground(pixels), None)
+    found = masks.in_boxes([pixels for _, pixels, _ in boxed], [box for *_, box in boxed])
+    for (each, pixels, box), mask in zip(boxed, found, strict=True):
         yield from _sample(each, pixels, mask, box)
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from fusenode.arrays import Pixels
 from fusenode.errors import InputError
 from fusenode.objects import poses
 from fusenode.objects.beliefs import Beliefs
+from fusenode.objects.boxes import Box
 from fusenode.objects.detection import Detection, Expectation, lowered
-from fusenode.objects.edges import Pixels
-from fusenode.objects.figure import Box
 from fusenode.objects.interpretation import interpret
 from fusenode.objects.model import ObjectModel
 from fusenode.objects.propagation import Budget, Particles

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from fusenode.arrays import Floats, Ints
 from fusenode.objects import poses
 from fusenode.objects.beliefs import Beliefs
+from fusenode.objects.boxes import Box, overlap
 from fusenode.objects.detection import Detection, parts_of
-from fusenode.objects.figure import Box, overlap
 from fusenode.objects.model import ObjectModel, View
-from fusenode.objects.poses import Floats, Ints
 from fusenode.objects.propagation import Particles
 
 # Plain shapes and small ones turn up in clutter by chance, so they count for less.

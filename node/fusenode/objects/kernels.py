@@ -7,11 +7,11 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, cast
 
-import numba
 import numpy as np
 
+from fusenode.arrays import Floats, Ints
+from fusenode.imaging.kernel_cache import cached_njit
 from fusenode.objects.network import APPEARANCE_SIZE, Tables
-from fusenode.objects.poses import Floats, Ints
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -41,8 +41,8 @@ class Scene(NamedTuple):
 
 
 def kernel(function: _Function) -> _Function:
-    options = {"cache": True, "nogil": True, "fastmath": True, "error_model": "numpy"}
-    return cast(_Function, numba.njit(**options, _nrt=False, forceinline=True)(function))
+    options = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+    return cast(_Function, cached_njit(function, **options, _nrt=False, forceinline=True))
 
 
 @kernel

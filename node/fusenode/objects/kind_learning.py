@@ -6,15 +6,15 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from fusenode.arrays import Floats, Pixels
 from fusenode.objects import poses
-from fusenode.objects.edges import Pixels, in_colour, observe_picture
+from fusenode.objects.edges import in_colour, observe_picture
 from fusenode.objects.examples import Example
 from fusenode.objects.finder import ObjectFinder, working_picture
-from fusenode.objects.kinds import PART_LAYER, Kind
+from fusenode.objects.kinds import KIND_PART_LAYER, Kind
 from fusenode.objects.model import ObjectModel
 from fusenode.objects.network import Network
 from fusenode.objects.observations import located
-from fusenode.objects.poses import Floats
 from fusenode.objects.propagation import Particles, Propagation
 
 _VIEWS = 64  # members that give the parts
@@ -87,8 +87,9 @@ def learn_kind(
 def _parts(network: Network, tops: Particles) -> Particles:
     vertex, pose, parts = tops.vertex, tops.pose, Particles.none()
     while len(vertex):
-        parts = parts.joined(Particles.at(vertex, pose).take(network.layer[vertex] == PART_LAYER))
-        higher = network.layer[vertex] > PART_LAYER
+        layer = network.layer[vertex]
+        parts = parts.joined(Particles.at(vertex, pose).take(layer == KIND_PART_LAYER))
+        higher = layer > KIND_PART_LAYER
         links = network.tables.child_start[vertex[higher], None] + np.arange(2)
         pose = poses.compose(pose[higher, None], network.link_pose[links]).reshape(-1, 7)
         vertex = network.link[links.ravel(), 1]

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fusenode.arrays import Floats, Ints
 from fusenode.objects import poses
-from fusenode.objects.poses import Floats, Ints
 from fusenode.objects.propagation import Particles, Propagation
 
-PART_LAYER = 2
+KIND_PART_LAYER = 2
 _RARITY = 8.0  # the same for all, since the weights learn what is rare
 _SLACK = poses.planar([0, 2.5, -2.5], [0, 1, -1])  # by which a loose part may be out of place
 _SHORTLIST, _GLANCE = 160, 4  # poses that all parts judge, after one in so many has judged all
@@ -77,4 +77,4 @@ class Kind(NamedTuple):
         scene = beliefs.scene._replace(rarity=np.full(len(beliefs.network), _RARITY, np.float32))
         parts = Particles.at(self.vertex, self.pose)
         evidence = Propagation(beliefs.network, scene).asked(parts, frames)
-        return np.asarray(evidence.clip(0) / (_RARITY * 2**PART_LAYER))
+        return np.asarray(evidence.clip(0) / (_RARITY * 2**KIND_PART_LAYER))

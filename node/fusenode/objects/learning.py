@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
+from fusenode.arrays import Floats, Ints
 from fusenode.objects import poses
 from fusenode.objects.network import Network
-from fusenode.objects.poses import Floats, Ints
 
 _SAME_APPEARANCE = 1.6  # the radius of a primitive, in appearance
 _SAME_PLACE = 3.0  # the size of a bin of the co-occurrence histogram, in network units
@@ -27,10 +27,8 @@ class Exposure(NamedTuple):
 
     points: Floats  # (n, 6): positions and normals
     appearance: Floats  # (n, APPEARANCE_SIZE)
-    parts: tuple[Ints, Floats] = (
-        np.zeros(0, int),
-        np.zeros((0, 7)),
-    )  # known vertices, and their poses
+    # Known vertices, and their poses.
+    parts: tuple[Ints, Floats] = np.zeros(0, int), np.zeros((0, 7))
 
 
 class _Occurrences(NamedTuple):
@@ -72,7 +70,7 @@ def _learn_primitives(network: Network, appearance: Floats) -> tuple[Network, In
     """An observation that no primitive accounts for founds one, with those that look like it."""
     vertex = np.full(len(appearance), -1)
     if len(network):
-        known = KDTree(network.appearance[network.primitives])
+        known = scipy.spatial.KDTree(network.appearance[network.primitives])
         distance, nearest = known.query(appearance, distance_upper_bound=_SAME_APPEARANCE)
         vertex[np.isfinite(distance)] = network.primitives[nearest[np.isfinite(distance)]]
     means: list[Floats] = []
@@ -125,7 +123,9 @@ def _pair_off(network: Network, seen: _Occurrences, layer: int) -> Ints:
     known = network.key[network.layer == layer]
     taken, discounts = [], []
     while len(left := np.flatnonzero(free)):
-        near = KDTree(apart[left]).query(apart[left], min(_NEIGHBOURS + 1, len(left)))[1]
+        near = scipy.spatial.KDTree(apart[left]).query(
+            apart[left], min(_NEIGHBOURS + 1, len(left))
+        )[1]
         pairs = np.c_[left.repeat(near.shape[1]), left[near].ravel()]
         pairs = pairs[(pairs[:, 0] != pairs[:, 1]) & (np.ptp(seen.exposure[pairs], axis=1) == 0)]
         pairs = _in_vertex_order(seen, np.unique(np.sort(pairs, axis=1), axis=0))

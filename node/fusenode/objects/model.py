@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fusenode.arrays import Floats, Ints
 from fusenode.errors import InputError
 from fusenode.models import damaged_model, load_model, save_model
 from fusenode.objects import poses
@@ -15,7 +16,6 @@ from fusenode.objects.kinds import Kind
 from fusenode.objects.learning import Exposure, learn
 from fusenode.objects.network import Network
 from fusenode.objects.patches import Patches
-from fusenode.objects.poses import Floats, Ints
 from fusenode.objects.propagation import Particles
 
 KIND, _VERSION = "objects", 2

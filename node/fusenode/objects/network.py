@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fusenode.arrays import Floats, Ints
 from fusenode.objects import poses
-from fusenode.objects.poses import Floats, Ints
 
 APPEARANCE_SIZE = 16
 KEY_SIZE = 9
@@ -108,6 +108,11 @@ class Network:
         for _ in range(self.depth):
             reached[self.link[reached[self.link[:, 0]], 1]] = True
         return reached
+
+    def leaves_of(self, vertex: int) -> tuple[Ints, Floats]:
+        """The primitives beneath a vertex, and their (n, 6) oriented points in its frame."""
+        rows = slice(*self.tables.leaf_start[vertex : vertex + 2])
+        return self.tables.leaf[rows], self.tables.leaf_point[rows]
 
     @cached_property
     def tables(self) -> Tables:

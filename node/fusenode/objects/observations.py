@@ -4,13 +4,13 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
+from fusenode.arrays import Floats, Ints
 from fusenode.objects import kernels
 from fusenode.objects.kernels import Scene
 from fusenode.objects.learning import Exposure
 from fusenode.objects.network import Network
-from fusenode.objects.poses import Floats, Ints
 
 SPACING = 3.0  # between observations, in network units
 _LARGEST_GRID = 256
@@ -72,7 +72,10 @@ def spread_out(
     count = min(most, 1 << (len(points).bit_length() - 1))
     places, gaps = oriented_places(points), np.full(len(points), 1e9)
     if taken is not None and len(taken):
-        count, gaps = count - len(taken), KDTree(oriented_places(taken)).query(places)[0]
+        count, gaps = (
+            count - len(taken),
+            scipy.spatial.KDTree(oriented_places(taken)).query(places)[0],
+        )
     chosen = []
     for _ in range(count):
         chosen.append(int(np.argmax(gaps * merit)))

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from fusenode.objects.edges import Pixels, in_colour
-from fusenode.objects.figure import Box, covered, overlap
+from fusenode.arrays import Floats, Ints, Pixels
+from fusenode.objects.boxes import Box, covered, overlap
+from fusenode.objects.edges import in_colour
 from fusenode.objects.patches import CELL, Patches, cells_of
-from fusenode.objects.poses import Floats, Ints
 from fusenode.objects.trees import REACH, Trees, grow
 
 _TREES = 32

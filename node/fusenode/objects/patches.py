@@ -11,9 +11,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from fusenode.objects.edges import Pixels, in_colour
-from fusenode.objects.figure import Box, covered, overlap
-from fusenode.objects.poses import Floats, Ints
+from fusenode.arrays import Floats, Ints, Pixels
+from fusenode.objects.boxes import Box, covered, overlap
+from fusenode.objects.edges import in_colour
 from fusenode.objects.trees import REACH, Trees
 
 CELL = 4  # network units
@@ -83,7 +83,7 @@ class Patches(NamedTuple):
                 REACH + turn // 2 : cells.shape[0] - REACH : 2,
                 REACH + turn % 2 : cells.shape[1] - REACH : 2,
             ].reshape(2, -1)
-            trees = self.trees._replace(roots=self.roots[turn::4])
+            trees = self.trees._replace(roots=self.roots[turn::4].copy())  # or it compiles anew
             leaves = trees.leaves(cells, rows * cells.shape[1] + columns)
             useful = np.flatnonzero(self.weight.take(leaves) > _SLIGHT)
             patches.append(leaves.take(useful))

@@ -4,13 +4,10 @@ A pose is (x, y, z, w, i, j, k): a translation t and a quaternion q. It maps p t
 its scale is |q|^2. A pose in a picture has z = 0 and turns about the z axis.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
+from fusenode.arrays import Floats
 
 IDENTITY = np.array([0, 0, 0, 1, 0, 0, 0], np.float32)
 

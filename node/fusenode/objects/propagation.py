@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fusenode.arrays import Floats, Ints
 from fusenode.objects import kernels, poses
 from fusenode.objects.kernels import Scene
 from fusenode.objects.network import Network
 from fusenode.objects.observations import best_matches
-from fusenode.objects.poses import Floats, Ints
 
 _SPINS = 12  # a surface point leaves the turn about its normal open
 _LARGEST_TREE = 1024
@@ -144,8 +144,7 @@ class Propagation:
 
     def ceiling(self, vertex: int) -> float:
         """The weight of a flawless, unhidden occurrence."""
-        start, end = self._net.leaf_start[vertex : vertex + 2]
-        return float(self.scene.rarity[self._net.leaf[start:end]].sum())
+        return float(self.scene.rarity[self.network.leaves_of(vertex)[0]].sum())
 
     def proposals(self, particles: Particles) -> Particles:
         count = int(np.diff(self._net.parent_start)[particles.vertex].sum())

@@ -5,13 +5,13 @@ into one bin. Inference is tolerant of that: a compound that it finds in the vie
 """
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
+from fusenode.arrays import Floats
 from fusenode.objects import poses
 from fusenode.objects.learning import Exposure
 from fusenode.objects.network import Network
 from fusenode.objects.observations import Observations, located, oriented_places, spread_out
-from fusenode.objects.poses import Floats
 from fusenode.objects.propagation import Budget, Particles, Propagation
 
 _LAYERS = (2, 3, 4, 5)
@@ -28,11 +28,11 @@ def parsed(network: Network, seen: Exposure, merit: Floats, most: int) -> Exposu
     if not len(network):
         return fresh
     places = oriented_places(fresh.points)
-    apart = _APART * np.median(KDTree(places).query(places, 2)[0][:, 1])
-    found, tables = _recognised(network, seen), network.tables
+    apart = _APART * np.median(scipy.spatial.KDTree(places).query(places, 2)[0][:, 1])
+    found = _recognised(network, seen)
     taken, rows = np.zeros((0, 6), np.float32), []
     for row, (vertex, pose) in enumerate(zip(found.vertex, found.pose, strict=True)):
-        leaves = tables.leaf_point[tables.leaf_start[vertex] : tables.leaf_start[vertex + 1]]
+        leaves = network.leaves_of(vertex)[1]
         if len(taken) + len(leaves) > _LARGEST_SHARE * len(fresh.points):
             continue
         points = np.c_[poses.apply(pose, leaves[:, :3]), poses.rotate(pose, leaves[:, 3:])]

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
+from fusenode.arrays import Floats
 from fusenode.errors import InputError
 from fusenode.objects import poses
 from fusenode.objects.backdrop import without_backdrop
 from fusenode.objects.detection import Detection, Expectation, lowered, parts_of
 from fusenode.objects.model import ObjectModel, View
 from fusenode.objects.observations import scene_of, spread_out
-from fusenode.objects.poses import Floats
 from fusenode.objects.propagation import Budget, Particles, Propagation
 from fusenode.objects.surfaces import Cloud, observe_surface
 from fusenode.objects.verification import Verifier
@@ -59,17 +59,11 @@ class _Candidate(NamedTuple):
 class ShapeFinder:
     """Finds the 6-DoF poses of a model's shapes, with no initial guess."""
 
-    def __init__(
-        self,
-        model: ObjectModel | str | Path,
-        *,
-        threshold: float | None = None,
-        budget: Budget = _BUDGET,
-    ) -> None:
+    def __init__(self, model: ObjectModel | str | Path, *, threshold: float | None = None) -> None:
         self.model = model if isinstance(model, ObjectModel) else ObjectModel.load(model)
         if self.model.planar:
             raise InputError("that model was taught from pictures; give it a picture")
-        self._threshold, self._budget = THRESHOLD if threshold is None else threshold, budget
+        self._threshold = THRESHOLD if threshold is None else threshold
         spans = [np.ptp(self.points_of(view), axis=0) for view in range(len(self.model.views))]
         self._widest = float(np.linalg.norm(spans, axis=1).max()) / self.model.unit
 
@@ -81,7 +75,7 @@ class ShapeFinder:
         places = cloud.pixels_of(beliefs.scene.points[:, :3] * model.unit)
         for wish in (Expectation(), *expectations):
             among = np.flatnonzero(wish.covers(places))
-            grown = beliefs.grown(model.tops, self._budget, among, model.serving(wish.label))
+            grown = beliefs.grown(model.tops, _BUDGET, among, model.serving(wish.label))
             tops = tops.joined(self._converged(beliefs, grown))
         return self._interpret(beliefs, tops, cloud, expectations)
 
@@ -97,9 +91,9 @@ class ShapeFinder:
 
     def points_of(self, view: int) -> Floats:
         """Where a shape's primitives lie in the frame of its file, in metres."""
-        model, tables = self.model, self.model.network.tables
-        start, end = tables.leaf_start[model.tops[view] :][:2]
-        points = poses.apply(model.top_poses[view], tables.leaf_point[start:end, :3])
+        model = self.model
+        leaves = model.network.leaves_of(model.tops[view])[1]
+        points = poses.apply(model.top_poses[view], leaves[:, :3])
         return np.asarray(points * model.unit + np.array(model.views[view].origin))
 
     def _observe(self, cloud: Cloud) -> Propagation:
@@ -109,7 +103,7 @@ class ShapeFinder:
 
     def _converged(self, beliefs: Propagation, tops: Particles) -> Particles:
         beliefs.weigh(tops, steps=4)
-        tops = beliefs.converge(tops, 96, self._budget.iterations)
+        tops = beliefs.converge(tops, 96, _BUDGET.iterations)
         beliefs.weigh(polished := Particles.at(tops.vertex, tops.pose), steps=6)
         return tops._replace(pose=polished.pose)
 
@@ -120,37 +114,41 @@ class ShapeFinder:
         cloud: Cloud,
         expectations: Sequence[Expectation],
     ) -> list[Detection]:
-        model, tables = self.model, self.model.network.tables
+        model = self.model
         candidates, verifier = [], Verifier(cloud, beliefs.scene.points, model.unit)
         for vertex, pose, weight in zip(tops.vertex.tolist(), tops.pose, tops.weight, strict=True):
-            start, end = tables.leaf_start[vertex : vertex + 2]
-            points = poses.apply(pose, tables.leaf_point[start:end, :3]) * model.unit
-            normals = poses.rotate(pose, tables.leaf_point[start:end, 3:])
+            leaves = model.network.leaves_of(vertex)[1]
+            points = poses.apply(pose, leaves[:, :3]) * model.unit
             score = float(weight) / beliefs.ceiling(vertex)
-            score *= verifier.consistency(points, normals) if score > 0 else 0
+            if score <= 0:
+                continue
+            score *= verifier.consistency(points, poses.rotate(pose, leaves[:, 3:]))
             view = model.view_at[vertex]
             label, place = model.views[view].label, cloud.pixels_of(points).mean(0)
             if not score or score < lowered(self._threshold, label, place, expectations):
                 continue
             frame = poses.compose(pose, model.view_poses[view])
             frame[3:] /= np.linalg.norm(frame[3:])
-            matrix = poses.matrix_of(frame)
-            matrix[:3, 3] = matrix[:3, 3] * model.unit - matrix[:3, :3] @ np.array(
-                model.views[view].origin
-            )
+            matrix, origin = poses.matrix_of(frame), np.array(model.views[view].origin)
+            matrix[:3, 3] = matrix[:3, 3] * model.unit - matrix[:3, :3] @ origin
             parts = parts_of(beliefs, vertex, pose, model.unit)
             box = cloud.box_of(points)
             found = Detection(label, score, parts, box, pose=matrix, view=view, frame=frame)
             candidates.append(_Candidate(found, points))
-        kept: list[_Candidate] = []
-        for each in sorted(candidates, key=lambda each: -each.found.score):
-            gaps = (KDTree(other.points).query(each.points)[0] for other in kept)
-            same = [other.found.score for other in kept if other.found.label == each.found.label]
-            if same and each.found.score < _RIVAL * min(same[0], 3 * THRESHOLD):
-                continue
-            if all(np.mean(gap < 6 * model.unit) < 0.25 for gap in gaps):
-                kept.append(each)
-        return [each.found for each in kept]
+        return _one_for_each_place(candidates, model.unit)
+
+
+def _one_for_each_place(candidates: Sequence[_Candidate], unit: float) -> list[Detection]:
+    """The best first. One goes if it lies on a better one, or is far fainter than its like."""
+    kept: list[_Candidate] = []
+    for each in sorted(candidates, key=lambda each: -each.found.score):
+        same = [other.found.score for other in kept if other.found.label == each.found.label]
+        if same and each.found.score < _RIVAL * min(same[0], 3 * THRESHOLD):
+            continue
+        gaps = (scipy.spatial.KDTree(other.points).query(each.points)[0] for other in kept)
+        if all(np.mean(gap < 6 * unit) < 0.25 for gap in gaps):
+            kept.append(each)
+    return [each.found for each in kept]
 
 
 class ShapeTracker:

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
+from fusenode.arrays import Floats, Ints
 from fusenode.errors import InputError
-from fusenode.objects.figure import Box
+from fusenode.objects.boxes import Box
 from fusenode.objects.network import APPEARANCE_SIZE
 from fusenode.objects.observations import SPACING, Observations
-from fusenode.objects.poses import Floats, Ints
 
 Intrinsics = tuple[float, float, float, float]  # fx, fy, cx, cy
 
@@ -78,7 +78,7 @@ def observe_surface(cloud: Cloud, unit: float) -> Observations:
         raise InputError("the scene is too large for the model; crop it, or check its units")
     if len(places) <= _RINGS[-1]:
         places = hints = np.zeros((0, 3))
-    near = KDTree(places).query(places, _RINGS[-1] + 1)[1]
+    near = scipy.spatial.KDTree(places).query(places, _RINGS[-1] + 1)[1]
     offsets = (places[near] - places[:, None]).astype(np.float32)
     patch = offsets[:, :_NORMAL_NEIGHBOURS] - offsets[:, :_NORMAL_NEIGHBOURS].mean(1, keepdims=True)
     normals = np.linalg.eigh(patch.transpose(0, 2, 1) @ patch)[1][..., 0]
@@ -129,7 +129,7 @@ def in_view(points: Floats) -> np.ndarray:
 
 def _outward(places: Floats) -> Floats:
     """For a scan from one side: that side, where it bulges. For a whole one: from its centre."""
-    near = KDTree(places).query(places, min(_NORMAL_NEIGHBOURS, len(places)))[1]
+    near = scipy.spatial.KDTree(places).query(places, min(_NORMAL_NEIGHBOURS, len(places)))[1]
     patch = places[near.reshape(len(places), -1)]
     patch -= patch.mean(1, keepdims=True)
     normals = np.linalg.eigh(patch.transpose(0, 2, 1) @ patch)[1][..., 0]

@@ -6,19 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from fusenode.arrays import Pixels
 from fusenode.errors import InputError
 from fusenode.objects import colours
-from fusenode.objects.edges import Pixels
 from fusenode.objects.examples import Example, Sample, samples_of
 from fusenode.objects.finder import ObjectFinder
-from fusenode.objects.frames import frames_of, is_framed
 from fusenode.objects.kind_learning import is_kind, learn_kind, split_kind, tiled_scenes
 from fusenode.objects.model import ObjectModel
 from fusenode.objects.patch_learning import learn_patches
+from fusenode.objects.whole_frames import is_framed, whole_frames
 
 log = logging.getLogger(__name__)
 
 _LARGEST_SIDE = 160  # of an object, in network units
+_SUSPICIOUS_SIDE = 1000  # pixels, as in a phone's photographs
 _ROUNDS = (0, 2, 1, 3)
 _THRESHOLD_MARGIN = 1.05
 _MOST_HELD_OUT, _TRIAL_SCENES = 96, 12  # backgrounds, and the scenes that are tiled from them
@@ -35,8 +36,7 @@ def train_objects(
     if model and not model.planar:
         raise InputError("that model was taught from shapes; teach pictures to another one")
     if model is None:
-        sides = [max(each.box[2:] if each.box else each.pixels.shape[:2]) for each in examples]
-        model = ObjectModel(True, max(float(np.median(sides)) / _LARGEST_SIDE, 1.0))
+        model = ObjectModel(True, _unit_for(examples))
     labels = list(dict.fromkeys(each.label for each in examples))
     samples, members, boxed = list[Sample](), {}, list[Example]()
     for label in labels:
@@ -51,12 +51,23 @@ def train_objects(
         ]
     model = _with_views(model, samples)
     if boxed:
-        patches = learn_patches(frames_of(boxed, model.labels, model.unit), len(model.labels))
+        patches = learn_patches(whole_frames(boxed, model.labels, model.unit), len(model.labels))
         model = replace(model, patches=(*model.patches, patches))
     if members:
         model = _with_kinds(model, members, backgrounds)
     others = [label for label in labels if label not in members]
     return _calibrated(model, others, backgrounds, quantile=0.98)
+
+
+def _unit_for(examples: Sequence[Example]) -> float:
+    side = float(np.median([max(e.box[2:] if e.box else e.pixels.shape[:2]) for e in examples]))
+    if side > _SUSPICIOUS_SIDE:
+        log.warning(
+            "the examples are %.0f pixels across, and objects are found only near their taught "
+            "size; if the camera shows them smaller, shrink the pictures to match",
+            side,
+        )
+    return max(side / _LARGEST_SIDE, 1.0)
 
 
 def _usable(examples: Sequence[Example], unit: float) -> list[Sample]:

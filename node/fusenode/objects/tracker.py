@@ -5,13 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fusenode.arrays import Floats, Pixels
 from fusenode.objects import poses
 from fusenode.objects.beliefs import Beliefs
+from fusenode.objects.boxes import overlap
 from fusenode.objects.detection import Detection, Expectation
-from fusenode.objects.edges import Pixels
-from fusenode.objects.figure import overlap
 from fusenode.objects.finder import ObjectFinder
-from fusenode.objects.poses import Floats
 from fusenode.objects.propagation import Budget, Particles
 
 _SEARCH_EVERY = 15  # frames, while there is something to follow

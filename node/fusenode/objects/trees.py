@@ -5,9 +5,8 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from fusenode.objects.edges import Pixels
+from fusenode.arrays import Ints, Pixels
 from fusenode.objects.kernels import kernel
-from fusenode.objects.poses import Ints
 
 CHANNELS = 16  # the last is always zero, so that a test can read one cell alone
 REACH = 6  # from a cell to the farthest that a test reads
@@ -78,6 +77,11 @@ def _answer(cells: Pixels, place: int, first: int, second: int) -> int:
 
 
 @kernel
+def _step(probe: Ints, columns: int) -> int:
+    return int((probe[0] * columns + probe[1]) * CHANNELS + probe[2])
+
+
+@kernel
 def _descend(trees: Trees, cells: Pixels, columns: int, places: Ints, nodes: Ints) -> None:
     """Several places go down together, so that their waits for memory overlap."""
     probes, level, child = trees.probes, trees.level, trees.child
@@ -88,12 +92,8 @@ def _descend(trees: Trees, cells: Pixels, columns: int, places: Ints, nodes: Int
                 moving = False
                 for n in range(start, min(start + 16, len(places))):
                     at = np.uint32(nodes[tree, n])
-                    a = (probes[at, 0, 0] * columns + probes[at, 0, 1]) * CHANNELS + probes[
-                        at, 0, 2
-                    ]
-                    b = (probes[at, 1, 0] * columns + probes[at, 1, 1]) * CHANNELS + probes[
-                        at, 1, 2
-                    ]
+                    a = _step(probes[at, 0], columns)
+                    b = _step(probes[at, 1], columns)
                     yes = _answer(cells, places[n] * CHANNELS, a, b) > level[at]
                     nodes[tree, n] = child[at] + yes if child[at] else at
                     moving |= child[at] > 0

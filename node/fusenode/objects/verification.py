@@ -2,11 +2,10 @@
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
+import scipy
 
+from fusenode.arrays import Floats
 from fusenode.objects.observations import SPACING
-from fusenode.objects.poses import Floats
 from fusenode.objects.surfaces import WIDEST_SLOPE, Cloud, faces_origin, in_view
 
 _LEAST_FIT = 2 / 3  # of the exposed surface; a lookalike's lies near the scan, but not on it
@@ -22,10 +21,12 @@ class Verifier:
         """`observed` (n, 6) are the cloud's oriented points, in network units."""
         self._spacing, self._step, self._turn = SPACING * unit, 2 * SPACING * unit, np.eye(3)
         if cloud.depth is None and len(cloud.points) and faces_origin(cloud.points):
-            self._turn = Rotation.align_vectors(cloud.points.mean(0), [0, 0, 1])[0].as_matrix()
+            sight = cloud.points.mean(0)
+            turn = scipy.spatial.transform.Rotation.align_vectors(sight, [0, 0, 1])[0]
+            self._turn = turn.as_matrix()
             cloud = _rendered(cloud.points @ self._turn, self._spacing)
         self._image = cloud
-        self._places = KDTree(observed[:, :3] * unit @ self._turn)
+        self._places = scipy.spatial.KDTree(observed[:, :3] * unit @ self._turn)
         self._normals = observed[:, 3:] @ self._turn
         if cloud.depth is not None:
             self._depth = np.where(cloud.depth > 0, cloud.depth, np.inf).astype(np.float32)

@@ -1,14 +1,29 @@
-"""Compiles or loads every kernel ahead of the first picture."""
+"""Compiles or loads every kernel at once, ahead of the first picture."""
 
-import cv2
 import numpy as np
 
-from fusenode.objects.examples import Example
-from fusenode.objects.finder import ObjectFinder
-from fusenode.objects.teaching import train_objects
+from fusenode.compiling import announce_compilation
+from fusenode.objects import poses
+from fusenode.objects.edges import observe_picture
+from fusenode.objects.network import Network
+from fusenode.objects.observations import scene_of
+from fusenode.objects.patches import cells_of
+from fusenode.objects.propagation import Budget, Propagation
+from fusenode.objects.trees import REACH, grow
 
 
 def warm_up() -> None:
-    blocks = np.random.default_rng(0).integers(0, 256, (5, 5), np.uint8)
-    pixels = cv2.resize(blocks, (60, 60), interpolation=cv2.INTER_NEAREST)
-    ObjectFinder(train_objects([Example("blocks", pixels)])).find(pixels)
+    """Runs each on noise, with a network of one primitive and one compound."""
+    random = np.random.default_rng(0)
+    pixels = random.integers(0, 256, (16, 16), np.uint8)
+    links = {"link": np.array([[1, 0]] * 2), "link_pose": np.tile(poses.IDENTITY, (2, 1))}
+    network = Network.empty().extended(1).extended(1, layer=1, spread=1, **links)
+    with announce_compilation("object"):
+        seen, _ = observe_picture(pixels, np.ones(1, np.float32))
+        beliefs = Propagation(network, scene_of(network, seen))
+        tops = beliefs.grown(np.array([1]), Budget(), np.arange(len(seen.points)))
+        beliefs.sweep(tops)
+        beliefs.asked(tops, tops.pose)
+        cells = cells_of(pixels)
+        corner = np.array([REACH * cells.shape[1] + REACH])
+        grow(cells, corner, np.zeros((1, 2), int), random).leaves(cells, corner)

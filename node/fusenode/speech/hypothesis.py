@@ -1,7 +1,9 @@
 """What the recogniser says about one utterance."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
+
+from fusenode.envelope import Envelope
 
 
 @dataclass(frozen=True)
@@ -20,15 +22,9 @@ class Alternative:
 
 
 @dataclass(frozen=True)
-class SpeechHypothesis:
+class SpeechHypothesis(Envelope):
     """A final one with no words withdraws the partial ones of its `id`."""
 
-    id: int
-    revision: int
-    final: bool
-    start_ns: int
-    end_ns: int
-    confidence: float
     words: tuple[Word, ...]
     alternatives: tuple[Alternative, ...]
     audio_weight: float
@@ -43,7 +39,6 @@ class SpeechHypothesis:
         return self.final and bool(self.words)
 
     def to_dict(self) -> dict[str, Any]:
-        """The payload on the wire."""
-        values = asdict(self)
+        values = super().to_dict()
         lists = {key: list(values[key]) for key in ("words", "alternatives")}
         return {"text": self.text} | values | lists | {"withdrawn": not self.words}

@@ -5,7 +5,7 @@ from collections import deque
 from pathlib import Path
 from typing import Any
 
-from fusenode.compiling import announce_compilation
+from fusenode.arrays import Pixels
 from fusenode.errors import InputError
 from fusenode.objects import (
     Cloud,
@@ -13,13 +13,12 @@ from fusenode.objects import (
     Expectation,
     ObjectFinder,
     ObjectModel,
+    ObjectsHypothesis,
     ObjectTracker,
     ShapeFinder,
     requests,
     train_objects,
 )
-from fusenode.objects.detection import hypothesis_of
-from fusenode.objects.edges import Pixels
 from fusenode.objects.shapes import ShapeTracker
 from fusenode.objects.surfaces import Intrinsics
 from fusenode.objects.warming import warm_up
@@ -63,8 +62,7 @@ class ObjectsWorker(Worker):
         self._saved: Path | None = None
         self._teaching = ""
         self.forget()
-        with announce_compilation("object"):
-            warm_up()
+        warm_up()
 
     def status(self) -> dict[str, Any]:
         labels = self._model.labels if self._model else []
@@ -82,7 +80,7 @@ class ObjectsWorker(Worker):
             found = self._look(message, now_ns)
             meta = {"inputs": {message.topic: message.seq}, "size": list(message.data.shape[1::-1])}
             meta |= {"frame_id": message.meta["frame_id"]} if "frame_id" in message.meta else {}
-            data = hypothesis_of(found, message.stamp_ns, message.stamp_ns)
+            data = ObjectsHypothesis.of_frame(found, message.stamp_ns, message.stamp_ns).to_dict()
             return [Hypothesis(topics.OBJECTS, data, message.stamp_ns, meta=meta)]
         if not isinstance(message, Record) or message.topic == self._topic:
             raise InputError(

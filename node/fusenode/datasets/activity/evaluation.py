@@ -8,9 +8,10 @@ import numpy as np
 
 from fusenode.activity import ActivityModel, scores
 from fusenode.activity.classifier import Classifier, Tally, Verdict
-from fusenode.activity.evidence import Floats, Ints
 from fusenode.activity.uncertainty import avu
+from fusenode.arrays import Floats, Ints
 from fusenode.datasets.activity.data import ClipFile, embed_clips, list_clips, media_files
+from fusenode.datasets.folders import entries, split_of
 from fusenode.errors import InputError
 from fusenode.progress import Progress, no_progress
 
@@ -70,11 +71,12 @@ def evaluate_activity(
     data: str | Path,
     unseen: str | Path | None = None,
     *,
+    split: str | None = None,
     cache: Path | None = None,
     progress: Progress = no_progress,
 ) -> dict[str, Outcome]:
     """By modality, and "fused". `unseen` holds clips, loose or in folders."""
-    classifier, files = model.classifier, list_clips(data)
+    classifier, files = model.classifier, list_clips(split_of(Path(data), split, "test"))
     if strangers := sorted({file.label for file in files} - set(classifier.labels)):
         raise InputError(
             f"the model has no label {strangers[0]!r}; rename that folder, or give it as --unseen"
@@ -90,9 +92,8 @@ def evaluate_activity(
 
 
 def _unseen_files(folder: Path) -> list[ClipFile]:
-    paths = [
-        path for each in (folder, *sorted(folder.glob("[!.]*/"))) for path in media_files(each)
-    ]
+    folders = folder, *filter(Path.is_dir, entries(folder))
+    paths = [path for each in folders for path in media_files(each)]
     if not paths:
         raise InputError(
             f"{folder} holds no clips; name a folder of activities that the model lacks"

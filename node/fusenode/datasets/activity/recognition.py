@@ -4,10 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fusenode.activity import ActivityHypothesis, ActivityModel, ActivityRecognizer
-from fusenode.datasets.activity.data import (
-    duration_s,
-    read_stimuli,
-)
+from fusenode.datasets.activity.data import duration_s, read_stimuli
 from fusenode.errors import InputError
 
 SHORT_CLIP_S = 8

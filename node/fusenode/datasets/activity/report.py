@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fusenode.activity import scores
-from fusenode.activity.evidence import Floats
 from fusenode.activity.uncertainty import avu
+from fusenode.arrays import Floats
 from fusenode.datasets.activity.evaluation import FUSED, Outcome, doubts
 from fusenode.datasets.report import COLOURS, markdown_table
 

@@ -10,11 +10,8 @@ from fusenode.activity.evidence import MODALITIES
 from fusenode.activity.senses import check_backbones
 from fusenode.activity.training import check_labels, train_classifier
 from fusenode.datasets.activity.backbones import DEFAULT_AUDIO, DEFAULT_VIDEO, load_backbones
-from fusenode.datasets.activity.data import (
-    DEFAULT_GROUP,
-    embed_clips,
-    list_clips,
-)
+from fusenode.datasets.activity.data import DEFAULT_GROUP, embed_clips, list_clips
+from fusenode.datasets.folders import split_of
 from fusenode.progress import Progress, no_progress
 
 log = logging.getLogger(__name__)
@@ -30,8 +27,8 @@ def train_activity(
     cache: Path | None = None,
     progress: Progress = no_progress,
 ) -> ActivityModel:
-    """From DATA/<label>/<clips>. Features are kept in the folder `cache`, if one is given."""
-    files = list_clips(data, group or DEFAULT_GROUP)
+    """From DATA/<label>/<clips>, or from DATA/train. Features are kept in any folder `cache`."""
+    files = list_clips(split_of(Path(data), None, "train"), group or DEFAULT_GROUP)
     check_labels([(file.label, file.group) for file in files])
     backbones = load_backbones(video_backbone or DEFAULT_VIDEO, audio_backbone or DEFAULT_AUDIO)
     check_backbones(backbones)

@@ -21,8 +21,9 @@ def is_cloud(path: Path) -> bool:
     return path.suffix.lower() in (".ply", ".pcd")
 
 
-def read_cloud(path: Path, units: str | None = None) -> Cloud:
+def read_cloud(path: str | Path, units: str | None = None) -> Cloud:
     """Neither format states units. Without `units`, anything over 20 across is in millimetres."""
+    path = Path(path)
     if units is not None and units.lower() not in UNITS:
         raise InputError(f"the unit {units!r} is unknown; choose from {', '.join(UNITS)}")
     if is_pcd := path.suffix.lower() == ".pcd":

@@ -1,23 +1,29 @@
 """A folder of objects: pictures by label, whole frames with `boxes.csv`, or meshes and scans."""
 
+import logging
 from pathlib import Path
 
+from fusenode.arrays import Pixels
 from fusenode.capture.images import list_images
+from fusenode.capture.kinds import is_still
+from fusenode.datasets.folders import as_typed, entries, entry, split_of
 from fusenode.datasets.objects.clouds import is_cloud, read_cloud
 from fusenode.datasets.objects.tables import Note, read_boxes, read_views
 from fusenode.errors import InputError
 from fusenode.imaging.stills import read_image
 from fusenode.objects import Cloud, Example
-from fusenode.objects.edges import Pixels
 from fusenode.objects.surfaces import Intrinsics
 from fusenode.workers.eight_bit import EightBit
 
+log = logging.getLogger(__name__)
+
 _BACKGROUND = "_background"
+_UNREADABLE = (".heic", ".heif", ".dng")  # as phones save pictures
 
 
 def read_examples(data: str | Path) -> tuple[list[Example], list[Pixels]]:
-    """The objects' pictures, and the backgrounds."""
-    folder = Path(data)
+    """The objects' pictures, and the backgrounds. Of a split folder, those of `train`."""
+    folder = split_of(Path(data), None, "train")
     if not (table := entry(folder, "boxes.csv")):
         return _in_folders(folder), read_backgrounds(folder)
     examples, backgrounds = list[Example](), read_backgrounds(folder)
@@ -32,13 +38,18 @@ def read_examples(data: str | Path) -> tuple[list[Example], list[Pixels]]:
 
 def read_backgrounds(folder: Path) -> list[Pixels]:
     found = entry(folder, _BACKGROUND)
-    return [read_picture(path) for path in list_images(found)] if found else []
+    return [read_picture(path) for path in _pictures_in(found)] if found else []
 
 
 def read_shapes(data: str | Path, units: str | None = None) -> dict[str, Cloud]:
     """Nothing, if the folder holds no PLY or PCD file."""
-    paths = [Path(data)] if Path(data).is_file() else _entries(Path(data))
-    return {path.stem: read_cloud(path, units) for path in paths if is_cloud(path)}
+    given, shapes = Path(data), {}
+    paths = [given] if given.is_file() else entries(split_of(given, None, "train"))
+    for path in filter(is_cloud, paths):
+        if (label := as_typed(path.stem)) in shapes:
+            raise InputError(f"{path} is a second shape named {label!r}; rename or remove it")
+        shapes[label] = read_cloud(path, units)
+    return shapes
 
 
 def read_scene(path: Path, intrinsics: Intrinsics | None, units: str | None) -> Cloud:
@@ -51,37 +62,38 @@ def read_scene(path: Path, intrinsics: Intrinsics | None, units: str | None) -> 
 
 
 def read_picture(path: Path) -> Pixels:
-    return EightBit().convert(_read_still(path))
-
-
-def split_of(data: Path, split: str | None) -> Path:
-    """The subfolder of that name. With none named: `test`, or the whole of an unsplit folder."""
-    found = entry(data, split or "test")
-    if found and found.is_dir():
-        return found
-    if split or entry(data, "train"):
-        raise InputError(
-            f"{data} has no split {split or 'test'!r}; name one of its subfolders, or that folder"
-        )
-    return data
-
-
-def entry(folder: Path, name: str) -> Path | None:
-    """In any letter case."""
-    return next((path for path in _entries(folder) if path.name.lower() == name.lower()), None)
+    pixels = _read_still(path)
+    try:
+        return EightBit().convert(pixels)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _in_folders(data: Path) -> list[Example]:
-    folders = [p for p in _entries(data) if p.is_dir() and p.name.lower() != _BACKGROUND]
-    paths = [path for folder in folders for path in list_images(folder)]
+    folders = [p for p in entries(data) if p.is_dir() and p.name.lower() != _BACKGROUND]
+    paths = [path for folder in folders for path in _pictures_in(folder)]
     if not paths:
         raise InputError(
             f"{data} holds no objects; give it LABEL/ folders, boxes.csv or LABEL.ply files"
         )
     notes = read_views(table, paths) if (table := entry(data, "views.csv")) else {}
     return [
-        Example(path.parent.name, read_picture(path), *notes.get(path, Note())) for path in paths
+        Example(as_typed(path.parent.name), read_picture(path), *notes.get(path, Note()))
+        for path in paths
     ]
+
+
+def _pictures_in(folder: Path) -> list[Path]:
+    """It warns of what it leaves out."""
+    paths = entries(folder)
+    if unreadable := [path for path in paths if path.suffix.lower() in _UNREADABLE]:
+        log.warning("skipped %s and any like it; export them as JPEG", unreadable[0])
+    if not any(map(is_still, paths)):
+        log.warning("skipped %s, as no picture lies directly in it", folder)
+        return []
+    if inner := next(filter(Path.is_dir, paths), None):
+        log.warning("skipped %s; move any pictures in it up to %s", inner, folder)
+    return list_images(folder)
 
 
 def _read_still(path: Path) -> Pixels:
@@ -89,12 +101,3 @@ def _read_still(path: Path) -> Pixels:
         return read_image(path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
-
-
-def _entries(folder: Path) -> list[Path]:
-    try:
-        return sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX")))
-    except OSError as error:
-        raise InputError(
-            f"cannot read {folder}: {error.strerror}; name a folder of objects"
-        ) from None

@@ -1,6 +1,7 @@
-"""Scoring an object model against labels, boxes or poses, as a Markdown table."""
+"""Scoring an object model against labels, boxes or poses."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,29 +9,54 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import pdist
-from scipy.spatial.transform import Rotation
+import scipy
 
-from fusenode.datasets.objects.data import (
-    entry,
-    read_backgrounds,
-    read_examples,
-    read_picture,
-    read_scene,
-)
+from fusenode.arrays import Floats
+from fusenode.datasets.folders import entry, split_of
+from fusenode.datasets.objects.data import read_backgrounds, read_examples, read_picture, read_scene
 from fusenode.datasets.objects.tables import Boxed, Posed, read_boxes, read_poses
-from fusenode.datasets.report import markdown_table
 from fusenode.errors import InputError
 from fusenode.objects import Detection, Example, ObjectFinder, ShapeFinder
-from fusenode.objects.edges import Pixels
-from fusenode.objects.figure import overlap
-from fusenode.objects.poses import Floats
+from fusenode.objects.boxes import overlap
 from fusenode.objects.surfaces import Intrinsics
 
 log = logging.getLogger(__name__)
 
 _OVERLAP, _PRECISION = 0.5, 0.8
 _NEAR = 0.1  # of a shape's diameter
+_Errors = Sequence[float] | None  # of one occurrence; None if it was missed
+
+
+class Score(NamedTuple):
+    found: int
+    present: int
+    figures: dict[str, float]  # NaN where there was nothing to measure
+
+
+class Evaluation(NamedTuple):
+    by_label: dict[str, Score]
+    overall: Score
+    false_alarms: Sequence[bool] = ()  # for each background, whether anything was found in it
+
+
+def evaluate_objects(
+    finder: ObjectFinder | ShapeFinder,
+    data: str | Path,
+    *,
+    split: str | None = None,
+    intrinsics: Intrinsics | None = None,
+    units: str | None = None,
+) -> Evaluation:
+    """By `poses.csv` for shapes. By `boxes.csv` for pictures, or else by their folders."""
+    folder = split_of(Path(data), split, "test")
+    if isinstance(finder, ShapeFinder):
+        return _by_poses(finder, folder, intrinsics, units)
+    if table := entry(folder, "boxes.csv"):
+        evaluation, backgrounds = _by_boxes(finder, table), read_backgrounds(folder)
+    else:
+        examples, backgrounds = read_examples(folder)
+        evaluation = _by_best_detection(finder, examples)
+    return evaluation._replace(false_alarms=[bool(finder.find(each)) for each in backgrounds])
 
 
 class _Outcome(NamedTuple):
@@ -62,46 +88,58 @@ class BoxScores:
                 reported = each.score >= finder.threshold_for(each)
                 self.outcomes.append(_Outcome(each.label, each.score, bool(match), reported))
 
-    def table(self) -> str:
+    def evaluation(self) -> Evaluation:
         labels = sorted({*self.counts, *(each.label for each in self.outcomes if each.reported)})
-        rows = [self._row(label, {label}) for label in labels]
-        rows.append(self._row("all", {*labels, *(each.label for each in self.outcomes)}))
-        return markdown_table(
-            ["Label", "Found", "False", f"Recall at {_PRECISION:.0%} precision"], rows
-        )
+        overall = self._score({*labels, *(each.label for each in self.outcomes)})
+        return Evaluation({label: self._score({label}) for label in labels}, overall)
 
-    def _row(self, name: str, labels: set[str]) -> list[str]:
+    def _score(self, labels: set[str]) -> Score:
         own = sorted((o for o in self.outcomes if o.label in labels), key=lambda o: -o.score)
         count = sum(self.counts[label] for label in labels)
         hits = np.cumsum([each.correct for each in own])
         precise = hits[hits >= _PRECISION * np.arange(1, len(own) + 1)].max(initial=0)
         reported = [each.correct for each in own if each.reported]
-        recall = f"{precise / count:.1%}" if count else "-"
-        return [name, _share(sum(reported), count), str(reported.count(False)), recall]
+        recall = float(precise / count) if count else math.nan
+        return Score(sum(reported), count, {"false": reported.count(False), "recall": recall})
 
 
-def evaluate_pictures(finder: ObjectFinder, data: Path) -> str:
-    """By boxes if the folder has `boxes.csv`, and otherwise by each picture's best detection."""
-    if table := entry(data, "boxes.csv"):
-        frames, scores = read_boxes(table), BoxScores()
-        _warn_of_unknown(finder, (each.label for truth in frames.values() for each in truth))
-        for path, truth in frames.items():
-            scores.add(finder, finder.candidates(read_picture(path)), truth)
-        return scores.table() + _false_alarms(finder, read_backgrounds(data))
-    examples, backgrounds = read_examples(data)
+def view_error(found: Detection, example: Example) -> float:
+    if found.view_deg is None or example.view_deg is None:
+        return math.nan
+    return abs((found.view_deg - example.view_deg + 180) % 360 - 180)
+
+
+def _by_best_detection(finder: ObjectFinder, examples: Sequence[Example]) -> Evaluation:
     _warn_of_unknown(finder, (each.label for each in examples))
-    return _recognition(finder, examples) + _false_alarms(finder, backgrounds)
+    errors: dict[str, list[_Errors]] = {}
+    for example in examples:
+        best = next(iter(finder.find(example.pixels)), None)
+        hit = best and best.label == example.label
+        if best and best.box and example.box:
+            hit = hit and overlap(best.box, example.box) >= _OVERLAP
+        errors.setdefault(example.label, []).append(
+            [view_error(best, example)] if best and hit else None
+        )
+    return _medians(["view_error_deg"], errors)
 
 
-def evaluate_shapes(
+def _by_boxes(finder: ObjectFinder, table: Path) -> Evaluation:
+    frames, scores = read_boxes(table), BoxScores()
+    _warn_of_unknown(finder, (each.label for truth in frames.values() for each in truth))
+    for path, truth in frames.items():
+        scores.add(finder, finder.candidates(read_picture(path)), truth)
+    return scores.evaluation()
+
+
+def _by_poses(
     finder: ShapeFinder, data: Path, intrinsics: Intrinsics | None, units: str | None
-) -> str:
+) -> Evaluation:
     """A shape is found if its points lie within a tenth of its diameter of their places (ADD)."""
     if not (table := entry(data, "poses.csv")):
         raise InputError(f"{data} has no poses.csv; add one with the columns file, label and pose")
-    scenes, false = read_poses(table), 0
+    scenes, false = read_poses(table), Counter[str]()
     _warn_of_unknown(finder, (each.label for truths in scenes.values() for each in truths))
-    errors: dict[str, list[Sequence[float] | None]] = {}
+    errors: dict[str, list[_Errors]] = {}
     for path, truths in scenes.items():
         left = finder.find(read_scene(path, truths[0].intrinsics or intrinsics, units))
         for truth in truths:
@@ -111,28 +149,13 @@ def evaluate_shapes(
             )
             errors.setdefault(truth.label, []).append(fits[match] if match else None)
             left = [each for each in left if each is not match]
-        false += len(left)
-    formats = {"Median ADD": "{:.1f}%", "Median turn": "{:.2f}°", "Median shift": "{:.2f} mm"}
-    return f"{_medians('Found', formats, errors)}\n\nFalse detections: {false}"
-
-
-def view_error(found: Detection, example: Example) -> float:
-    if found.view_deg is None or example.view_deg is None:
-        return float("nan")
-    return abs((found.view_deg - example.view_deg + 180) % 360 - 180)
-
-
-def _recognition(finder: ObjectFinder, examples: Sequence[Example]) -> str:
-    errors: dict[str, list[Sequence[float] | None]] = {}
-    for example in examples:
-        best = next(iter(finder.find(example.pixels)), None)
-        hit = best and best.label == example.label
-        if best and best.box and example.box:
-            hit = hit and overlap(best.box, example.box) >= _OVERLAP
-        errors.setdefault(example.label, []).append(
-            [view_error(best, example)] if best and hit else None
-        )
-    return _medians("Recognised", {"Median view error": "{:.1f}°"}, errors)
+        false.update(each.label for each in left)
+    errors |= {label: [] for label in false if label not in errors}
+    evaluation = _medians(["add_percent", "turn_deg", "shift_mm"], errors)
+    for label, score in evaluation.by_label.items():
+        score.figures["false"] = false[label]
+    evaluation.overall.figures["false"] = false.total()
+    return evaluation
 
 
 def _pose_errors(finder: ShapeFinder, found: Detection, truth: Posed) -> tuple[float, float, float]:
@@ -140,16 +163,10 @@ def _pose_errors(finder: ShapeFinder, found: Detection, truth: Posed) -> tuple[f
     pose: Floats = np.asarray(found.pose)
     points = finder.points_of(found.view)
     gaps = np.c_[points, np.ones(len(points))] @ (pose - truth.pose)[:3].T
-    turn = Rotation.from_matrix(pose[:3, :3] @ truth.pose[:3, :3].T).magnitude()
-    add = np.linalg.norm(gaps, axis=1).mean() / pdist(points).max()
+    between = pose[:3, :3] @ truth.pose[:3, :3].T
+    turn = scipy.spatial.transform.Rotation.from_matrix(between).magnitude()
+    add = np.linalg.norm(gaps, axis=1).mean() / scipy.spatial.distance.pdist(points).max()
     return 100 * add, np.degrees(turn), 1000 * float(np.linalg.norm(gaps.mean(0)))
-
-
-def _false_alarms(finder: ObjectFinder, backgrounds: Sequence[Pixels]) -> str:
-    if not backgrounds:
-        return ""
-    false = sum(bool(finder.find(pixels)) for pixels in backgrounds)
-    return f"\n\nBackgrounds with a false detection: {false} of {len(backgrounds)}"
 
 
 def _warn_of_unknown(finder: ObjectFinder | ShapeFinder, labels: Iterable[str]) -> None:
@@ -157,20 +174,11 @@ def _warn_of_unknown(finder: ObjectFinder | ShapeFinder, labels: Iterable[str]) 
         log.warning("the model was not taught %.200s; those count as missed", ", ".join(unknown))
 
 
-def _medians(
-    verb: str, formats: Mapping[str, str], errors: Mapping[str, list[Sequence[float] | None]]
-) -> str:
-    """Each label's `errors` are None for a miss, and NaN where there is nothing to compare."""
-    rows = []
-    for label, own in [*errors.items(), ("all", [e for each in errors.values() for e in each])]:
-        hits = np.reshape([each for each in own if each], (-1, len(formats)))
-        medians = [
-            form.format(np.nanmedian(column)) if np.isfinite(column).any() else "-"
-            for form, column in zip(formats.values(), hits.T, strict=True)
-        ]
-        rows.append([label, _share(len(hits), len(own)), *medians])
-    return markdown_table(["Label", verb, *formats], rows)
+def _medians(names: Sequence[str], errors: Mapping[str, list[_Errors]]) -> Evaluation:
+    def score(own: Sequence[_Errors]) -> Score:
+        hits = np.reshape([each for each in own if each], (-1, len(names)))
+        medians = [float(np.nanmedian(c)) if np.isfinite(c).any() else math.nan for c in hits.T]
+        return Score(len(hits), len(own), dict(zip(names, medians, strict=True)))
 
-
-def _share(count: int, total: int) -> str:
-    return f"{count} of {total} ({count / total:.1%})" if total else "-"
+    overall = score([each for own in errors.values() for each in own])
+    return Evaluation({label: score(own) for label, own in errors.items()}, overall)

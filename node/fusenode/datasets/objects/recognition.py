@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import cv2
 
+from fusenode.arrays import Pixels
 from fusenode.capture.kinds import is_still
-from fusenode.capture.media import VideoFile
 from fusenode.datasets.objects.clouds import is_cloud
 from fusenode.datasets.objects.data import read_picture, read_scene
 from fusenode.errors import InputError
-from fusenode.objects import Detection, ObjectFinder, ObjectTracker, ShapeFinder
-from fusenode.objects.detection import hypothesis_of
+from fusenode.objects import Detection, ObjectFinder, ObjectsHypothesis, ObjectTracker, ShapeFinder
 from fusenode.objects.drawing import annotated
-from fusenode.objects.edges import Pixels
 from fusenode.objects.surfaces import Intrinsics
 from fusenode.parts import Clock
 from fusenode.workers.eight_bit import EightBit
@@ -26,13 +23,14 @@ _COLOUR_FORMATS = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 
 def recognize_objects(
     finder: ObjectFinder | ShapeFinder,
-    path: Path,
+    path: str | Path,
     *,
     intrinsics: Intrinsics | None = None,
     units: str | None = None,
-    annotate: Path | None = None,
-) -> Iterator[dict[str, Any]]:
+    annotate: str | Path | None = None,
+) -> Iterator[ObjectsHypothesis]:
     """A hypothesis for a picture or a scan, or for each frame of a video."""
+    path = Path(path)
     if isinstance(finder, ShapeFinder):
         frames = _in_shape(finder, path, intrinsics, units)
     else:
@@ -40,8 +38,8 @@ def recognize_objects(
     for number, (stamp_ns, pixels, found) in enumerate(frames):
         if annotate and pixels is not None:
             name = f"{path.name}.png" if is_still(path) else f"{path.name}-{number:06}.png"
-            write_picture(annotate / name, annotated(pixels, found))
-        yield hypothesis_of(found, number, stamp_ns)
+            write_picture(Path(annotate, name), annotated(pixels, found))
+        yield ObjectsHypothesis.of_frame(found, number, stamp_ns)
 
 
 def write_picture(path: Path, pixels: Pixels) -> None:
@@ -61,6 +59,8 @@ def _in_pictures(finder: ObjectFinder, path: Path) -> Iterator[_Frame]:
         pixels = read_picture(path)
         yield 0, pixels, finder.find(pixels)
         return
+    from fusenode.capture.media import VideoFile  # pictures need not wait for FFmpeg to load
+
     tracker, eight_bit = ObjectTracker(finder), EightBit()
     for image in VideoFile(topics.CAMERA, str(path)).read(Clock()):
         pixels = eight_bit.convert(image.data, image.encoding)

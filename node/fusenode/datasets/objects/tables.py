@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fusenode.arrays import Floats
+from fusenode.datasets.folders import as_typed
 from fusenode.datasets.tables import read_table
 from fusenode.errors import InputError
-from fusenode.objects.figure import Box
-from fusenode.objects.poses import Floats
+from fusenode.objects.boxes import Box
 from fusenode.objects.surfaces import Intrinsics
 
 log = logging.getLogger(__name__)
@@ -45,11 +46,11 @@ def read_views(table: Path, paths: Sequence[Path]) -> dict[Path, Note]:
     named: dict[str, list[Path]] = {}
     for path in paths:
         for name in (path.name, f"{path.parent.name}/{path.name}"):
-            named.setdefault(name.casefold(), []).append(path)
+            named.setdefault(as_typed(name).casefold(), []).append(path)
     notes: dict[Path, Note] = {}
     for line, row in read_table(table, ("file", "view_deg")):
         where = f"{table}, line {line}"
-        matches = named.get("/".join(_path(row).parts[-2:]).casefold(), [])
+        matches = named.get(as_typed("/".join(_path(row).parts[-2:])).casefold(), [])
         if len(matches) != 1:
             raise InputError(f"{where}: {row['file']!r:.80} is not one picture; write LABEL/FILE")
         note = Note(_number(row["view_deg"], where), _four(row, _BOX, where))
@@ -83,21 +84,28 @@ def read_poses(table: Path) -> dict[Path, list[Posed]]:
     scenes: dict[Path, list[Posed]] = {}
     for line, row in read_table(table, ("file", "label", "pose")):
         where = f"{table}, line {line}"
-        numbers = [_number(text, where) for text in _POSE_CELL.findall(row["pose"])]
         if not row["label"]:
             raise InputError(f"{where}: the label is empty; give the shape's")
-        if len(numbers) not in (12, 16):
-            raise InputError(f"{where}: give a 3x4 or 4x4 pose, row by row, with spaces between")
-        pose = np.vstack([np.array(numbers[:12], float).reshape(3, 4), [0, 0, 0, 1]])
-        if not np.allclose(pose[:3, :3] @ pose[:3, :3].T, np.eye(3), atol=0.02):
-            raise InputError(f"{where}: the pose holds no rotation; give it row by row")
-        if (distance := np.linalg.norm(pose[:3, 3])) > _FARTHEST_M:
-            log.warning("%s: the pose is %.0f m away; is it in millimetres?", where, distance)
-        posed = Posed(row["label"], pose, _four(row, _LENS, where))
+        posed = Posed(row["label"], _pose(row["pose"], where), _four(row, _LENS, where))
         scenes.setdefault(table.parent / _path(row), []).append(posed)
     if not scenes:
         raise InputError(f"{table} lists no scene; add a line for each pose below the header")
     return scenes
+
+
+def _pose(text: str, where: str) -> Floats:
+    numbers = [_number(cell, where) for cell in _POSE_CELL.findall(text)]
+    if len(numbers) not in (12, 16):
+        raise InputError(f"{where}: give a 3x4 or 4x4 pose, row by row, with spaces between")
+    pose = np.array([*numbers, 0, 0, 0, 1][:16], float).reshape(4, 4)
+    turn = pose[:3, :3]
+    if not np.allclose(pose[3], [0, 0, 0, 1], atol=1e-4):
+        raise InputError(f"{where}: the pose does not end in 0 0 0 1; give it row by row")
+    if not np.allclose(turn @ turn.T, np.eye(3), atol=0.02) or np.linalg.det(turn) < 0:
+        raise InputError(f"{where}: the pose holds no rotation; give one, row by row")
+    if (distance := np.linalg.norm(pose[:3, 3])) > _FARTHEST_M:
+        log.warning("%s: the pose is %.0f m away; is it in millimetres?", where, distance)
+    return pose
 
 
 def _path(row: Mapping[str, str]) -> Path:

@@ -6,9 +6,9 @@ from itertools import zip_longest
 
 import numpy as np
 
-from fusenode.objects import figure
+from fusenode.objects import masks
+from fusenode.objects.boxes import Box, overlap
 from fusenode.objects.examples import Example
-from fusenode.objects.figure import Box
 from fusenode.objects.finder import working_picture
 from fusenode.objects.patch_learning import Figure, Frame
 
@@ -25,12 +25,12 @@ def is_framed(examples: Sequence[Example]) -> bool:
     places: list[Box] = []
     for each in examples:
         roomy = each.box and np.prod(each.box[2:]) < _LARGEST_SHARE * np.prod(each.pixels.shape[:2])
-        if each.box and roomy and all(figure.overlap(each.box, other) < 0.5 for other in places):
+        if each.box and roomy and all(overlap(each.box, other) < 0.5 for other in places):
             places.append(each.box)
     return len(places) >= _FEWEST_PLACES
 
 
-def frames_of(examples: Sequence[Example], labels: Sequence[str], unit: float) -> list[Frame]:
+def whole_frames(examples: Sequence[Example], labels: Sequence[str], unit: float) -> list[Frame]:
     """Equal pictures are one frame. Of very many, each label picks its share."""
     pictures: dict[bytes, list[Example]] = {}
     shown: dict[str, list[bytes]] = {}
@@ -49,7 +49,7 @@ def frames_of(examples: Sequence[Example], labels: Sequence[str], unit: float) -
             for each in group
             if each.label == label and (box := each.box_in(unit))
         ]
-        masks = figure.in_boxes([frame.pixels for frame, _ in own], [box for _, box in own])
-        for (frame, box), mask in zip(own, masks, strict=True):
+        found = masks.in_boxes([frame.pixels for frame, _ in own], [box for _, box in own])
+        for (frame, box), mask in zip(own, found, strict=True):
             frame.figures.append(Figure(labels.index(label), box, mask))
     return frames

@@ -1,28 +1,16 @@
-"""Boxes; and telling an object from its ground in teaching pictures, with no mask given."""
+"""Tells an object from its ground in teaching pictures, with no mask given."""
 
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
+from fusenode.arrays import Pixels
+from fusenode.objects.boxes import Box
 from fusenode.objects.colours import CODES, colour_codes
-from fusenode.objects.edges import Pixels
-
-Box = tuple[float, float, float, float]  # x, y, width, height
 
 _PLAIN_SHARE, _PLAIN_TOLERANCE = 0.5, 14
 _LEAST_SHARE = 0.15
-
-
-def overlap(a: Box, b: Box) -> float:
-    """Intersection over union."""
-    shared = _intersection(a, b)
-    return shared / max(a[2] * a[3] + b[2] * b[3] - shared, 1e-9)
-
-
-def covered(a: Box, b: Box) -> float:
-    """The share of the smaller box that lies in the other."""
-    return _intersection(a, b) / max(min(a[2] * a[3], b[2] * b[3]), 1e-9)
 
 
 def on_plain_ground(pixels: Pixels) -> Pixels:
@@ -50,12 +38,6 @@ def in_boxes(pictures: Sequence[Pixels], boxes: Sequence[Box]) -> list[Pixels]:
         mask = _solid(inside & (cv2.GaussianBlur(belonging[code], (0, 0), 1.5) > 0.6))
         masks.append(mask if mask.sum() > _LEAST_SHARE * inside.sum() else inside.astype(np.uint8))
     return masks
-
-
-def _intersection(a: Box, b: Box) -> float:
-    width = min(a[0] + a[2], b[0] + b[2]) - max(a[0], b[0])
-    height = min(a[1] + a[3], b[1] + b[3]) - max(a[1], b[1])
-    return max(width, 0) * max(height, 0)
 
 
 def _border(pixels: Pixels) -> Pixels:

@@ -1,0 +1,26 @@
+import subprocess
+
+from tests.harness import python_command
+from tests.needs import REPOSITORY
+
+
+def test_warming_up_leaves_nothing_to_compile_or_load():
+    script = """
+        import fusenode
+        from fusenode.objects import edges, kernels, trees
+        from fusenode.objects.warming import warm_up
+        from tests.objects.things import desk
+
+        def signatures():
+            every = (each for file in (edges, kernels, trees) for each in vars(file).values())
+            return [len(each.signatures) for each in every if hasattr(each, "signatures")]
+
+        warm_up()
+        ready = signatures()
+        assert kernels.ask.signatures  # only kinds use it, and they take long to teach
+        frames = [desk(seed) for seed in range(5)]
+        model = fusenode.train_objects([fusenode.Example("a", p, box=box) for p, box in frames])
+        assert model.patches and fusenode.ObjectFinder(model).find(frames[0][0])
+        assert signatures() == ready
+    """
+    subprocess.run(python_command(script), cwd=REPOSITORY, check=True)
