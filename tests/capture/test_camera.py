@@ -76,7 +76,7 @@ def test_what_was_granted_is_reported(caplog):
     webcam = Camera("camera/image", "c920", size=[1920, 1080], rate_hz=60, exposure_ms=12.5)
     granted = {"format": "MJPG", "size": (1280, 720), "rate_hz": 30, "exposure_ms": 12.5}
     assert webcam.status() == {**granted, "profile": None}
-    assert "asked for size [1920, 1080], but got (1280, 720)" in caplog.text
+    assert "asked for size (1920, 1080), but got (1280, 720)" in caplog.text
     assert "asked for rate_hz 60, but got 30" in caplog.text
     assert "asked for exposure" not in caplog.text
 

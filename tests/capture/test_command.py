@@ -73,6 +73,13 @@ def test_mistakes_name_their_remedy(command, options, reason):
         Command("a", command, **options)
 
 
+def test_a_command_that_closes_its_output_and_runs_on_is_an_error(monkeypatch):
+    monkeypatch.setattr("fusenode.capture.command._EXIT_WAIT_S", 0.01)
+    command = ["sh", "-c", "head -c 96 /dev/zero; exec sleep 2 >&-"]
+    with pytest.raises(InputError, match="runs on"):
+        list(Command("a", command, size=(8, 6), format="gray").read(Clock()))
+
+
 @pytest.mark.parametrize("frames", [0, 3])
 def test_a_command_that_hangs_is_an_error(frames, monkeypatch):
     monkeypatch.setattr("fusenode.capture.command.SILENCE_S", 0.5)

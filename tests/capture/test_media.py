@@ -1,4 +1,5 @@
 import os
+import struct
 import subprocess
 import wave
 
@@ -36,9 +37,12 @@ def test_sixteen_bit_video_keeps_every_count(tmp_path):
     np.testing.assert_array_equal([image.data for image in images], counts, strict=True)
 
 
-def test_a_rotation_tag_is_obeyed_as_players_do(tmp_path):
-    plain = ffmpeg("-i", write_video(tmp_path / "a.mkv", [texture(0)] * 2), tmp_path / "a.mp4")
-    tagged = ffmpeg("-i", plain, "-c", "copy", "-metadata:s:v", "rotate=90", tmp_path / "b.mp4")
+@pytest.mark.parametrize("matrix", [(0, 1, -1, 0), (-1, 0, 0, -1), (-1, 0, 0, 1), (0, 1, 1, 0)])
+def test_a_turning_or_mirroring_tag_is_obeyed_as_players_do(tmp_path, matrix):
+    tagged = ffmpeg("-i", write_video(tmp_path / "a.mkv", [texture(0)] * 2), tmp_path / "a.mp4")
+    data, (a, b, c, d) = bytearray(tagged.read_bytes()), (n << 16 for n in matrix)
+    struct.pack_into(">5i", data, data.rindex(b"tkhd") + 44, a, b, 0, c, d)
+    tagged.write_bytes(data)
     played = pictures(ffmpeg("-i", tagged, "-c:v", "ffv1", tmp_path / "c.mkv"))[0].data
     assert np.abs(pictures(tagged)[0].data.astype(int) - played).mean() < 2
 

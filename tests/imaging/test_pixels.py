@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fusenode.imaging.pixels import VisibleScale
+from fusenode.imaging.pixels import VisibleScale, as_visible
 from fusenode.workers.fusion import FusionWorker
 from fusewire import Image
 from tests.harness import texture
@@ -13,6 +13,7 @@ def test_any_depth_fills_the_scale_and_a_darker_frame_stays_darker(bits):
     scale, scene = VisibleScale(), texture(0)
     for frame in (scene, scene // 8):
         assert np.array_equal(scale.as_visible(frame.astype(np.uint16) << (bits - 8)), frame)
+    assert np.array_equal(as_visible(scene.astype(np.uint16) << (bits - 8)), scene)
 
 
 def test_a_12_bit_camera_and_reference_fuse_like_8_bit_ones(tmp_path):

@@ -55,7 +55,8 @@ class Camera(PictureSource):
         if self._sends_jpeg:
             self._capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
             self._offer_packets()
-        self._report(format=fourcc, size=size, rate_hz=rate_hz, exposure_ms=exposure_ms)
+        asked_size = size and tuple(size)  # it is a list once it has crossed to this process
+        self._report(format=fourcc, size=asked_size, rate_hz=rate_hz, exposure_ms=exposure_ms)
 
     def status(self) -> dict[str, Any]:
         return self._granted
@@ -111,10 +112,7 @@ class Camera(PictureSource):
         granted = ", ".join(f"{key} {value}" for key, value in self._granted.items() if value)
         log.info("%s grants %s", self._device, granted)
         for key, value in asked.items():
-            if (tuple(value) if isinstance(value, list) else value) not in (
-                None,
-                self._granted[key],
-            ):
+            if value is not None and value != self._granted[key]:
                 log.warning("asked for %s %s, but got %s", key, value, self._granted[key])
 
     def _driver_delay_ns(self) -> int:

@@ -70,7 +70,13 @@ class Command(LivePictures):
     def read(self, clock: Clock) -> Iterator[Message]:
         for arrival in self._feed.arrivals(clock):
             yield from self.take(self._feed, arrival)
-        if status := self._process.wait(_EXIT_WAIT_S):
+        try:
+            status = self._process.wait(_EXIT_WAIT_S)
+        except subprocess.TimeoutExpired:
+            raise InputError(
+                f"{self._feed.name} was closed, but the command runs on; run it alone to check it"
+            ) from None
+        if status:
             raise InputError(f"{self._feed.name} ended with exit status {status}")
 
 

@@ -1,6 +1,7 @@
 """Keeps one network stream connected, in a thread of its own."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -51,7 +52,7 @@ class Connection:
         self._usual_s = _PATIENT_S  # the time to allow for connecting
         self._failures = 0
         self._login_waits_s = login_waits_s()
-        self._active_s = time.monotonic()
+        self._active_s = math.inf  # the rest of the node may take minutes to start
 
     @property
     def is_hung(self) -> bool:
@@ -87,7 +88,8 @@ class Connection:
                     self._read(feed, clock, deliver, stop)
             except InputError as error:
                 self._note(error)
-                self._active_s = started_s + self._wait_s(error)  # to wait is not to hang
+                # To wait is not to hang.
+                self._active_s = max(started_s + self._wait_s(error), time.monotonic())
                 stop.wait(self._active_s - time.monotonic())
 
     def _wait_s(self, error: InputError) -> float:

@@ -1,6 +1,7 @@
 """Timed pictures and sound out of anything that FFmpeg reads."""
 
 import math
+import struct
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -8,10 +9,11 @@ from typing import Any, NamedTuple
 import av
 import numpy as np
 from av.container import InputContainer
+from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
-from fusenode.capture.packets import Damage
+from fusenode.capture.damage import Damage
 from fusenode.capture.sound import BLOCK_S, pick_channels
 from fusenode.errors import InputError
 from fusenode.sync.order import samples_ns
@@ -85,7 +87,15 @@ def pixels_of(
     layout = frame.format.name
     as_is = layout.startswith("gray") or (raw and layout == "yuyv422")
     pixels = (frame if as_is else reformatter.reformat(frame, format="bgr24")).to_ndarray()
-    return np.rot90(pixels, round(frame.rotation / 90))
+    return _upright(pixels, frame) if frame.rotation else pixels
+
+
+def _upright(pixels: NDArray[Any], frame: av.VideoFrame) -> NDArray[Any]:
+    """`rotation` is only half of a mirroring tag: left to right, it reads as half a turn."""
+    # `frame.side_data` would leave the frame to the garbage collector.
+    tag: Any = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
+    a, b, _, c, d = struct.unpack_from("5i", tag)
+    return np.rot90(pixels[::-1] if a * d < b * c else pixels, round(frame.rotation / 90))
 
 
 def packets(container: InputContainer, track: Any, name: str) -> Iterator[Any]:

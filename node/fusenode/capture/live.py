@@ -8,8 +8,8 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from fusenode.capture import decoding, sound
+from fusenode.capture.damage import Damage
 from fusenode.capture.feed import Arrival, Feed
-from fusenode.capture.packets import Damage
 from fusenode.capture.pictures import PictureSource
 from fusenode.sync.camera_clock import StreamClock
 from fusewire import Image, Message, Packet, topics
@@ -33,6 +33,7 @@ class LivePictures(PictureSource):
             self._offer_packets()
 
     def interrupt(self) -> None:
+        """For when packets have been lost."""
         self._awaits_key = True
 
     def take(self, feed: Feed, arrival: Arrival) -> Iterator[Message]:
@@ -74,7 +75,7 @@ class LivePictures(PictureSource):
             yield image
 
     def _as_offered(self, image: Image, with_packet: bool) -> Iterator[Message]:
-        """Packets were promised before the stream showed its codec, so it must have some."""
+        """With a JPEG packet, if packets were offered for a codec that turned out to have none."""
         yield image
         if with_packet:
             import cv2

@@ -1,30 +1,12 @@
 """Decodes a camera's packets. Live capture and replay share it, so they see the same pixels."""
 
-import logging
 from typing import Any
 
 from numpy.typing import NDArray
 
-from fusenode.imaging.pixels import as_thermal, as_visible
+from fusenode.capture.damage import Damage
+from fusenode.imaging.pixels import VisibleScale, as_thermal
 from fusewire import Image, Packet, topics
-from fusewire.tally import Tally
-
-log = logging.getLogger(__name__)
-
-
-def conformed(pixels: NDArray[Any], topic: str) -> NDArray[Any]:
-    return as_thermal(pixels) if topic == topics.IR else as_visible(pixels)
-
-
-class Damage:
-    """Counts the packets that would not decode, and tells of them ever more rarely."""
-
-    def __init__(self) -> None:
-        self._tally = Tally()
-
-    def count(self, name: str) -> None:
-        if self._tally.is_news():
-            log.warning("%s: skipped damaged packet number %d", name, self._tally.count)
 
 
 class PacketDecoder:
@@ -34,13 +16,14 @@ class PacketDecoder:
         self.shown_ns = 0  # the stamp of the packet that held the last picture; B-frames reorder
         self._codec: Any = None
         self._format = ""
-        self._damage = Damage()
+        self._damage, self._scale = Damage(), VisibleScale()
 
     def picture(self, packet: Packet) -> Image | None:
         if (pixels := self.decode(packet)) is None:
             return None
         topic = topics.pictures_of(packet.topic)
-        image = Image(topic, conformed(pixels, topic), packet.stamp_ns, meta=packet.meta)
+        conform = as_thermal if topic == topics.IR else self._scale.as_visible
+        image = Image(topic, conform(pixels), packet.stamp_ns, meta=packet.meta)
         image.epoch, image.seq, image.missed = packet.epoch, packet.seq, packet.missed
         return image
 

@@ -1,25 +1,29 @@
 """Matching visible and IR pictures from stills, folders or videos, for offline work."""
 
+from __future__ import annotations
+
 import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from fusenode.capture.bag import BagPictures
 from fusenode.capture.images import DEFAULT_RATE_HZ, ImageFiles
 from fusenode.capture.kinds import Kind, kind_of, split_bag
-from fusenode.capture.media import VideoFile
 from fusenode.errors import InputError
 from fusenode.parts import Clock
 from fusenode.sync.join import Join
 from fusewire import Image, topics
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from fusenode.capture.bag import BagPictures
+    from fusenode.capture.media import VideoFile
 
-Video = VideoFile | BagPictures
+    Video = VideoFile | BagPictures
+
+log = logging.getLogger(__name__)
 
 
 class Pair(NamedTuple):
@@ -37,7 +41,7 @@ class Pairs:
         self._visible, self._ir = visible, ir
         self.count = visible.count
         self.rate_hz = visible.rate_hz
-        self.from_video = isinstance(visible, Video) or isinstance(ir, Video)
+        self.from_video = not (isinstance(visible, ImageFiles) and isinstance(ir, ImageFiles))
 
     def __iter__(self) -> Iterator[Pair]:
         join: Join[Image] = Join()
@@ -91,10 +95,16 @@ def read_pairs(
 
 
 def _video_class(source: str) -> type[Video] | None:
+    """None for images, which need not wait for FFmpeg and the bag readers to load."""
     if not split_bag(source)[0].exists():
         raise InputError(f"{source} does not exist; name an image, a folder of images or a video")
     kind = kind_of(str(Path(source).absolute()))
-    return None if kind is Kind.IMAGES else BagPictures if kind is Kind.BAG else VideoFile
+    if kind is Kind.IMAGES:
+        return None
+    from fusenode.capture.bag import BagPictures
+    from fusenode.capture.media import VideoFile
+
+    return BagPictures if kind is Kind.BAG else VideoFile
 
 
 def _check_partners(visible: list[Path], ir: list[Path]) -> None:

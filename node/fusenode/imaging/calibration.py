@@ -222,7 +222,7 @@ class Calibration:
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Calibration:
         version = fields.get("version", FORMAT_VERSION) if isinstance(fields, Mapping) else None
-        if version not in (None, FORMAT_VERSION):
+        if version not in (None, FORMAT_VERSION, str(FORMAT_VERSION)):
             raise InputError(
                 f"calibration format {version!r} is not format {FORMAT_VERSION}; "
                 "upgrade fusenode, or calibrate again"

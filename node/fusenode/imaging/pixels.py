@@ -7,22 +7,17 @@ from numpy.typing import NDArray
 from fusenode.errors import InputError
 
 
-def as_visible(pixels: NDArray[Any], encoding: str = "") -> NDArray[Any]:
-    """8-bit grey or BGR."""
-    pixels = _grey_or_bgr(pixels, encoding)
-    return pixels if pixels.dtype == "uint8" else (pixels >> 8).astype("uint8")
-
-
 class VisibleScale:
-    """`as_visible` for a camera that may fill only the low bits of 16, as a 12-bit one does.
+    """Follows one camera, which may fill only the low bits of 16, as a 12-bit one does.
 
-    The depth that it infers never falls, so nothing pumps.
+    The depth that it infers never falls, so a dark frame stays dark.
     """
 
     def __init__(self) -> None:
         self._depth_bits = 8
 
     def as_visible(self, pixels: NDArray[Any], encoding: str = "") -> NDArray[Any]:
+        """8-bit grey or BGR."""
         pixels = _grey_or_bgr(pixels, encoding)
         if pixels.dtype == "uint8":
             return pixels
@@ -30,6 +25,11 @@ class VisibleScale:
         self._depth_bits = max(self._depth_bits, used_bits + used_bits % 2)
         scaled: NDArray[Any] = pixels >> (self._depth_bits - 8)
         return scaled.astype("uint8")
+
+
+def as_visible(pixels: NDArray[Any], encoding: str = "") -> NDArray[Any]:
+    """8-bit grey or BGR, for a picture on its own. A stream needs a `VisibleScale`."""
+    return VisibleScale().as_visible(pixels, encoding)
 
 
 def as_thermal(pixels: NDArray[Any], encoding: str = "") -> NDArray[Any]:

@@ -67,16 +67,28 @@ def test_bad_picks_are_refused(visible, ir, reason):
     [
         CLEAN.encode(),
         CLEAN.replace("\n", "\r\n\r\n").upper().encode("utf-8-sig"),
-        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace(",", "\t").encode(),
         CLEAN.replace(",", ";").replace(".", ",").encode(),
         CLEAN.replace(",", "   ").encode(),
-        f"Caméra 2,,,\n,,,\n{CLEAN}# the end\n".encode("cp1252"),
+        f"Caméra 2,,,\n,,,\n{CLEAN}# the end\n".encode(),
         b'what,IR x (px),IR y (px),x_rgb,y_rgb\n"door, top",10,20,100.5,200\n,30.25,40,300,400',
     ],
 )
 def test_reads_the_file_as_people_save_it(data, tmp_path):
     (path := tmp_path / "points.csv").write_bytes(data)
     assert read_points(path) == [((100.5, 200), (10, 20)), ((300, 400), (30.25, 40))]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_is_named(encoding, tmp_path):
+    (path := tmp_path / "points.csv").write_text(f"Caméra 2\n{CLEAN}", encoding)
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        read_points(path)
+
+
+def test_three_decimals_are_no_thousands_where_other_numbers_show_it(tmp_path):
+    (path := tmp_path / "points.csv").write_text(CLEAN + "1,2,3.125,4\n")
+    assert read_points(path)[-1].ir == (3.125, 4)
 
 
 @pytest.mark.parametrize(
@@ -87,6 +99,7 @@ def test_reads_the_file_as_people_save_it(data, tmp_path):
         (CLEAN + "1,2,nan,4\n", "line 4"),
         (CLEAN + "#REF!,2,3,4\n", "line 4"),
         (CLEAN + "1,5,2,3,4\n", "line 4"),
+        (CLEAN + '"1,490",2,3,4\n', "line 4: 1,490 may be over a thousand"),
         pytest.param(CLEAN + "1,2,3,4\n" * 500, "over 500", id="many"),
         pytest.param("x" * 2**21, "1 MB", id="large"),
     ],

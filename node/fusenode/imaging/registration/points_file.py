@@ -15,6 +15,7 @@ _COLUMNS = ("visible_x", "visible_y", "ir_x", "ir_y")
 _SENSORS = {"visible": "vis(?:ible)?|rgb|cam(?:era)?", "ir": "ir|infrared|thermal"}
 _SEPARATORS = ",;\t| "
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # But not a spreadsheet's error.
+_MAYBE_THOUSANDS = re.compile(r"[1-9]([.,])\d{3}")
 _MAX_PAIRS = 500
 
 
@@ -31,6 +32,7 @@ def read_points(path: str | Path) -> list[PointPair]:
     header_line, separator, columns = _find_header(path, lines)
     width = len(_cells(lines[header_line - 1], separator))
     pairs = []
+    line_of_number: dict[str, int] = {}
     for number, line in enumerate(lines[header_line:], header_line + 1):
         cells = _cells(line, separator)
         if not any(cells) or _COMMENT.match(cells[0]):
@@ -45,9 +47,22 @@ def read_points(path: str | Path) -> list[PointPair]:
                 "for each column; correct or remove it"
             )
         pairs.append(PointPair((x, y), (ir_x, ir_y)))
+        line_of_number |= {cells[column]: number for column in columns}
         if len(pairs) > _MAX_PAIRS:
             raise InputError(f"{path} has over {_MAX_PAIRS} point pairs; keep a few good ones")
+    _check_thousands(path, line_of_number)
     return pairs
+
+
+def _check_thousands(path: str | Path, line_of_number: dict[str, int]) -> None:
+    """1,490 is taken for a decimal only if a number such as 412,5 shows that the mark is one."""
+    plain = "".join(text for text in line_of_number if not _MAYBE_THOUSANDS.fullmatch(text))
+    for text, line in line_of_number.items():
+        if (match := _MAYBE_THOUSANDS.fullmatch(text)) and match[1] not in plain:
+            raise InputError(
+                f"{path}, line {line}: {text} may be over a thousand or under ten; "
+                "write it without a thousands separator, or with fewer decimals"
+            )
 
 
 def _find_header(path: str | Path, lines: list[str]) -> tuple[int, str, list[int]]:
