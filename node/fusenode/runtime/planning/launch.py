@@ -145,8 +145,8 @@ class Objects(Section):
 
 
 def _host_alone(text: str) -> str:
-    if ":" in text:
-        raise ValueError("give an IPv4 address alone, such as 0.0.0.0; the port goes in `port`")
+    if text.count(":") == 1 or "]:" in text:
+        raise ValueError("give an address alone, such as 0.0.0.0 or ::; the port goes in `port`")
     return text.strip()
 
 
