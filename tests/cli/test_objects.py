@@ -1,4 +1,5 @@
 import json
+import os
 import re
 
 import cv2
@@ -77,6 +78,7 @@ def test_boxes_are_scored_and_the_tilt_can_be_limited(model, tmp_path):
         ("f/0.png;cup;1;2;-3;40;", "in pixels"),
         ("f/0.png;cup;1;2;30;40;80", "from 0 to 1"),
         ("f/0.png;cup;1,386;2;30;40;", "ambiguous"),
+        ("f/0.png;cup;1.386;2,5;30;40;", "ambiguous"),
         ("f/7.png;cup;1;2;30;40;", "cannot read"),
         ("", "lists no picture"),
     ],
@@ -127,6 +129,9 @@ def test_a_folder_is_taught_as_computers_and_phones_leave_it(tmp_path, caplog):
     assert (example.label, example.view_deg) == ("caf\xe9 cup", 30)
     assert "New folder" in caplog.text
     assert "IMG 2.HEIC" in caplog.text
+    write_images(train / os.fsdecode(b"caf\xe9"), {"0.png": thing(2)})
+    with pytest.raises(InputError, match="not UTF-8"):
+        read_examples(tmp_path)
 
 
 def test_a_label_may_be_named_like_a_split(model, tmp_path):

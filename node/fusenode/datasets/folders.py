@@ -27,6 +27,15 @@ def as_typed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
+def label_of(name: str) -> str:
+    """From a folder's or a file's name."""
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"the name {name!a} is not UTF-8; rename it") from None
+    return as_typed(name)
+
+
 def split_of(data: Path, split: str | None, usual: str) -> Path:
     """The subfolder `split`. With none named: the `usual` one, or all of an unsplit folder."""
     if not (split or _is_split(data)):

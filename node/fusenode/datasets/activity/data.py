@@ -16,7 +16,7 @@ from fusenode.activity.senses import Picture, Sound, Stimulus, observe
 from fusenode.capture.kinds import IMAGE_SUFFIXES
 from fusenode.capture.media import AudioFile, VideoFile
 from fusenode.datasets.activity.cache import entry_for, load, store
-from fusenode.datasets.folders import as_typed, entries
+from fusenode.datasets.folders import entries, label_of
 from fusenode.datasets.media import has_video, read_pictures, sound_blocks
 from fusenode.errors import InputError
 from fusenode.progress import Progress, no_progress
@@ -47,14 +47,14 @@ def list_clips(data: str | Path, group: str = DEFAULT_GROUP) -> list[ClipFile]:
         for path in media_files(folder):
             found = pattern.search(path.stem)
             name = found[found.lastindex or 0] if found else path.name
-            clips.append(ClipFile(path, as_typed(folder.name), f"{folder.name}/{name}"))
+            clips.append(ClipFile(path, label_of(folder.name), f"{folder.name}/{name}"))
     if not clips:
         raise InputError(
             f"{data} has no clips in folders of its own; lay it out as DATA/<label>/<clips>"
         )
     labels = {clip.label for clip in clips}
     for folder in folders:
-        if as_typed(folder.name) not in labels:
+        if label_of(folder.name) not in labels:
             log.warning("skipped %s, as no clip lies directly in it", folder)
         elif inner := next(filter(Path.is_dir, entries(folder)), None):
             log.warning("skipped %s; move any clips in it up to %s", inner, folder)

@@ -6,7 +6,7 @@ from pathlib import Path
 from fusenode.arrays import Pixels
 from fusenode.capture.images import list_images
 from fusenode.capture.kinds import is_still
-from fusenode.datasets.folders import as_typed, entries, entry, split_of
+from fusenode.datasets.folders import entries, entry, label_of, split_of
 from fusenode.datasets.objects.clouds import is_cloud, read_cloud
 from fusenode.datasets.objects.tables import Note, read_boxes, read_views
 from fusenode.errors import InputError
@@ -46,7 +46,7 @@ def read_shapes(data: str | Path, units: str | None = None) -> dict[str, Cloud]:
     given, shapes = Path(data), {}
     paths = [given] if given.is_file() else entries(split_of(given, None, "train"))
     for path in filter(is_cloud, paths):
-        if (label := as_typed(path.stem)) in shapes:
+        if (label := label_of(path.stem)) in shapes:
             raise InputError(f"{path} is a second shape named {label!r}; rename or remove it")
         shapes[label] = read_cloud(path, units)
     return shapes
@@ -78,7 +78,7 @@ def _in_folders(data: Path) -> list[Example]:
         )
     notes = read_views(table, paths) if (table := entry(data, "views.csv")) else {}
     return [
-        Example(as_typed(path.parent.name), read_picture(path), *notes.get(path, Note()))
+        Example(label_of(path.parent.name), read_picture(path), *notes.get(path, Note()))
         for path in paths
     ]
 

@@ -3,7 +3,7 @@
 import logging
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,8 +48,7 @@ def read_views(table: Path, paths: Sequence[Path]) -> dict[Path, Note]:
         for name in (path.name, f"{path.parent.name}/{path.name}"):
             named.setdefault(as_typed(name).casefold(), []).append(path)
     notes: dict[Path, Note] = {}
-    for line, row in read_table(table, ("file", "view_deg")):
-        where = f"{table}, line {line}"
+    for where, row in _rows(table, ("file", "view_deg")):
         matches = named.get(as_typed("/".join(_path(row).parts[-2:])).casefold(), [])
         if len(matches) != 1:
             raise InputError(f"{where}: {row['file']!r:.80} is not one picture; write LABEL/FILE")
@@ -62,8 +61,8 @@ def read_views(table: Path, paths: Sequence[Path]) -> dict[Path, Note]:
 def read_boxes(table: Path) -> dict[Path, list[Boxed]]:
     """Each frame's objects. A row with only a file is a frame that shows none."""
     frames: dict[Path, list[Boxed]] = {}
-    for line, row in read_table(table, ("file", "label", *_BOX)):
-        where, own = f"{table}, line {line}", frames.setdefault(table.parent / _path(row), [])
+    for where, row in _rows(table, ("file", "label", *_BOX)):
+        own = frames.setdefault(table.parent / _path(row), [])
         if not (box := _four(row, _BOX, where)) and not row["label"]:
             continue
         if not (box and row["label"] and min(box[2:]) >= 1):
@@ -82,8 +81,7 @@ def read_boxes(table: Path) -> dict[Path, list[Boxed]]:
 
 def read_poses(table: Path) -> dict[Path, list[Posed]]:
     scenes: dict[Path, list[Posed]] = {}
-    for line, row in read_table(table, ("file", "label", "pose")):
-        where = f"{table}, line {line}"
+    for where, row in _rows(table, ("file", "label", "pose")):
         if not row["label"]:
             raise InputError(f"{where}: the label is empty; give the shape's")
         posed = Posed(row["label"], _pose(row["pose"], where), _four(row, _LENS, where))
@@ -91,6 +89,19 @@ def read_poses(table: Path) -> dict[Path, list[Posed]]:
     if not scenes:
         raise InputError(f"{table} lists no scene; add a line for each pose below the header")
     return scenes
+
+
+def _rows(table: Path, required: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each with its place. 1,386 may mean thousands, and so may 1.386 among decimal commas."""
+    rows = list(read_table(table, required))
+    commas = any(re.fullmatch(r"\d+,\d+", cell) for _, row in rows for cell in row.values())
+    ambiguous = re.compile(r"[1-9][.,]\d{3}" if commas else r"[1-9],\d{3}")
+    for line, row in rows:
+        where = f"{table}, line {line}"
+        for key in (*_BOX, *_LENS):
+            if ambiguous.fullmatch(text := row.get(key, "")):
+                raise InputError(f"{where}: {text!r} is ambiguous; write no thousands separator")
+        yield where, row
 
 
 def _pose(text: str, where: str) -> Floats:
@@ -115,9 +126,6 @@ def _path(row: Mapping[str, str]) -> Path:
 def _four(
     row: Mapping[str, str], keys: Sequence[str], where: str
 ) -> tuple[float, float, float, float] | None:
-    for text in (row.get(key, "") for key in keys):
-        if re.fullmatch(r"[1-9],\d{3}", text):
-            raise InputError(f"{where}: {text!r} is ambiguous; write no thousands separator")
     match [number for key in keys if (number := _number(row.get(key, ""), where)) is not None]:
         case []:
             return None
