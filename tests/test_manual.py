@@ -26,7 +26,7 @@ from fusenode.runtime.planning.launch import Launch
 from fusenode.runtime.planning.launch_file import checked
 from fusewire import Publisher, Subscriber
 from tests.activity.scenes import ACTIVITIES, STRANGE, write_clip
-from tests.harness import Node, texture
+from tests.harness import Node, texture, write_images
 from tests.needs import REPOSITORY, shared_data
 from tests.objects.things import placed, thing
 
@@ -76,6 +76,9 @@ def sights():
 
 def things():
     pixels = placed(np.zeros((240, 320, 3), np.uint8), thing(0), 85, 85)
+    Path("data").mkdir()
+    write_images(Path("data/cup"), {"0.png": thing(0)})
+    write_images(Path(), {"photo.jpg": pixels})
     return {"pixels": pixels, "scene": pixels, "frame": pixels}
 
 
