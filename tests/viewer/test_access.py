@@ -5,6 +5,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from fusewire import keys
 from tests.harness import Node, free_port, fusenode
+from tests.needs import ipv6_loopback
 
 ODD_PART = """
 import fusenode, fusewire, pathlib, time, numpy as np
@@ -19,8 +20,8 @@ class Odd(fusenode.Source):
 """
 
 
-def get(port, path, **headers):
-    connection = http.client.HTTPConnection("127.0.0.1", port)
+def get(port, path, address="127.0.0.1", **headers):
+    connection = http.client.HTTPConnection(address, port)
     connection.request("GET", path, headers=headers)
     return connection.getresponse()
 
@@ -34,16 +35,23 @@ def test_a_viewer_that_others_can_reach_asks_for_its_token(tmp_path):
         node.running_parts()
         token = (file := keys.folder() / "viewer-token").read_text().strip()
         assert stat.S_IMODE(file.stat().st_mode) == 0o600
-        for path in ("/", "/mic/audio", "/metrics", "/?token=wrong", "/?token=%C3%A9"):
+        for path in ("/", "/news", "/camera/image", "/metrics", "/?token=wrong", "/?token=%C3%A9"):
             assert get(port, path).status == 401
         cookie = get(port, f"/?token={token}").getheader("Set-Cookie").partition(";")[0]
         assert get(port, "/", Cookie=f"other=1; {cookie}", Host="mast.example").status == 200
         assert get(port, "/metrics", Authorization=f"Bearer {token}").status == 200
         assert get(port, "/", Cookie=cookie, Host="rebound.example").status == 403
-        assert get(port, "/mic/audio", Cookie=cookie, Origin="http://other.example").status == 403
+        assert get(port, "/news", Cookie=cookie, Origin="http://other.example").status == 403
         assert token not in str(node.running_parts())
         node.terminate()
         assert token not in node.finish()
+
+
+def test_ipv6_loopback_needs_no_token():
+    with Node("view", "--listen", ipv6_loopback(), "--port", port := free_port()) as viewer:
+        assert f"http://[::1]:{port}/\n" in viewer.stderr.readline()
+        assert get(port, "/", "::1").status == 200
+        assert get(port, "/", "::1", Host="rebound.example").status == 403
 
 
 def test_top_and_the_metrics_show_the_same_health(tmp_path):

@@ -15,6 +15,6 @@ def test_each_modality_shows_its_belief_and_labels_stay_text(page, tmp_path):  #
         expect(page.locator("#activity .audio .belief")).to_have_count(3)
         expect(page.locator("#activity .audio .uncertainty")).to_contain_text("Uncertainty")
         expect(page.locator("#activity .video")).to_contain_text("missing; weight 0%")
-        expect(page.locator("#timeline li").last).to_have_text("<b>rowing")
+        expect(page.locator("#timeline li.current")).to_have_text("<b>rowing")
         page.set_viewport_size({"width": 375, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") == 375

@@ -27,6 +27,11 @@ class Core(fusenode.Source):
             meta = {"kelvin_per_count": 0.01}
             yield fusewire.Image("ir/image", np.load("counts.npy"), clock.now_ns(), meta=meta)
 """
+HIDE = """() => {  // as in a background tab, which a headless browser does not have
+    window.requestAnimationFrame = () => {};
+    Object.defineProperty(document, "hidden", {value: true});
+    document.dispatchEvent(new Event("visibilitychange"));
+}"""
 ON_SCREEN = """(svg, [x, y]) => {
     const point = new DOMPoint(x, y).matrixTransform(svg.getScreenCTM());
     return [point.x, point.y];
@@ -65,9 +70,10 @@ def test_the_demo_shows_moving_pictures_and_rates_and_rests_when_unwatched(page)
         expect(page.locator("#health")).to_contain_text("mic/audio")
         page.set_viewport_size({"width": 375, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") == 375
-        page.close()
+        page.evaluate(HIDE)
         listings = lambda: fusewire.read_directory(node.endpoint).topics  # noqa: E731
-        eventually(lambda: listings()["fused/variance"].subscribers == 0)
+        watched = "fused/variance", "speech/hypothesis"
+        eventually(lambda: not any(listings()[topic].subscribers for topic in watched))
 
 
 def test_an_operator_switches_wipes_measures_snaps_and_records(page, tmp_path):
@@ -94,7 +100,10 @@ def test_an_operator_switches_wipes_measures_snaps_and_records(page, tmp_path):
             page.mouse.move(box["x"] + across * box["width"], box["y"] + box["height"] / 2)
             expect(page.locator("#temperature")).to_have_text(f"{reading} °C")
 
-        page.get_by_label("Wipe to camera").fill("50")
+        page.mouse.down()
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        page.mouse.up()
+        assert float(page.get_by_label("Wipe").input_value()) == pytest.approx(50, abs=1)
         eventually(lambda: page.locator("#wiped").evaluate(FINGERPRINT) == 200 * 3 * 64 * 48)
 
         page.get_by_role("button", name="Record").click()
@@ -106,8 +115,11 @@ def test_an_operator_switches_wipes_measures_snaps_and_records(page, tmp_path):
         expect(page.locator("#tools output")).to_have_text(f"Saved {recording}")
 
         with page.expect_download() as download:
-            page.get_by_role("link", name="Snapshot").click()
+            page.get_by_role("button", name="Snapshot").click()
         assert cv2.imread(str(download.value.path())).shape == (48, 64, 3)
+
+        page.locator("#variance").click()
+        expect(page.locator("#stage figure")).to_have_id("variance")
     assert "fusion/settings" in open_recording(recording, {}).outputs
 
 
@@ -118,8 +130,40 @@ def test_view_waits_for_a_node_and_follows_its_restart(page):
             expect(page.locator("#state")).to_have_text("Waiting for the node…")
             with Node("run", "--ir", "sim", "--ir-size", "80x60", endpoint=viewer.endpoint):
                 expect(page.locator("#sensors")).to_have_text("IR")
-                expect(page.locator("#fused")).not_to_have_class("stale")
-                expect(page.locator("#camera output")).to_have_text("not connected")
+                expect(page.locator("#fused canvas").first).to_have_attribute("width", "80")
+                expect(page.locator("#fused canvas").first).not_to_have_class("stale")
+                expect(page.locator("#camera")).to_be_hidden()
+            expect(page.locator("#fused canvas").first).to_have_class("stale")
+
+
+def test_a_late_page_shows_the_past_and_topics_that_no_part_publishes(page):
+    def command(text):
+        times = {"start_ns": 0, "end_ns": len(text), "confidence": 1, "words": []}
+        data = {"id": text, "revision": 0, "final": True, "text": text, **times}
+        return fusewire.Hypothesis("speech/hypothesis", data, 0)
+
+    def shows(selector, text):
+        publisher.publish(health)
+        publisher.publish(camera)
+        return page.locator(selector).all_inner_texts() == text
+
+    part = {"state": "running", "topics": {}, "status": {"gain": float("nan")}}
+    health = fusewire.Health("node/health", {"parts": {"odd": part}}, 0)
+    camera = fusewire.Image("camera/image", np.zeros((1080, 1920), np.uint8), 0)
+    kinds = {message.topic: type(message) for message in (health, camera, command(""))}
+    with (
+        fusewire.Gateway("tcp://127.0.0.1:0") as gateway,
+        fusewire.Publisher(kinds, endpoint=gateway.endpoint) as publisher,
+        Node("view", "--port", 0, endpoint=gateway.endpoint) as viewer,
+    ):
+        publisher.publish(command("go"))
+        page.goto(url_of(viewer))
+        eventually(lambda: shows("#state", ["Live"]) and shows("#speech q", ["go"]))
+        publisher.wait_ready()
+        for text in ("left", "", "right"):
+            publisher.publish(command(text))
+        eventually(lambda: shows("#speech q", ["right", "left", "go"]))
+        expect(page.locator("#stage #camera canvas")).to_have_attribute("width", "960")
 
 
 def test_other_sites_and_other_files_are_refused():
@@ -142,14 +186,14 @@ def test_a_drawn_box_teaches_an_object_that_is_then_outlined(page, tmp_path):
     with Node("run", *options, "--objects-from", "camera", "--port", 0, cwd=tmp_path) as node:
         page.goto(url_of(node))
         page.locator("#camera #objects[viewBox='0 0 320 240']").wait_for(timeout=START_S * 1000)
+        page.get_by_role("button", name="Teach").click()
         for (x, y), act in (((114, 74), page.mouse.down), ((206, 166), page.mouse.up)):
             page.mouse.move(*page.locator("#objects").evaluate(ON_SCREEN, [x, y]))
             act()
         page.keyboard.type("<b>cup</b>\n")
-        expect(page.locator("#teach output")).to_contain_text("Learned <b>cup</b>")
-        expect(page.locator("#objects text")).to_contain_text("<b>cup</b> #1")
+        expect(page.locator("#lesson output")).to_contain_text("Learned <b>cup</b>")
+        expect(page.locator("#objects text")).to_contain_text(re.compile(r"<b>cup</b> #\d"))
         assert page.locator("#objects circle.seen").count() > 8
-        page.screenshot(path=tmp_path / "page.png")
     (saved,) = tmp_path.glob("objects-taught-*")
     (found,) = ObjectFinder(saved).find(placed(clutter(3), thing(2), 90, 100, 120))
     assert found.label == "<b>cup</b>"

@@ -7,9 +7,11 @@ import socket
 from collections.abc import Collection
 from email.message import Message as Headers
 from http import HTTPStatus
+from pathlib import Path
 
 from fusenode.errors import InputError
 from fusewire import keys
+from fusewire.endpoint import is_loopback
 
 _COOKIE = "fusenode-token"
 _YEAR_S = 365 * 86_400
@@ -23,7 +25,7 @@ class Access:
         self.token_file = (
             None if is_loopback(listen) and not names else keys.folder() / "viewer-token"
         )
-        self._token = self._read_token() if self.token_file else ""
+        self._token = _read_token(self.token_file) if self.token_file else ""
         own = socket.gethostname().partition(".")[0]
         self._names = {
             "localhost",
@@ -35,7 +37,7 @@ class Access:
         host = headers.get("Host", "")
         name = re.sub(r":\d+$", "", host).strip("[]").lower()
         # Another site's page could otherwise watch, by pointing its own name at this machine.
-        if not (name in self._names or (_address(name) if self._token else is_loopback(name))):
+        if not (name in self._names or (_is_address(name) if self._token else is_loopback(name))):
             return (
                 HTTPStatus.FORBIDDEN,
                 "Use this machine's address, or add the name to [viewer] names",
@@ -59,27 +61,25 @@ class Access:
     def cookie(self) -> str:
         return f"{_COOKIE}={self._token}; Max-Age={_YEAR_S}; HttpOnly; SameSite=Lax"
 
-    def _read_token(self) -> str:
-        assert self.token_file
-        if not self.token_file.exists():
-            self.token_file.parent.mkdir(0o700, parents=True, exist_ok=True)
-            self.token_file.touch(0o600)
-            self.token_file.write_text(f"{secrets.token_urlsafe(24)}\n")
-        token = self.token_file.read_text(encoding="utf-8-sig", errors="replace").strip()
-        if not re.fullmatch(rf"[\w-]{{{_MIN_TOKEN_LENGTH},}}", token, re.ASCII):
-            raise InputError(
-                f"{self.token_file} must hold {_MIN_TOKEN_LENGTH} or more letters and digits; "
-                "delete it to get a new token"
-            )
-        return token
 
-
-def is_loopback(host: str) -> bool:
-    return address.is_loopback if (address := _address(host)) else host == "localhost"
-
-
-def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+def _is_address(host: str) -> bool:
     try:
-        return ipaddress.ip_address(host)
+        ipaddress.ip_address(host)
     except ValueError:
-        return None
+        return False
+    return True
+
+
+def _read_token(file: Path) -> str:
+    """Makes one if there is none."""
+    if not file.exists():
+        file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        file.touch(0o600)
+        file.write_text(f"{secrets.token_urlsafe(24)}\n")
+    token = file.read_text(encoding="utf-8-sig", errors="replace").strip()
+    if not re.fullmatch(rf"[\w-]{{{_MIN_TOKEN_LENGTH},}}", token, re.ASCII):
+        raise InputError(
+            f"{file} must hold {_MIN_TOKEN_LENGTH} or more letters and digits; "
+            "delete it to get a new token"
+        )
+    return token

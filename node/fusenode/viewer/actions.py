@@ -47,34 +47,26 @@ class RecordButton:
     def __init__(self, endpoint: str) -> None:
         self._endpoint = endpoint
         self._recorder: subprocess.Popen[str] | None = None
-        self._note = ""
+        self._started_s, self._note = 0.0, ""
         self._lock = threading.Lock()
         atexit.register(self.stop)
 
     def state(self) -> dict[str, object]:
-        return {"recording": self._is_on(), "note": self._note}
+        """`seconds` is None unless it is recording."""
+        seconds = int(time.monotonic() - self._started_s) if self._is_on() else None
+        return {"seconds": seconds, "note": self._note}
 
     def start(self) -> None:
         with self._lock:
-            if not self._is_on():
-                path = Path(time.strftime("fusenode-%Y%m%d-%H%M%S.mcap")).absolute()
-                command = [
-                    "-P",
-                    "-m",
-                    "fusenode",
-                    "record",
-                    "-o",
-                    str(path),
-                    "--endpoint",
-                    self._endpoint,
-                ]
-                self._recorder = subprocess.Popen(
-                    [sys.executable, *command], stderr=subprocess.PIPE, text=True
-                )
-                self._note = f"Recording to {path}"
-                threading.Thread(
-                    target=self._await, args=(self._recorder, path), daemon=True
-                ).start()
+            if self._is_on():
+                return
+            path = Path(time.strftime("fusenode-%Y%m%d-%H%M%S.mcap")).absolute()
+            command = [sys.executable, "-P", "-m", "fusenode", "record", "-o", str(path)]
+            self._started_s, self._note = time.monotonic(), f"Recording to {path}"
+            self._recorder = subprocess.Popen(
+                [*command, "--endpoint", self._endpoint], stderr=subprocess.PIPE, text=True
+            )
+            threading.Thread(target=self._await, args=(self._recorder, path), daemon=True).start()
 
     def stop(self) -> None:
         if recorder := self._recorder:

@@ -1,69 +1,53 @@
-"""One topic for any number of browsers. It is subscribed to only while somebody looks."""
+"""A topic's newest message, for any number of browsers. It subscribes only while somebody asks."""
 
 import threading
 import time
-from collections.abc import Callable
-from typing import NamedTuple
 
 from fusewire import Message, Subscriber
 
-_WAIT_S = 1.0
+_FRESH_S = 2.0  # an older message is forgotten
 _IDLE_S = 3.0
 
 
-class Item(NamedTuple):
-    tag: str
-    body: bytes
+def watch(*topics: str, endpoint: str) -> Subscriber:
+    """A subscriber that outlasts a run, and holds up no replay."""
+    return Subscriber(
+        *topics, endpoint=endpoint, borrow=True, across_runs=True, set_pace=False, quiet=True
+    )
+
+
+def tag_of(message: Message) -> str:
+    return f"{message.epoch}-{message.seq}"
 
 
 class Feed:
-    def __init__(self, topic: str, endpoint: str, render: Callable[[Message], bytes]) -> None:
-        self._topic, self._endpoint, self._render = topic, endpoint, render
-        self._subscriber: Subscriber | None = None
-        self._latest: tuple[Message, float] | None = None  # with when it came
-        self._rendered = Item("", b"")
+    def __init__(self, topic: str, endpoint: str) -> None:
+        self._topic, self._endpoint = topic, endpoint
+        self._newest: Message | None = None
         self._asked_s = 0.0
-        self._lock = threading.Lock()
+        self._is_following = False
+        self._changed = threading.Condition()
 
-    def next_after(self, tag: str) -> Item | None:
-        """The newest item, unless it has that `tag`: then the next, or None if none comes soon."""
-        deadline_s = time.monotonic() + _WAIT_S
-        with self._lock:
-            if (message := self._newest_but(tag, deadline_s)) is None:
-                return None
-            if self._rendered.tag != _tag_of(message):
-                self._rendered = Item(_tag_of(message), self._render(message))
-            return self._rendered
-
-    def newest(self) -> Message | None:
-        """None if nothing has come lately, or comes soon."""
-        if message := self._recent():  # a browser that waits for the next one holds the lock
-            return message
-        with self._lock:
-            return self._newest_but("", time.monotonic() + 2 * _WAIT_S)
-
-    def rest_if_idle(self) -> None:
-        if self._subscriber and time.monotonic() - self._asked_s > _IDLE_S:
-            with self._lock:
-                self._subscriber.close()
-                self._subscriber = self._latest = None
-
-    def _recent(self) -> Message | None:
-        latest = self._latest
-        return latest[0] if latest and time.monotonic() - latest[1] < _WAIT_S else None
-
-    def _newest_but(self, tag: str, deadline_s: float) -> Message | None:
-        self._asked_s = time.monotonic()
-        if self._subscriber is None:
-            self._subscriber = Subscriber(
-                self._topic, endpoint=self._endpoint, borrow=True, across_runs=True, set_pace=False
+    def newest(self, timeout_s: float, but_tag: str = "") -> Message | None:
+        """Waits if there is no message, or if it has that tag. None if the time runs out."""
+        with self._changed:
+            self._asked_s = time.monotonic()
+            if not self._is_following:
+                subscriber = watch(self._topic, endpoint=self._endpoint)
+                threading.Thread(target=self._follow, args=[subscriber], daemon=True).start()
+                self._is_following = True
+            return self._changed.wait_for(
+                lambda: self._newest if self._newest and tag_of(self._newest) != but_tag else None,
+                timeout_s,
             )
-        if (recent := self._recent()) and _tag_of(recent) != tag:
-            return recent
-        if messages := self._subscriber.receive_all(max(deadline_s - time.monotonic(), 0)):
-            self._latest = messages[-1], time.monotonic()
-        return messages[-1] if messages else None
 
-
-def _tag_of(message: Message) -> str:
-    return f"{message.epoch}-{message.seq}"
+    def _follow(self, subscriber: Subscriber) -> None:
+        with subscriber:
+            while True:
+                messages = subscriber.receive_all(_FRESH_S)
+                with self._changed:
+                    if time.monotonic() - self._asked_s > _IDLE_S:
+                        self._newest, self._is_following = None, False
+                        return
+                    self._newest = messages[-1] if messages else None
+                    self._changed.notify_all()

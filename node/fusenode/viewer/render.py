@@ -1,7 +1,6 @@
-"""Messages as a browser takes them: JPEG pictures and JSON."""
+"""Pictures as a browser takes them."""
 
-import json
-import math
+import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,72 +11,65 @@ from numpy.typing import NDArray
 
 from fusenode.imaging.pixels import VisibleScale, as_thermal, as_visible
 from fusenode.imaging.thermal import ThermalConditioner
-from fusewire import Message, topics
+from fusenode.viewer.feed import tag_of
+from fusewire import Image, topics
 
 FULL_SCALE_SIGMA = 16.0  # grey levels; the page's legend says the same
-_MAIN_WIDTH, _SIDE_WIDTH = 1280, 640
-_SILENCE_DBFS = -90.0
+_JPEG_QUALITY = 88
+
+Pixels = NDArray[Any]
 
 
-def renderers() -> dict[str, Callable[[Message], bytes]]:
-    conditioner = ThermalConditioner()
+class Renderer:
+    """One topic's JPEGs, each made once. `draw` takes an image, and a factor to shrink it by."""
 
-    def thermal(message: Message) -> bytes:
-        pixels = as_thermal(message.data, _encoding_of(message))
-        shown = pixels if pixels.dtype == np.uint8 else conditioner.update(pixels).image
-        return _jpeg(_narrowed(shown, _SIDE_WIDTH))
+    def __init__(self, draw: Callable[[Image, int], Pixels]) -> None:
+        self._draw = draw
+        self._tag = ""
+        self._by_factor: dict[int, bytes] = {}
+        self._lock = threading.Lock()
 
+    def jpeg(self, image: Image, least_width: int) -> bytes:
+        """It shrinks by a whole factor, for which OpenCV's averaging is quick."""
+        height, width = image.data.shape[:2]
+        factor = min(max(width // least_width, 1), height)
+        with self._lock:
+            if self._tag != tag_of(image):
+                self._tag, self._by_factor = tag_of(image), {}
+            if factor not in self._by_factor:
+                quality = [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY]
+                coded = cv2.imencode(".jpg", self._draw(image, factor), quality)[1]
+                self._by_factor[factor] = coded.tobytes()
+            return self._by_factor[factor]
+
+
+def renderers() -> dict[str, Renderer]:
     return {
-        topics.FUSED: partial(_picture, VisibleScale(), _MAIN_WIDTH),
-        topics.CAMERA: partial(_picture, VisibleScale(), _SIDE_WIDTH),
-        topics.IR: thermal,
-        topics.VARIANCE: _uncertainty,
-        topics.MIC: _loudness,
-        topics.SPEECH: _record,
-        topics.OBJECTS: _objects,
-        topics.ACTIVITY: _record,
-        topics.HEALTH: _record,
+        topics.FUSED: Renderer(partial(_visible, VisibleScale())),
+        topics.CAMERA: Renderer(partial(_visible, VisibleScale())),
+        topics.IR: Renderer(partial(_thermal, ThermalConditioner())),
+        topics.VARIANCE: Renderer(_uncertainty),
     }
 
 
-def png(message: Message) -> bytes:
-    return cv2.imencode(".png", as_visible(message.data, _encoding_of(message)))[1].tobytes()
+def png(image: Image) -> bytes:
+    return cv2.imencode(".png", as_visible(image.data, image.encoding))[1].tobytes()
 
 
-def _record(message: Message) -> bytes:
-    return json.dumps(message.data, default=repr).encode()
+def _visible(scale: VisibleScale, image: Image, factor: int) -> Pixels:
+    return _shrunk(scale.as_visible(image.data, image.encoding), factor)
 
 
-def _objects(message: Message) -> bytes:
-    return json.dumps({**message.data, "size": message.meta.get("size")}, default=repr).encode()
+def _thermal(conditioner: ThermalConditioner, image: Image, factor: int) -> Pixels:
+    pixels = as_thermal(image.data, image.encoding)
+    return _shrunk(pixels if pixels.dtype == np.uint8 else conditioner.update(pixels).image, factor)
 
 
-def _picture(scale: VisibleScale, width: int, message: Message) -> bytes:
-    return _jpeg(_narrowed(scale.as_visible(message.data, _encoding_of(message)), width))
-
-
-def _encoding_of(message: Message) -> str:
-    return getattr(message, "encoding", "")
-
-
-def _uncertainty(message: Message) -> bytes:
-    sigma = cv2.sqrt(_narrowed(message.data, _SIDE_WIDTH))
+def _uncertainty(variance: Image, factor: int) -> Pixels:
+    sigma = cv2.sqrt(_shrunk(variance.data, factor))
     shades = cv2.convertScaleAbs(sigma, alpha=255 / FULL_SCALE_SIGMA)
-    return _jpeg(cv2.applyColorMap(shades, cv2.COLORMAP_VIRIDIS))
+    return cv2.applyColorMap(shades, cv2.COLORMAP_VIRIDIS)
 
 
-def _loudness(message: Message) -> bytes:
-    full_scale = 32768 if message.data.dtype == np.int16 else 1
-    power = float(np.mean(np.square(np.nan_to_num(message.data / full_scale))))
-    dbfs = max(10 * math.log10(power + 1e-12), _SILENCE_DBFS)
-    return json.dumps({"dbfs": round(dbfs, 1)}).encode()
-
-
-def _narrowed(pixels: NDArray[Any], width: int) -> NDArray[Any]:
-    """By whole factors, for which OpenCV's averaging is quick."""
-    factor = min(max(pixels.shape[1] // width, 1), pixels.shape[0])
+def _shrunk(pixels: Pixels, factor: int) -> Pixels:
     return cv2.resize(pixels, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
-
-
-def _jpeg(pixels: NDArray[Any]) -> bytes:
-    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()

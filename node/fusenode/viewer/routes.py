@@ -1,23 +1,25 @@
-"""What the viewer answers to each path. No HTTP here but its words."""
+"""What the viewer answers to each path. server.py speaks the HTTP."""
 
-import json
 import time
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from http import HTTPStatus
 from mimetypes import guess_type
 from pathlib import Path
 from typing import NamedTuple
 
 from fusenode.errors import InputError
-from fusenode.viewer import actions, probe, render
-from fusenode.viewer.feed import Feed
-from fusewire import Image, Message, topics
+from fusenode.viewer import actions, news, probe, render
+from fusenode.viewer.feed import Feed, tag_of
+from fusewire import Image, Message, codec, topics
 
 _PAGE = Path(__file__).with_name("page")
+_PICTURE_WAIT_S = 1.0  # then the browser's connection is free for another picture
+_PATIENCE_S = 2.0
+_DEFAULT_WIDTH = 1280
 
 
 class Reply(NamedTuple):
-    body: bytes = b""
+    body: bytes | Generator[bytes, None, None] = b""
     headers: Mapping[str, str] = {}
     status: HTTPStatus = HTTPStatus.OK
 
@@ -26,24 +28,23 @@ class Routes:
     """Both methods raise InputError for a bad request, and TimeoutError if the node is silent."""
 
     def __init__(self, endpoint: str) -> None:
+        self.record_button = actions.RecordButton(endpoint)
         self._endpoint = endpoint
-        self._feeds = {
-            topic: Feed(topic, endpoint, draw) for topic, draw in render.renderers().items()
-        }
+        self._renderers = render.renderers()
+        self._feeds = {topic: Feed(topic, endpoint) for topic in (*self._renderers, topics.HEALTH)}
         self._files = {path.name: path for path in _PAGE.iterdir()} | {"": _PAGE / "index.html"}
-        self._record_button = actions.RecordButton(endpoint)
 
     def get(self, name: str, query: Mapping[str, str]) -> Reply:
         if file := self._files.get(name):
-            return Reply(
-                file.read_bytes(), {"Content-Type": f"{guess_type(file)[0]}; charset=utf-8"}
-            )
-        if feed := self._feeds.get(name):
-            if item := feed.next_after(query.get("after", "")):
-                kind = "application/json" if item.body.startswith(b"{") else "image/jpeg"
-                return Reply(item.body, {"Content-Type": kind, "Item": item.tag})
-            return Reply(status=HTTPStatus.NO_CONTENT)
+            kind = f"{guess_type(file)[0]}; charset=utf-8"
+            return Reply(file.read_bytes(), {"Content-Type": kind})
+        if name in self._renderers:
+            return self._picture(name, query)
         match name:
+            case "news":
+                # The second header keeps a proxy such as nginx from holding events back.
+                headers = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
+                return Reply(news.stream(self._endpoint, self.record_button.state), headers)
             case "metrics":
                 from fusenode.viewer import metrics  # most viewers are never asked
 
@@ -52,33 +53,44 @@ class Routes:
             case "snapshot":
                 return self._snapshot()
             case "temperature":
-                return _json({"celsius": self._temperature(query)})
-            case "record":
-                return _json(self._record_button.state())
+                reading = codec.to_json({"celsius": self._temperature(query)})
+                return Reply(reading.encode(), {"Content-Type": "application/json"})
         return Reply(status=HTTPStatus.NOT_FOUND)
 
     def post(self, name: str, body: bytes) -> Reply:
         if name in actions.EVENTS:
             actions.send_event(name, body, self._endpoint)
         elif name == "record/start":
-            self._record_button.start()
+            self.record_button.start()
         elif name == "record/stop":
-            self._record_button.stop()
+            self.record_button.stop()
         else:
             return Reply(status=HTTPStatus.NOT_FOUND)
         return Reply(status=HTTPStatus.ACCEPTED)
 
-    def rest_if_idle(self) -> None:
-        for feed in self._feeds.values():
-            feed.rest_if_idle()
-
     def _newest(self, topic: str) -> Message:
-        if message := self._feeds[topic].newest():
+        if message := self._feeds[topic].newest(_PATIENCE_S):
             return message
         raise TimeoutError(f"nothing comes on {topic}")
 
+    def _newest_image(self, topic: str) -> Image:
+        if isinstance(image := self._newest(topic), Image):
+            return image
+        raise InputError(f"{topic} carries no pictures")
+
+    def _picture(self, topic: str, query: Mapping[str, str]) -> Reply:
+        try:
+            width = max(int(query.get("width", _DEFAULT_WIDTH)), 1)
+        except ValueError:
+            raise InputError("give width as a whole number of pixels") from None
+        image = self._feeds[topic].newest(_PICTURE_WAIT_S, but_tag=query.get("after", ""))
+        if not isinstance(image, Image):
+            return Reply(status=HTTPStatus.NO_CONTENT)
+        headers = {"Content-Type": "image/jpeg", "Tag": tag_of(image)}
+        return Reply(self._renderers[topic].jpeg(image, width), headers)
+
     def _snapshot(self) -> Reply:
-        frame = self._newest(topics.FUSED)
+        frame = self._newest_image(topics.FUSED)
         name = time.strftime("fused-%Y%m%d-%H%M%S.png", time.localtime(frame.stamp_ns / 1e9))
         headers = {
             "Content-Type": "image/png",
@@ -91,13 +103,10 @@ class Routes:
             share = float(query["x"]), float(query["y"])
         except (KeyError, ValueError):
             raise InputError("give x and y, from 0 to 1") from None
-        ir = self._newest(topics.IR)
-        view = ir if query.get("on") == topics.IR else self._newest(topics.FUSED)
-        fusion = self._newest(topics.HEALTH).data["parts"].get("fusion")
-        if not (isinstance(ir, Image) and isinstance(view, Image) and (fusion or view is ir)):
+        ir = self._newest_image(topics.IR)
+        if query.get("on") == topics.IR:
+            return probe.celsius_at(ir, share, ir, None)
+        if not (fusion := self._newest(topics.HEALTH).data["parts"].get("fusion")):
             return None  # with fusion on another host, its alignment is not known here
-        return probe.celsius_at(ir, share, view, fusion and fusion["status"].get("calibration"))
-
-
-def _json(value: object) -> Reply:
-    return Reply(json.dumps(value).encode(), {"Content-Type": "application/json"})
+        view = self._newest_image(topics.FUSED)
+        return probe.celsius_at(ir, share, view, fusion["status"].get("calibration"))

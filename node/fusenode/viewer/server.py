@@ -1,5 +1,6 @@
 """The viewer's web server. access.py says whom it answers."""
 
+import contextlib
 import errno
 import logging
 import socket
@@ -47,20 +48,25 @@ class Viewer(Worker):
     ) -> None:
         Endpoint.parse(endpoint)  # a malformed endpoint fails here, and not in every request
         self._note = note
+        listen = listen.strip("[]")
         access = Access(listen, names)
         server = _listen(listen, port)
-        server.routes, server.access = Routes(endpoint), access
-        host = socket.gethostname() if listen == "0.0.0.0" else listen
+        self._routes = server.routes = Routes(endpoint)
+        server.access = access
+        host = f"[{listen}]" if ":" in listen else listen
+        if listen in ("0.0.0.0", "::"):
+            host = socket.gethostname()
         self.url = f"http://{host}:{server.server_address[1]}/"
         threading.Thread(target=server.serve_forever, name="viewer", daemon=True).start()
-        log.info(
-            "open %s%s",
-            self.url,
-            f"?token=TOKEN, from {access.token_file}" * bool(access.token_file),
-        )
+        token_hint = f"?token=TOKEN, from {access.token_file}" if access.token_file else ""
+        log.info("open %s%s", self.url, token_hint)
 
     def status(self) -> dict[str, Any]:
         return {"url": self.url, "note": self._note}
+
+    def finish(self) -> tuple[()]:
+        self._routes.record_button.stop()
+        return ()
 
 
 class _Server(ThreadingHTTPServer):
@@ -68,11 +74,12 @@ class _Server(ThreadingHTTPServer):
     access: Access
     request_queue_size = 64
 
+    def __init__(self, host: str, port: int) -> None:
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        super().__init__((host, port), _Handler)
+
     def verify_request(self, request: Any, client_address: Any) -> bool:
         return threading.active_count() < _MAX_CONNECTIONS  # each one has a thread
-
-    def service_actions(self) -> None:
-        self.routes.rest_if_idle()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # a closed tab
@@ -123,15 +130,22 @@ class _Handler(BaseHTTPRequestHandler):
             is_silent = isinstance(error, TimeoutError)
             status = HTTPStatus.SERVICE_UNAVAILABLE if is_silent else HTTPStatus.BAD_REQUEST
         self.send_response(status)
-        for name, value in {**_HEADERS, **headers, "Content-Length": str(len(body))}.items():
+        for name, value in {**_HEADERS, **headers}.items():
             self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
+        if isinstance(body, bytes):
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+        else:
+            self.send_header("Connection", "close")
+            self.end_headers()
+            with contextlib.closing(body):
+                self.wfile.writelines(body)
 
 
 def _listen(host: str, port: int | None) -> _Server:
     try:
-        return _Server((host, DEFAULT_PORT if port is None else port), _Handler)
+        return _Server(host, DEFAULT_PORT if port is None else port)
     except OSError as error:
         if port is None:
             return _listen(host, 0)

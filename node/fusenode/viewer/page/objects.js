@@ -1,14 +1,18 @@
 // Boxes and parts over the picture that the objects worker reads, and teaching by drawing a box.
 
-import { post } from "./page.js";
+import { $, isPressed, post, watchdog } from "./page.js";
+import { choose, figureOf, isLarge } from "./pictures.js";
 
 const SVG = "http://www.w3.org/2000/svg";
 const SMALLEST_BOX = 16;
+const STALE_MS = 1000;
 
-const form = document.querySelector("#teach");
+const form = $("#lesson");
+const teach = $("#tools").elements.teach;
 const overlay = shape("svg", { id: "objects", role: "img", "aria-label": "Objects found" });
 const [found, drawn] = [shape("g"), shape("rect", { class: "drawn" })];
 overlay.append(found, drawn);
+const isFresh = watchdog(STALE_MS, () => found.replaceChildren());
 
 let corner = null;
 let box = null;
@@ -29,7 +33,7 @@ function outline({ label, score, track, box: [x, y, width, height], parts, pose 
   const place = { x: Math.max(x, 0), y: Math.max(y - 4 * pixel, 13 * pixel) };
   const name = shape("text", { ...place, "font-size": 13 * pixel });
   name.textContent = `${label} #${track} ${score.toFixed(2)}`;
-  const dots = (pose ? [] : parts).map(({ position: [cx, cy], seen }) =>
+  const dots = (pose || !isLarge(overlay) ? [] : parts).map(({ position: [cx, cy], seen }) =>
     shape("circle", { cx, cy, r: 3 * pixel, class: seen ? "seen" : "inferred" }),
   );
   group.append(shape("rect", { x, y, width, height }), ...dots, name);
@@ -40,29 +44,35 @@ export function showObjects({ objects, size: [width, height] }) {
   overlay.setAttribute("viewBox", `0 0 ${width} ${height}`);
   const pixel = 1 / (overlay.getScreenCTM()?.a || 1);
   found.replaceChildren(...objects.filter((each) => each.box).map((each) => outline(each, pixel)));
-}
-
-export function clearObjects() {
-  found.replaceChildren();
+  isFresh();
 }
 
 export function showObjectsStatus(status) {
-  const figures = [...document.querySelectorAll("figure")];
-  const figure = figures.find((each) => each.dataset.topic === status?.topic);
-  form.hidden = !figure;
-  for (const each of figures) each.classList.toggle("watched", each === figure);
-  if (!figure) return overlay.remove();
-  if (!figure.contains(overlay)) figure.querySelector(".picture").append(overlay);
+  const picture = figureOf(status?.topic)?.querySelector(".picture");
+  teach.hidden = !picture;
+  if (!picture) {
+    showLesson(false);
+    return overlay.remove();
+  }
+  if (!picture.contains(overlay)) picture.append(overlay);
   if (status.teaching === teaching) return;
   form.elements.state.value = teaching = status.teaching;
-  if (teaching.startsWith("Learned")) showBox(null);
+  if (teaching?.startsWith("Learned")) showBox(null);
+}
+
+function showLesson(isOpen) {
+  teach.setAttribute("aria-pressed", isOpen);
+  overlay.classList.toggle("drawing", isOpen);
+  form.hidden = !isOpen;
+  showBox(null);
+  if (isOpen) choose(overlay.closest("figure"));
 }
 
 function showBox(sides) {
   const [x, y, width, height] = sides ?? [0, 0, 0, 0];
   withAttributes(drawn, { x, y, width, height });
   box = Math.min(width, height) >= SMALLEST_BOX ? sides : null;
-  form.elements.teach.disabled = !box;
+  form.elements.learn.disabled = !box;
 }
 
 function pointOf(event) {
@@ -72,6 +82,7 @@ function pointOf(event) {
   return [Math.min(Math.max(x, 0), width), Math.min(Math.max(y, 0), height)].map(Math.round);
 }
 
+teach.addEventListener("click", () => showLesson(!isPressed(teach)));
 overlay.addEventListener("pointerdown", (event) => {
   overlay.setPointerCapture(event.pointerId);
   corner = pointOf(event);

@@ -1,36 +1,37 @@
-// The activities of the last two minutes, as a strip.
+// The activities of the last two minutes, with a lane for each label.
 
-import { $ } from "./page.js";
+import { $, element, timeOfDay } from "./page.js";
 
 const SPAN_NS = 120e9;
 
 const segments = new Map();
-const hues = new Map();
 
-function hueOf(label) {
-  if (!hues.has(label)) hues.set(label, (150 + 137.5 * hues.size) % 360);
-  return hues.get(label);
+export function addSegment(hypothesis) {
+  if (!segments.get(hypothesis.key)?.final) segments.set(hypothesis.key, hypothesis);
 }
 
-function piece({ label, start_ns, end_ns }, nowNs) {
-  const made = document.createElement("li");
-  const seconds = Math.round((end_ns - start_ns) / 1e9);
-  made.textContent = label ?? "Don't know";
-  made.title = `${made.textContent}, for ${seconds} s`;
+function bar({ start_ns, end_ns }, nowNs) {
+  const made = element("i", "");
+  made.title = `From ${timeOfDay(start_ns)}, for ${Math.round((end_ns - start_ns) / 1e9)} s`;
   made.style.left = `${100 * Math.max(1 - (nowNs - start_ns) / SPAN_NS, 0)}%`;
-  made.style.right = `${(100 * (nowNs - end_ns)) / SPAN_NS}%`;
-  if (label !== null) made.style.background = `hsl(${hueOf(label)} 45% 32%)`;
+  made.style.right = `${100 * Math.max((nowNs - end_ns) / SPAN_NS, 0)}%`;
   return made;
 }
 
-export function showTimeline(hypothesis, run) {
-  const nowNs = hypothesis.end_ns;
-  for (const [key, segment] of segments) {
-    // A segment's last revision may have been skipped, but the next one says where it ended.
-    segment.end_ns = Math.min(segment.end_ns, hypothesis.start_ns);
-    if (segment.end_ns < nowNs - SPAN_NS || segment.end_ns <= segment.start_ns) segments.delete(key);
+function lane(label, nowNs) {
+  const own = [...segments.values()].filter((segment) => segment.label === label);
+  const track = element("div", "", ...own.map((segment) => bar(segment, nowNs)));
+  const made = element("li", label === null ? "unknown" : "", element("span", "", label ?? "Don't know"), track);
+  made.classList.toggle("current", own.some((segment) => segment.end_ns >= nowNs));
+  return made;
+}
+
+export function showTimeline(nowNs) {
+  for (const [key, { start_ns, end_ns }] of segments) {
+    // A replay can go back in time.
+    if (end_ns < nowNs - SPAN_NS || start_ns > nowNs) segments.delete(key);
   }
-  segments.set(`${run} ${hypothesis.id}`, { ...hypothesis });
-  $("#timeline ol").replaceChildren(...[...segments.values()].map((each) => piece(each, nowNs)));
-  $("#timeline").hidden = false;
+  const labels = [...new Set([...segments.values()].map((segment) => segment.label))];
+  labels.sort((a, b) => (a === null) - (b === null) || a.localeCompare(b));
+  $("#timeline ol").replaceChildren(...labels.map((label) => lane(label, nowNs)));
 }
