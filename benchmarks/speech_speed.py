@@ -2,9 +2,11 @@
 
 import time
 from collections import defaultdict
+from itertools import islice
 
+import cv2
 import numpy as np
-from speech_data import GRID, RATE_HZ, Pocketsphinx, arguments, clips, print_row
+from speech_data import DATA, GRID, RATE_HZ, Pocketsphinx, arguments, clips, print_row
 
 from fusenode import SpeechRecognizer
 from fusenode.datasets.media import read_pictures
@@ -37,6 +39,16 @@ def delays_ms(timed, words, times_s):
     return shown, 1000 * (final_s - times_s[-1][1])
 
 
+def searching_ms_per_s(model, duration_s=30):
+    """Of a 640x480 camera at 30 Hz that shows no face."""
+    video = read_pictures(DATA.parent / "visible-ir" / "m3svd-stairs" / "visible.mp4")
+    film = [cv2.resize(picture, (640, 480)) for _, picture in islice(video, 100)]
+    reader, start_s = model.mouth_reader(), time.process_time()
+    for number in range(30 * duration_s):
+        reader.read(film[number % len(film)], number * 10**9 // 30)
+    return 1000 * (time.process_time() - start_s) / duration_s
+
+
 def main():
     options = arguments(__doc__)
     peer, times_s = Pocketsphinx(), read_word_times(GRID)
@@ -62,6 +74,7 @@ def main():
         print_row(
             name, 1000 * spent_s / duration_s, 100 * spent_s / cpu_s["pocketsphinx"], *medians
         )
+    print_row("looking for a face", searching_ms_per_s(recognizers["fused"].model), "", "", "")
 
 
 if __name__ == "__main__":

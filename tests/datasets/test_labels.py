@@ -10,7 +10,7 @@ CLEAN = "file\ttranscript\tsplit\nclips/a.wav\tgo left\ttrain\nclips/b.wav\tstop
     "data",
     [
         CLEAN.encode(),
-        CLEAN.replace("\n", "\r\n").encode("utf-16"),
+        CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("\t", "; ").encode("utf-8-sig"),
         CLEAN.replace("\t", ",").replace("go left", '"go left"').encode(),
         f"Robot commands\n\n{CLEAN}\t\t\n".encode(),
@@ -42,5 +42,5 @@ def test_a_fault_is_named(tmp_path, text, fault):
 
 def test_word_times_are_optional_and_leave_out_pauses(tmp_path):
     assert read_word_times(tmp_path) == {}
-    (tmp_path / "alignments.tsv").write_text("file;start_s;end_s;word\na;0;0,5;sil\na;0,5;1;go\n")
+    (tmp_path / "alignments.tsv").write_text("file;start_s;end_s;word\na;0;0,5;<SIL>\na;0,5;1;go\n")
     assert read_word_times(tmp_path) == {tmp_path / "a": [(0.5, 1)]}

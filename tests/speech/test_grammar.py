@@ -6,6 +6,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from fusenode import Grammar, InputError
+from fusenode.speech.jsgf import spoken_words
 from tests.speech.grid import GRAMMAR
 
 # The same language as JSGF and as a regular expression.
@@ -47,6 +48,11 @@ def test_comments_tags_weights_quotes_and_recursion():
     for sentence in ("go left then left", "stand still", "stop"):
         assert grammar.accepts(sentence.split())
     assert not grammar.accepts(["jump"])
+
+
+@pytest.mark.parametrize("transcript", ["¡Avanza ma\u0301s!", "«Avanza, más»", "avanza、más。"])
+def test_a_transcript_matches_the_grammar_however_it_is_punctuated_and_encoded(transcript):
+    assert Grammar.from_text("avanza más").accepts(spoken_words(transcript))
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ def folder(tmp_path):
 
 
 def say(worker, first, count, sound=lambda clip: clip.samples):
-    texts = []
+    said = []
     for number in range(first, first + count):
         samples = np.resize(sound(grid.clips("dev", 3)[number]), 48_000)
         for start in range(0, len(samples), 1600):
@@ -126,8 +126,8 @@ def say(worker, first, count, sound=lambda clip: clip.samples):
             block = Audio(
                 topics.MIC, samples[start : start + 1600, None], stamp_ns, rate_hz=RATE_HZ
             )
-            texts += [each.data["text"] for each in worker.update(block, stamp_ns)]
-    return texts
+            said += [each.data for each in worker.update(block, stamp_ns)]
+    return said
 
 
 @pytest.mark.parametrize(
@@ -160,7 +160,10 @@ def test_a_folder_that_cannot_be_written_gives_one_warning(folder, caplog):
 
 def test_a_worker_forgets_only_when_nothing_would_be_lost(folder):
     fixed, learning = SpeechWorker(str(folder), learn=False), SpeechWorker(str(folder))
-    first = say(fixed, 1, 1)
-    assert (fixed.forget(), say(fixed, 1, 1)) == ([], first)
+    earlier = say(fixed, 1, 1)
+    assert fixed.forget() == []
+    later = say(fixed, 2, 1)
+    assert later == say(SpeechWorker(str(folder), learn=False), 2, 1)
+    assert earlier[-1]["id"] < later[0]["id"]
     say(learning, 1, 1)
     assert learning.forget() is None

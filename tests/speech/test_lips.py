@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from fusenode.speech.face import FaceTracker, average_face
-from fusenode.speech.lips import MouthHistory, discriminant_projection
+from fusenode.speech.lips import discriminant_projection
+from fusenode.speech.mouths import MouthReader
 from tests.speech import grid
 
 
@@ -45,15 +46,21 @@ def test_a_lost_face_is_found_again(picture):
     assert mouths[-1] is not None
 
 
+@pytest.mark.parametrize("scale", [1.2, 0.55, 0.28])
+def test_a_face_that_comes_into_an_empty_view_is_found_and_kept(picture, scale):
+    face = cv2.resize(picture, None, None, scale, scale, cv2.INTER_AREA)
+    shift = np.array([[1.0, 0, 150], [0, 1, 90]])
+    view = cv2.warpAffine(face, shift, (640, 480), borderMode=cv2.BORDER_REPLICATE)
+    mouths = follow([view // 255] * 50 + [view] * 300, None)
+    assert all(mouth is not None for mouth in mouths[110:])
+
+
 def test_a_covered_mouth_is_unseen_until_it_shows_again(picture):
-    covered, mouths = picture.copy(), MouthHistory(None)
+    covered, reader = picture.copy(), MouthReader(None)
     covered[195:, 105:215] = 40
-    stamps_ns = np.arange(30) * 40_000_000
-    for stamp_ns, each in zip(
-        stamps_ns, np.repeat([picture, covered, picture], 10, 0), strict=True
-    ):
-        mouths.see(each, stamp_ns)
-    assert mouths.contexts(stamps_ns[5::10])[1].tolist() == [True, False, True]
+    film = np.repeat([picture, covered, picture], 10, 0)
+    mouths = [reader.read(each, number * 40_000_000) for number, each in enumerate(film)]
+    assert [mouth.dct is not None for mouth in mouths[5::10]] == [True, False, True]
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900, 3), (30, 30, 4)])

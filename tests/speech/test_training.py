@@ -15,6 +15,7 @@ def test_an_audio_model_gets_lips_from_a_few_clips_and_bad_ones_are_named(caplog
         "too short": replace(few[0], samples=few[0].samples[16_000:18_000]),
         "not sound like": replace(few[0], transcript=few[-1].transcript),
         "'banana'": replace(few[0], transcript="banana"),
+        "word times": replace(few[0], word_times_s=[(n / 4, n / 4 + 0.2) for n in range(7)]),
         "empty": replace(few[0], transcript=" "),
         "no face": replace(few[0], pictures=lambda: [(0, np.zeros((99, 99), np.uint8))]),
     }

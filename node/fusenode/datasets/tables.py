@@ -1,7 +1,6 @@
 """Text and tables, as spreadsheets and editors save them."""
 
 import csv
-import json
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -19,11 +18,11 @@ def read_text(path: Path) -> str:
             data = file.read(_MAX_BYTES + 1)
         if len(data) > _MAX_BYTES:
             raise InputError(f"{path} is over the limit of 32 MB; check that it is the right file")
-        return data.decode(json.detect_encoding(data))
+        return data.decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not Unicode text; save it as UTF-8") from None
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:

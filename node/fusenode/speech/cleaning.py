@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusenode.speech.arrays import Floats
+from fusenode.arrays import Floats
 from fusenode.speech.mixtures import as_polynomial, powers_of, softmax
 from fusenode.speech.phones import CEPSTRA, PHONE_STATES, PhoneSet
 
@@ -51,6 +51,7 @@ class Cleaner:
         means, variances = phones.means[0, owners], phones.variances[0, owners]
         self._means = (weights @ means)[:, 0]
         self._variances = (weights @ (variances + means**2))[:, 0] - self._means**2
+        self._band_powers = np.exp(self._means @ TO_BANDS)
         self._odds = np.where(owners == phones.silence, _SILENCE_ODDS, 1)
         self._silence_energy = self._means[owners == phones.silence, 0].mean()
         self._recent: Floats = np.empty((0, CEPSTRA + 1))  # cepstrum and level
@@ -105,11 +106,13 @@ class Cleaner:
         self._age = self._age + frames if len(self._burst) else 0
 
     def _noisy_model(self) -> "_NoisyModel":
-        added = np.logaddexp(0, (self._noise - self._channel - self._means) @ TO_BANDS)
-        slopes = (np.exp(-added) @ _BY_BAND).reshape(-1, CEPSTRA, CEPSTRA)
-        variances = (slopes**2 @ self._variances[:, :, None])[:, :, 0]
-        variances += (np.eye(CEPSTRA) - slopes) ** 2 @ self._noise_variance
-        added = added @ TO_CEPSTRA
+        noise_by_speech = np.exp((self._noise - self._channel) @ TO_BANDS) / self._band_powers
+        gains = 1 + noise_by_speech  # (states, bands)
+        added = np.log(gains) @ TO_CEPSTRA
+        slopes = (1 / gains @ _BY_BAND).reshape(-1, CEPSTRA, CEPSTRA)
+        # slopes^2 var(x) + (I - slopes)^2 var(n), multiplied out
+        variances = (slopes**2 @ (self._variances + self._noise_variance)[:, :, None])[:, :, 0]
+        variances += (1 - 2 * slopes.diagonal(axis1=1, axis2=2)) * self._noise_variance
         polynomial = as_polynomial(self._odds, self._means + added, variances)
         return _NoisyModel(added, slopes, variances, polynomial)
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fusenode.arrays import Floats, Ints, Pixels
 from fusenode.errors import InputError
 from fusenode.speech import hmms
-from fusenode.speech.arrays import Floats, Ints, Pixels
 from fusenode.speech.hmms import SILENCE, Topology, Utterance
 from fusenode.speech.jsgf import spoken_words
 from fusenode.speech.mixtures import Mixtures
@@ -65,7 +65,15 @@ class Corpus:
         self._rate_hz, self._speech_mean = rate_hz, speech_mean
         self._random = np.random.default_rng(0)
         self._frames = [analyse(sound, rate_hz, speech_mean) for sound in sounds]
-        self.utterances = list(map(self._utterance, clips, sounds, self._frames))
+        timed = list(map(_timed_positions, clips, self._frames))
+        self.utterances = list(map(self._utterance, clips, sounds, self._frames, timed))
+        unfit = [c.name for c, t in zip(clips, timed, strict=True) if c.word_times_s and t is None]
+        if unfit:
+            log.warning(
+                "ignored the word times of %d clips, such as %s; "
+                "give one for each word of the transcript, in seconds",
+                *(len(unfit), unfit[0]),
+            )
 
     def align(self, topology: Topology, mixtures: Mixtures) -> list[Aligned]:
         """Leaves out, by name, the clips with no alignment or a far worse one than the others."""
@@ -87,14 +95,13 @@ class Corpus:
             raise InputError("no clip could be aligned; check that the transcripts match the sound")
         return aligned
 
-    def _utterance(self, clip: TrainingClip, sound: Floats, frames: Frames) -> Utterance:
+    def _utterance(
+        self, clip: TrainingClip, sound: Floats, frames: Frames, positions: Ints | None
+    ) -> Utterance:
         words = spoken_words(clip.transcript)
-        positions = np.full(len(frames.level_db), -1)
         if frames.level_db.max(initial=MUTE_DB) <= MUTE_DB:
-            return Utterance(words, [frames.features[:0]], positions[:0])
-        for position, (start_s, end_s) in enumerate((clip.word_times_s or ())[: len(words)]):
-            positions[round(start_s * FRAME_RATE_HZ) : round(end_s * FRAME_RATE_HZ)] = position
-        if len(np.unique(positions[positions >= 0])) < len(words):
+            return Utterance(words, [frames.features[:0]], np.empty(0, int))
+        if positions is None:
             positions = hmms.guess_positions(len(words), frames.level_db)
         if positions[: _MARGIN_FRAMES // 2].max() >= 0:
             padded = np.pad(sound, _MARGIN_FRAMES * self._rate_hz // FRAME_RATE_HZ)
@@ -104,6 +111,15 @@ class Corpus:
             positions = np.pad(positions, _MARGIN_FRAMES, constant_values=-1)
             return Utterance(words, [frames.features], positions, _MARGIN_FRAMES)
         return Utterance(words, [frames.features], positions)
+
+
+def _timed_positions(clip: TrainingClip, frames: Frames) -> Ints | None:
+    """As `Alignment.positions`, if the clip's word times fit its transcript and its length."""
+    times_s, positions = clip.word_times_s or (), np.full(len(frames.level_db), -1)
+    for position, (start_s, end_s) in enumerate(times_s):
+        positions[round(start_s * FRAME_RATE_HZ) : round(end_s * FRAME_RATE_HZ)] = position
+    placed = len(np.unique(positions[positions >= 0]))
+    return positions if placed == len(times_s) == len(spoken_words(clip.transcript)) else None
 
 
 def _fit(utterance: Utterance, topology: Topology, mixtures: Mixtures) -> tuple[Ints, float] | str:

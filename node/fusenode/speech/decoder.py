@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusenode.speech.arrays import Floats
+from fusenode.arrays import Floats
 from fusenode.speech.hypothesis import Alternative, SpeechHypothesis, Word
 from fusenode.speech.model import SpeechModel
 from fusenode.speech.plp import FRAME_NS
@@ -52,7 +52,7 @@ class Decoder:
         self._finals, self._open = grammar.finals, {arc.source for arc in grammar.arcs}
         self._unfinished = sorted(self._open - self._finals - {0})
         self._shown: SpeechHypothesis | None = None
-        self._next_id = 0
+        self._id = -1
         self.origin_ns = 0  # the time of frame 0
         self._restart()
 
@@ -228,9 +228,10 @@ class Decoder:
         # A weight of zero means that the one search is on the lips alone.
         audio_weight = float(weights.mean() if search is self._fused else weights.any())
         if not self._shown:
-            self._next_id += 1
+            # By time, so that a new decoder on the same stream repeats no id.
+            self._id = max(self._id + 1, words[0].start_ns // 10**6)
         return SpeechHypothesis(
-            id=self._next_id - 1,
+            id=self._id,
             revision=self._shown.revision + 1 if self._shown else 0,
             final=final,
             start_ns=words[0].start_ns,

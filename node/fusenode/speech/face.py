@@ -6,13 +6,13 @@ leaves still.
 """
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from fusenode.speech.arrays import Floats, Pixels
+from fusenode.arrays import Floats, Pixels
+from fusenode.speech.face_search import FaceSearch, Square, largest_face, reduced_grey
 
 
 class Region(NamedTuple):
@@ -26,9 +26,6 @@ RIGID = Region(16, 18, 48, 36)
 MOUTH = Region(18, 46, 44, 42)
 _FACE = 80
 _MARGIN = 14  # round the box, for the chin and for movement
-_CASCADE_PX = 24  # the smallest face that the detector sees
-_SEARCH_AREAS_PX = (120 * 90, 240 * 180, 480 * 360)
-_REST_NS_PER_PX = 35_000  # after a search that found nothing; it bounds the load on the CPU
 _CHECK_NS = 4_000_000_000  # how long a face is followed before the detector must confirm it
 _MIN_LIKENESS = 0.75  # to the same face moments ago
 _MIN_TYPICAL_LIKENESS = 0.5  # to the average face of the training clips
@@ -41,16 +38,16 @@ class FaceTracker:
         self._typical = None if typical is None else _Template(typical)
         self._key: _Template | None = None
         self._pose: Floats = np.eye(2, 3)
-        self._level = 0  # of the search that found the face
-        self._due_ns = [0] * len(_SEARCH_AREAS_PX)  # when each level may be searched again
+        self._search = FaceSearch()
         self._seen_ns = 0
 
     def mouth(self, picture: Pixels, stamp_ns: int) -> Floats | None:
         """The mouth region in units of the face's contrast, or None with no face in view."""
         view = self._follow(picture)
         if view is None or stamp_ns >= self._seen_ns + _CHECK_NS:
-            if (pose := self._search(picture, stamp_ns)) is not None:
-                view = self._adopt(picture, pose, view)
+            followed = _square_of(self._pose) if view else None
+            if face := self._search.find(picture, stamp_ns, followed):
+                view, self._seen_ns = self._adopt(picture, _pose_of(face), view), stamp_ns
             elif stamp_ns >= self._seen_ns + 2 * _CHECK_NS:
                 view = self._key = None
         if view is None:
@@ -68,19 +65,6 @@ class FaceTracker:
             return None
         return view
 
-    def _search(self, picture: Pixels, stamp_ns: int) -> Floats | None:
-        """At most one level for each picture, and the costlier levels more rarely."""
-        levels = range(len(_SEARCH_AREAS_PX) if self._key is None else self._level + 1)
-        level = next((level for level in levels if stamp_ns >= self._due_ns[level]), None)
-        if level is None:
-            return None
-        if (pose := _detect(picture, level)) is None:
-            self._due_ns[level] = stamp_ns + _SEARCH_AREAS_PX[level] * _REST_NS_PER_PX
-        else:
-            self._due_ns[level] = stamp_ns + _SEARCH_AREAS_PX[level] * _REST_NS_PER_PX // 4
-            self._level, self._seen_ns = level, stamp_ns
-        return pose
-
     def _adopt(self, picture: Pixels, pose: Floats, view: "_View | None") -> "_View":
         found = _View(picture, pose)
         if self._typical is not None:
@@ -96,11 +80,8 @@ class FaceTracker:
 
 def average_face(pictures: Sequence[Pixels]) -> Floats | None:
     """The mean rigid region of the faces in these pictures, each aligned to that mean in turn."""
-    faces = []
-    for picture in pictures:
-        poses = (_detect(picture, level) for level in range(len(_SEARCH_AREAS_PX)))
-        if (pose := next((pose for pose in poses if pose is not None), None)) is not None:
-            faces.append((_View(picture, pose), pose))
+    poses = [(picture, _pose_of(face)) for picture in pictures if (face := largest_face(picture))]
+    faces = [(_View(picture, pose), pose) for picture, pose in poses]
     if not faces:
         return None
     mean = np.mean([_standard(view.cut(pose, RIGID)) for view, pose in faces], axis=0)
@@ -122,7 +103,8 @@ class _View:
         left, top = np.clip(corner, 0, np.maximum(np.array(picture.shape[1::-1]) - step, 0))
         part = picture[top : top + size * step, left : left + size * step]
         height, width = max(part.shape[0] // step, 1), max(part.shape[1] // step, 1)
-        self._pixels = _reduced(part[: height * step, : width * step], width, height).astype("f4")
+        part = part[: height * step, : width * step]
+        self._pixels = reduced_grey(part, width, height).astype(np.float32)
         self._step = step
         self._origin = np.array([left, top]) + (step - 1) / 2
 
@@ -166,34 +148,13 @@ class _Template:
         return (pose, float(likeness)) if plausible else (start, 0.0)
 
 
-def _detect(picture: Pixels, level: int) -> Floats | None:
-    """The pose of the largest face. Finer levels look only for what coarser ones cannot see."""
-    height, width = picture.shape[:2]
-    scale = max((height * width / _SEARCH_AREAS_PX[level]) ** 0.5, 1)
-    small = _reduced(picture, max(round(width / scale), 1), max(round(height / scale), 1))
-    if min(small.shape) <= _CASCADE_PX or (level and height * width <= _SEARCH_AREAS_PX[level - 1]):
-        return None
-    largest = min(*small.shape, 5 * _CASCADE_PX // 2) if level else min(small.shape)
-    boxes = _cascade().detect_multi_scale(
-        small, 1.2, 1, (_CASCADE_PX,) * 2, (largest,) * 2, min_neighbor_number=4
-    )
-    if not boxes:
-        return None
-    box = max(boxes, key=lambda box: (box["width"], box["r"], box["c"]))
-    size = box["width"] * scale / _FACE
-    return np.array([[size, 0, box["c"] * scale], [0, size, box["r"] * scale]])
+def _pose_of(face: Square) -> Floats:
+    return np.array([[face.size / _FACE, 0, face.left], [0, face.size / _FACE, face.top]])
 
 
-@cache
-def _cascade() -> Any:
-    from skimage import data, feature  # a model without lips never pays for this import
-
-    return feature.Cascade(data.lbp_frontal_face_cascade_filename())
-
-
-def _reduced(picture: Pixels, width: int, height: int) -> Pixels:
-    grey = picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
-    return cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA)
+def _square_of(pose: Floats) -> Square:
+    size, (x, y) = _FACE * _scale(pose), pose @ (_FACE / 2, _FACE / 2, 1)
+    return Square(size, y - size / 2, x - size / 2)
 
 
 def _standard(pixels: Floats) -> Floats:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fusenode.arrays import Floats, Ints
 from fusenode.errors import InputError
-from fusenode.speech.arrays import Floats, Ints, kernel
+from fusenode.speech.compiling import kernel
 from fusenode.speech.mixtures import Mixtures, fit_mixtures
 
 SILENCE = 0  # the state that silence before and after speech, and pauses within it, share

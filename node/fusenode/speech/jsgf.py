@@ -1,6 +1,7 @@
 """Parses the JSpeech Grammar Format into trees. Tags, and weights other than 0, are ignored."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import NamedTuple, NoReturn
 
@@ -12,6 +13,10 @@ _TOKEN = re.compile(
       | <[^<>;=|]+> | "[^"\n]*" | “[^”\n]*” | /[\d.eEf+\- ]+/ | [;=|*+()\[\]]
       | [^\s;=|*+()\[\]<>{}/"“”]+""",
     re.VERBOSE | re.DOTALL,
+)
+# The escapes are the stops and commas of Chinese and Japanese, of Arabic, and of Devanagari.
+_WORD = re.compile(
+    r'[^\0\s.,;:!?¡¿"“”„«»…\u3001\u3002\uff01\uff0c\uff1a\uff1b\uff1f\u060c\u061b\u061f\u0964]+'
 )
 _MAX_DEPTH = 50
 
@@ -35,7 +40,7 @@ class Rules(NamedTuple):
 
 def spoken_words(text: str) -> list[str]:
     """Words as transcripts and grammars are compared: in lower case, with no punctuation."""
-    return re.findall(r"[^\0\s.,;:!?\"“”…]+", text.lower().replace("\u2019", "'"))
+    return _WORD.findall(unicodedata.normalize("NFC", text).lower().replace("\u2019", "'"))
 
 
 def parse_jsgf(text: str, name: str) -> Rules:

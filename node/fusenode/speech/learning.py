@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusenode.speech.arrays import Floats, Ints
+from fusenode.arrays import Floats, Ints
 from fusenode.speech.decoder import Command
 from fusenode.speech.hmms import SILENCE, best_path
 from fusenode.speech.mfcc import noisy_copy

@@ -4,11 +4,11 @@ Per window: pre-emphasis, power spectrum, 25 mel bands, logarithm, DCT and lifte
 cepstra. `Cleaner` takes out noise and channel. Differences over time then make 39 values.
 """
 
+import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import gaussian_filter
 
-from fusenode.speech.arrays import Floats
+from fusenode.arrays import Floats
 from fusenode.speech.cleaning import BANDS, ROW_SIZE, TO_BANDS, TO_CEPSTRA, Cleaner
 from fusenode.speech.phones import CEPSTRA, PhoneSet
 from fusenode.speech.plp import FRAME_RATE_HZ, Frames
@@ -83,8 +83,9 @@ def noisy_copy(phones: PhoneSet, cepstra: Floats, seed: int) -> Floats:
     speech = np.pad(np.exp(cepstra @ TO_BANDS), ((_LEAD_IN_FRAMES, 0), (0, 0)))
     tilt = np.interp(np.arange(BANDS), np.linspace(0, BANDS - 1, 5), random.normal(size=5))
     colour = speech.mean(axis=0) ** random.uniform(0.5, 1) * np.exp(tilt)
-    swell = gaussian_filter(random.normal(size=speech.shape), (4, 1.5))
-    swell *= random.uniform(0.1, 0.6) / swell.std()
+    white = random.normal(size=speech.shape)
+    smooth = cv2.GaussianBlur(white, (0, 0), sigmaX=1.5, sigmaY=4, borderType=cv2.BORDER_REFLECT)
+    swell = smooth * (random.uniform(0.1, 0.6) / smooth.std())
     bins = np.linspace(2, 10, BANDS)  # independent ones in a band: the fewer, the more it flickers
     noise = colour * np.exp(swell) * random.gamma(bins, 1 / bins, speech.shape)
     noise *= speech.sum() / noise.sum() / 10 ** (random.uniform(*_COPY_SNRS_DB) / 10)

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fusenode.speech.arrays import Floats, Ints, kernel
+from fusenode.arrays import Floats, Ints
+from fusenode.speech.compiling import kernel
 
 _SHARPENING_SCALE = 0.6  # flattens the posteriors, so that near misses count too
 _MAX_FRAMES = 40_000  # of one state; silence has far more than it needs
@@ -25,6 +26,11 @@ class Mixtures:
         """(frames, states): log sum_m w_m N(x; mean_m, variance_m)."""
         polynomial, layer_sizes, states = self._layers
         return _log_sums(powers_of(features) @ polynomial, layer_sizes, states)
+
+    @classmethod
+    def warm_up(cls) -> None:
+        one = np.ones((1, 1), np.float32)
+        cls(one[0], one, one, np.arange(2)).log_likelihoods(one)
 
     def of_states(self, states: Ints) -> "Mixtures":
         sizes = np.diff(self.bounds)[states]

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
+from fusenode.arrays import Floats
 from fusenode.errors import InputError
 from fusenode.models import damaged_model, load_model
-from fusenode.speech.arrays import Floats
 from fusenode.speech.grammar import Grammar
 from fusenode.speech.lips import LipModel
+from fusenode.speech.mouths import MouthReader
 from fusenode.speech.network import Network
 from fusenode.speech.plp import Frames
 from fusenode.speech.weighting import StreamWeighting
@@ -37,6 +38,7 @@ class SpeechModel(ABC):
     """Two-stream HMMs: the audio and `lips` score the same states. `lips` may be missing."""
 
     FRONT_END: ClassVar[str]
+    _ORIGIN: ClassVar[str]  # ends the sentence "name one ..."
     DEMANDS: ClassVar[Demands]
     BEAM: ClassVar[float]
     BLOCK_FRAMES: ClassVar[int]  # all work is done in these, so chunk sizes cannot change a result
@@ -61,6 +63,10 @@ class SpeechModel(ABC):
     @abstractmethod
     def weighting(self) -> StreamWeighting: ...
 
+    def mouth_reader(self) -> MouthReader:
+        """For one stream of pictures."""
+        return MouthReader(self.lips.face if self.lips else None)
+
     @abstractmethod
     def save(self, path: str | Path) -> None: ...
 
@@ -75,8 +81,6 @@ class SpeechModel(ABC):
         if not isinstance(model, cls):
             raise InputError(f"{path} is the wrong kind of model; name one {cls._ORIGIN}")
         return model
-
-    _ORIGIN: ClassVar[str]
 
     @classmethod
     @abstractmethod

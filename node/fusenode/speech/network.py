@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusenode.speech.arrays import Floats, Ints
+from fusenode.arrays import Floats, Ints
 from fusenode.speech.grammar import Grammar
 from fusenode.speech.hmms import SILENCE, Topology
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fusenode.speech.arrays import Floats, Ints, kernel
+from fusenode.arrays import Floats, Ints
+from fusenode.speech.compiling import kernel
 from fusenode.speech.hmms import SILENCE
 from fusenode.speech.phones import PHONE_STATES, PhoneSet, TiedMixtures
 from fusenode.speech.plp import Frames
@@ -77,15 +78,15 @@ def best_path_gains(
     gains, exits = np.empty(frames), np.empty(voices)
     for frame in range(frames):
         for voice in range(voices):
-            exits[voice] = (totals[voice, :, -1] + log_leave[:, -1]).max()
+            exits[voice] = max(totals[voice, :, -1] + log_leave[:, -1])
         for voice in range(voices):
-            entry = max(exits[voice], exits.max() - switch_cost) - phone_cost
+            entry = max(exits[voice], max(exits) - switch_cost) - phone_cost
             for phone in range(phones):
                 total = totals[voice, phone]
                 for k in range(states - 1, -1, -1):
                     moved = total[k - 1] + log_leave[phone, k - 1] if k else entry
                     total[k] = max(total[k] + log_stay[phone, k], moved)
                     total[k] += scores[voice, frame, phone, k]
-        gains[frame] = totals.max()
+        gains[frame] = max(totals.ravel())
         totals -= gains[frame]
     return gains

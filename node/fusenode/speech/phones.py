@@ -12,7 +12,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fusenode.speech.arrays import Floats, Ints, summing_kernel
+from fusenode.arrays import Floats, Ints
+from fusenode.speech.compiling import summing_kernel
 from fusenode.speech.mixtures import as_polynomial, powers_of, softmax
 
 STREAMS, CEPSTRA, PHONE_STATES = 3, 13, 3

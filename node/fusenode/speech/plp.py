@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusenode.speech.arrays import Floats, Ints, kernel
+from fusenode.arrays import Floats, Ints
+from fusenode.speech.compiling import kernel
 
 FRAME_RATE_HZ = 100
 FRAME_NS = 10**9 // FRAME_RATE_HZ
@@ -141,7 +142,7 @@ def _measure_energy(rows: Floats, levels_db: Floats, count: int) -> None:
                 recent[heard] = past_db
                 heard += 1
         rank = int(heard * _FLOOR_QUANTILE)
-        floor_db = np.partition(recent[:heard], rank)[rank] if heard else MUTE_DB
+        floor_db = np.sort(recent[:heard])[rank] if heard else MUTE_DB
         rows[frame, -1] = floor_db
         rows[frame, ORDER] = min(max(level_db - floor_db, -10.0), _MAX_ENERGY_DB) / 10
 

@@ -6,13 +6,15 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fusenode.arrays import Floats, Ints, Pixels
 from fusenode.errors import InputError
-from fusenode.speech.arrays import Floats, Ints, Pixels
 from fusenode.speech.decoder import Decoder
 from fusenode.speech.hypothesis import SpeechHypothesis
 from fusenode.speech.learning import Learner
-from fusenode.speech.lips import LOOKAHEAD_NS, LipModel, MouthHistory
+from fusenode.speech.lips import LipModel
+from fusenode.speech.mixtures import Mixtures
 from fusenode.speech.model import SpeechModel
+from fusenode.speech.mouths import LOOKAHEAD_NS, Mouth, MouthHistory
 from fusenode.speech.phone_model import PhoneModel
 from fusenode.speech.plp import FRAME_NS, Frames, frame_times_ns
 from fusenode.speech.weighting import Evidence, lip_evidence
@@ -65,8 +67,8 @@ class SpeechRecognizer:
         self._sample_count = self._frame_count = 0
 
     def _forget_pictures(self) -> None:
-        self._mouths = MouthHistory(self._lips.face if self._lips else None)
-        self._sees_face = False
+        self._reader, self._mouths = self.model.mouth_reader(), MouthHistory()
+        self.sees_face = False
 
     @property
     def _lips(self) -> LipModel | None:
@@ -77,10 +79,6 @@ class SpeechRecognizer:
         """Whether it reads them, or learns to."""
         return self._lips is not None or (self.learns and not self._blind)
 
-    @property
-    def sees_face(self) -> bool:
-        return self._sees_face
-
     def warm_up(self) -> None:
         """Compiles or loads everything now, rather than during the first command."""
         rehearsal = SpeechRecognizer(self.model)
@@ -89,6 +87,8 @@ class SpeechRecognizer:
         rehearsal.finish()
         if self.learns:
             Learner.warm_up()
+        if self.uses_lips:
+            Mixtures.warm_up()
 
     def use(self, model: SpeechModel) -> None:
         """Between commands, swaps in a model that differs only in what it has learned."""
@@ -97,8 +97,13 @@ class SpeechRecognizer:
 
     def see(self, picture: Pixels, stamp_ns: int) -> None:
         """`picture` is uint8, grey or BGR, of any size."""
+        if self.uses_lips and (mouth := self._reader.read(picture, stamp_ns)):
+            self._mouths.add(mouth)
+
+    def see_mouth(self, mouth: Mouth) -> None:
+        """In place of `see`, for recognisers that share one of the model's `mouth_reader`s."""
         if self.uses_lips:
-            self._mouths.see(picture, stamp_ns)
+            self._mouths.add(mouth)
 
     def hear(
         self, samples: ArrayLike, rate_hz: int, stamp_ns: int | None = None, *, gap: bool = False
@@ -175,10 +180,10 @@ class SpeechRecognizer:
     def _evidence(self, frames: Frames, times_ns: Ints) -> Evidence:
         voices, lips = [] if self._deaf else self._scorer(frames), None
         contexts, seen = self._mouths.contexts(times_ns)
-        self._sees_face = bool(seen.any())
+        self.sees_face = bool(seen.any())
         if self._learner:
             self._learner.note(frames, voices, contexts, seen)
-        if self._lips and (self._deaf or (self._sees_face and self._lips.trust)):
+        if self._lips and (self._deaf or (self.sees_face and self._lips.trust)):
             lips = lip_evidence(self._lips.scale * self._lips.log_likelihoods(contexts))
             lips *= np.float32(1 if self._deaf else self._lips.trust) * seen[:, None]
         return self._weighting.weigh(voices, lips, frames.level_db, frames.floor_db)

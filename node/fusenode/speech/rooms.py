@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fusenode.speech.arrays import Floats
+from fusenode.arrays import Floats
 
 
 def mix_at_snr(speech: Floats, noise: Floats, snr_db: float) -> Floats:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusenode.speech.arrays import Floats, Ints, kernel
+from fusenode.arrays import Floats, Ints
+from fusenode.speech.compiling import kernel
 from fusenode.speech.network import BACKGROUND_CELLS, NO_WORD, WITHIN_WORD, Network
 
 _RANKS = 4
@@ -52,7 +53,7 @@ class Search:
         if self._link_count + needed > len(self._links):
             self._link_count = _collect(self._tokens, self._links, self._link_count)
             if (size := 2 * (self._link_count + needed)) > len(self._links):
-                self._links = np.resize(self._links, size)
+                self._links = self._links_copied(size)
         self._link_count = _advance(
             *self._network,
             scores,
@@ -66,7 +67,8 @@ class Search:
 
     def copy(self) -> "Search":
         twin = copy.copy(self)
-        twin._tokens, twin._links = self._tokens.copy(), self._links.copy()
+        twin._tokens = self._tokens.view(np.int64).copy().view(_TOKEN)  # records copy slowly
+        twin._links = self._links_copied(len(self._links))
         twin._scores = twin._tokens["score"]
         return twin
 
@@ -100,6 +102,11 @@ class Search:
     def forget_words(self) -> None:
         """Ends every path that has begun a sentence."""
         self._scores[BACKGROUND_CELLS:] = -np.inf
+
+    def _links_copied(self, size: int) -> np.ndarray:
+        links = np.empty(size, _LINK)
+        links[: self._link_count] = self._links[: self._link_count]
+        return links
 
     def _distinct(self, rows: Ints, ranks: Ints) -> list[Path]:
         tokens = self._tokens[rows, ranks]
@@ -234,13 +241,14 @@ def _collect(tokens: np.ndarray, links: np.ndarray, link_count: int) -> int:
         while link != _NO_LINK and not used[link]:
             used[link] = True
             link = links[link].parent
-    places = np.cumsum(used) - 1
+    places, kept = np.empty(link_count, np.int64), 0
     for link in range(link_count):
         if used[link]:
             if links[link].parent != _NO_LINK:
                 links[link].parent = places[links[link].parent]
-            links[places[link]] = links[link]
+            links[kept], places[link] = links[link], kept
+            kept += 1
     for token in tokens.ravel():
         if token.score > -np.inf:
             token.link = places[token.link]
-    return int(places[-1]) + 1
+    return kept

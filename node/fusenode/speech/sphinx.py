@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fusenode.arrays import Floats, Ints
 from fusenode.errors import InputError
-from fusenode.speech.arrays import Floats, Ints
 from fusenode.speech.phones import CEPSTRA, PHONE_STATES, STREAMS, PhoneSet
 
 # What `mfcc` computes.

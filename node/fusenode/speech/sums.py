@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusenode.speech.arrays import Floats, Ints
+from fusenode.arrays import Floats, Ints
 
 
 class Sums(NamedTuple):

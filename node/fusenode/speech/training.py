@@ -11,23 +11,18 @@ from itertools import chain, islice
 
 import numpy as np
 
+from fusenode.arrays import Floats, Ints, Pixels
 from fusenode.errors import InputError
 from fusenode.progress import Progress, no_progress
 from fusenode.speech import hmms
-from fusenode.speech.arrays import Floats, Ints, Pixels
 from fusenode.speech.corpus import Aligned, Corpus, TrainingClip, analyse
 from fusenode.speech.face import average_face
 from fusenode.speech.grammar import Grammar
 from fusenode.speech.hmms import SILENCE, Topology
 from fusenode.speech.jsgf import spoken_words
-from fusenode.speech.lips import (
-    LipModel,
-    MouthHistory,
-    discriminant_projection,
-    fit_lip_mixtures,
-    score_spread,
-)
+from fusenode.speech.lips import LipModel, discriminant_projection, fit_lip_mixtures, score_spread
 from fusenode.speech.mixtures import Mixtures, fit_mixtures, sharpen
+from fusenode.speech.mouths import MouthHistory, MouthReader
 from fusenode.speech.plp import FRAME_RATE_HZ, ORDER, frame_times_ns
 from fusenode.speech.rooms import Rooms
 from fusenode.speech.word_model import WordModel
@@ -73,10 +68,11 @@ def train_speech(
 
 def lip_contexts(clip: TrainingClip, face: Floats, frame_count: int) -> tuple[Floats, np.ndarray]:
     """As `MouthHistory.contexts`, for every audio frame of the clip."""
-    mouths = MouthHistory(face)
+    reader, mouths = MouthReader(face), MouthHistory()
     try:
         for stamp_ns, picture in clip.pictures() if clip.pictures else ():
-            mouths.see(picture, stamp_ns)
+            if mouth := reader.read(picture, stamp_ns):
+                mouths.add(mouth)
     except InputError as error:
         log.warning("skipped the rest of the video of %s: %s", clip.name, error)
     return mouths.contexts(frame_times_ns(0, frame_count))

@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fusenode.speech.arrays import Ints
+from fusenode.arrays import Ints
 from fusenode.speech.grammar import Grammar
 from fusenode.speech.hmms import SILENCE
 from fusenode.speech.network import WITHIN_WORD, Network, Strand, connect, word_costs

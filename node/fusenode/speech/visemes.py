@@ -7,11 +7,11 @@ state, and that on the viseme's, so a word that was never said has lips too.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
-from fusenode.speech.arrays import Floats, Ints
-from fusenode.speech.lips import CONTEXT_SIZE, FREQUENCIES, LipModel, discriminant_directions
+from fusenode.arrays import Floats, Ints
+from fusenode.speech.lips import LipModel, discriminant_directions
 from fusenode.speech.mixtures import Mixtures
+from fusenode.speech.mouths import CONTEXT_SIZE, FREQUENCIES
 from fusenode.speech.phones import PHONE_STATES, PhoneSet
 from fusenode.speech.sums import Sums
 
@@ -65,7 +65,7 @@ class LipSums(NamedTuple):
     def judged(self, lips: LipModel, contexts: Floats, states: Ints) -> "LipSums":
         """Notes how much likelier the lips are under their own state than under the others said."""
         scores = lips.scale * lips.log_likelihoods(contexts)[:, states]
-        gains = scores.diagonal() - logsumexp(scores, axis=1) + np.log(len(states))
+        gains = scores.diagonal() - np.logaddexp.reduce(scores, axis=1) + np.log(len(states))
         step = (max(gains.mean(), -_FULL_INFORMATION) - self.information) / _INFORMATION_MEMORY
         return self._replace(information=float(self.information + step))
 

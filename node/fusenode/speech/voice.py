@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusenode.speech.arrays import Floats, Ints
+from fusenode.arrays import Floats, Ints
 from fusenode.speech.phones import CEPSTRA, PHONE_STATES, STREAMS, PhoneSet, TiedMixtures
 from fusenode.speech.sums import Sums
 

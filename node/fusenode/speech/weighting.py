@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusenode.speech.arrays import Floats
+from fusenode.arrays import Floats
 from fusenode.speech.hmms import SILENCE
 
 OTHER_SOUND = -6.0  # a frame's score, against the best state's, if no command is being said

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from fusenode.arrays import Floats
 from fusenode.models import save_model
-from fusenode.speech.arrays import Floats
 from fusenode.speech.grammar import Grammar
 from fusenode.speech.hmms import Topology
 from fusenode.speech.lips import LipModel

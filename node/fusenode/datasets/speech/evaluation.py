@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from fusenode.arrays import Floats, Pixels
 from fusenode.datasets.media import Sound, read_pictures, read_sound
 from fusenode.datasets.speech.labels import Label
 from fusenode.errors import InputError
 from fusenode.progress import Progress, no_progress
 from fusenode.speech import SpeechHypothesis, SpeechModel, SpeechRecognizer
-from fusenode.speech.arrays import Floats, Pixels
 from fusenode.speech.jsgf import spoken_words
 from fusenode.speech.recognizer import Streams
 from fusenode.speech.rooms import mix_at_snr
@@ -103,18 +103,19 @@ def words_heard(
     rate_hz: int,
     pictures: Iterable[tuple[int, Pixels]],
 ) -> list[list[str]]:
-    """Each recogniser's accepted words. It hears its own sound, and all see the same pictures."""
+    """The accepted words of recognisers of one model. Each hears its own sound."""
     results: list[list[SpeechHypothesis]] = [[] for _ in recognizers]
 
     def hear(start: int, end: int | None) -> None:
         for recognizer, sound, result in zip(recognizers, sounds, results, strict=True):
             result += recognizer.hear(sound[start:end], rate_hz)
 
-    heard = 0
+    reader, heard = recognizers[0].model.mouth_reader(), 0
     try:
         for stamp_ns, picture in pictures:
-            for recognizer in recognizers:
-                recognizer.see(picture, stamp_ns)
+            if mouth := reader.read(picture, stamp_ns):
+                for recognizer in recognizers:
+                    recognizer.see_mouth(mouth)
             if (due := stamp_ns * rate_hz // 10**9) > heard + 4 * rate_hz:
                 hear(heard, due)
                 heard = due

@@ -10,7 +10,7 @@ from fusenode.errors import InputError
 
 log = logging.getLogger(__name__)
 
-_PAUSES = ("sil", "sp", "")
+_PAUSES = ("sil", "sp", "")  # as `plain_name` gives them, so <sil> too
 
 
 class Label(NamedTuple):
@@ -51,7 +51,7 @@ def read_word_times(data: str | Path) -> dict[Path, list[tuple[float, float]]]:
             start_s = end_s = math.nan
         if not 0 <= start_s <= end_s < math.inf:
             raise InputError(f"{path}, line {line}: give a start and a later end in seconds")
-        if row["word"].lower() not in _PAUSES:
+        if plain_name(row["word"]) not in _PAUSES:
             times.setdefault(_clip_path(path, row["file"]), []).append((start_s, end_s))
     return {clip: sorted(spans) for clip, spans in times.items()}
 
