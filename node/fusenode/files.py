@@ -1,11 +1,26 @@
-"""Writing a file so that a reader, or a power cut, finds the old one or the new one whole."""
+"""Reading users' text files, and writing any file whole or not at all."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from fusenode.errors import InputError
+
 PARTIAL = ".partial-"
+
+
+def read_text(path: str | Path, max_mb: int = 1) -> str:
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read((max_mb << 20) + 1)
+        if len(data) > max_mb << 20:
+            raise InputError(f"{path} is over the limit of {max_mb} MB; name another file")
+        return data.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 @contextmanager

@@ -16,7 +16,7 @@ def fuse(
     visible: Annotated[Path, Argument(help="An image, a folder of images, a video or BAG#TOPIC.")],
     ir: Annotated[Path, Argument(help="The thermal camera's, likewise.")],
     output: Annotated[
-        Path, Option("--output", "-o", metavar="OUT", help="An image, a folder or a video.")
+        str, Option("--output", "-o", metavar="OUT", help="An image, a folder or a video.")
     ],
     ir_profile: options.IrProfile = None,
     rate: Annotated[
@@ -41,7 +41,7 @@ def fuse(
     profile = checked(Ir, {"source": 0, "profile": ir_profile}).profile
     pairs = read_pairs(str(visible), str(ir), ir_profile=profile, rate_hz=rate)
     inputs = [split_bag(visible)[0], split_bag(ir)[0]]
-    _protect(output, [*inputs, Path(settings.reference)] if settings.reference else inputs)
+    _protect(Path(output), [*inputs, Path(settings.reference)] if settings.reference else inputs)
     with open_output(output, pairs) as write:
         from fusenode.runtime.offline.fusing import fuse_pairs  # mistakes need not wait for Numba
 

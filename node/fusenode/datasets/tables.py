@@ -1,4 +1,4 @@
-"""Text and tables, as spreadsheets and editors save them."""
+"""Tables, as spreadsheets and editors save them."""
 
 import csv
 import re
@@ -7,27 +7,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fusenode.errors import InputError
+from fusenode.files import read_text
 
-_MAX_BYTES = 32 << 20
+MAX_MB = 32
 _SEPARATORS = "\t,;|"
-
-
-def read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MAX_BYTES + 1)
-        if len(data) > _MAX_BYTES:
-            raise InputError(f"{path} is over the limit of 32 MB; check that it is the right file")
-        return data.decode("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """The rows below the header, with their line numbers."""
-    lines = read_text(path).splitlines()
+    lines = read_text(path, MAX_MB).splitlines()
     first, separator, names = _find_header(path, lines, required)
     for number, line in enumerate(lines[first:], first + 1):
         cells = _cells(line, separator)

@@ -20,9 +20,10 @@ VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi")
 Write = Callable[[Pair, NDArray[Any]], None]
 
 
-def open_output(path: Path, pairs: Pairs) -> AbstractContextManager[Write]:
+def open_output(name: str, pairs: Pairs) -> AbstractContextManager[Write]:
     """The suffix decides. A file appears under its name only once it is whole."""
-    suffix = "" if path.is_dir() else path.suffix.lower()
+    path = Path(name)
+    suffix = "" if path.is_dir() or name.endswith("/") else path.suffix.lower()
     if suffix in VIDEO_SUFFIXES:
         return _video(path, pairs.rate_hz)
     if suffix in IMAGE_SUFFIXES:

@@ -48,9 +48,7 @@ class H264Track:
     def _frame_of(self, pixels: NDArray[Any]) -> av.VideoFrame:
         codec = self._codec
         if codec.pix_fmt == "yuv420p" and pixels.shape == (codec.height, codec.width, 3):
-            # FFmpeg's shortcut for this case rounds down, and is several times slower.
-            planes: Any = cv2.cvtColor(pixels, cv2.COLOR_BGR2YUV_I420)
-            return av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+            return av.VideoFrame.from_numpy_buffer(_yuv420(pixels), "yuv420p")
         return self._reformatter.reformat(
             av.VideoFrame.from_ndarray(pixels, "bgr24" if pixels.ndim == 3 else "gray"),
             codec.width,
@@ -60,3 +58,11 @@ class H264Track:
             src_color_range=ColorRange.JPEG,
             dst_color_range=ColorRange.MPEG,
         )
+
+
+def _yuv420(bgr: NDArray[Any]) -> NDArray[Any]:
+    """FFmpeg's shortcut for this rounds down, which darkens the picture, and is slower."""
+    planes = cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_I420)
+    block_means = cv2.blur(bgr, (2, 2), anchor=(0, 0))  # OpenCV takes chroma from one pixel in four
+    planes[len(bgr) :] = cv2.cvtColor(block_means, cv2.COLOR_BGR2YUV_I420)[len(bgr) :]
+    return planes

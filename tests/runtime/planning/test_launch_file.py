@@ -77,7 +77,7 @@ def test_a_file_as_people_type_it_means_the_same(load, old, new):
         ("source = 0", "source =\u00a00", "line 3.*retype the no-break space"),
         ("source = 0", "source = \u201c0\u201d", "retype the left double quotation mark"),
         pytest.param("version = 1", "a = " + "[" * 5000, "nested too deeply", id="deep"),
-        pytest.param("version = 1", "#" * (2 << 20), "too large", id="large"),
+        pytest.param("version = 1", "#" * (2 << 20), "over the limit", id="large"),
     ],
 )
 def test_a_mistake_names_the_key_and_the_remedy(load, old, new, message):

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from fusenode.datasets.speech.labels import read_labels
 from fusenode.datasets.speech.recognition import recognize_speech
-from fusenode.datasets.tables import read_text
+from fusenode.datasets.tables import MAX_MB
 from fusenode.errors import InputError
+from fusenode.files import read_text
 from fusenode.progress import Progress, no_progress
 from fusenode.speech import Grammar, PhoneModel, SpeechRecognizer
 from fusenode.speech.learning import MIN_PHONES
@@ -32,12 +33,12 @@ def build_speech(
     """
     folder = _find_sphinx(sphinx)
     phones, words = read_phone_set(folder / "en-us"), set(grammar.vocabulary)
-    known = look_up(read_text(folder / _DICTIONARY), words)
+    known = look_up(read_text(folder / _DICTIONARY, MAX_MB), words)
     if dictionary:
         names = [
             name for name, spoken in zip(phones.names, phones.is_speech, strict=True) if spoken
         ]
-        known |= parse_own(read_text(Path(dictionary)), str(dictionary), names)
+        known |= parse_own(read_text(dictionary, MAX_MB), str(dictionary), names)
     if unknown := sorted(words - known.keys()):
         listed = ", ".join(w[:40] for w in unknown[:8]) + (" and more" if len(unknown) > 8 else "")
         raise InputError(
@@ -112,4 +113,4 @@ def _notice(folder: Path) -> str:
         "This model holds CMU Sphinx's US English acoustic model, and entries of the CMU "
         "Pronouncing Dictionary,\nCopyright Carnegie Mellon University. Keep this notice with it.\n"
     )
-    return "\n".join([heading, *(read_text(file) for file in files if file.is_file())])
+    return "\n".join([heading, *(read_text(file, MAX_MB) for file in files if file.is_file())])

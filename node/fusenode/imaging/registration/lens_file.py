@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 import yaml
 
 from fusenode.errors import InputError
+from fusenode.files import read_text
 from fusenode.imaging.calibration import Lens
-from fusenode.imaging.registration.text import read_text
 
 # Keys are compared in lower case and without punctuation. K and D are those of a ROS message.
 _MATRIX_KEYS = ("cameramatrix", "intrinsicmatrix", "k", "mtx")

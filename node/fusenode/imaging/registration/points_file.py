@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fusenode.errors import InputError
-from fusenode.imaging.registration.text import read_text
+from fusenode.files import read_text
 
 _COLUMNS = ("visible_x", "visible_y", "ir_x", "ir_y")
 _SENSORS = {"visible": "vis(?:ible)?|rgb|cam(?:era)?", "ir": "ir|infrared|thermal"}

@@ -11,10 +11,10 @@ from pydantic import ValidationError
 
 from fusenode.capture.urls import without_secrets
 from fusenode.errors import InputError
+from fusenode.files import read_text
 from fusenode.runtime.planning.launch import Launch, Section
 
 SHIPPED = Path(__file__).parents[2] / "launch"
-MAX_BYTES = 1 << 20
 
 Checked = TypeVar("Checked", bound=Section)
 
@@ -56,12 +56,9 @@ def checked(section: type[Checked], table: Mapping[str, Any], path: Path | None 
 
 
 def read_table(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for a launch file")
+    text = read_text(path)
     try:
-        return tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        return tomllib.loads(text)
     except RecursionError:
         raise InputError(f"{path} is nested too deeply for a launch file") from None
     except ValueError as error:
