@@ -1,5 +1,7 @@
 import http.client
+import os
 import re
+import signal
 
 import cv2
 import numpy as np
@@ -118,8 +120,10 @@ def test_an_operator_switches_wipes_measures_snaps_and_records(page, tmp_path):
             page.get_by_role("button", name="Snapshot").click()
         assert cv2.imread(str(download.value.path())).shape == (48, 64, 3)
 
-        page.locator("#variance").click()
-        expect(page.locator("#stage figure")).to_have_id("variance")
+        page.locator("#ir").click()
+        os.kill(node.running_parts()["ir"]["pid"], signal.SIGKILL)
+        expect(page.locator("#parts")).to_contain_text("Last error")
+        assert page.locator("#stage #ir").is_visible()
     assert "fusion/settings" in open_recording(recording, {}).outputs
 
 
@@ -136,21 +140,27 @@ def test_view_waits_for_a_node_and_follows_its_restart(page):
             expect(page.locator("#fused canvas").first).to_have_class("stale")
 
 
-def test_a_late_page_shows_the_past_and_topics_that_no_part_publishes(page):
+def test_a_late_page_shows_the_past_an_outside_camera_and_how_old_its_boxes_are(page):
+    envelope = {"id": 0, "revision": 0, "final": True, "start_ns": 0, "end_ns": 0, "confidence": 1}
+
     def command(text):
-        times = {"start_ns": 0, "end_ns": len(text), "confidence": 1, "words": []}
-        data = {"id": text, "revision": 0, "final": True, "text": text, **times}
+        data = envelope | {"id": text, "text": text, "end_ns": len(text), "words": []}
         return fusewire.Hypothesis("speech/hypothesis", data, 0)
 
     def shows(selector, text):
         publisher.publish(health)
         publisher.publish(camera)
-        return page.locator(selector).all_inner_texts() == text
+        publisher.publish(old_objects)
+        return page.locator(selector).all_text_contents() == text
 
-    part = {"state": "running", "topics": {}, "status": {"gain": float("nan")}}
-    health = fusewire.Health("node/health", {"parts": {"odd": part}}, 0)
-    camera = fusewire.Image("camera/image", np.zeros((1080, 1920), np.uint8), 0)
-    kinds = {message.topic: type(message) for message in (health, camera, command(""))}
+    part = {"state": "running", "topics": {}, "status": {"topic": "camera/image", "a": np.nan}}
+    health = fusewire.Health("node/health", {"parts": {"objects": part}}, 0)
+    camera = fusewire.Image("camera/image", np.zeros((1080, 1920), np.uint8), 3 * 10**9)
+    cup = {"label": "cup", "score": 1, "track": 1, "box": [0, 0, 9, 9], "parts": []}
+    old_objects = fusewire.Hypothesis(
+        "objects/hypothesis", envelope | {"objects": [cup]}, 0, meta={"size": [1920, 1080]}
+    )
+    kinds = {each.topic: type(each) for each in (health, camera, old_objects, command(""))}
     with (
         fusewire.Gateway("tcp://127.0.0.1:0") as gateway,
         fusewire.Publisher(kinds, endpoint=gateway.endpoint) as publisher,
@@ -164,6 +174,7 @@ def test_a_late_page_shows_the_past_and_topics_that_no_part_publishes(page):
             publisher.publish(command(text))
         eventually(lambda: shows("#speech q", ["right", "left", "go"]))
         expect(page.locator("#stage #camera canvas")).to_have_attribute("width", "960")
+        eventually(lambda: shows("#objects .late > text", ["Boxes are 3.0 s late"]))
 
 
 def test_other_sites_and_other_files_are_refused():
@@ -192,7 +203,7 @@ def test_a_drawn_box_teaches_an_object_that_is_then_outlined(page, tmp_path):
             act()
         page.keyboard.type("<b>cup</b>\n")
         expect(page.locator("#lesson output")).to_contain_text("Learned <b>cup</b>")
-        expect(page.locator("#objects text")).to_contain_text(re.compile(r"<b>cup</b> #\d"))
+        expect(page.locator("#objects text").first).to_contain_text(re.compile(r"<b>cup</b> #\d"))
         assert page.locator("#objects circle.seen").count() > 8
     (saved,) = tmp_path.glob("objects-taught-*")
     (found,) = ObjectFinder(saved).find(placed(clutter(3), thing(2), 90, 100, 120))

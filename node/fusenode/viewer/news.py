@@ -23,16 +23,20 @@ _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 1 / 30, 0.5  # only writing shows that a p
 def stream(endpoint: str, record_state: Callable[[], object]) -> Generator[bytes, None, None]:
     wanted = topics.HEALTH, topics.MIC, topics.OBJECTS, *_LOGGED.values()
     node_epoch = None
+    offered: set[str] = set()  # every topic that this run has had
     with watch(*wanted, endpoint=endpoint) as subscriber:
         while True:
             messages = subscriber.receive_all(_LONGEST_PAUSE_S)
             news = {"record": record_state(), **_summary(messages)}
             reports = [message for message in messages if message.topic == topics.HEALTH]
             if reports and subscriber.directory:
-                # Health names only the parts' topics, and a camera may be a ROS bridge's.
-                news["health"] = {**reports[-1].data, "offered": list(subscriber.directory.topics)}
                 if reports[-1].epoch != node_epoch:
-                    node_epoch, news["earlier"] = reports[-1].epoch, _earlier_finals(endpoint)
+                    node_epoch, offered = reports[-1].epoch, set()
+                    news["earlier"] = _earlier_finals(endpoint)
+                # The directory has outside publishers' topics; health, those of a part that died.
+                parts = reports[-1].data["parts"]
+                offered.update(subscriber.directory.topics, *(p["topics"] for p in parts.values()))
+                news["health"] = {"parts": parts, "offered": list(offered)}
             yield f"data: {codec.to_json(news)}\n\n".encode()
             time.sleep(_SHORTEST_PAUSE_S)
 

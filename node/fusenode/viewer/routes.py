@@ -86,7 +86,7 @@ class Routes:
         image = self._feeds[topic].newest(_PICTURE_WAIT_S, but_tag=query.get("after", ""))
         if not isinstance(image, Image):
             return Reply(status=HTTPStatus.NO_CONTENT)
-        headers = {"Content-Type": "image/jpeg", "Tag": tag_of(image)}
+        headers = {"Content-Type": "image/jpeg", "Tag": tag_of(image), "Stamp": str(image.stamp_ns)}
         return Reply(self._renderers[topic].jpeg(image, width), headers)
 
     def _snapshot(self) -> Reply:

@@ -14,7 +14,7 @@ export function showControls(fusion, offered) {
   if (fusion?.method && !isSwitching && method.value !== fusion.method) method.value = fusion.method;
   snapshot.disabled = !offered.has("fused/image");
   wipe.disabled = snapshot.disabled || !offered.has("camera/image");
-  record.disabled = !offered.size && !isPressed(record);
+  record.disabled = !offered.size;
 }
 
 export function showRecording({ seconds, note: news }) {
@@ -22,7 +22,7 @@ export function showRecording({ seconds, note: news }) {
   const text = isOn ? `Stop ${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}` : "Record";
   if (record.textContent !== text) record.textContent = text;
   record.setAttribute("aria-pressed", isOn);
-  if (news !== recordNote) note.value = note.title = recordNote = news;
+  if (news !== recordNote) note.value = recordNote = news;
 }
 
 method.addEventListener("change", async () => {

@@ -63,7 +63,6 @@ export function showHealth(parts) {
 }
 
 export function showNoHealth() {
-  if (document.hidden) return void (document.title = "fusenode"); // it has not been listening
   showState("Waiting for the node…", false);
   $("#health").hidden = true;
   for (const field of $$("figure output, dd")) field.textContent = "–";

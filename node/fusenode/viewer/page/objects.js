@@ -5,7 +5,8 @@ import { choose, figureOf, isLarge } from "./pictures.js";
 
 const SVG = "http://www.w3.org/2000/svg";
 const SMALLEST_BOX = 16;
-const STALE_MS = 1000;
+const STALE_MS = 2000;
+const LATE_S = 0.5; // by then, what moves has left its box
 
 const form = $("#lesson");
 const teach = $("#tools").elements.teach;
@@ -40,10 +41,17 @@ function outline({ label, score, track, box: [x, y, width, height], parts, pose 
   return group;
 }
 
-export function showObjects({ objects, size: [width, height] }) {
+export function showObjects({ objects, end_ns, size: [width, height] }) {
   overlay.setAttribute("viewBox", `0 0 ${width} ${height}`);
   const pixel = 1 / (overlay.getScreenCTM()?.a || 1);
   found.replaceChildren(...objects.filter((each) => each.box).map((each) => outline(each, pixel)));
+  const lagS = (overlay.parentElement?.querySelector("canvas").dataset.stampNs - end_ns) / 1e9;
+  found.classList.toggle("late", lagS > LATE_S);
+  if (lagS > LATE_S && found.children.length) {
+    const warning = shape("text", { class: "bad", x: width - 8 * pixel, y: 20 * pixel, "font-size": 13 * pixel });
+    warning.textContent = `Boxes are ${lagS.toFixed(1)} s late`;
+    found.append(warning);
+  }
   isFresh();
 }
 

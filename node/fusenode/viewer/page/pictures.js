@@ -49,6 +49,7 @@ async function drawNext(canvas, topic, after) {
   }
   canvas.getContext("2d").drawImage(bitmap, 0, 0);
   bitmap.close();
+  canvas.dataset.stampNs = response.headers.get("Stamp");
   return response.headers.get("Tag");
 }
 

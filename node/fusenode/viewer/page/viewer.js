@@ -16,9 +16,14 @@ const SOUND_SILENCE_MS = 1000;
 
 let source = null;
 
-const heardViewer = watchdog(VIEWER_SILENCE_MS, listen); // a dead link raises no error
+// A dead link raises no error.
+const heardViewer = watchdog(VIEWER_SILENCE_MS, () => {
+  showRecording({ seconds: null, note: "" });
+  listen();
+});
 const heardSound = watchdog(SOUND_SILENCE_MS, () => ($("meter").value = $("meter").min));
 const heardNode = watchdog(NODE_SILENCE_MS, () => {
+  if (document.hidden) return;
   showNoHealth();
   showControls(null, new Set());
   showObjectsStatus(null);
@@ -60,12 +65,15 @@ function showNews({ record, health, earlier, loudness_dbfs, objects, speech, act
 
 function listen() {
   source?.close();
-  if (document.hidden) return;
+  if (document.hidden) {
+    document.title = "fusenode"; // a warning there would go out of date
+    return;
+  }
   source = new EventSource("news");
   source.addEventListener("message", (event) => showNews(JSON.parse(event.data)));
   heardViewer();
+  heardNode();
 }
 
 document.addEventListener("visibilitychange", listen);
 listen();
-heardNode();
