@@ -173,8 +173,8 @@ def test_a_late_page_shows_the_past_an_outside_camera_and_how_old_its_boxes_are(
         for text in ("left", "", "right"):
             publisher.publish(command(text))
         eventually(lambda: shows("#speech q", ["right", "left", "go"]))
-        expect(page.locator("#stage #camera canvas")).to_have_attribute("width", "960")
         eventually(lambda: shows("#objects .late > text", ["Boxes are 3.0 s late"]))
+        expect(page.locator("#stage #camera canvas")).to_have_attribute("width", "960")
 
 
 def test_other_sites_and_other_files_are_refused():
