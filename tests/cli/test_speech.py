@@ -67,11 +67,11 @@ def test_evaluate_gives_a_table_and_a_plot(digits, training, tmp_path):
     assert (tmp_path / "wer.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_mistakes_get_one_line(digits, tmp_path):
+def test_mistakes_get_one_line(digits, training, tmp_path):
     assert "not a model" in error_of("train", "speech", digits, "-o", digits)
     assert "labels.tsv" in error_of("train", "speech", tmp_path, "-o", tmp_path / "model")
     assert "not a model" in error_of("recognize", digits, "a.wav")
-    assert "--noise" in error_of("evaluate", digits, digits, "--snr", "0")
+    assert "--noise" in error_of("evaluate", digits / "model", digits, "--snr", "0")
 
 
 def test_partial_prints_every_revision(grid_model, video):
