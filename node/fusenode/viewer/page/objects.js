@@ -45,6 +45,9 @@ export function showObjects({ objects, end_ns, size: [width, height] }) {
   overlay.setAttribute("viewBox", `0 0 ${width} ${height}`);
   const pixel = 1 / (overlay.getScreenCTM()?.a || 1);
   found.replaceChildren(...objects.filter((each) => each.box).map((each) => outline(each, pixel)));
+  for (const name of found.querySelectorAll("text")) {
+    name.setAttribute("x", Math.min(name.getAttribute("x"), width - name.getComputedTextLength() - 4 * pixel));
+  }
   const lagS = (overlay.parentElement?.querySelector("canvas").dataset.stampNs - end_ns) / 1e9;
   found.classList.toggle("late", lagS > LATE_S);
   if (lagS > LATE_S && found.children.length) {
