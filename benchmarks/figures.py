@@ -154,7 +154,8 @@ def instant_ones(folder):
         "echo node/health -n 1",
     )
     with running(FUSENODE, "run", "--mic", "sim", stderr=subprocess.DEVNULL):
-        for words in ("import fusewire", "import fusenode", *commands):
+        imports = "import fusewire", "from fusewire import Subscriber", "import fusenode"
+        for words in (*imports, *commands):
             command = [sys.executable, "-c", words] if "import" in words else f"{FUSENODE} {words}"
             yield f"| `{words}` | | {min(seconds(command, folder) for _ in range(5)):.2f} | |"
 

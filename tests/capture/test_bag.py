@@ -9,8 +9,7 @@ import av
 import cv2
 import numpy as np
 import pytest
-from rosbags import rosbag1, rosbag2
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags import rosbag1
 
 from fusenode.capture.bag import BagPictures, BagSound
 from fusenode.capture.kinds import Kind, kind_of
@@ -19,6 +18,7 @@ from fusenode.parts import Clock
 from fusewire import Audio, Image, Packet
 from fusewire.ros import cdr, types
 from fusewire.ros.serial import serialize
+from tests.capture.bags import write_bag
 from tests.harness import Node, error_of, fusenode, take, texture, write_video
 from tests.needs import shared_data
 from tests.recording.recordings import record, rig
@@ -30,22 +30,6 @@ TONE = (8000 * np.sin(2 * np.pi * 440 * np.arange(16_000) / 16_000)).astype(np.i
 
 def recording(name):
     return shared_data("recordings") / name
-
-
-def write_bag(path, entries, storage="MCAP", compression=None):
-    """`entries` are (topic, typename, CDR bytes, log time)."""
-    writer = rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin[storage])
-    if compression:
-        writer.set_compression(rosbag2.CompressionMode[compression], rosbag2.CompressionFormat.ZSTD)
-    with writer:
-        links = {}
-        for topic, typename, data, log_ns in sorted(entries, key=lambda entry: entry[3]):
-            if topic not in links:
-                store = get_typestore(Stores.EMPTY)
-                store.register(get_types_from_msg(types.schema(typename), typename))
-                links[topic] = writer.add_connection(topic, typename, typestore=store)
-            writer.write(links[topic], log_ns, data)
-    return path
 
 
 def frames(topic, stamps_ns, logs_ns=None):

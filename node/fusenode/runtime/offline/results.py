@@ -1,7 +1,6 @@
 """What `process` writes: a recording, a video and JSON Lines."""
 
 import copy
-import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -14,7 +13,7 @@ from fusenode.recording.writer import RecordingWriter
 from fusenode.runtime.offline.job import HYPOTHESES, MCAP, VIDEO
 from fusenode.runtime.offline.overlap import writing_behind
 from fusewire import Hypothesis, Image, Message, topics
-from fusewire.ros import cdr
+from fusewire.codec import to_json
 
 _NOMINAL_RATE_HZ = 30  # each frame has its own time
 
@@ -40,8 +39,7 @@ def write_results(
             nonlocal video, first_ns
             recording.write(message)
             if isinstance(message, Hypothesis):
-                plain = json.loads(cdr.fields(message)[1]["data"])
-                print(json.dumps({"topic": message.topic, **plain}), file=lines)
+                print(to_json({"topic": message.topic, **message.data}), file=lines)
             elif isinstance(message, Image) and message.topic == topics.FUSED:
                 if video is None:
                     opening = open_video(folder / VIDEO, _NOMINAL_RATE_HZ, preset="ultrafast")

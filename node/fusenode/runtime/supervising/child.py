@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+from collections import Counter
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,7 @@ class Child:
         self.background = False
         self.restarts_after_error = spec.expected is not None
         self.report: dict[str, Any] = {}
+        self.sent: Counter[str] = Counter()  # by topic, over all of its processes
         self.error: str | None = None
         self.failures = Tally()  # in a row
         self.deadline_s = 0.0  # to restart, or to have finished
@@ -92,6 +94,7 @@ class Child:
         self._running_since_s: float | None = None
         self._reason: str | None = None
         self._gave_up = False
+        self._sent_before = self.sent
         self.order(
             "setup",
             Phase.STARTING,
@@ -132,6 +135,8 @@ class Child:
                     self.phase = Phase.LINKED
                 case "report":
                     self.report = note["report"]
+                    counts = {topic: flow["count"] for topic, flow in self.report["topics"].items()}
+                    self.sent = self._sent_before + Counter(counts)
                 case "learned":
                     self.learned.state = note["state"]
                 case "failed":

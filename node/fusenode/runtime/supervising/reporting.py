@@ -65,10 +65,10 @@ def wiring(rig: str, children: Sequence[Child]) -> dict[str, Any]:
 
 def log_summary(children: Sequence[Child]) -> None:
     counts = [
-        f"{flow['count']} {topic}"
+        f"{count} {topic}"
         for child in children
-        for topic, flow in child.report.get("topics", {}).items()
-        if flow["count"] and not child.background and not topic.startswith(("node/", "packets/"))
+        for topic, count in child.sent.items()
+        if not child.background and not topic.startswith(("node/", "packets/"))
     ]
     skipped = sum(child.report.get("skipped", 0) for child in children)
     log.info("published %s; workers skipped %d", ", ".join(counts) or "nothing", skipped)
