@@ -1,5 +1,6 @@
 """Reading users' text files, and writing any file whole or not at all."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,8 +27,11 @@ def read_text(path: str | Path, max_mb: int = 1) -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields where to write. That file takes the place of `path` once the block has succeeded."""
+    name, path = f"{PARTIAL}{os.getpid()}{path.suffix.lower()}", path.resolve()  # keeps a link
+    if path.exists() and not path.is_file():
+        raise FileExistsError(errno.EEXIST, "it is not an ordinary file", str(path))
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{PARTIAL}{os.getpid()}{path.suffix.lower()}")
+    partial = path.with_name(name)
     try:
         partial.touch()  # an unwritable folder fails now, and not after the work
         yield partial

@@ -51,7 +51,8 @@ def test_pictures_are_recognised_drawn_and_scored(data, model, tmp_path):
     assert (found["label"], found["view_deg"], len(found["parts"])) == ("a", 90, 16)
     assert 0 < (cv2.imread(f"{path}.png") != scene).mean() < 0.1
     assert "| all | 3 of 3 (100.0%) | 0.0° |" in output_of("evaluate", model, data)
-    assert "| 7 | 3 | 0 | 0 |" in output_of("hierarchy", model, "-o", tmp_path / "layers.png")
+    table = output_of("hierarchy", model, "-o", tmp_path / "layers.png")
+    assert "|7|3|0|0|" in table.replace(" ", "")
     assert cv2.imread(str(tmp_path / "layers.png")).std() > 10
 
 

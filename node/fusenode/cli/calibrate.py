@@ -49,8 +49,6 @@ def calibrate(
     ir_mask: options.IrMask = None,
 ) -> None:
     """Find how the thermal picture lies on the visible one, from an ordinary scene."""
-    import cv2
-
     from fusenode.capture.pairs import read_pairs
     from fusenode.imaging import registration
     from fusenode.imaging.calibration import size_of
@@ -58,6 +56,7 @@ def calibrate(
     from fusenode.imaging.registration.overlay import draw_overlay
     from fusenode.imaging.registration.points import calibrate_points
     from fusenode.imaging.registration.points_file import read_points
+    from fusenode.imaging.stills import write_image
     from fusenode.imaging.thermal import ThermalSettings
     from fusenode.runtime.planning.launch import Fusion, Ir
     from fusenode.runtime.planning.launch_file import checked
@@ -85,10 +84,8 @@ def calibrate(
 
     clearest = max(clip, key=lambda pair: float(pair[0][::8, ::8].std()))
     picture = draw_overlay(*clearest, found, thermal)
-    for path in (output, overlay):
-        path.parent.mkdir(parents=True, exist_ok=True)
     found.save(output)
-    overlay.write_bytes(cv2.imencode(overlay.suffix, picture)[1].tobytes())
+    write_image(overlay, picture)
     print(f"{_describe(found)}\ncalibration  {output}\noverlay      {overlay}")
 
 

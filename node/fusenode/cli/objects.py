@@ -94,16 +94,16 @@ def hierarchy(
     ] = None,
 ) -> None:
     """Show the layers and the shared parts that an object model has learned."""
-    from fusenode.datasets.objects.recognition import write_picture
+    from fusenode.datasets.report import markdown_table
+    from fusenode.imaging.stills import write_image
     from fusenode.objects import ObjectModel
     from fusenode.objects.drawing import hierarchy_picture
 
     loaded = ObjectModel.load(model)
     if output:
-        write_picture(output, hierarchy_picture(loaded))
-    print("| Layer | Vertices | Shared by views | Shared by objects |\n| --- | --- | --- | --- |")
-    for layer, counts in enumerate(loaded.layers()):
-        print("|", " | ".join(map(str, [layer, *counts.values()])), "|")
+        write_image(output, hierarchy_picture(loaded))
+    rows = [(layer, *counts.values()) for layer, counts in enumerate(loaded.layers())]
+    print(markdown_table(("Layer", "Vertices", "Shared by views", "Shared by objects"), rows))
 
 
 def recognizer(model: Path, search: Search, annotate: Path | None) -> models.Recognize:

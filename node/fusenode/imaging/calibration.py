@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fusenode.errors import InputError
+from fusenode.files import replacing
 
 Size = tuple[int, int]
 Floats = NDArray[np.float64]
@@ -237,7 +238,8 @@ class Calibration:
     def save(self, path: str | Path) -> None:
         lines = (f'  "{key}": {json.dumps(value)}' for key, value in self.to_dict().items())
         try:
-            Path(path).write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+            with replacing(Path(path)) as partial:
+                partial.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}; check the path") from error
 

@@ -1,4 +1,4 @@
-"""Reading one image file."""
+"""Reading and writing one image file."""
 
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusenode.errors import InputError
+from fusenode.files import replacing
 
 
 def read_image(path: Path) -> NDArray[Any]:
@@ -20,3 +21,18 @@ def read_image(path: Path) -> NDArray[Any]:
     if pixels is None:
         raise InputError(f"{path} is damaged or not an image; replace or remove it")
     return pixels
+
+
+def write_image(path: Path, pixels: NDArray[Any]) -> None:
+    """In the format that the suffix names. The file appears only once it is whole."""
+    try:
+        is_coded, data = cv2.imencode(path.suffix, pixels)
+    except cv2.error:
+        is_coded = False
+    if not is_coded:
+        raise InputError(f"{path} names no format for this picture; end it in .png or .jpg")
+    try:
+        with replacing(path) as partial:
+            partial.write_bytes(data.tobytes())
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None

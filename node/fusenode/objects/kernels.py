@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from fusenode.arrays import Floats, Ints
-from fusenode.imaging.kernel_cache import cached_njit
+from fusenode.kernel_cache import cached_njit
 from fusenode.objects.network import APPEARANCE_SIZE, Tables
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])

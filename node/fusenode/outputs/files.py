@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import av
-import cv2
 from numpy.typing import NDArray
 
 from fusenode.capture.kinds import IMAGE_SUFFIXES
 from fusenode.capture.pairs import Pair, Pairs
 from fusenode.errors import InputError
 from fusenode.files import replacing
+from fusenode.imaging.stills import write_image
 from fusenode.outputs.h264 import H264Track
 
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi")
@@ -47,11 +47,7 @@ def _stills(path_for: Callable[[str], Path]) -> Iterator[Write]:
         if path in written:
             raise InputError(f"two pairs would both be saved as {path}; rename one")
         written.add(path)
-        coded, data = cv2.imencode(path.suffix, image)
-        if not coded:
-            raise InputError(f"{path} cannot hold this picture; use .png")
-        with replacing(path) as partial:
-            partial.write_bytes(data.tobytes())
+        write_image(path, image)
 
     yield write
 

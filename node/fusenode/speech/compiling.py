@@ -7,7 +7,7 @@ imports SciPy's linear algebra, which adds 0.2 s to every start.
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from fusenode.imaging.kernel_cache import cached_njit
+from fusenode.kernel_cache import cached_njit
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -4,11 +4,9 @@ from typing import Any
 
 import numpy as np
 import soxr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fusenode.errors import InputError
-
-Floats = NDArray[np.floating[Any]]
 
 _RATES_HZ = range(4_000, 768_001)
 _MAX_CHANNELS = 64

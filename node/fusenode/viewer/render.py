@@ -3,12 +3,11 @@
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from fusenode.arrays import Pixels
 from fusenode.imaging.pixels import VisibleScale, as_thermal, as_visible
 from fusenode.imaging.thermal import ThermalConditioner
 from fusenode.viewer.feed import tag_of
@@ -16,8 +15,6 @@ from fusewire import Image, topics
 
 FULL_SCALE_SIGMA = 16.0  # grey levels; the page's legend says the same
 _JPEG_QUALITY = 88
-
-Pixels = NDArray[Any]
 
 
 class Renderer:

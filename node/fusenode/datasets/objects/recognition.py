@@ -10,6 +10,7 @@ from fusenode.capture.kinds import is_still
 from fusenode.datasets.objects.clouds import is_cloud
 from fusenode.datasets.objects.data import read_picture, read_scene
 from fusenode.errors import InputError
+from fusenode.imaging.stills import write_image
 from fusenode.objects import Detection, ObjectFinder, ObjectsHypothesis, ObjectTracker, ShapeFinder
 from fusenode.objects.drawing import annotated
 from fusenode.objects.surfaces import Intrinsics
@@ -18,7 +19,6 @@ from fusenode.workers.eight_bit import EightBit
 from fusewire import topics
 
 _Frame = tuple[int, Pixels | None, list[Detection]]
-_COLOUR_FORMATS = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 
 
 def recognize_objects(
@@ -38,18 +38,8 @@ def recognize_objects(
     for number, (stamp_ns, pixels, found) in enumerate(frames):
         if annotate and pixels is not None:
             name = f"{path.name}.png" if is_still(path) else f"{path.name}-{number:06}.png"
-            write_picture(Path(annotate, name), annotated(pixels, found))
+            write_image(Path(annotate, name), annotated(pixels, found))
         yield ObjectsHypothesis.of_frame(found, number, stamp_ns)
-
-
-def write_picture(path: Path, pixels: Pixels) -> None:
-    if path.suffix.lower() not in _COLOUR_FORMATS:
-        raise InputError(f"{path} names no format for colour pictures; end it in .png or .jpg")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(cv2.imencode(path.suffix, pixels)[1].tobytes())
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
 
 
 def _in_pictures(finder: ObjectFinder, path: Path) -> Iterator[_Frame]:

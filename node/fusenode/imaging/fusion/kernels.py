@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 from fusenode.compiling import before_compiling
-from fusenode.imaging.kernel_cache import cached_njit
+from fusenode.kernel_cache import cached_njit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Signature = tuple[Any, ...]

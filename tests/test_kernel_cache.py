@@ -3,7 +3,7 @@ import sys
 
 KERNEL = """
 from constants import GAIN
-from fusenode.imaging.kernel_cache import cached_njit
+from fusenode.kernel_cache import cached_njit
 
 scaled = cached_njit(lambda x: GAIN * x)
 print(scaled(2), "loaded" if scaled.stats.cache_hits else "compiled")

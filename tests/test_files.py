@@ -1,0 +1,27 @@
+import os
+
+import pytest
+
+from fusenode.files import replacing
+
+
+def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
+    (path := tmp_path / "rig.json").write_text("old")
+    with pytest.raises(FileNotFoundError), replacing(path) as partial:
+        partial.unlink()
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_link_is_written_through(tmp_path):
+    (link := tmp_path / "current.json").symlink_to(target := tmp_path / "rig.json")
+    with replacing(link) as partial:
+        partial.write_text("new")
+    assert link.is_symlink()
+    assert target.read_text() == "new"
+
+
+def test_a_pipe_is_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "out.mp4")
+    with pytest.raises(OSError, match="not an ordinary file"), replacing(pipe):
+        pass
+    assert pipe.is_fifo()
