@@ -6,6 +6,7 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike
 
+from fusenode.arrays import Floats
 from fusenode.errors import InputError
 
 _RATES_HZ = range(4_000, 768_001)
