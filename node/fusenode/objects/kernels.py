@@ -5,15 +5,13 @@ The caller owns every array, so the kernels run without reference counting.
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from fusenode.arrays import Floats, Ints
-from fusenode.kernel_cache import cached_njit
+from fusenode.kernel_cache import Function, cached_njit
 from fusenode.objects.network import APPEARANCE_SIZE, Tables
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 DIRECTIONS = 16
 POINTS = 1 << 22  # more than any scene has
@@ -40,9 +38,9 @@ class Scene(NamedTuple):
     rarity: Floats  # (vertices,): -log of the chance that clutter passes for a primitive
 
 
-def kernel(function: _Function) -> _Function:
+def kernel(function: Function) -> Function:
     options = {"nogil": True, "fastmath": True, "error_model": "numpy"}
-    return cast(_Function, cached_njit(function, **options, _nrt=False, forceinline=True))
+    return cached_njit(function, **options, _nrt=False, forceinline=True)
 
 
 @kernel

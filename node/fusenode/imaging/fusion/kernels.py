@@ -6,14 +6,13 @@ Every kernel has fixed signatures, so no input can cause a compilation in mid-st
 import os
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
 from fusenode.compiling import before_compiling
-from fusenode.kernel_cache import cached_njit
+from fusenode.kernel_cache import Function, cached_njit
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Signature = tuple[Any, ...]
 
 # Kernels allocate nothing, so they can do without reference counts.
@@ -37,7 +36,7 @@ def kernel(*signatures: Signature) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         compiled = cached_njit(function, **_OPTIONS)
         _signatures[compiled] = list(signatures)
-        return cast(Function, compiled)
+        return compiled
 
     return register
 
