@@ -12,6 +12,13 @@ def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
+def test_two_files_of_one_kind_can_be_written_side_by_side(tmp_path):
+    with replacing(tmp_path / "a.json") as first, replacing(tmp_path / "b.json") as second:
+        first.write_text("a")
+        second.write_text("b")
+    assert [file.read_text() for file in sorted(tmp_path.iterdir())] == ["a", "b"]
+
+
 def test_a_link_is_written_through(tmp_path):
     (link := tmp_path / "current.json").symlink_to(target := tmp_path / "rig.json")
     with replacing(link) as partial:

@@ -27,7 +27,8 @@ def read_text(path: str | Path, max_mb: int = 1) -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields where to write. That file takes the place of `path` once the block has succeeded."""
-    name, path = f"{PARTIAL}{os.getpid()}{path.suffix.lower()}", path.resolve()  # keeps a link
+    name = f"{PARTIAL}{os.urandom(8).hex()}{path.suffix.lower()}"
+    path = path.resolve()  # keeps a link
     if path.exists() and not path.is_file():
         raise FileExistsError(errno.EEXIST, "it is not an ordinary file", str(path))
     path.parent.mkdir(parents=True, exist_ok=True)

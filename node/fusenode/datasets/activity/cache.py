@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import os
-import threading
 import zipfile
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import numpy as np
 from fusenode.activity.backbone import Backbones
 from fusenode.activity.evidence import MODALITIES, Observation, Observations
 from fusenode.activity.senses import FEATURES_VERSION
+from fusenode.files import replacing
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +36,9 @@ def store(entry: Path, observations: Observations) -> None:
             column = [getattr(each, field) for each in stream]
             arrays[f"{modality}.{field}"] = np.array([v for v in column if v is not None])
             arrays[f"{modality}.{field}.given"] = np.array([v is not None for v in column])
-    partial = entry.with_suffix(f".{threading.get_native_id()}.npz")
     try:
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        np.savez(partial, **arrays)  # type: ignore[arg-type]
-        partial.replace(entry)
+        with replacing(entry) as partial:
+            np.savez(partial, **arrays)  # type: ignore[arg-type]
     except OSError as error:
         log.warning("cannot keep features in %s: %s", entry.parent, error.strerror)
 
