@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import math
 import re
 from pathlib import Path
@@ -10,10 +9,10 @@ from typing import NamedTuple
 
 from fusenode.errors import InputError
 from fusenode.files import read_text
+from fusenode.spreadsheets import SEPARATORS, cells_of, find_header
 
 _COLUMNS = ("visible_x", "visible_y", "ir_x", "ir_y")
 _SENSORS = {"visible": "vis(?:ible)?|rgb|cam(?:era)?", "ir": "ir|infrared|thermal"}
-_SEPARATORS = ",;\t| "
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # But not a spreadsheet's error.
 _MAYBE_THOUSANDS = re.compile(r"[1-9]([.,])\d{3}")
 _MAX_PAIRS = 500
@@ -29,19 +28,23 @@ class PointPair(NamedTuple):
 def read_points(path: str | Path) -> list[PointPair]:
     """The rows below a header that names the four columns, in any order and among any others."""
     lines = read_text(path).splitlines()
-    header_line, separator, columns = _find_header(path, lines)
-    width = len(_cells(lines[header_line - 1], separator))
+    if not (header := find_header(lines, _COLUMNS, _column_name, SEPARATORS + " ")):
+        raise InputError(
+            f"{path} does not say which column is which; "
+            f"begin it with the line {','.join(_COLUMNS)}"
+        )
+    columns = [header.names.index(name) for name in _COLUMNS]
     pairs = []
     line_of_number: dict[str, int] = {}
-    for number, line in enumerate(lines[header_line:], header_line + 1):
-        cells = _cells(line, separator)
+    for number, line in enumerate(lines[header.line :], header.line + 1):
+        cells = cells_of(line, header.separator)
         if not any(cells) or _COMMENT.match(cells[0]):
             continue
         try:
             x, y, ir_x, ir_y = (float(cells[column].replace(",", ".")) for column in columns)
         except (ValueError, IndexError):
             x = y = ir_x = ir_y = math.nan
-        if not math.isfinite(x + y + ir_x + ir_y) or any(cells[width:]):
+        if not math.isfinite(x + y + ir_x + ir_y) or any(cells[len(header.names) :]):
             raise InputError(
                 f"{path}, line {number}: {line.strip()[:60]!r} does not give one number "
                 "for each column; correct or remove it"
@@ -65,28 +68,10 @@ def _check_thousands(path: str | Path, line_of_number: dict[str, int]) -> None:
             )
 
 
-def _find_header(path: str | Path, lines: list[str]) -> tuple[int, str, list[int]]:
-    for number, line in enumerate(lines[:100], 1):
-        for separator in _SEPARATORS:
-            names = [_column_name(cell) for cell in _cells(line, separator)]
-            if all(names.count(column) == 1 for column in _COLUMNS):
-                return number, separator, [names.index(column) for column in _COLUMNS]
-    raise InputError(
-        f"{path} does not say which column is which; begin it with the line {','.join(_COLUMNS)}"
-    )
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    line = line[: csv.field_size_limit()].rstrip()
-    line = line.lstrip() if separator == " " else line
-    row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in row]
-
-
-def _column_name(cell: str) -> str | None:
+def _column_name(cell: str) -> str:
     """`ir_x` for "IR x", "x_ir", "Thermal X (px)" and the like."""
     letters = re.sub(r"[^a-z]|\b(px|pixels?)\b", "", cell.lower().replace("_", " "))
     for sensor, spellings in _SENSORS.items():
         if match := re.fullmatch(rf"(?:{spellings})([xy])|([xy])(?:{spellings})", letters):
             return f"{sensor}_{match[1] or match[2]}"
-    return None
+    return ""
