@@ -11,7 +11,8 @@ HOST = "fusenode.runtime.part.main"
 @pytest.mark.parametrize(
     ("modules", "allowed"),
     [
-        ("fusewire", "msgpack numpy zmq"),
+        ("fusewire", ""),
+        ("fusewire; from fusewire import *", "msgpack numpy zmq"),
         ("fusenode.cli.main", "fusenode"),
         ("fusenode.runtime.supervising.supervisor", "fusenode msgpack numpy pydantic zmq"),
         (

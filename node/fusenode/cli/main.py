@@ -84,7 +84,7 @@ def _options(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # its failures are told in our words
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # cleans up as it goes
     atexit.register(gc.freeze)  # or collecting all that was imported takes 0.2 s at the end
     log_to_stderr("fusenode")
