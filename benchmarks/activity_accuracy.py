@@ -1,7 +1,5 @@
 """Accuracy, calibration, unseen classes and faulty sensors, leaving out one group at a time.
 
-    python benchmarks/activity_accuracy.py [DATA]
-
 Each fold trains as a user would, and so chooses its own settings and thresholds. Each also judges
 all unseen clips. Intervals are 95%, from resampling whole groups; differences are paired.
 """
@@ -12,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from activity_data import (
     KNOWN,
-    data_folder,
+    UCF,
     embedded,
     files_of,
     held_out,
@@ -171,7 +169,7 @@ def print_unseen(name, known, draws, clips, verdicts):
 def main():
     backbones = load_backbones()
     clips, unseen = embedded(backbones, *KNOWN), embedded(backbones, "unseen")
-    mute_files = list_clips(data_folder().with_name("ucf101-silent") / "unseen")
+    mute_files = list_clips(UCF.with_name("ucf101-silent") / "unseen")
     mute = embed_clips(mute_files, backbones, default_cache())
     truth = np.unique([clip.label for clip in clips], return_inverse=True)[1]
     groups = np.array([clip.group for clip in clips])

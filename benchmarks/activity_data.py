@@ -1,10 +1,8 @@
 """What the activity benchmarks share: the UCF101 excerpt, folds of whole groups, and intervals."""
 
-import sys
-from pathlib import Path
-
 import cv2
 import numpy as np
+from measure import DATA
 
 from fusenode.activity.training import train_classifier
 from fusenode.datasets.activity.cache import default_cache
@@ -12,18 +10,13 @@ from fusenode.datasets.activity.data import embed_clips, list_clips
 
 cv2.setNumThreads(1)
 
+UCF = DATA / "av-activity" / "ucf101-av"  # with train/, test/ and unseen/
 KNOWN = ("train", "test")
-
-
-def data_folder():
-    """It has train/, test/ and unseen/, each laid out as <label>/<clips>."""
-    default = Path(__file__).resolve().parents[2] / "shared/data/av-activity/ucf101-av"
-    return Path(sys.argv[1]) if len(sys.argv) > 1 else default
 
 
 def files_of(*splits):
     """In the order of their groups."""
-    files = (file for split in splits for file in list_clips(data_folder() / split))
+    files = (file for split in splits for file in list_clips(UCF / split))
     return sorted(files, key=lambda file: file.group)
 
 

@@ -1,7 +1,5 @@
 """How well unseen classes are refused with two or three labels, leaving out one group at a time.
 
-    python benchmarks/activity_few_labels.py [DATA]
-
 The labels are drawn at random. Every clip of any other class counts as unseen.
 """
 

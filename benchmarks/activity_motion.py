@@ -1,7 +1,5 @@
 """Classes that differ only in motion, by sight alone, on scenes that training never saw.
 
-    python benchmarks/activity_motion.py [DATA]
-
 Intervals are 95%, from resampling whole groups.
 """
 

@@ -1,7 +1,5 @@
 """Segment boundaries, and the costs of training and of running live.
 
-    python benchmarks/activity_streaming.py [DATA]
-
 A flip is a revision that changes the label of an open segment.
 """
 
@@ -10,7 +8,7 @@ from itertools import pairwise, takewhile
 
 import cv2
 import numpy as np
-from activity_data import data_folder, embedded, held_out
+from activity_data import UCF, embedded, held_out
 from measure import print_table
 
 from fusenode import ActivityRecognizer, train_activity
@@ -64,7 +62,7 @@ def boundaries(name, classifiers_and_clips, orders):
 def live_cost(model):
     """From decoded 640x480 pictures and 44.1 kHz sound, as the worker gets them."""
     busy_s = played_s = count = 0
-    for file in list_clips(data_folder() / "test")[::4]:
+    for file in list_clips(UCF / "test")[::4]:
         recognizer = ActivityRecognizer(model)
         for each in takewhile(lambda each: each.stamp_ns < 6e9, read_stimuli(file.path)):
             if isinstance(each, Picture):
@@ -78,7 +76,7 @@ def live_cost(model):
 
 def timed_training(cache):
     start_s = time.process_time()
-    model = train_activity(data_folder() / "train", cache=cache)
+    model = train_activity(UCF / "train", cache=cache)
     source = "from cached features" if cache else "afresh"
     print(f"Training {source}: {time.process_time() - start_s:.0f} s of a core")
     return model

@@ -1,20 +1,19 @@
 """The exported backbones against their own libraries, and sampling against bayesian-torch.
 
     pip install torch transformers timm && pip install --no-deps bayesian-torch
-    python benchmarks/activity_torch.py [DATA]
+    python benchmarks/activity_torch.py
 
 It fails if an export in floating point differs from the original.
 """
 
 import itertools
-import time
 
 import cv2
 import numpy as np
 import torch
-from activity_data import data_folder
+from activity_data import UCF
 from bayesian_torch.layers import LinearFlipout, LinearReparameterization
-from measure import print_table
+from measure import print_table, timed
 from transformers import AutoModel, WhisperFeatureExtractor
 
 from fusenode.activity.hearing import HOP_SAMPLES, RATE_HZ, log_mel, power_spectrogram
@@ -105,9 +104,7 @@ def sampling(sizes, samples):
     best_ms = np.full(len(contenders), np.inf)
     for _ in range(7):
         for place, contender in enumerate(contenders):
-            start_s = time.process_time()
-            contender()
-            best_ms[place] = min(best_ms[place], (time.process_time() - start_s) * 1e3)
+            best_ms[place] = min(best_ms[place], timed(contender)[1] * 1e3)
     return ["-".join(map(str, sizes)), str(samples), *best_ms]
 
 
@@ -127,7 +124,7 @@ if __name__ == "__main__":
             sampling([1024, 256, 128, 10], 40),
         ],
     )
-    files = [file.path for file in list_clips(data_folder() / "test")[::3]]
+    files = [file.path for file in list_clips(UCF / "test")[::3]]
     mobilenets = ("timm/mobilenetv3_small_100.lamb_in1k", "timm/mobilenetv3_large_100.ra_in1k")
     rows = [dinov2(files), whisper(files), *(mobilenet(files, name) for name in mobilenets)]
     print_table(["Lowest cosine to the original", "Floating point", "As stored"], rows)

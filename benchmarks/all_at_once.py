@@ -1,5 +1,6 @@
 """Fusion at 640x480 and 30 Hz with all three recognisers and the recorder, on real footage."""
 
+import argparse
 import os
 import subprocess
 import tempfile
@@ -7,30 +8,28 @@ import time
 from pathlib import Path
 
 import numpy as np
-import psutil
-from fusion_data import argument_parser
-from measure import FUSENODE, footprint, free_endpoint, print_table, running
+from measure import DATA, FUSENODE, GRAMMAR, free_endpoint, print_table, running
+from rigs import CLIP
+from usage import cpu_s, footprint
 
 import fusewire
 
-GRAMMAR = Path(__file__).resolve().parents[1] / "examples/grid.jsgf"
 
-
-def models(data, folder):
+def models(folder):
     """Nine objects, the GRID grammar and ten activities. Those already in `folder` are kept."""
     for kind, source in (
-        ("objects", [data / "objects/coil-100/train"]),
+        ("objects", [DATA / "objects/coil-100/train"]),
         ("speech", ["--grammar", GRAMMAR]),
-        ("activity", [data / "av-activity/ucf101-av/train"]),
+        ("activity", [DATA / "av-activity/ucf101-av/train"]),
     ):
         if not (folder / kind).exists():
             subprocess.run([FUSENODE, "train", kind, *source, "-o", folder / kind], check=True)
         yield from ("--model", folder / kind)
 
 
-def with_a_speaker(video, data, path):
+def with_a_speaker(video, path):
     """The footage, with a face in one corner that says one command after another."""
-    said = sorted((data / "av-speech/grid-s1/clips").iterdir())[:5]
+    said = sorted((DATA / "av-speech/grid-s1/clips").iterdir())[:5]
     inputs = [word for file in (*said, video) for word in ("-i", file)]
     graph = f"concat={len(said)}:v=1:a=1[face][a];[{len(said)}:v][face]overlay=shortest=1"
     output = ["-map", "[a]", "-t", "13.5", "-preset", "veryfast", "-c:a", "flac", path]
@@ -40,32 +39,27 @@ def with_a_speaker(video, data, path):
     return path
 
 
-def cpu_s(pid):
-    family = [psutil.Process(pid), *psutil.Process(pid).children()]
-    return sum(sum(process.cpu_times()[:2]) for process in family)
-
-
 def main():
-    parser = argument_parser(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--models", type=Path, help="a folder in which to keep them")
     options = parser.parse_args()
-    clip, endpoint = options.data / "visible-ir/m3svd-smoke", free_endpoint()
+    endpoint = free_endpoint()
     with tempfile.TemporaryDirectory() as name:
-        camera = with_a_speaker(clip / "visible.mp4", options.data, Path(name, "camera.mkv"))
-        command = [FUSENODE, "run", "--camera", camera, "--mic", camera, "--ir", clip / "ir.mp4"]
+        camera = with_a_speaker(CLIP / "visible.mp4", Path(name, "camera.mkv"))
+        command = [FUSENODE, "run", "--camera", camera, "--mic", camera, "--ir", CLIP / "ir.mp4"]
         command += ["--loop", "--record", f"{name}/all.mcap"]
-        command += [*models(options.data, options.models or Path(name)), "--endpoint", endpoint]
+        command += [*models(options.models or Path(name)), "--endpoint", endpoint]
         with (
             fusewire.Subscriber("fused/image", endpoint=endpoint) as frames,
             running(*command, env=os.environ | {"STATE_DIRECTORY": name}) as node,
         ):
             first, latencies_ms, skipped = frames.receive(300), [], 0
-            began = time.monotonic(), cpu_s(node.pid)
+            began = time.monotonic(), sum(cpu_s(node.pid))
             while (frame := frames.receive(10)).stamp_ns < first.stamp_ns + options.seconds * 1e9:
                 latencies_ms.append((time.time_ns() - frame.stamp_ns) / 1e6)
                 skipped += frame.missed + frame.meta["skipped"]
-            cores = (cpu_s(node.pid) - began[1]) / (time.monotonic() - began[0])
+            cores = (sum(cpu_s(node.pid)) - began[1]) / (time.monotonic() - began[0])
             memory_mb = footprint(node.pid, ["Pss"])["memory_mb"]
             subprocess.run([FUSENODE, "top", "--once", "--endpoint", endpoint], check=True)
     print_table(

@@ -16,7 +16,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 import zmq
-from measure import footprint, free_endpoint, print_table
+from measure import free_endpoint, print_table
+from usage import footprint
 
 import fusewire
 from fusenode.runtime.tracing import check_of

@@ -3,6 +3,7 @@
 Each runs on a small input and on ten times as much, after a first round that compiles and fetches.
 """
 
+import argparse
 import csv
 import itertools
 import os
@@ -14,11 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from fusion_data import argument_parser
-from measure import FUSENODE, free_endpoint, running
+from measure import DATA, FUSENODE, GRAMMAR, REPOSITORY, ffmpeg, free_endpoint, running
 
-REPOSITORY = Path(__file__).resolve().parents[1]
-GRAMMAR = REPOSITORY / "examples/grid.jsgf"
 IN_PYTHON = {
     "`ImageFusion.update`": (
         "30 frames",
@@ -73,10 +71,6 @@ COMMANDS = [
 ]
 
 
-def ffmpeg(source, options, target):
-    subprocess.run(["ffmpeg", "-v", "error", "-i", source, *options.split(), target], check=True)
-
-
 def copy(files, folder):
     folder.mkdir(parents=True, exist_ok=True)
     for file in files:
@@ -94,9 +88,9 @@ def copy_labelled(source, count, folder):
     return [row["transcript"] for row in rows]
 
 
-def lay_out(data, folder, times):
+def lay_out(folder, times):
     for side in ("visible", "ir"):
-        clip = data / f"visible-ir/m3svd-stairs/{side}.mp4"
+        clip = DATA / f"visible-ir/m3svd-stairs/{side}.mp4"
         (folder / side).mkdir(parents=True)
         ffmpeg(
             clip,
@@ -105,13 +99,13 @@ def lay_out(data, folder, times):
         )
         ffmpeg(clip, f"-vf scale=iw*{times**0.5}:-1 -frames 1", folder / f"{side}.png")
         ffmpeg(clip, f"-vf framestep=5 -fps_mode vfr -frames {times}", folder / side / "%d.png")
-    for thing in sorted((data / "objects/coil-20/train").iterdir())[:times]:
+    for thing in sorted((DATA / "objects/coil-20/train").iterdir())[:times]:
         copy(thing.iterdir(), folder / "things" / thing.name)
-    copy_labelled(data / "av-speech/fsdd", 60 * times, folder / "digits")
-    phrases = copy_labelled(data / "av-speech/grid-s1", 10 * times, folder / "phrases-said")
+    copy_labelled(DATA / "av-speech/fsdd", 60 * times, folder / "digits")
+    phrases = copy_labelled(DATA / "av-speech/grid-s1", 10 * times, folder / "phrases-said")
     (folder / "phrases.txt").write_text("\n".join(phrases))
-    copy_labelled(data / "av-speech/grid-s1", 6 * times, folder / "said")
-    activities = data / "av-activity/ucf101-av"
+    copy_labelled(DATA / "av-speech/grid-s1", 6 * times, folder / "said")
+    activities = DATA / "av-activity/ucf101-av"
     for label in sorted((activities / "train").iterdir())[: max(times, 2)]:
         clips = sorted(label.iterdir())
         copy(clips if times > 1 else [*clips[:2], clips[-1]], folder / "activities" / label.name)
@@ -161,7 +155,7 @@ def instant_ones(folder):
 
 
 def main():
-    data = argument_parser(__doc__).parse_args().data.resolve()
+    argparse.ArgumentParser(description=__doc__).parse_args()
     with tempfile.TemporaryDirectory() as name:
         os.environ.update(
             FUSENODE_ENDPOINT=free_endpoint(), FUSENODE_KEYS=name, XDG_CACHE_HOME=name
@@ -175,7 +169,7 @@ def main():
             (Path(name, "small"), 1),
             (Path(name, "large"), 10),
         ):
-            lay_out(data, folder, times)
+            lay_out(folder, times)
             columns.append(list(time_all(folder, Path(name, "first/rig.mcap"), times)))
     labels = itertools.chain(
         (command[:2] for command in COMMANDS),

@@ -1,21 +1,15 @@
 """The footage that fusion is measured on: public sets, and scenes whose truth is known."""
 
-import argparse
 from itertools import islice
-from pathlib import Path
 
 import cv2
 import numpy as np
+from measure import DATA
 
+PAIRS = DATA / "visible-ir"
 STILL_SETS = ("vifb", "roadscene", "tno-stills")
 FIXED_CAMERA_SETS = ("m3svd-stairs", "m3svd-smoke", "m3svd-night", "tno-nato-camp")
 NOISE_SIGMAS = ((4, 16), (12, 12), (16, 4))
-
-
-def argument_parser(description):
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
-    return parser
 
 
 def read_frames(path):
@@ -25,13 +19,13 @@ def read_frames(path):
         return
     video = cv2.VideoCapture(str(path.with_suffix(".mp4")))
     if not video.isOpened():
-        raise SystemExit(f"no pictures at {path}; name the folder that holds visible-ir")
+        raise SystemExit(f"no pictures at {path}")
     while (frame := video.read()[1]) is not None:
         yield frame
 
 
-def read_pairs(data, name, count=None):
-    folder = data / "visible-ir" / name
+def read_pairs(name, count=None):
+    folder = PAIRS / name
     pairs = zip(read_frames(folder / "visible"), read_frames(folder / "ir"), strict=True)
     return list(islice(pairs, count))
 

@@ -1,5 +1,6 @@
 """Edge transfer and similarity on stills, flicker on videos, and accuracy on known scenes."""
 
+import argparse
 import csv
 
 import numpy as np
@@ -7,8 +8,8 @@ from fusion_baseline import Selection
 from fusion_data import (
     FIXED_CAMERA_SETS,
     NOISE_SIGMAS,
+    PAIRS,
     STILL_SETS,
-    argument_parser,
     known_scene,
     read_frames,
     read_pairs,
@@ -30,15 +31,15 @@ def scores(pairs, pictures):
     return "{:.3f}  {:.3f}".format(*np.mean(each, 0))
 
 
-def stills(data):
+def stills():
     print(f"{'Stills':<41}Qabf   SSIM")
     for name in STILL_SETS:
-        pairs = read_pairs(data, name)
+        pairs = read_pairs(name)
         for method in "map", "ml", "select", "average":
             pictures = (as_published(ImageFusion(method).update(*pair).image) for pair in pairs)
             print(f"  {name:<16}{method:<22}{scores(pairs, pictures)}")
         if name == "vifb":
-            published_results(data / "visible-ir" / name, pairs)
+            published_results(PAIRS / name, pairs)
 
 
 def published_results(folder, pairs):
@@ -50,10 +51,10 @@ def published_results(folder, pairs):
         print(f"  {folder.name:<16}{method.name:<22}{scores(pairs, read_frames(method))}  {theirs}")
 
 
-def videos(data):
+def videos():
     print(f"{'Flicker, grey levels':<20}  MAP  selection  ratio")
     for name in FIXED_CAMERA_SETS:
-        pairs = [(grey(visible), grey(ir)) for visible, ir in read_pairs(data, name)]
+        pairs = [(grey(visible), grey(ir)) for visible, ir in read_pairs(name)]
         fusion, selection = ImageFusion(), Selection()
         ours = flicker(pairs, (fusion.update(*pair).image for pair in pairs))
         theirs = flicker(pairs, (selection.update(*pair).copy() for pair in pairs))
@@ -71,9 +72,9 @@ def known_scene_scores(frames):
     return np.mean(gains[SETTLING_FRAMES:]), gains[0], np.mean(covered[SETTLING_FRAMES:])
 
 
-def known_scenes(data):
+def known_scenes():
     print(f"{'Known scenes':<22}gain dB (range)  first frame  coverage (range)")
-    pictures = [grey(read_pairs(data, name, 1)[0][0]) for name in KNOWN_PICTURES]
+    pictures = [grey(read_pairs(name, 1)[0][0]) for name in KNOWN_PICTURES]
     for camera, pan_px in PANS_PX.items():
         for sigmas in NOISE_SIGMAS:
             each = [known_scene_scores(known_scene(p, sigmas, pan_px=pan_px)) for p in pictures]
@@ -85,11 +86,11 @@ def known_scenes(data):
 
 def main():
     parts = {"stills": stills, "videos": videos, "known": known_scenes}
-    parser = argument_parser(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     options = parser.parse_args()
     for name in [options.only] if options.only else parts:
-        parts[name](options.data)
+        parts[name]()
 
 
 if __name__ == "__main__":

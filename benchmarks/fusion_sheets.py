@@ -1,11 +1,12 @@
 """Contact sheets of every registered set, to judge by eye; written outside the checkout."""
 
+import argparse
 import tempfile
 from pathlib import Path
 
 import cv2
 import numpy as np
-from fusion_data import FIXED_CAMERA_SETS, STILL_SETS, argument_parser, read_frames, read_pairs
+from fusion_data import FIXED_CAMERA_SETS, PAIRS, STILL_SETS, read_frames, read_pairs
 
 from fusenode import ImageFusion
 
@@ -21,9 +22,9 @@ def tile(picture, caption):
     return cv2.putText(picture, caption, (4, 15), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 255))
 
 
-def columns(data, name):
+def columns(name):
     """The pictures of each column. A video is fused whole, and then a few frames are shown."""
-    pairs = read_pairs(data, name)
+    pairs = read_pairs(name)
     is_video = name not in STILL_SETS
     shown = np.linspace(0, len(pairs) - 1, ROWS_PER_SHEET + 1, dtype=int)[1:]
 
@@ -37,13 +38,13 @@ def columns(data, name):
     visible, ir = zip(*([pairs[index] for index in shown] if is_video else pairs), strict=True)
     found = {"visible": visible, "IR": ir, "MAP": fused()}
     if name == "vifb":
-        published = data / "visible-ir" / name / "published-fused"
+        published = PAIRS / name / "published-fused"
         return found | {method: list(read_frames(published / method)) for method in PUBLISHED}
     return found | {"selection": fused(method="select"), "MAP, warm": fused(colouring="warm")}
 
 
 def main():
-    parser = argument_parser(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", type=Path, default=Path(tempfile.gettempdir()) / "fusion-sheets")
     parser.add_argument(
         "--sets", nargs="+", default=(*STILL_SETS, *FIXED_CAMERA_SETS, "m3svd-lake-pan")
@@ -51,7 +52,7 @@ def main():
     options = parser.parse_args()
     options.o.mkdir(parents=True, exist_ok=True)
     for name in options.sets:
-        found = columns(options.data, name)
+        found = columns(name)
         rows = [np.hstack(list(map(tile, row, found))) for row in zip(*found.values(), strict=True)]
         for sheet, first in enumerate(range(0, len(rows), ROWS_PER_SHEET)):
             path = options.o / f"{name}-{sheet}.png"

@@ -1,7 +1,6 @@
-"""What the benchmarks of live processes share."""
+"""What all benchmarks share. It needs only numpy, as ros2.py also runs under ROS's Python."""
 
 import contextlib
-import re
 import socket
 import subprocess
 import sys
@@ -9,13 +8,15 @@ import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 
-sys.path.append(str(Path(__file__).parents[1]))  # for the tests' cameras and networks
-
+REPOSITORY = Path(__file__).resolve().parents[1]
+DATA = REPOSITORY.parent / "shared" / "data"  # the public data sets, as for the tests
+GRAMMAR = REPOSITORY / "examples" / "grid.jsgf"
 FUSENODE = str(Path(sys.executable).with_name("fusenode"))
 RATE_HZ = 30
 WARM_UP_FRAMES = 30
+
+sys.path.append(str(REPOSITORY))  # for the tests' cameras and networks
 
 
 def free_endpoint():
@@ -42,30 +43,28 @@ def ticks():
         number += 1
 
 
-def print_latencies(title, latencies_ns):
-    """`latencies_ns` maps each contender's name to its samples."""
-    print(f"\n| {title} | Median ms | 99th percentile ms |\n| --- | --- | --- |")
-    for name, samples in latencies_ns.items():
-        median, tail = np.percentile(samples, [50, 99]) / 1e6
-        print(f"| {name} | {median:.2f} | {tail:.2f} |")
+def ffmpeg(source, options, target):
+    subprocess.run(["ffmpeg", "-v", "error", "-i", source, *options.split(), target], check=True)
+
+
+def timed(function, *arguments):
+    """Its result, and the seconds of CPU that it took."""
+    start_s = time.process_time()
+    return function(*arguments), time.process_time() - start_s
+
+
+def print_row(*cells, digits=1):
+    texts = (f"{cell:.{digits}f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("|", " | ".join(texts), "|", flush=True)
 
 
 def print_table(heads, rows, digits=2):
     print()
     for row in (heads, ["---"] * len(heads), *rows):
-        cells = (f"{v:.{digits}f}" if isinstance(v, float) else str(v) for v in row)
-        print("|", " | ".join(cells), "|")
+        print_row(*row, digits=digits)
 
 
-def footprint(pid, memory=("Pss_Anon", "Pss_Shmem")):
-    """Of a process and its descendants. By default it leaves out mapped files, such as libraries,
-    whose share changes with whatever else is running."""
-    family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
-    maps = "".join(Path(f"/proc/{process.pid}/smaps_rollup").read_text() for process in family)
-    sizes_kib = [int(size) for name in memory for size in re.findall(rf"\n{name}: +(\d+)", maps)]
-    return {
-        "processes": len(family),
-        "threads": sum(process.num_threads() for process in family),
-        "descriptors": sum(process.num_fds() for process in family),
-        "memory_mb": round(sum(sizes_kib) * 1024 / 1e6),
-    }
+def print_latencies(title, latencies_ns):
+    """`latencies_ns` maps each contender's name to its samples."""
+    rows = [(name, *np.percentile(each, [50, 99]) / 1e6) for name, each in latencies_ns.items()]
+    print_table((title, "Median ms", "99th percentile ms"), rows)

@@ -6,7 +6,6 @@ python benchmarks/network_cameras.py [--cuts 200] [--video h265] [--sound aac] [
 import argparse
 import contextlib
 import random
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,8 +15,6 @@ import psutil
 from measure import FUSENODE, free_endpoint, running
 
 import fusewire
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.capture.network import ModelCamera, Network, Pairs, mediamtx, url_of
 
 PART = "camera+ir+mic"

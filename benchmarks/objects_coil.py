@@ -4,6 +4,7 @@ import time
 
 import cv2
 import numpy as np
+from measure import timed
 from objects_data import cluttered, coil, is_hit, roads
 from objects_sift import SiftBaseline
 
@@ -47,11 +48,9 @@ def clutter(model, scenes):
     finder, sift = ObjectFinder(model), SiftBaseline(coil("coil-100", "train"))
     hits, times_s, parts = np.zeros(2), [], []
     for scene in scenes:
-        start_s = time.process_time()
-        found = finder.find(scene.pixels)
-        middle_s = time.process_time()
-        matched = sift.find(scene.pixels)
-        times_s.append((middle_s - start_s, time.process_time() - middle_s))
+        found, ours_s = timed(finder.find, scene.pixels)
+        matched, theirs_s = timed(sift.find, scene.pixels)
+        times_s.append((ours_s, theirs_s))
         hit = bool(found) and is_hit(found[0].label, found[0].box, scene)
         hits += hit, bool(matched) and is_hit(*matched, scene)
         parts += hidden_part_errors(finder, found[0], scene) if hit else ()

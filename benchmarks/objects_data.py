@@ -3,15 +3,14 @@
 import csv
 import json
 import re
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from measure import DATA
 
 from fusenode.objects import Example
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 OBJECTS = DATA / "objects"
 SIZE = (640, 480)
 

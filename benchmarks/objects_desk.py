@@ -5,12 +5,12 @@ With --folds, it leaves the test frames alone, and holds out each third of the t
 
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
+from measure import timed
 from objects_data import roads, write_linemod
 
 from fusenode.datasets.objects.data import read_examples, read_picture
@@ -53,18 +53,20 @@ def splits(folder):
         )
 
 
+def taught(folder):
+    return train_objects(*read_examples(folder))
+
+
 def main(folder):
     scores, times_s = {}, {}
     for train, test in splits(folder):
-        start_s = time.process_time()
-        model = train_objects(*read_examples(train))
-        print(f"taught {len(model.labels)} objects in {time.process_time() - start_s:.0f} s")
+        model, seconds = timed(taught, train)
+        print(f"taught {len(model.labels)} objects in {seconds:.0f} s")
         for path, truth in read_boxes(test / "boxes.csv").items():
             pixels = read_picture(path)
             for name, finder in finders(model).items():
-                start_s = time.process_time()
-                found = finder.candidates(pixels)
-                times_s.setdefault(name, []).append(time.process_time() - start_s)
+                found, seconds = timed(finder.candidates, pixels)
+                times_s.setdefault(name, []).append(seconds)
                 scores.setdefault(name, BoxScores()).add(finder, found, truth)
     print(scores_table(scores["whole"].evaluation()))
     for name, each in scores.items():

@@ -2,7 +2,8 @@
 
 import cv2
 import numpy as np
-from objects_data import DATA, OBJECTS, car_crops, car_scenes
+from measure import DATA
+from objects_data import OBJECTS, car_crops, car_scenes
 
 from fusenode.datasets.media import read_pictures
 from fusenode.objects import Example, ObjectFinder, ObjectTracker, train_objects

@@ -1,10 +1,10 @@
 """6-DoF poses with no initial guess: a bunny and a carton in scans, and a cat in a depth image."""
 
 import json
-import time
 
 import cv2
 import numpy as np
+from measure import timed
 from objects_data import OBJECTS
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
@@ -16,10 +16,9 @@ from fusenode.objects import Cloud, ShapeFinder, train_shapes
 def searched(shape, scene):
     finder = ShapeFinder(train_shapes({"shape": shape}))
     finder.find(shape)
-    start_s = time.process_time()
-    found = finder.find(scene)
+    found, seconds = timed(finder.find, scene)
     scores = [round(each.score, 2) for each in found]
-    print(f"  scores {scores} in {time.process_time() - start_s:.1f} s")
+    print(f"  scores {scores} in {seconds:.1f} s")
     return found[0].pose if found else np.eye(4)
 
 

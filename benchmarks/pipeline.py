@@ -15,7 +15,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from fusion_baseline import Selection
-from fusion_data import argument_parser, read_pairs
+from fusion_data import read_pairs
 from measure import FUSENODE, WARM_UP_FRAMES, free_endpoint, print_latencies, running, ticks
 
 import fusenode
@@ -29,7 +29,7 @@ def footage(path):
         return itertools.cycle(list(zip(stored["visible"], stored["ir"], strict=True)))
 
 
-def timed(stamps_ns):
+def latencies_of(stamps_ns):
     wanted = itertools.islice(stamps_ns, WARM_UP_FRAMES, WARM_UP_FRAMES + FRAMES)
     return [time.time_ns() - stamp_ns for stamp_ns in wanted]
 
@@ -54,7 +54,7 @@ def time_fusenode(path):
         fusewire.Subscriber("fused/image", endpoint=(endpoint := free_endpoint())) as frames,
         running(FUSENODE, "run", launch, "--endpoint", endpoint, **options),
     ):
-        return timed(frame.stamp_ns for frame in frames)
+        return latencies_of(frame.stamp_ns for frame in frames)
 
 
 def peer_capture(path, output):
@@ -94,11 +94,11 @@ def time_peer(path):
         running(sys.executable, __file__, "peer_fusion", inputs, fused),
         imagezmq.ImageHub(fused, REQ_REP=False) as hub,
     ):
-        return timed(hub.recv_image()[0] for _ in itertools.count())
+        return latencies_of(hub.recv_image()[0] for _ in itertools.count())
 
 
 def main():
-    pairs = read_pairs(argument_parser(__doc__).parse_args().data, "m3svd-stairs")
+    pairs = read_pairs("m3svd-stairs")
     colour, ir = zip(*pairs, strict=True)
     grey, ir = ([cv2.cvtColor(f, cv2.COLOR_BGR2GRAY) for f in frames] for frames in (colour, ir))
     with tempfile.TemporaryDirectory() as folder:
@@ -112,4 +112,4 @@ def main():
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[1]](*sys.argv[2:]) if "peer_" in "".join(sys.argv[1:2]) else main()
+    globals()[sys.argv[1]](*sys.argv[2:]) if sys.argv[1:] else main()

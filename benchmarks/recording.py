@@ -1,5 +1,6 @@
 """Recording a large rig live, and processing a small recording offline, through the command."""
 
+import argparse
 import re
 import subprocess
 import tempfile
@@ -7,9 +8,8 @@ import time
 from pathlib import Path
 
 import psutil
-from fusion_data import argument_parser
 from measure import FUSENODE, free_endpoint
-from startup_and_load import large_rig
+from rigs import SMALL_RIG, large_rig
 
 
 def record(options, path, seconds):
@@ -36,18 +36,16 @@ def process(path, seconds):
 
 
 def main():
-    parser = argument_parser(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=60)
-    arguments = parser.parse_args()
-    clip, seconds = arguments.data / "visible-ir/m3svd-smoke", arguments.seconds
+    seconds = parser.parse_args().seconds
     with tempfile.TemporaryDirectory() as folder:
-        large = large_rig(clip, folder)
+        large = large_rig(folder)
         print("record 1080p:", record(large, Path(folder, "large.mcap"), seconds), flush=True)
-    small = ["--camera", clip / "visible.mp4", "--ir", clip / "ir.mp4"]
     for length_s in (seconds / 10, seconds):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "small.mcap")
-            print(f"record {length_s:g} s of 640x480:", record(small, path, length_s))
+            print(f"record {length_s:g} s of 640x480:", record(SMALL_RIG, path, length_s))
             print("process it:", process(path, length_s), flush=True)
 
 

@@ -1,19 +1,20 @@
 """How well, how often and how fast rigs are aligned, and whether any is aligned wrongly.
 
-python benchmarks/registration.py [DATA] [--only PART]... [--overlays FOLDER]
+python benchmarks/registration.py [--only PART]... [--overlays FOLDER]
 """
 
 import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import argparse
 import csv
-import time
 from pathlib import Path
 
 import cv2
 import numpy as np
-from fusion_data import argument_parser, read_pairs
+from fusion_data import PAIRS, read_pairs
+from measure import timed
 
 from fusenode.capture.scene import Scene
 from fusenode.imaging.calibration import resizing, size_of
@@ -36,11 +37,6 @@ CORES = ((160, 120), (256, 192), (384, 288))
 WRONG = 0.03  # Of the overlap's extent. The sets' own alignment is out by up to half of this.
 
 
-def timed(function, *arguments):
-    start = time.process_time()
-    return function(*arguments), time.process_time() - start
-
-
 def attempt(visible, ir):
     try:
         return calibrate([(visible, ir)])
@@ -48,9 +44,9 @@ def attempt(visible, ir):
         return None
 
 
-def registered(data):
+def registered():
     for name, step in REGISTERED.items():
-        for visible, ir in read_pairs(data, name)[::step]:
+        for visible, ir in read_pairs(name)[::step]:
             yield name, visible, ir
 
 
@@ -67,14 +63,14 @@ def random_core(ir, random):
     return cv2.warpPerspective(blurred, core_to_ir, size, flags=flags), core_to_ir
 
 
-def reference(arguments):
+def reference():
     """Median error in IR pixels against the authors' hand alignment, from one pair."""
     name = "roadscene-unregistered"
-    with (arguments.data / "visible-ir" / name / "ir-to-visible.csv").open() as file:
+    with (PAIRS / name / "ir-to-visible.csv").open() as file:
         truths = [np.array(row[2:11], float).reshape(3, 3) for row in list(csv.reader(file))[1:]]
     for size in ((640, 512), (160, 128)):
         errors, slowest_s = [], 0
-        for (visible, ir), truth in zip(read_pairs(arguments.data, name), truths, strict=True):
+        for (visible, ir), truth in zip(read_pairs(name), truths, strict=True):
             small = cv2.resize(ir, size, interpolation=cv2.INTER_AREA)
             found, seconds = timed(attempt, visible, small)
             overlap = Overlap(truth @ resizing(size, size_of(ir)), size_of(visible), size)
@@ -85,23 +81,23 @@ def reference(arguments):
         print(f"  IR {size}: {overall:.2f} (each pair: {each}), in at most {slowest_s:.1f} s")
 
 
-def unreferenced(arguments):
+def unreferenced(overlays):
     """Real rigs with no reference: judge the overlays."""
     for name in ("metu-unregistered", "raw-flir-pairs"):
-        folder = arguments.data / "visible-ir" / name
+        folder = PAIRS / name
         for path in sorted((folder / "ir").iterdir()):
             visible = cv2.imread(str(folder / "visible" / path.name))
             ir = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
             found, seconds = timed(attempt, visible, ir)
             verdict = f"confidence {found.confidence:.2f}" if found else "refused"
             print(f"  {name}/{path.stem}: {verdict}, {seconds:.1f} s")
-            if found and arguments.overlays:
-                arguments.overlays.mkdir(parents=True, exist_ok=True)
+            if found and overlays:
+                overlays.mkdir(parents=True, exist_ok=True)
                 picture = draw_overlay(visible, ir, found)
-                cv2.imwrite(str(arguments.overlays / f"{name}-{path.stem}.png"), picture)
+                cv2.imwrite(str(overlays / f"{name}-{path.stem}.png"), picture)
 
 
-def simulated(arguments):
+def simulated():
     """Random cores on the simulator, whose mapping is exact."""
     random, errors = np.random.default_rng(0), []
     for seed in range(12):
@@ -115,10 +111,10 @@ def simulated(arguments):
     )
 
 
-def warped(arguments):
+def warped():
     """Registered pairs through random cores: smaller, rolled, turned and mirrored."""
     random, outcomes = np.random.default_rng(1), {}
-    for name, visible, ir in registered(arguments.data):
+    for name, visible, ir in registered():
         core, truth = random_core(ir, random)
         found, outcome = attempt(visible, core), "refused"
         if found:
@@ -131,9 +127,9 @@ def warped(arguments):
         )
 
 
-def mismatched(arguments):
+def mismatched():
     """The visible picture of one road scene with the IR of another."""
-    pairs, random = read_pairs(arguments.data, "roadscene"), np.random.default_rng(2)
+    pairs, random = read_pairs("roadscene"), np.random.default_rng(2)
     results = [
         timed(attempt, visible, ir)
         for (visible, _), (_, other) in zip(pairs[::2], pairs[1::2], strict=True)
@@ -144,17 +140,17 @@ def mismatched(arguments):
     print(f"  {accepted} of {len(results)} accepted; a refusal takes {median_s:.1f} s")
 
 
-def undisturbed(arguments):
+def undisturbed():
     """Registered pairs given to a new aligner."""
-    results = [timed(Aligner().update, *pair) for _, *pair in registered(arguments.data)]
+    results = [timed(Aligner().update, *pair) for _, *pair in registered()]
     changed = sum(found is not None for found, _ in results)
     median_ms, worst_ms = np.percentile([1e3 * seconds for _, seconds in results], (50, 100))
     print(f"  {changed} of {len(results)} changed; {median_ms:.0f} ms, at worst {worst_ms:.0f}")
 
 
-def running(arguments):
+def running():
     """The aligner's CPU time for each update of 1920x1080 with 640x512, once it has settled."""
-    (visible, ir), _, (_, unrelated), _ = read_pairs(arguments.data, "metu-unregistered")
+    (visible, ir), _, (_, unrelated), _ = read_pairs("metu-unregistered")
     pans = [np.roll(visible, 120 * shift, axis=1) for shift in range(16)]
     for label, pictures, thermal, count in (
         ("aligned", [visible], ir, 20),
@@ -171,7 +167,7 @@ PARTS = (reference, unreferenced, simulated, warped, mismatched, undisturbed, ru
 
 
 def main():
-    parser = argument_parser(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=[part.__name__ for part in PARTS])
     parser.add_argument("--overlays", type=Path, help="a folder for the overlay pictures")
     arguments = parser.parse_args()
@@ -179,7 +175,7 @@ def main():
     for part in PARTS:
         if not arguments.only or part.__name__ in arguments.only:
             print(f"{part.__name__}: {part.__doc__}", flush=True)
-            part(arguments)
+            part(arguments.overlays) if part is unreferenced else part()
 
 
 if __name__ == "__main__":

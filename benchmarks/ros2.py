@@ -16,13 +16,12 @@ import time
 from collections import defaultdict
 from functools import partial
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
-from measure import FUSENODE, WARM_UP_FRAMES, print_latencies, running, ticks
+from measure import FUSENODE, REPOSITORY, WARM_UP_FRAMES, print_latencies, running, ticks
 
 SHAPE = (1080, 1920, 3)
-TRANSPORTS = Path(__file__).parents[1] / "transports"
+TRANSPORTS = REPOSITORY / "transports"
 PROFILE = TRANSPORTS / "fusewire" / "bridges" / "fastdds.xml"
 
 

@@ -10,7 +10,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from measure import footprint, print_table
+from measure import print_table
+from usage import footprint
 
 from fusenode.capture.simulator import SimulatedCamera
 from fusenode.parts import Clock

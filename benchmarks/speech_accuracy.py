@@ -5,17 +5,8 @@ from collections import defaultdict
 
 import cv2
 import numpy as np
-from speech_data import (
-    GRID,
-    NOISES,
-    OTHERS,
-    RATE_HZ,
-    Pocketsphinx,
-    arguments,
-    clips,
-    noise,
-    print_row,
-)
+from measure import print_row
+from speech_data import GRID, NOISES, OTHERS, RATE_HZ, Pocketsphinx, arguments, clips, noise
 
 from fusenode import SpeechModel, SpeechRecognizer
 from fusenode.datasets.media import Sound, read_pictures

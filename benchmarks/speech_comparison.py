@@ -7,11 +7,13 @@ whole sentence, and a two-stream system gets the one fixed weight that is best o
 from typing import NamedTuple
 
 import numpy as np
-from speech_data import GRID, RATE_HZ, arguments, noise, print_row
+from measure import print_row
+from speech_data import GRID, RATE_HZ, arguments, noise
 
 from fusenode import SpeechModel, read_speech_clips
 from fusenode.datasets.media import Sound
 from fusenode.datasets.speech.evaluation import Tally
+from fusenode.progress import no_progress
 from fusenode.speech import hmms, training
 from fusenode.speech.corpus import Corpus, analyse
 from fusenode.speech.lips import fit_lip_mixtures, score_spread
@@ -38,7 +40,7 @@ class Trainer:
         self.clips = [each for each, _, seen in filmed if seen.mean() >= 0.5]
         self.video = [features for _, features, seen in filmed if seen.mean() >= 0.5]
         self.audio = [each.frames.features for each in self.clips]
-        copies = training.noisy_copies(self.clips, RATE_HZ, model.speech_mean, lambda *_: None)
+        copies = training.noisy_copies(self.clips, RATE_HZ, model.speech_mean, no_progress)
         self.copies = list(enumerate(self.audio))
         self.copies += [(index, x[padding : len(x) - padding]) for index, x, padding in copies]
 
@@ -72,9 +74,8 @@ class Trainer:
         scale /= score_spread(lips, np.concatenate(self.video)[spoken])
 
         def scores(a, v, weight):
-            return weight * audio.log_likelihoods(a) + (1 - weight) * scale * lips.log_likelihoods(
-                v
-            )
+            heard, seen = audio.log_likelihoods(a), lips.log_likelihoods(v)
+            return weight * heard + (1 - weight) * scale * seen
 
         return System(topology, scores)
 

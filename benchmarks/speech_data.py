@@ -1,19 +1,17 @@
 """What the speech benchmarks share. Run them with OMP_NUM_THREADS=1."""
 
 import argparse
-from pathlib import Path
 
 import cv2
 import numpy as np
+from measure import DATA, GRAMMAR
 
 from fusenode.datasets.media import read_sound
 from fusenode.datasets.speech.evaluation import Noise
 from fusenode.datasets.speech.labels import read_labels
 
-REPOSITORY = Path(__file__).resolve().parents[1]
-DATA = REPOSITORY.parent / "shared" / "data" / "av-speech"
-GRID, OTHERS = DATA / "grid-s1", DATA / "grid-other-speakers"
-GRAMMAR = REPOSITORY / "examples" / "grid.jsgf"
+SPEECH = DATA / "av-speech"
+GRID, OTHERS = SPEECH / "grid-s1", SPEECH / "grid-other-speakers"
 NOISES = ("coffee-shop", "city", "train", "boat")
 RATE_HZ = 16_000
 
@@ -35,16 +33,7 @@ def clips(folder, split):
 
 
 def noise(name):
-    return Noise(DATA / "noise" / f"{name}.flac")
-
-
-def print_row(*cells):
-    print(
-        "|",
-        " | ".join(f"{c:.1f}" if isinstance(c, float) else str(c) for c in cells),
-        "|",
-        flush=True,
-    )
+    return Noise(SPEECH / "noise" / f"{name}.flac")
 
 
 class Pocketsphinx:

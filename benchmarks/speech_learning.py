@@ -8,7 +8,8 @@ import random
 from collections import defaultdict
 from functools import cache
 
-from speech_data import GRAMMAR, GRID, OTHERS, RATE_HZ, Pocketsphinx, clips, noise, print_row
+from measure import GRAMMAR, print_row
+from speech_data import GRID, OTHERS, RATE_HZ, Pocketsphinx, clips, noise
 
 from fusenode import SpeechRecognizer, build_speech, read_grammar, recognize_speech
 from fusenode.datasets.media import read_pictures

@@ -7,18 +7,16 @@ import argparse
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-import psutil
-from speech_data import GRID, RATE_HZ, REPOSITORY, clips, print_row
+from measure import print_row
+from speech_data import GRID, RATE_HZ, clips
+from usage import cpu_s
 
 from fusenode.datasets.speech.evaluation import Tally
-
-sys.path.insert(0, str(REPOSITORY))
 from tests.harness import Node, Process, eventually
 
 
@@ -40,11 +38,10 @@ def sound_server(home):
 def play(node, samples, home):
     """The share of a core, in %, that each of the node's processes took meanwhile."""
     (np.clip(samples, -1, 1) * 32767).astype("<i2").tofile(home / "sound")
-    processes = [psutil.Process(node.pid), *node.descendants()]
-    before, start_s = [sum(each.cpu_times()[:2]) for each in processes], time.monotonic()
+    before, start_s = cpu_s(node.pid), time.monotonic()
     command = ["pacat", "-d", "mic", "--rate=16000", "--channels=1", home / "sound"]
     subprocess.run(command, check=True)
-    spent_s = np.subtract([sum(each.cpu_times()[:2]) for each in processes], before)
+    spent_s = np.subtract(cpu_s(node.pid), before)
     return 100 * spent_s / (time.monotonic() - start_s)
 
 

@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from speech_data import DATA, GRID, NOISES, RATE_HZ, arguments, clips, noise, print_row
+from measure import print_row
+from speech_data import GRID, NOISES, RATE_HZ, SPEECH, arguments, clips, noise
 
 from fusenode import SpeechRecognizer
 from fusenode.datasets.media import Sound, read_pictures, read_sound
@@ -34,12 +35,14 @@ SENTENCES = (
 def noises(_split):
     """Each recording at three levels."""
     for name, gain in itertools.product(NOISES, (0.1, 1, 4)):
-        yield gain * read_sound(DATA / "noise" / f"{name}.flac", 60).samples, []
+        yield gain * read_sound(SPEECH / "noise" / f"{name}.flac", 60).samples, []
 
 
 def digits(_split):
     """One speaker's digits, in strings of one to eight."""
-    recordings = sorted(clips(DATA / "fsdd", "test"), key=lambda clip: clip[0].name.split("_")[1:])
+    recordings = sorted(
+        clips(SPEECH / "fsdd", "test"), key=lambda clip: clip[0].name.split("_")[1:]
+    )
     waiting, lengths = [resampled(sound) for _, sound in recordings], itertools.cycle(range(1, 9))
     while waiting:
         length = next(lengths)

@@ -1,11 +1,10 @@
 """Thermal conditioning beside per-frame min-max normalising: cost, steadiness and palettes."""
 
-import argparse
 import time
-from pathlib import Path
 
 import cv2
 import numpy as np
+from fusion_data import PAIRS
 
 from fusenode.capture.scene import Scene
 from fusenode.imaging.thermal import ThermalConditioner, ThermalSettings
@@ -14,10 +13,8 @@ from fusenode.imaging.thermal.palettes import COLOUR_PALETTES, colours
 ROUNDS = 30
 
 
-def read(folder, flags=cv2.IMREAD_UNCHANGED):
-    if not folder.is_dir():
-        raise SystemExit(f"no pictures at {folder}; name the folder that holds visible-ir")
-    return [cv2.imread(str(file), flags) for file in sorted(folder.iterdir())]
+def read(name, flags=cv2.IMREAD_UNCHANGED):
+    return [cv2.imread(str(file), flags) for file in sorted((PAIRS / name / "ir").iterdir())]
 
 
 def min_max(frame):
@@ -40,8 +37,8 @@ def cost_ms(step, inputs):
     return 1e3 * min(rounds)
 
 
-def costs(data):
-    drive = read(data / "raw-driving/ir")
+def costs():
+    drive = read("raw-driving")
     drive = (drive + drive[-2:0:-1]) * 2  # there and back, so that it loops without a cut
     greys = [min_max(frame) for frame in drive]
     faulty = np.array(drive)
@@ -62,8 +59,8 @@ def costs(data):
         print(f"  {name:28}{cost_ms(step, frames):6.2f}")
 
 
-def steadiness(data):
-    lepton = read(data / "raw-lepton-ffc/ir")
+def steadiness():
+    lepton = read("raw-lepton-ffc")
     heated = np.array(lepton)
     heated[60:, 80:, :48] += 2000
     print("Mean level of the background: largest step between frames, and whole range")
@@ -73,8 +70,8 @@ def steadiness(data):
             print(f"  {clip:20}{name:10}{np.abs(np.diff(levels)).max():6.1f}{np.ptp(levels):7.1f}")
 
 
-def palettes(data):
-    heats = read(data / "vifb/ir", cv2.IMREAD_GRAYSCALE)
+def palettes():
+    heats = read("vifb", cv2.IMREAD_GRAYSCALE)
     print(f"Mean error in levels on {len(heats)} pictures, JPEG quality 70")
     for palette in COLOUR_PALETTES:
         errors, recognised = [], 0
@@ -101,16 +98,9 @@ def simulator():
         print(f"  {sensor:10}{first_ms:6.0f}{cost_ms(draw, times_s):6.1f}")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
-    data = parser.parse_args().data / "visible-ir"
-    cv2.setNumThreads(1)
-    costs(data)
-    steadiness(data)
-    palettes(data)
-    simulator()
-
-
 if __name__ == "__main__":
-    main()
+    cv2.setNumThreads(1)
+    costs()
+    steadiness()
+    palettes()
+    simulator()

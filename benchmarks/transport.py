@@ -27,7 +27,7 @@ def stamped_frames():
         yield time.time_ns(), pictures[number % len(pictures)]
 
 
-def timed(received):
+def latencies_of(received):
     samples = []
     for stamp_ns, pixels in itertools.islice(received, WARM_UP_FRAMES + FRAMES):
         samples.append(time.time_ns() - stamp_ns)
@@ -52,7 +52,7 @@ def time_fusewire(borrow=False, shared=False):
         fusewire.Subscriber(TOPIC if shared else "unused", endpoint=endpoint),
         running(sys.executable, __file__, "send_fusewire", endpoint),
     ):
-        return timed((frame.stamp_ns, frame.data) for frame in frames)
+        return latencies_of((frame.stamp_ns, frame.data) for frame in frames)
 
 
 def send_imagezmq(endpoint):
@@ -70,7 +70,7 @@ def time_imagezmq():
         imagezmq.ImageHub(endpoint := free_endpoint(), REQ_REP=False) as hub,
         running(sys.executable, __file__, "send_imagezmq", endpoint),
     ):
-        return timed(hub.recv_image() for _ in itertools.count())
+        return latencies_of(hub.recv_image() for _ in itertools.count())
 
 
 def send_dora():
@@ -87,7 +87,7 @@ def receive_dora(result):
 
     inputs = (event for event in dora.Node() if event["type"] == "INPUT")
     frames = ((e["metadata"]["stamp_ns"], e["value"].to_numpy().reshape(SHAPE)) for e in inputs)
-    np.save(result, timed(frames))
+    np.save(result, latencies_of(frames))
 
 
 def time_dora():

@@ -1,0 +1,13 @@
+import subprocess
+
+from tests.harness import python_command
+from tests.needs import REPOSITORY, shared_data
+
+NEEDS_PYTORCH = "activity_torch"
+
+
+def test_every_benchmark_still_imports():
+    shared_data("av-speech")
+    folder = REPOSITORY / "benchmarks"
+    names = sorted({path.stem for path in folder.glob("*.py")} - {NEEDS_PYTORCH})
+    subprocess.run(python_command(f"import {', '.join(names)}"), cwd=folder, check=True)
