@@ -1,0 +1,11 @@
+import numpy as np
+
+from fusenode.activity.evidence import AUDIO, OK, VIDEO, Observation
+from fusenode.datasets.activity.cache import load, store
+
+
+def test_observations_come_back_as_they_were_stored(tmp_path):
+    seen = [Observation(0, OK, np.arange(3.0), None), Observation(40, OK, None, np.ones(2))]
+    store(entry := tmp_path / "new" / "clip.npz", {VIDEO: seen, AUDIO: []})
+    np.testing.assert_equal(load(entry), {VIDEO: seen, AUDIO: []})
+    assert list(entry.parent.iterdir()) == [entry]
