@@ -76,6 +76,16 @@ def test_a_worker_that_returns_a_bare_message_is_told_so(batch, tmp_path):
     assert "Meddler.update gave a bare Image; yield messages" in error
 
 
+def test_a_recording_of_which_a_worker_can_use_nothing_has_failed(batch, tmp_path):
+    refusal = "raise fusenode.InputError('too small')"
+    (tmp_path / "meddler.py").write_text(MEDDLER.replace("self.count += 1", refusal))
+    result = fusenode("process", tmp_path / "5.mcap", *batch[-2:], "-o", tmp_path / "out")
+    assert result.returncode == 1
+    assert "too small" in result.stderr
+    assert "meddler rejected all of its input" in result.stderr
+    assert not json.loads((tmp_path / "out/5/job.json").read_text())["done"]
+
+
 def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(batch, tmp_path):
     dask, port = str(Path(sys.executable).with_name("dask")), free_port()
     local_only = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

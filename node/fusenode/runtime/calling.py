@@ -17,15 +17,15 @@ class Caller:
     """One unusable input must not cost a worker what it has learned, so it is only rejected."""
 
     def __init__(self, on_rejection: Callable[[], object] = lambda: None) -> None:
-        self._on_rejection, self._rejections = on_rejection, Tally()
+        self._on_rejection, self.rejections = on_rejection, Tally()
 
     def outputs(self, method: Method, *arguments: object) -> Iterator[Message]:
         try:
             yield from messages_from(method, *arguments)
         except InputError as error:
             self._on_rejection()
-            if self._rejections.is_news():
-                log.warning("rejected input number %d: %s", self._rejections.count, error)
+            if self.rejections.is_news():
+                log.warning("rejected input number %d: %s", self.rejections.count, error)
 
 
 def messages_from(method: Method, *arguments: object) -> Iterator[Message]:

@@ -20,10 +20,10 @@ class _Runner:
     def __init__(self, workers: Mapping[str, Worker]) -> None:
         self._workers = dict(workers)
         self._counts: Counter[str] = Counter()
-        self._caller = Caller()
+        self._callers = {name: Caller() for name in workers}
 
-    def _call(self, method: Method, *arguments: Any) -> Iterator[Message]:
-        for made in self._caller.outputs(method, *arguments):
+    def _call(self, name: str, method: Method, *arguments: Any) -> Iterator[Message]:
+        for made in self._callers[name].outputs(method, *arguments):
             message = copy.copy(made)
             message.epoch, message.seq = 0, self._counts[message.topic]
             self._counts[message.topic] += 1
@@ -34,7 +34,7 @@ class InOrder(_Runner):
     """As a node with no delays would: each worker gets every message, at its own time."""
 
     def run(self, messages: Iterable[Message]) -> Iterator[Message]:
-        self._now_ns = 0
+        self._now_ns, self._delivered = 0, Counter[str]()
         for message in messages:
             yield from self._wake_until(due_ns(message))
             self._now_ns = max(self._now_ns, due_ns(message))
@@ -42,28 +42,31 @@ class InOrder(_Runner):
         while self._workers:
             feeding = {topic for worker in self._workers.values() for topic in worker.outputs}
             unfed = (name for name, w in self._workers.items() if feeding.isdisjoint(w.inputs))
-            worker = self._workers.pop(next(unfed, next(iter(self._workers))))
-            yield from self._spread(worker.finish)
+            name = next(unfed, next(iter(self._workers)))
+            if 0 < self._delivered[name] <= self._callers[name].rejections.count:
+                raise InputError(f"{name} rejected all of its input; see why above")
+            yield from self._spread(name, self._workers.pop(name).finish)
 
     def _wake_until(self, time_ns: int) -> Iterator[Message]:
-        polled: dict[int, int] = {}  # a worker that does not move its wake time is polled once
-        while alarms := [
-            (worker.wake_ns, index, worker)
-            for index, worker in enumerate(self._workers.values())
-            if worker.wake_ns is not None and polled.get(index, -1) < worker.wake_ns < time_ns
-        ]:
-            wake_ns, index, worker = min(alarms)
-            polled[index], self._now_ns = wake_ns, max(self._now_ns, wake_ns)
-            yield from self._spread(worker.poll, self._now_ns)
+        polled: dict[str, int] = {}  # a worker that does not move its wake time is polled once
+        while alarms := {
+            name: worker.wake_ns
+            for name, worker in self._workers.items()
+            if worker.wake_ns is not None and polled.get(name, -1) < worker.wake_ns < time_ns
+        }:
+            name = min(alarms, key=alarms.__getitem__)
+            polled[name], self._now_ns = alarms[name], max(self._now_ns, alarms[name])
+            yield from self._spread(name, self._workers[name].poll, self._now_ns)
 
     def _deliver(self, message: Message) -> Iterator[Message]:
-        for worker in self._workers.values():
+        for name, worker in self._workers.items():
             if message.topic in worker.inputs:
-                yield from self._spread(worker.update, _lent(message), self._now_ns)
-                yield from self._spread(worker.poll, self._now_ns)
+                self._delivered[name] += 1
+                yield from self._spread(name, worker.update, _lent(message), self._now_ns)
+                yield from self._spread(name, worker.poll, self._now_ns)
 
-    def _spread(self, method: Method, *arguments: Any) -> Iterator[Message]:
-        for message in self._call(method, *arguments):
+    def _spread(self, name: str, method: Method, *arguments: Any) -> Iterator[Message]:
+        for message in self._call(name, method, *arguments):
             yield message
             yield from self._deliver(message)
 
@@ -121,7 +124,7 @@ class AsRecorded(_Runner):
                 arguments = [message, arguments[0]]
             if method not in ("update", "poll", "finish", "resume"):
                 raise InputError(f"the trace of {name} is damaged; leave --as-recorded out")
-            for output in self._call(getattr(worker, method), *arguments):
+            for output in self._call(name, getattr(worker, method), *arguments):
                 if isinstance(output, Image):  # the rest of its outputs are in the recording
                     self._keep(output)
                 unmatched.discard(check_of(output))
