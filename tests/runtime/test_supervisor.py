@@ -10,6 +10,19 @@ from tests.harness import Node, error_of, eventually, is_gone, python_command, t
 from tests.needs import REPOSITORY
 
 SIMULATED = ["--camera", "sim", "--camera-size", "160x120", "--ir", "sim", "--ir-size", "80x60"]
+SLIPS = """
+import fusenode, fusewire
+
+class Idle(fusenode.Source):
+    outputs = {"idle/state": fusewire.State}
+    def read(self, clock): return ()
+
+class Mistyped(fusenode.Worker):
+    inputs = ["idle/state", "idle/stat", "node/health"]
+
+class Short(fusenode.Worker):
+    def update(self, message): pass
+"""
 ENDLESS_FRAMES = """
 import signal, sys, time
 signal.signal(signal.SIGPIPE, signal.SIG_IGN)
@@ -149,9 +162,23 @@ def test_a_chain_of_workers_drains_in_order_and_survives_bad_input(tmp_path):
         ("use = 'chain:Count'", "derive it from fusenode.Worker"),
         ("use = 'chain:Add'", "missing a required argument: 'stage'"),
         ("use = 'chain:Add'\nstage = 1\nspeed = 2", "has no option 'speed'"),
+        ("use = 'broken:Thing'", "(broken.py, line 1); correct that line"),
+        ("use = 'slips:Short'", "Short.update must be a method that takes (self, message, now_ns)"),
     ],
 )
 def test_a_wrong_plug_in_gets_one_line(tmp_path, table, message):
     (tmp_path / "chain.py").write_text(CHAIN)
+    (tmp_path / "broken.py").write_text("class Thing")
+    (tmp_path / "slips.py").write_text(SLIPS)
     (tmp_path / "rig.toml").write_text(f"[workers.mine]\n{table}")
     assert message in error_of("run", tmp_path / "rig.toml")
+
+
+def test_a_plug_in_is_told_of_an_input_that_nothing_publishes(tmp_path):
+    (tmp_path / "slips.py").write_text(SLIPS)
+    (tmp_path / "rig.toml").write_text(
+        "[sources.idle]\nuse = 'slips:Idle'\n[workers.mine]\nuse = 'slips:Mistyped'"
+    )
+    with Node("run", tmp_path / "rig.toml") as node:
+        warnings = [line for line in node.finish().splitlines() if "nothing publishes" in line]
+    assert warnings == ["fusenode: mine: nothing publishes its input idle/stat yet"]

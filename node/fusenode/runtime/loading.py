@@ -55,7 +55,21 @@ def make_part(spec: PartSpec) -> Part:
         raise InputError("`outputs` must map each topic to its class, such as fusewire.Image")
     if isinstance(part, Worker) and isinstance(part.inputs, str):
         raise InputError(f"`inputs` must be a list of topics, such as [{part.inputs!r}]")
+    _check_methods(part, _BASES[spec.role])
     return part
+
+
+def _check_methods(part: Part, base: type[Part]) -> None:
+    """Or the part would fail at its first call, and be restarted for ever."""
+    for name, method in inspect.getmembers(base, inspect.isfunction):
+        wanted = list(inspect.signature(method).parameters)
+        try:
+            if not name.startswith("_"):
+                inspect.signature(getattr(part, name), follow_wrapped=False).bind(*wanted[1:])
+        except TypeError:
+            raise InputError(
+                f"{type(part).__name__}.{name} must be a method that takes ({', '.join(wanted)})"
+            ) from None
 
 
 def _find(spec: PartSpec) -> object:
@@ -75,3 +89,5 @@ def _find(spec: PartSpec) -> object:
         return pkgutil.resolve_name(spec.target)
     except (AttributeError, ImportError, ValueError) as error:
         raise InputError(f"cannot load {spec.target}: {error}; check the name") from None
+    except SyntaxError as error:
+        raise InputError(f"cannot load {spec.target}: {error}; correct that line") from None

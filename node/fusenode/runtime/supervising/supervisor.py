@@ -83,6 +83,7 @@ class Supervisor:
             self._reporter.descriptions[name] = description
             if not self._spawn(plan_recorder(plan, name, description)):
                 return False
+        self._warn_of_unfed_plug_ins()
         if not self._wait_for_subscribers():
             return False
         present = [child for child in children if child.phase is Phase.READY]
@@ -122,6 +123,14 @@ class Supervisor:
             if unready() and not self._interrupted:
                 log.info("still waiting for %s to start", ", ".join(unready()))
         return not self._interrupted
+
+    def _warn_of_unfed_plug_ins(self) -> None:
+        """It may be a typing error, or another program may yet publish the topic."""
+        offered = {*self._gateway.directory.topics}.union(*(c.outputs for c in self._children))
+        for child in self._children:
+            for topic in child.inputs if child.spec.folder else ():
+                if topic not in offered and not topic.startswith(f"{child.spec.prefix}node/"):
+                    log.warning("%s: nothing publishes its input %s yet", child.name, topic)
 
     def _wait_for_subscribers(self) -> bool:
         wanted = self._launch.wait_for
