@@ -70,6 +70,15 @@ def test_results_of_a_plug_in_that_has_changed_since_are_not_taken_as_done(batch
     assert "give --overwrite" in error_of(*command)
 
 
+def test_a_folder_and_a_file_in_each_others_place_get_one_line(batch, tmp_path):
+    (tmp_path / "day").mkdir()
+    recording = (tmp_path / "5.mcap").rename(tmp_path / "day/5.mcap")
+    error = error_of("process", recording.parent, "-o", tmp_path / "out")
+    assert f"a folder of recordings; name the files, such as {recording}" in error
+    assert "-o takes a folder" in error_of("process", recording, "-o", tmp_path / "out.mp4")
+    assert "a recording to `fusenode replay`" in error_of("run", recording)
+
+
 def test_a_worker_that_returns_a_bare_message_is_told_so(batch, tmp_path):
     (tmp_path / "meddler.py").write_text(MEDDLER.replace("self.count += 1", "return message"))
     error = error_of("process", tmp_path / "5.mcap", *batch[-2:], "-o", tmp_path / "out")

@@ -49,6 +49,8 @@ def process(
     from fusenode.runtime.planning.launch import Launch
     from fusenode.runtime.planning.launch_file import checked, find_launch_file, merged
 
+    if output.suffix.lower() in (".mp4", ".mcap", ".jsonl") and not output.is_dir():
+        raise InputError(f"-o takes a folder, not {output}; the video and the rest go into it")
     given = {"models": options.absolute(model), "fusion": fusion}
     checked(Launch, merged({}, given))  # once, and not for each recording
     launch_file = find_launch_file(launch).absolute() if launch else None

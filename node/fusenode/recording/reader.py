@@ -113,6 +113,10 @@ def own_recording(path: Path) -> Recording | None:
     paths = [path] if path.exists() else layout.numbered_files(path)
     if not paths:
         raise InputError(f"{path} does not exist; check the path")
+    first = min((file for file in path.glob("[!.]*.mcap") if file.stat().st_size), default=None)
+    if first and layout.METADATA in mcap.describe(first, attachments=False).metadata:
+        # As a bag's folder, they would be played as one.
+        raise InputError(f"{path} is a folder of recordings; name the files, such as {first}")
     if path.is_dir() or path.suffix.lower() != ".mcap":
         return None
     files = {file: mcap.describe(file) for file in paths if file.stat().st_size or file == path}

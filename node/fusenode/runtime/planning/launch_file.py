@@ -56,7 +56,13 @@ def checked(section: type[Checked], table: Mapping[str, Any], path: Path | None 
 
 
 def read_table(path: Path) -> dict[str, Any]:
-    text = read_text(path)
+    try:
+        text = read_text(path)
+    except InputError:
+        if path.suffix.lower() == ".toml":
+            raise
+        remedy = "give a video to --camera, and a recording to `fusenode replay`"
+        raise InputError(f"{path} is not a launch file; {remedy}") from None
     try:
         return tomllib.loads(text)
     except RecursionError:
