@@ -123,7 +123,6 @@ class Camera(PictureSource):
 
 def _open(device: v4l2.Device) -> cv2.VideoCapture:
     device.check_usable()
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
     capture = cv2.VideoCapture(str(device.path.resolve()), cv2.CAP_V4L2)
     if not capture.isOpened():
         raise InputError(f"OpenCV cannot read {device.path}; read it through a command instead")
