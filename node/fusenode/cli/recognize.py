@@ -36,6 +36,8 @@ def recognize(
     failed = False
     for file in files:
         try:
+            if file.is_dir():
+                raise InputError(f"{file} is a folder; name its files, as in {file / '*'}")
             for hypothesis in hypotheses_of(file):
                 if partial or (hypothesis["final"] and not hypothesis.get("withdrawn")):
                     print(json.dumps({"file": str(file)} | hypothesis), flush=True)
