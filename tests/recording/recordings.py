@@ -24,7 +24,9 @@ def rig(frames, size=(64, 48)):
     random = np.random.default_rng(0)
     for seq in range(frames):
         stamp_ns, scene = START_NS + seq * PERIOD_NS, np.roll(texture(0, size), seq, axis=1)
-        counts = scene * np.uint16(20) + random.integers(27000, 27020, scene.shape, np.uint16)
+        counts = scene.astype(np.uint16) * 20 + random.integers(
+            27000, 27020, scene.shape, np.uint16
+        )
         meta = {"kelvin_per_count": 0.01}
         yield Image("ir/image", counts, stamp_ns, meta=meta, epoch=7, seq=seq)
         yield Image("camera/image", np.dstack([scene, scene // 2, ~scene]), stamp_ns, seq=seq)
