@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.harness import Node, python_command
+from tests.harness import Node, free_endpoint, python_command
 from tests.needs import REPOSITORY, missing, program
 
 pytestmark = pytest.mark.timeout(600)
@@ -52,6 +52,23 @@ def test_an_installed_fusenode_runs_the_demo(tmp_path, origin):
     assert "nothing publishes" not in log
     for shipped in ("viewer/page/index.html", "launch/demo/speech.ogg"):
         assert next(tmp_path.glob(f"venv/lib/*/site-packages/fusenode/{shipped}"))
+
+
+def test_the_oldest_libraries_that_it_allows_work(tmp_path):
+    oldest = "--resolution", "lowest-direct", "--only-binary", ":all:"
+    folder = tmp_path / "venv"
+    tools = install(folder, find_python("3.11"), *oldest, "-r", REPOSITORY / "pyproject.toml")
+    uv("pip", "install", "--python", folder, "--no-deps", REPOSITORY)
+    sensors = "--camera", "sim", "--ir", "sim", "--mic", "sim"
+    for arguments in (
+        ["run", "--help"],
+        ["run", *sensors, "--duration", "0.5", "--record", "a.mcap", "--endpoint", free_endpoint()],
+        ["process", "a.mcap", "-o", "out"],
+        ["calibrate", "out/a/fused.mp4", "out/a/fused.mp4", "-o", "rig.json"],
+    ):
+        subprocess.run([tools / "fusenode", *arguments], cwd=tmp_path, check=True)
+    script = "import fusenode; [getattr(fusenode, name) for name in fusenode.__all__]"
+    subprocess.run([tools / "python", "-c", script], cwd=tmp_path, check=True)
 
 
 def test_fusewire_alone_subscribes_on_its_oldest_python_and_numpy(tmp_path):

@@ -163,6 +163,7 @@ def test_a_chain_of_workers_drains_in_order_and_survives_bad_input(tmp_path):
         ("use = 'chain:Add'", "missing a required argument: 'stage'"),
         ("use = 'chain:Add'\nstage = 1\nspeed = 2", "has no option 'speed'"),
         ("use = 'broken:Thing'", "(broken.py, line 1); correct that line"),
+        ("use = 'slips:Misspelt'", "has inputs but no `update` method"),
         ("use = 'slips:Short'", "Short.update must be a method that takes (self, message, now_ns)"),
     ],
 )

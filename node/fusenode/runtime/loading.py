@@ -55,6 +55,8 @@ def make_part(spec: PartSpec) -> Part:
         raise InputError("`outputs` must map each topic to its class, such as fusewire.Image")
     if isinstance(part, Worker) and isinstance(part.inputs, str):
         raise InputError(f"`inputs` must be a list of topics, such as [{part.inputs!r}]")
+    if isinstance(part, Worker) and part.inputs and type(part).update is Worker.update:
+        raise InputError(f"{spec.target} has inputs but no `update` method; check its spelling")
     _check_methods(part, _BASES[spec.role])
     return part
 
