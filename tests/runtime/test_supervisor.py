@@ -19,6 +19,11 @@ class Idle(fusenode.Source):
 
 class Mistyped(fusenode.Worker):
     inputs = ["idle/state", "idle/stat", "node/health"]
+    def update(self, message, now_ns): pass
+
+class Misspelt(fusenode.Worker):
+    inputs = ["idle/state"]
+    def upate(self, message, now_ns): pass
 
 class Short(fusenode.Worker):
     def update(self, message): pass
