@@ -49,8 +49,8 @@ def unpack_map(packed: Bytes, limit_bytes: int = MAX_RECORD_BYTES) -> dict[str, 
 
 
 def to_json(value: Any) -> str:
-    """Strict JSON: null stands for NaN and infinity, and hex digits for bytes."""
-    return json.dumps(_fit_for_json(value), separators=(",", ":"), ensure_ascii=False)
+    """Strict and compact."""
+    return json.dumps(fit_for_json(value), separators=(",", ":"), ensure_ascii=False)
 
 
 def header_of(message: Message) -> dict[str, Any]:
@@ -146,13 +146,14 @@ def _plain(value: object) -> Any:
     raise TypeError(f"{type(value).__name__} is not a plain value")
 
 
-def _fit_for_json(value: Any) -> Any:
+def fit_for_json(value: Any) -> Any:
+    """What strict JSON can hold: null stands for NaN and infinity, and hex digits for bytes."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): _fit_for_json(item) for key, item in value.items()}
+        return {str(key): fit_for_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_fit_for_json(item) for item in value]
+        return [fit_for_json(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None
     if isinstance(value, bytes):

@@ -1,6 +1,7 @@
 """`fusenode topics` and `fusenode echo`: what a running node publishes."""
 
 import itertools
+import json
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -51,14 +52,14 @@ def echo(
 ) -> None:
     """Print a topic's messages as JSON Lines. Of pictures and sound, it prints the header."""
     import fusewire
-    from fusewire.codec import to_json
+    from fusewire.codec import fit_for_json
 
     endpoint = endpoint or fusewire.DEFAULT_ENDPOINT
     with fusewire.Subscriber(topic, endpoint=endpoint, borrow=True) as messages:
         if not wait:
             _expect_publisher(messages)
         for message in itertools.islice(messages, count):
-            print(to_json(_summary(message)), flush=True)
+            print(json.dumps(fit_for_json(_summary(message))), flush=True)
 
 
 def _expect_publisher(messages: "Subscriber") -> None:

@@ -4,9 +4,11 @@ import cv2
 import numpy as np
 from hypothesis import strategies as st
 
+from benchmarks.fusion_data import read_pairs
 from fusenode.imaging.fusion import ImageFusion
 from fusenode.imaging.fusion.planes import plane
 from fusenode.imaging.fusion.pyramid import repeat_edges
+from tests.needs import shared_data
 
 SHAPE = (240, 320)
 SHAPES = st.tuples(st.integers(1, 40), st.integers(1, 80))
@@ -70,3 +72,8 @@ def levels_of(picture):
 def cell_means(values, side=4):
     padded = np.pad(values, [(0, -n % side) for n in values.shape], "edge")
     return padded.reshape(len(padded) // side, side, -1, side).mean((1, 3))
+
+
+def real_pairs(name, count=None):
+    shared_data(f"visible-ir/{name}")
+    return read_pairs(name, count)

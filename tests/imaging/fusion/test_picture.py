@@ -9,7 +9,7 @@ from hypothesis import given
 from numpy.testing import assert_allclose
 
 from benchmarks import fusion_metrics as metrics
-from benchmarks.fusion_data import NOISE_SIGMAS, known_scene, read_pairs
+from benchmarks.fusion_data import NOISE_SIGMAS, known_scene
 from fusenode.imaging.fusion import ImageFusion, base
 from fusenode.imaging.fusion.planes import halved, plane
 from tests.imaging.fusion.scenes import (
@@ -21,16 +21,12 @@ from tests.imaging.fusion.scenes import (
     box,
     detail,
     fuse,
+    real_pairs,
     rms,
     texture,
 )
-from tests.needs import shared_data
 
 BODY, BESIDE, FAR = np.s_[90:150, 150:170], np.s_[90:150, 130:140], np.s_[90:150, :40]
-
-
-def real_pairs(name, count=None):
-    return read_pairs(shared_data("visible-ir").parent, name, count)
 
 
 @given(SHAPES, SEEDS)

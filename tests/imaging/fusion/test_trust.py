@@ -6,7 +6,6 @@ from hypothesis import given
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose
 
-from benchmarks.fusion_data import read_pairs
 from benchmarks.fusion_metrics import grey
 from fusenode.errors import InputError
 from fusenode.imaging.calibration import Calibration
@@ -22,10 +21,10 @@ from tests.imaging.fusion.scenes import (
     box,
     detail,
     fuse,
+    real_pairs,
     rms,
     texture,
 )
-from tests.needs import shared_data
 
 GROUND, HEAT = 100 + texture(1, 8), 60 + texture(2, 12)
 
@@ -115,7 +114,7 @@ def test_a_walker_does_not_blink_at_the_ir_frame_rate(visible_contrast):
 
 
 def test_a_pedestrian_at_night_stays_bright_with_a_slow_ir():
-    pairs = read_pairs(shared_data("visible-ir").parent, "m3svd-night", 9)
+    pairs = real_pairs("m3svd-night", 9)
     fusion, legs = ImageFusion(), np.s_[300:480, 150:300]
     for frame, (visible, ir) in enumerate(pairs):
         age = frame % 3

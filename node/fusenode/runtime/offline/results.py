@@ -1,6 +1,7 @@
 """What `process` writes: a recording, a video and JSON Lines."""
 
 import copy
+import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -13,7 +14,7 @@ from fusenode.recording.writer import RecordingWriter
 from fusenode.runtime.offline.job import HYPOTHESES, MCAP, VIDEO
 from fusenode.runtime.offline.overlap import writing_behind
 from fusewire import Hypothesis, Image, Message, topics
-from fusewire.codec import to_json
+from fusewire.codec import fit_for_json
 
 _NOMINAL_RATE_HZ = 30  # each frame has its own time
 
@@ -39,7 +40,9 @@ def write_results(
             nonlocal video, first_ns
             recording.write(message)
             if isinstance(message, Hypothesis):
-                print(to_json({"topic": message.topic, **message.data}), file=lines)
+                print(
+                    json.dumps({"topic": message.topic, **fit_for_json(message.data)}), file=lines
+                )
             elif isinstance(message, Image) and message.topic == topics.FUSED:
                 if video is None:
                     opening = open_video(folder / VIDEO, _NOMINAL_RATE_HZ, preset="ultrafast")

@@ -157,6 +157,7 @@ class PartRunner:
             case "start":
                 schedule.clock = Clock(order["start_ns"], schedule.clock.monotonic_offset_ns)
                 schedule.end_ns, schedule.loop_ns = order["end_ns"], order["loop_ns"]
+                schedule.started_ns = schedule.clock.now_ns()
                 schedule.started.set()
             case "control" if isinstance(self._part, Source):
                 self._part.control(order["command"])

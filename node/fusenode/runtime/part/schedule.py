@@ -9,6 +9,7 @@ from fusenode.parts import Clock
 @dataclass
 class Schedule:
     clock: Clock
+    started_ns: int = 0  # when the order to start came
     end_ns: int | None = None
     loop_ns: int | None = None
     is_holding: bool = False  # a message is waiting for its stamp to come

@@ -21,7 +21,9 @@ def run_source(source: Source, publisher: Publisher, meter: Meter, schedule: Sch
     previous: tuple[int, int] | None = None  # when a recording's last message was due, and sent
     for message in _read(source, schedule):
         meter.steps += 1
-        if not schedule.started.is_set():
+        # What piled up while the source opened has the stamps of its arrival, which are late.
+        is_early = source.free_running and message.stamp_ns < schedule.started_ns
+        if is_early or not schedule.started.is_set():
             continue
         if schedule.end_ns is not None and message.stamp_ns >= schedule.end_ns:
             return
