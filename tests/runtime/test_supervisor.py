@@ -71,6 +71,7 @@ def test_ctrl_c_while_starting_is_clean():
 def test_output_carries_on_through_a_stall_and_says_so(name, topic):
     with Node("run", *SIMULATED) as node, node.subscribe("fused/image") as frames:
         source = psutil.Process(node.running_parts()[name]["pid"])
+        until(frames, lambda frame: not frame.meta["stalled"])  # it has seen both sensors
         source.suspend()
         alone = until(frames, lambda frame: frame.meta["stalled"] == [topic])
         assert alone.data.shape == (120, 160, 3)
