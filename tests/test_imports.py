@@ -23,6 +23,7 @@ HOST = "fusenode.runtime.part.main"
             f"{HOST}, fusenode.capture.camera, fusenode.workers.alignment",
             "cv2 fusenode msgpack numpy zmq",
         ),
+        ("fusenode.outputs.files", "cv2 fusenode numpy"),
         (f"{HOST}, fusenode.capture.microphone", "fusenode msgpack numpy zmq"),
     ],
 )

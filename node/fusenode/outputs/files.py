@@ -5,15 +5,12 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-import av
 from numpy.typing import NDArray
 
 from fusenode.capture.kinds import IMAGE_SUFFIXES
 from fusenode.capture.pairs import Pair, Pairs
 from fusenode.errors import InputError
-from fusenode.files import replacing
 from fusenode.imaging.stills import write_image
-from fusenode.outputs.h264 import H264Track
 
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi")
 
@@ -54,12 +51,7 @@ def _stills(path_for: Callable[[str], Path]) -> Iterator[Write]:
 
 @contextmanager
 def _video(path: Path, rate_hz: float) -> Iterator[Write]:
+    from fusenode.outputs.h264 import open_video  # stills need not wait for FFmpeg to load
+
     with open_video(path, rate_hz, preset="veryfast") as track:
         yield lambda pair, image: track.add(pair.time_s, image)
-
-
-@contextmanager
-def open_video(path: Path, rate_hz: float, preset: str) -> Iterator[H264Track]:
-    with replacing(path) as partial, av.open(f"file:{partial}", "w") as container:
-        yield (track := H264Track(container, rate_hz, {"crf": "18", "preset": preset}))
-        track.flush()

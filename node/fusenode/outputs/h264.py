@@ -1,6 +1,9 @@
 """An H.264 track that players show in the right colours."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 import av
@@ -9,6 +12,8 @@ from av.container import OutputContainer
 from av.video.frame import PictureType
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from numpy.typing import NDArray
+
+from fusenode.files import replacing
 
 _TIME_BASE = Fraction(1, 90_000)
 _SMPTE_170M = 6  # FFmpeg's number for the BT.601 matrix
@@ -58,6 +63,13 @@ class H264Track:
             src_color_range=ColorRange.JPEG,
             dst_color_range=ColorRange.MPEG,
         )
+
+
+@contextmanager
+def open_video(path: Path, rate_hz: float, preset: str) -> Iterator[H264Track]:
+    with replacing(path) as partial, av.open(f"file:{partial}", "w") as container:
+        yield (track := H264Track(container, rate_hz, {"crf": "18", "preset": preset}))
+        track.flush()
 
 
 def _yuv420(bgr: NDArray[Any]) -> NDArray[Any]:

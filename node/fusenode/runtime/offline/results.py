@@ -8,8 +8,7 @@ from pathlib import Path
 
 from fusenode.files import replacing
 from fusenode.imaging.pixels import as_visible
-from fusenode.outputs.files import open_video
-from fusenode.outputs.h264 import H264Track
+from fusenode.outputs.h264 import H264Track, open_video
 from fusenode.recording.writer import RecordingWriter
 from fusenode.runtime.offline.job import HYPOTHESES, MCAP, VIDEO
 from fusenode.runtime.offline.overlap import writing_behind

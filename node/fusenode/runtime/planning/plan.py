@@ -111,8 +111,9 @@ def _sensors_of(rig: Rig) -> list[str]:
 
 
 def _state_folder(launch: Launch) -> Path:
-    base = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-    return Path(launch.state or os.environ.get("STATE_DIRECTORY") or base / "fusenode")
+    if named := launch.state or os.environ.get("STATE_DIRECTORY"):
+        return Path(named)
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state", "fusenode")
 
 
 def _identity(name: str, whole: Rig, local: Rig) -> str:
