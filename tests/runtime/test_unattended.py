@@ -162,6 +162,8 @@ def test_a_killed_recorder_carries_on_in_a_new_file(launch):
         eventually((launch.parent / "a.mcap").exists, START_S)
         os.kill(node.running_parts()["recorder"]["pid"], signal.SIGKILL)
         (sequel,) = eventually(lambda: list(launch.parent.glob("a-from-*.mcap")))
+        with node.subscribe("tick/audio") as ticks:  # the file may begin with another topic
+            take(ticks, 5)
         node.terminate()
         node.finish()
     assert "tick/audio" in open_recording(sequel, {}).outputs
