@@ -9,6 +9,7 @@ from pathlib import Path
 from fusenode.errors import InputError
 
 PARTIAL = ".partial-"
+PRIVATE_MODE = 0o600  # for what holds pictures, sound or voices of people
 
 
 def read_text(path: str | Path, max_mb: int = 1) -> str:
@@ -25,8 +26,11 @@ def read_text(path: str | Path, max_mb: int = 1) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields where to write. That file takes the place of `path` once the block has succeeded."""
+def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
+    """Yields where to write. That file takes the place of `path` once the block has succeeded.
+
+    Only its owner can read a `private` file, from its first byte on.
+    """
     name = f"{PARTIAL}{os.urandom(8).hex()}{path.suffix.lower()}"
     path = path.resolve()  # keeps a link
     if path.exists() and not path.is_file():
@@ -34,7 +38,8 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(name)
     try:
-        partial.touch()  # an unwritable folder fails now, and not after the work
+        # An unwritable folder fails now, and not after the work.
+        partial.touch(PRIVATE_MODE if private else 0o666)
         yield partial
         with partial.open("rb") as written:
             os.fsync(written.fileno())

@@ -75,10 +75,3 @@ class Worker(Part):
 
     def resume(self, learned: Mapping[str, Any]) -> None:
         """Called before the first input, with what an earlier process had `learned`."""
-
-    def forget(self) -> list[Message] | None:
-        """Becomes as new, so that a recording that starts now can repeat what follows exactly.
-
-        Returns the recent inputs that it needs once more, or None if it cannot forget.
-        """
-        return None

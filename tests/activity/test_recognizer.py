@@ -5,8 +5,6 @@ import pytest
 
 from fusenode import ActivityRecognizer, InputError
 from fusenode.activity.backbone import Backbone
-from fusenode.workers.activity import ActivityWorker
-from fusewire import Image, topics
 from tests.activity.scenes import ACTIVITIES, STRANGE, footage, model, stimuli
 
 
@@ -96,16 +94,3 @@ def test_bad_input_is_refused_and_loses_nothing():
     with pytest.raises(InputError, match="0 Hz"):
         recognizer.hear(np.zeros(9), 0, 10**12)
     assert [each.label for each in recognizer.finish()] == ["cooking"]
-
-
-def test_a_worker_that_forgets_is_as_new(tmp_path):
-    def outputs(worker, activity):
-        pictures = stimuli(footage(activity, 20)[0], None)
-        images = (Image(topics.CAMERA, pixels, stamp_ns) for stamp_ns, pixels in pictures)
-        return [(each.data, each.meta) for image in images for each in worker.update(image, 0)]
-
-    model().save(tmp_path)
-    used = ActivityWorker(tmp_path)
-    assert outputs(used, "cooking")
-    assert used.forget() == []
-    assert outputs(used, "sweeping") == outputs(ActivityWorker(tmp_path), "sweeping")

@@ -215,11 +215,8 @@ def test_a_live_run_tracks_on_the_fused_topic_and_replays_exactly(model, tmp_pat
     assert "did you mean 'camera'" in error_of("run", "--objects-from", "camra")
 
 
-def test_a_worker_forgets_its_tracks_and_refuses_bad_requests(model):
-    worker, frame = ObjectsWorker(str(model)), placed(clutter(), thing(2), 160, 120)
-    first, second = (worker.update(Image(topics.CAMERA, frame, 0), 0)[0].data for _ in range(2))
-    assert worker.forget() == []
-    assert worker.update(Image(topics.CAMERA, frame, 0), 0)[0].data == first != second
+def test_a_worker_refuses_bad_requests(model):
+    worker = ObjectsWorker(str(model))
     for request in ({"label": "z"}, {"region": [1, 2, "3", 4]}, {"duration_s": float("nan")}):
         with pytest.raises(InputError):
             worker.update(Event(topics.EXPECTATION, request, 0), 0)

@@ -156,14 +156,3 @@ def test_a_folder_that_cannot_be_written_gives_one_warning(folder, caplog):
     worker.finish()
     assert [each.levelno for each in caplog.records] == [logging.WARNING]
     assert (worker.status()["learned_commands"], revision_on_disk(folder)) == (3, None)
-
-
-def test_a_worker_forgets_only_when_nothing_would_be_lost(folder):
-    fixed, learning = SpeechWorker(str(folder), learn=False), SpeechWorker(str(folder))
-    earlier = say(fixed, 1, 1)
-    assert fixed.forget() == []
-    later = say(fixed, 2, 1)
-    assert later == say(SpeechWorker(str(folder), learn=False), 2, 1)
-    assert earlier[-1]["id"] < later[0]["id"]
-    say(learning, 1, 1)
-    assert learning.forget() is None

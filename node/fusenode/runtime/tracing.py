@@ -25,19 +25,14 @@ def check_of(output: Message) -> int:
 class Tracer:
     def __init__(self, worker: Worker, publisher: Publisher, topic: str) -> None:
         self._worker, self._publisher, self._topic = worker, publisher, topic
-        self._readers = 0
+        self._is_read = False
         self._fresh = True
         self._calls: list[list[Any]] = []
         self._checks: list[int] = []
 
-    def start_over_for_new_reader(self) -> list[Message]:
-        """The inputs that the worker needs again, if it has just been made to forget."""
-        before, self._readers = self._readers, self._publisher.subscriber_count(self._topic)
-        if self._readers <= before or self._fresh:
-            return []
-        needed = self._worker.forget()
-        self._fresh = needed is not None
-        return needed or []
+    def check_for_readers(self) -> None:
+        """Call it before the worker's calls. Outputs get checks only while the trace is read."""
+        self._is_read = self._publisher.subscriber_count(self._topic) > 0
 
     def note(self, method: Callable[..., object], *arguments: Any) -> None:
         match arguments:
@@ -46,11 +41,11 @@ class Tracer:
         self._calls.append([method.__name__, *arguments])
 
     def note_output(self, output: Message) -> None:
-        if self._readers:
+        if self._is_read:
             self._checks.append(check_of(output))
 
     def publish(self, now_ns: int) -> None:
-        if self._readers:
+        if self._is_read:
             subscribed = list(self._worker.subscribed)
             trace = {"fresh": self._fresh, "subscribed": subscribed, "calls": self._calls}
             self._publisher.publish(Event(self._topic, trace | {"checks": self._checks}, now_ns))

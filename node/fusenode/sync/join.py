@@ -74,10 +74,6 @@ class Join(Generic[Frame]):
         camera, arrival_ns = self._waiting[0]
         return arrival_ns + self._lag_ns(camera, arrival_ns) + self._budget_ns
 
-    def held(self) -> list[Frame]:
-        """The frames that a new Join needs in order to carry on."""
-        return [*list(self._history)[-1:], *(frame for frame, _ in self._waiting)]
-
     def add_camera(self, frame: Frame, now_ns: int) -> None:
         self._camera.add(frame.stamp_ns, frame.missed)
         self._camera_seen = now_ns, frame.stamp_ns

@@ -42,11 +42,6 @@ class ActivityWorker(Worker):
     def finish(self) -> list[Message]:
         return self._messages(self._recognizer.finish())
 
-    def forget(self) -> list[Message]:
-        self._recognizer, self._used = ActivityRecognizer(self._recognizer.model), {}
-        self._scale = VisibleScale()
-        return []
-
     def _messages(self, hypotheses: Iterable[ActivityHypothesis]) -> list[Message]:
         messages: list[Message] = []
         for each in hypotheses:

@@ -22,9 +22,8 @@ class FusionWorker(JoiningWorker):
         self._sensors = sensors
         self._new_fusion = prepare_fusion(**options)
         self._fusion = self._new_fusion()
-        self._method = self._first_method = options.get("method", "map")
+        self._method = options.get("method", "map")
         self._alignment: Mapping[str, Any] | None = None
-        self._told: Message | None = None  # the message that it came in, unless it was resumed
         self._latest: dict[str, Any] = {}
         self._overtaken = 0
 
@@ -36,7 +35,6 @@ class FusionWorker(JoiningWorker):
     def update(self, message: Message, now_ns: int) -> tuple[()]:
         if message.topic == topics.ALIGNMENT:
             self._align(message.data)
-            self._told = message
         elif message.topic == topics.FUSION_SETTINGS:
             self._switch_to(str(message.data.get("method")) if isinstance(message, Event) else "")
         else:
@@ -50,15 +48,6 @@ class FusionWorker(JoiningWorker):
         self._fusion.noise = learned["noise"]
         if learned["alignment"]:
             self._align(learned["alignment"])
-
-    def forget(self) -> list[Message] | None:
-        if self._method != self._first_method:  # a new worker would lose the operator's choice
-            return None
-        needed = [*filter(None, [self._told]), *self._join.held()]
-        self._start_joining()
-        self._fusion = self._new_fusion()
-        self._alignment, self._told, self._overtaken = None, None, 0
-        return needed
 
     def _switch_to(self, method: str) -> None:
         without_prior = {} if method == "map" else {"reference": None}

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import Any
 
 from fusenode.errors import InputError
@@ -18,16 +17,11 @@ class JoiningWorker(Worker):
     """`sensors` are the topics that the rig is known to have; the others are not waited for."""
 
     def __init__(self, sensors: Sequence[str], latency_budget_ms: float | None) -> None:
-        self._new_join: Callable[[], Join[Image]] = partial(
-            Join,
+        self._join: Join[Image] = Join(
             None if latency_budget_ms is None else round(latency_budget_ms * 1e6),
             has_camera=topics.CAMERA in sensors,
             has_ir=topics.IR in sensors,
         )
-        self._start_joining()
-
-    def _start_joining(self) -> None:
-        self._join: Join[Image] = self._new_join()
         self._scale = VisibleScale()
 
     def update(self, message: Message, now_ns: int) -> tuple[()]:

@@ -61,19 +61,13 @@ class ObjectsWorker(Worker):
         self._lesson: requests.Lesson | None = None
         self._saved: Path | None = None
         self._teaching = ""
-        self.forget()
+        self._tracker, self._eight_bit = self._new_tracker(), EightBit()
+        self._expectations: deque[tuple[int, Expectation]] = deque(maxlen=_MOST_EXPECTATIONS)
         warm_up()
 
     def status(self) -> dict[str, Any]:
         labels = self._model.labels if self._model else []
         return {"topic": self._topic, "labels": labels, "teaching": self._teaching}
-
-    def forget(self) -> list[Message] | None:
-        if self._saved or self._lesson:
-            return None
-        self._tracker, self._eight_bit = self._new_tracker(), EightBit()
-        self._expectations: deque[tuple[int, Expectation]] = deque(maxlen=_MOST_EXPECTATIONS)
-        return []
 
     def update(self, message: Message, now_ns: int) -> list[Message]:
         if isinstance(message, Image) and message.topic == self._topic:

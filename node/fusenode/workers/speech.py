@@ -21,9 +21,7 @@ class SpeechWorker(Worker):
         self, model: str, strictness: float = 1.0, learn: bool = True, saves: bool = False
     ) -> None:
         self._keeper = Keeper(model) if saves and learn else None
-        self._strictness = strictness
         self._recognizer = SpeechRecognizer(model, strictness=strictness, learn=learn)
-        self._first_model = self._recognizer.model
         self.inputs = (topics.MIC, topics.CAMERA) if self._recognizer.uses_lips else (topics.MIC,)
         self.outputs = {topics.SPEECH: Hypothesis}
         self._used: dict[str, int] = {}
@@ -62,15 +60,6 @@ class SpeechWorker(Worker):
         if self._keeper:
             self._keeper.finish(self._recognizer)
         return messages
-
-    def forget(self) -> list[Message] | None:
-        """Not at the cost of a command that is being said, or of what it has learned."""
-        model, learn = self._recognizer.model, self._recognizer.learns
-        if self._mid_command or model is not self._first_model:
-            return None
-        self._recognizer = SpeechRecognizer(model, strictness=self._strictness, learn=learn)
-        self._used, self._mic_epoch, self._scale = {}, None, VisibleScale()
-        return []
 
     def _messages(self, hypotheses: Iterable[SpeechHypothesis]) -> list[Message]:
         messages: list[Message] = []

@@ -83,8 +83,7 @@ class WorkerLoop:
             if self._subscriber and not messages:
                 self._say_why_nothing_comes(self._subscriber)
         worker.subscribed = [t for t in worker.outputs if self._publisher.subscriber_count(t)]
-        for message in self._tracer.start_over_for_new_reader():
-            self._step(worker.update, message, now_ns())
+        self._tracer.check_for_readers()
         for message in self._backlog.fresh(messages, now_ns) if self._backlog else messages:
             if not worker.background:
                 self._meter.count_skipped(message.topic, message.missed, now_ns())

@@ -30,7 +30,7 @@ class Learned:
         if self._path and is_due and self.state != self._saved:
             self._saved_s = time.monotonic()
             try:
-                with replacing(self._path) as partial:
+                with replacing(self._path, private=True) as partial:
                     partial.write_text(json.dumps({"version": VERSION, "state": self.state}))
                 self._saved = self.state
             except (OSError, TypeError) as error:
