@@ -24,6 +24,7 @@ class Part:
 
     outputs: Mapping[str, type[Message]] = {}
     patience_s = 10.0  # one call may take this long; after that, the part is restarted
+    fault: str | None = None  # a word or two, such as "disk full"; health shows it as the state
 
     def status(self) -> Mapping[str, Any]:
         """Plain values for the health report. Another thread calls this."""

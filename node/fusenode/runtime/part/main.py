@@ -167,6 +167,8 @@ class PartRunner:
 
     def _report(self) -> None:
         report = self._meter.report(self._schedule.clock.now_ns())
+        if fault := self._part.fault:
+            report |= {"fault": str(fault), "valid": False}
         self._channel.send("report", report={**report, "status": dict(self._part.status())})
 
 

@@ -169,7 +169,7 @@ class Child:
 
     def health(self) -> dict[str, Any]:
         alive = self.has_process and self._silent_s <= _SILENCE_S
-        health = {"skipped": 0, "rejected": 0, "status": {}, **self.report}
+        health = {"skipped": 0, "rejected": 0, "fault": None, "status": {}, **self.report}
         for flag in ("freq_ok", "valid"):
             health[flag] = alive and self.phase is Phase.RUNNING and health.get(flag, False)
         flows = self._in_full(health.get("topics", {}))
@@ -196,7 +196,7 @@ class Child:
         if not alive:
             return "not answering"
         if not health["valid"]:
-            return "rejecting input"
+            return str(health["fault"] or "rejecting input")
         if self.spec.role == "relay" and health["status"].get("link") == "down":
             return "link down"
         return "running" if health["freq_ok"] else "stalled" if self.is_source else "skipping"
