@@ -83,8 +83,8 @@ def _trained(
     if audio_model and audio_only:
         raise InputError("--audio-model with --audio-only leaves nothing to learn; drop one")
 
-    from fusenode.compiling import announce_compilation
     from fusenode.datasets.speech.data import read_grammar, read_speech_clips
+    from fusenode.jit import announce_compilation
     from fusenode.speech import WordModel, train_speech
 
     if data.is_dir() and not (data / "labels.tsv").exists():
@@ -118,8 +118,8 @@ def _built(
 
 
 def _taught(model: "PhoneModel", data: Path, audio_only: bool) -> "PhoneModel":
-    from fusenode.compiling import announce_compilation
     from fusenode.datasets.speech.training import learn_speech
+    from fusenode.jit import announce_compilation
 
     with stage_progress() as progress, announce_compilation("speech"):
         taught = learn_speech(model, data, lips=not audio_only, progress=progress)
@@ -128,8 +128,8 @@ def _taught(model: "PhoneModel", data: Path, audio_only: bool) -> "PhoneModel":
 
 
 def recognizer(model: Path) -> models.Recognize:
-    from fusenode.compiling import announce_compilation
     from fusenode.datasets.speech.recognition import recognize_speech
+    from fusenode.jit import announce_compilation
     from fusenode.speech import SpeechRecognizer
 
     recognizer = SpeechRecognizer(model)
@@ -149,11 +149,11 @@ def evaluate(
     if snrs_db and not noise:
         raise InputError("--snr needs a noise to mix in; add --noise FILE")
 
-    from fusenode.compiling import announce_compilation
     from fusenode.datasets.report import check_plot
     from fusenode.datasets.speech.evaluation import Noise, evaluate_speech
     from fusenode.datasets.speech.labels import read_labels
     from fusenode.datasets.speech.report import plot_wer, wer_table
+    from fusenode.jit import announce_compilation
     from fusenode.speech import SpeechModel
 
     if plot:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from fusenode.arrays import Floats, Ints
-from fusenode.kernel_cache import Function, cached_njit
+from fusenode.jit import Function, cached_njit
 from fusenode.objects.network import APPEARANCE_SIZE, Tables
 
 DIRECTIONS = 16

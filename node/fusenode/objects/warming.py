@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fusenode.compiling import announce_compilation
+from fusenode.jit import announce_compilation
 from fusenode.objects import poses
 from fusenode.objects.edges import observe_picture
 from fusenode.objects.network import Network

@@ -4,7 +4,7 @@ They do without NumPy's reductions (`.max()`, `cumsum`, `partition`): loading a 
 imports SciPy's linear algebra, which adds 0.2 s to every start.
 """
 
-from fusenode.kernel_cache import Function, cached_njit
+from fusenode.jit import Function, cached_njit
 
 
 def kernel(function: Function) -> Function:

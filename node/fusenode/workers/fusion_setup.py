@@ -5,12 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fusenode.compiling import announce_compilation
 from fusenode.imaging.calibration import Calibration
 from fusenode.imaging.fusion import ImageFusion
 from fusenode.imaging.pixels import VisibleScale
 from fusenode.imaging.stills import read_image
 from fusenode.imaging.thermal import Box, ThermalSettings
+from fusenode.jit import announce_compilation
 
 
 def prepare_fusion(

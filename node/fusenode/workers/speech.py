@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from fusenode.compiling import announce_compilation
 from fusenode.imaging.pixels import VisibleScale
+from fusenode.jit import announce_compilation
 from fusenode.parts import Worker
 from fusenode.speech import PhoneModel, SpeechHypothesis, SpeechRecognizer
 from fusenode.workers.speech_keeper import Keeper

@@ -10,8 +10,7 @@ from typing import Any, cast
 
 import numba
 
-from fusenode.compiling import before_compiling
-from fusenode.kernel_cache import Function, cached_njit
+from fusenode.jit import Function, before_compiling, cached_njit
 
 Signature = tuple[Any, ...]
 

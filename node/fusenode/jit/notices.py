@@ -3,17 +3,32 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
+from pathlib import Path
 
 from numba.core import event
+
+from fusenode.jit import numba_internals
+from fusenode.jit.folders import folders_for
 
 log = logging.getLogger(__name__)
 
 
 def announce_compilation(method: str) -> AbstractContextManager[None]:
     """Logs one line if Numba compiles anything within the block."""
-    notice = "compiling the %s kernels for this CPU; this happens only once"
-    return before_compiling(partial(log.info, notice, method))
+    notice = "compiling the %s kernels for this CPU; %s"
+    return before_compiling(lambda: log.info(notice, method, _how_often()))
+
+
+def _how_often() -> str:
+    remedy = "set NUMBA_CACHE_DIR to a writable folder that lasts"
+    folder = folders_for(Path(__file__).parent).writable
+    if not numba_internals.are_as_expected():
+        return "this happens at every start with this version of Numba; install an older one"
+    if folder is None:
+        return f"no folder is writable, so this happens at every start; {remedy}"
+    if folder.is_temporary:
+        return f"this happens again whenever {folder.path.parent} is emptied; {remedy}"
+    return "this happens only once"
 
 
 @contextmanager
