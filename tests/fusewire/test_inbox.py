@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fusewire import Audio, Image
+from fusewire import Audio, Hypothesis, Image
 from fusewire.inbox import MAX_QUEUED, Inbox
 from fusewire.inlet import Delivery
 
@@ -68,3 +68,12 @@ def test_every_message_is_delivered_in_order_or_counted(steps):
             assert seq == expected + missed
             expected = seq + 1
         assert expected == count
+
+
+def test_finals_outlast_other_revisions_in_a_full_queue():
+    inbox, envelope = Inbox(), {"id": 0, "revision": 0, "start_ns": 0, "end_ns": 0, "confidence": 1}
+    for seq in range(2 * MAX_QUEUED):
+        inbox.put(Delivery(Hypothesis("a", envelope | {"final": seq % 100 == 0}, 0, seq=seq)), 0.0)
+    got = drain(inbox, 0.0)
+    assert [seq for _, seq, _ in got if seq % 100 == 0] == list(range(0, 2 * MAX_QUEUED, 100))
+    assert sum(1 + missed for _, _, missed in got) == 2 * MAX_QUEUED

@@ -10,7 +10,7 @@ import zmq
 
 import fusewire
 from fusewire import Event, Network, Publisher, Subscriber, WireError, codec, control, keys
-from tests.harness import eventually, free_port_pair, python_command
+from tests.harness import eventually, free_port_pair, python_command, until
 from tests.needs import missing
 
 
@@ -61,13 +61,13 @@ def test_a_revoked_client_is_cut_off_until_it_is_allowed_again(guarded):
     ):
         subscriber.wait_ready()
         keys.revoke("me")
-        eventually(lambda: not publisher.subscriber_count("a/event"))
+        eventually(lambda: not gateway.directory.forwarded)
         publisher.publish(Event("a/event", {"n": 1}, 0))
         assert subscriber.receive_all(1) == []
         keys.allow("me", keys.create_own())
-        eventually(lambda: publisher.subscriber_count("a/event"))
+        eventually(lambda: gateway.directory.forwarded)
         publisher.publish(Event("a/event", {"n": 2}, 0))
-        assert subscriber.receive(5).data == {"n": 2}
+        until(subscriber, lambda event: event.data == {"n": 2})
 
 
 def test_no_keys_are_needed_only_if_the_user_says_so():

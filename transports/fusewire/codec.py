@@ -92,6 +92,11 @@ def from_frames(frames: Sequence[Bytes]) -> Message:
     return decode(str(frames[0], "ascii", "replace"), frames[1], frames[2])
 
 
+def from_runs_of_frames(frames: Sequence[Bytes]) -> list[Message]:
+    """Several messages, whose parts follow each other."""
+    return [from_frames(frames[start : start + 3]) for start in range(0, len(frames), 3)]
+
+
 def decode(topic: str, packed_header: Bytes, payload: Bytes) -> Message:
     """Raises WireError for anything but a valid message. An array is a view of `payload`."""
     return assemble(topic, unpack_map(packed_header, MAX_HEADER_BYTES), payload)

@@ -33,6 +33,6 @@ def request(
 
 
 def fetch_finals(topic: str, *, endpoint: str = DEFAULT_ENDPOINT) -> list[Message]:
-    """The latest final hypotheses of `topic`, oldest first, for a subscriber that missed some."""
+    """The last 256 final hypotheses of `topic`, oldest first."""
     _, frames = request(read_directory(endpoint).control, "finals", topic=topic)
-    return [codec.from_frames(frames[start : start + 3]) for start in range(0, len(frames), 3)]
+    return codec.from_runs_of_frames(frames)

@@ -1,6 +1,7 @@
 """The `node/directory` message: what a node publishes, and how to reach it directly."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 
 import zmq
@@ -8,6 +9,7 @@ import zmq
 from fusewire import codec, topics
 from fusewire.endpoint import DEFAULT_ENDPOINT, Endpoint
 from fusewire.errors import WireError
+from fusewire.history import Position
 from fusewire.memory import Address
 from fusewire.messages import Message, State
 from fusewire.reactor import Socket
@@ -36,6 +38,11 @@ class Directory:
     key: Address
     topics: dict[str, Listing] = field(default_factory=dict)
     finished: bool = False
+    # The newest message in each topic's history. It changes too often to count as news.
+    latest: dict[str, Position] | None = field(default=None, compare=False)
+
+    def has_ended(self, topic: str) -> bool:
+        return self.finished or (topic in self.topics and self.topics[topic].ended)
 
     @property
     def forwarded(self) -> frozenset[str]:
@@ -44,7 +51,7 @@ class Directory:
     def for_network(self, control: str) -> "Directory":
         """Less the ways in that work only on the node's own machine."""
         listings = {topic: replace(listing, link="") for topic, listing in self.topics.items()}
-        return Directory(control, Address(0, 0, self.key.name), listings, self.finished)
+        return replace(self, control=control, key=Address(0, 0, self.key.name), topics=listings)
 
     def to_message(self) -> State:
         return State(topics.DIRECTORY, asdict(self), time.time_ns())
@@ -69,7 +76,12 @@ class Directory:
             }
             key = Address(int(pid), int(fd), str(name))
             control = replace(endpoint, port=Endpoint.parse(data["control"]).port)
-            return cls(str(control), key, listings, bool(data["finished"]))
+            latest = data.get("latest") and {
+                topic.removeprefix(endpoint.prefix): Position(int(epoch), int(seq))
+                for topic, (epoch, seq) in data["latest"].items()
+                if topic.startswith(endpoint.prefix)
+            }
+            return cls(str(control), key, listings, bool(data["finished"]), latest)
         except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
             raise WireError(f"not a directory: {error!r}") from error
 
@@ -82,10 +94,11 @@ class Directory:
             return None
 
 
-def connect(endpoint: Endpoint) -> Socket:
-    """A SUB socket on `endpoint`. The node answers its subscription with the directory."""
+def connect(endpoint: Endpoint, prefixes: Iterable[str] = ()) -> Socket:
+    """A SUB socket on `endpoint`. The directory arrives once the node knows of `prefixes`."""
     socket = endpoint.connect(zmq.SUB, reconnect_ivl=25, rcvhwm=16)
-    socket.subscribe(topics.DIRECTORY)
+    for prefix in (*prefixes, topics.DIRECTORY):
+        socket.subscribe(prefix)
     return socket
 
 

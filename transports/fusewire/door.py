@@ -1,8 +1,7 @@
-"""Where clients come in: a socket to subscribe at, one for requests, and a check of keys."""
+"""Where clients come in: a socket to subscribe at, one for requests, and their guard."""
 
 import dataclasses
 import errno
-import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -11,10 +10,9 @@ import zmq
 from fusewire import codec, keys
 from fusewire.endpoint import WATCHFUL_TCP, Endpoint
 from fusewire.errors import WireError
-from fusewire.reactor import Socket, open_socket, waiting_messages
-from fusewire.tally import Tally
-
-log = logging.getLogger("fusewire")
+from fusewire.guards import KeyGuard, UserGuard
+from fusewire.local_users import LocalUsers
+from fusewire.reactor import Socket, open_socket
 
 CLIENT_QUEUE = 16  # messages; a stalled client pins this many frames, then loses the newest
 _MAX_NETWORK_REQUEST_BYTES = 32 << 20
@@ -45,9 +43,13 @@ class Network:
 
 
 class Door:
-    def __init__(
-        self, context: "zmq.Context[Socket]", max_request_bytes: int, **options: int | bytes
-    ) -> None:
+    """Each has a ZeroMQ context of its own, since a context has only one guard."""
+
+    guard: KeyGuard | UserGuard
+
+    def __init__(self, max_request_bytes: int, **options: int | bytes) -> None:
+        context: zmq.Context[Socket] = zmq.Context()
+        self._context = context
         queues = {"sndhwm": CLIENT_QUEUE, **options}
         self.clients = open_socket(
             zmq.XPUB, context, xpub_verbose=1, maxmsgsize=1024, linger=1000, **queues
@@ -55,6 +57,17 @@ class Door:
         self.control = open_socket(
             zmq.ROUTER, context, rcvhwm=4, maxmsgsize=max_request_bytes, **queues
         )
+
+    def close(self) -> None:
+        self._context.destroy()
+
+    def _open(self, clients: Endpoint, control: Endpoint) -> None:
+        try:
+            self.address = self._listen(self.clients, clients.address)
+            self.control_address = self._listen(self.control, control.address)
+        except WireError:
+            self.close()
+            raise
 
     def _listen(self, socket: Socket, address: str) -> str:
         try:
@@ -80,57 +93,45 @@ def check_loopback(endpoint: Endpoint) -> None:
 
 
 class LoopbackDoor(Door):
-    def __init__(self, context: "zmq.Context[Socket]", endpoint: Endpoint) -> None:
+    guard: UserGuard
+
+    def __init__(self, endpoint: Endpoint, users: LocalUsers) -> None:
         check_loopback(endpoint)
         # Past its limit ZeroMQ hangs up without reading; up to it, we can say what is wrong.
-        super().__init__(context, 2 * codec.MAX_ARRAY_BYTES, ipv6=endpoint.is_ipv6)
-        self.address = self._listen(self.clients, endpoint.address)
-        self.control_address = self._listen(self.control, f"tcp://{endpoint.host}:0")
+        super().__init__(2 * codec.MAX_ARRAY_BYTES, ipv6=endpoint.is_ipv6)
+        self.guard = UserGuard(self._context, users)
+        self.guard.protect(self.clients)
+        self.guard.protect(self.control)
+        self._open(endpoint, dataclasses.replace(endpoint, port=0))
+
+    def close(self) -> None:
+        self.guard.close()
+        super().close()
 
 
 class NetworkDoor(Door):
-    """Call `check_keys` when `guard` is readable, and `enforce_revocations` now and then."""
+    """Call `enforce_revocations` now and then."""
 
-    def __init__(self, context: "zmq.Context[Socket]", network: Network) -> None:
+    guard: KeyGuard
+
+    def __init__(self, network: Network) -> None:
         network.check()
         self._network, endpoint = network, Endpoint.parse(network.address)
-        self._let_in: set[str] = set()
-        self._refusals = Tally()
-        # ZeroMQ asks here about each handshake. With nobody to ask, CURVE would admit any key.
-        self.guard = open_socket(zmq.REP, context)
-        self.guard.bind("inproc://zeromq.zap.01")
         options: dict[str, int | bytes] = {"ipv6": endpoint.is_ipv6, **WATCHFUL_TCP}
         if not network.insecure:
             options |= {"curve_server": 1, "curve_secretkey": keys.own_pair()[1]}
-        super().__init__(
-            context, _MAX_NETWORK_REQUEST_BYTES, sndbuf=_NETWORK_BUFFER_BYTES, **options
-        )
-        control = dataclasses.replace(endpoint, port=endpoint.port + 1)
-        self.address = self._listen(self.clients, endpoint.address)
-        self.control_address = self._listen(self.control, control.address)
+        super().__init__(_MAX_NETWORK_REQUEST_BYTES, sndbuf=_NETWORK_BUFFER_BYTES, **options)
+        self.guard = KeyGuard(self._context, network.admitted)
         self._shut: list[tuple[Socket, str]] = []
-
-    def check_keys(self) -> None:
-        for version, number, _, host, _, _, *credentials in waiting_messages(self.guard):
-            key = b"".join(credentials).hex()
-            if is_admitted := key in self._network.admitted():
-                self._let_in.add(key)
-            elif self._refusals.is_news():
-                log.warning(
-                    "refused a client at %s; if it is yours, run: fusenode keys allow NAME %s",
-                    bytes(host).decode(),
-                    key,
-                )
-            status = b"200" if is_admitted else b"400"
-            self.guard.send_multipart([version, number, status, b"", b"", b""])
+        self._open(endpoint, dataclasses.replace(endpoint, port=endpoint.port + 1))
 
     def enforce_revocations(self) -> None:
         """ZeroMQ cannot hang up on one client, so all are cut off, and the allowed ones return."""
         while self._shut:
             self._listen(*self._shut[-1])
             self._shut.pop()
-        if self._let_in and not self._let_in <= self._network.admitted():
-            self._let_in.clear()
+        if (let_in := self.guard.keys_let_in) and not let_in <= self._network.admitted():
+            let_in.clear()
             self._shut = [(self.clients, self.address), (self.control, self.control_address)]
             for socket, address in self._shut:
                 socket.unbind(address)  # the port is free only a moment later

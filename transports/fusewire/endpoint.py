@@ -98,8 +98,12 @@ class Endpoint:
         socket.connect(self.address)
 
     def no_answer(self) -> TimeoutError:
+        from fusewire.local_users import other_user_listening
+
         if self.key:
             remedy = "check that it runs, that this is its key, and that it allows ours"
+        elif self.is_loopback and (owner := other_user_listening(self.host.strip("[]"), self.port)):
+            remedy = f"the one there belongs to {owner}, and its log says how to admit this user"
         elif self.is_loopback:
             remedy = "start one, or name its endpoint"
         else:

@@ -4,20 +4,20 @@ import dataclasses
 import secrets
 import threading
 import time
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
-
-import zmq
 
 from fusewire import codec
 from fusewire.directory import Directory
 from fusewire.door import Door, LoopbackDoor, Network, NetworkDoor
 from fusewire.endpoint import DEFAULT_ENDPOINT, Endpoint
 from fusewire.errors import WireError
+from fusewire.history import History, Position, has_history
 from fusewire.inlet import Delivery
 from fusewire.inlets import Inlets
+from fusewire.local_users import LocalUsers
 from fusewire.memory import Address, Segment
 from fusewire.messages import Hypothesis, Message
 from fusewire.outlet import Outlet
@@ -27,7 +27,7 @@ from fusewire.reactor import Reactor, Socket, waiting_messages
 from fusewire.registry import Registry
 from fusewire.topics import prefix_of
 
-FINALS_KEPT = 256
+FINALS_GIVEN = 256
 _ANNOUNCE_PERIOD_S = 1.0
 _SWEEP_PERIOD_S = 0.2
 _SECRET_BYTES = 16
@@ -37,7 +37,8 @@ _SUBSCRIPTIONS_A_TURN = 1024
 class Gateway:
     """Serves `endpoint`, and `network` if given, from a thread of its own. Port 0 picks a free one.
 
-    `now_ns` is the clock of the node's stamps, which other hosts ask for.
+    `now_ns` is the clock of the node's stamps, which other hosts ask for. `endpoint` admits only
+    this process's user and root, unless `users` says otherwise.
     """
 
     def __init__(
@@ -45,15 +46,15 @@ class Gateway:
         endpoint: str = DEFAULT_ENDPOINT,
         network: Network | None = None,
         now_ns: Callable[[], int] = time.time_ns,
+        users: LocalUsers | None = None,
     ) -> None:
         self.dropped = 0  # requests and messages that were malformed, oversized or refused
         self._now_ns = now_ns
-        self._context: zmq.Context[Socket] = zmq.Context()
+        self._loopback = LoopbackDoor(Endpoint.parse(endpoint), users or LocalUsers())
         try:
-            self._loopback = LoopbackDoor(self._context, Endpoint.parse(endpoint))
-            self._network = NetworkDoor(self._context, network) if network else None
+            self._network = NetworkDoor(network) if network else None
         except WireError:
-            self._context.destroy()
+            self._loopback.close()
             raise
         self._doors: list[Door] = [self._loopback, *filter(None, [self._network])]
         self.endpoint = self._loopback.address
@@ -62,8 +63,7 @@ class Gateway:
         self._key.memory[:] = self._secret
         self.directory = Directory(self._loopback.control_address, self._key.address)
         self._registry = Registry()
-        self._finals: defaultdict[str, deque[list[codec.Bytes]]]
-        self._finals = defaultdict(lambda: deque(maxlen=FINALS_KEPT))
+        self._histories: defaultdict[str, History] = defaultdict(History)
         self._pools: defaultdict[str, ArrayPool] = defaultdict(ArrayPool)
         self._epoch = new_epoch()
         self._sent: Counter[str] = Counter()
@@ -75,8 +75,7 @@ class Gateway:
         for door in self._doors:
             self._reactor.watch(door.clients, partial(self._read_subscriptions, door.clients))
             self._reactor.watch(door.control, partial(self._read_requests, door.control))
-        if self._network:
-            self._reactor.watch(self._network.guard, self._network.check_keys)
+            door.guard.serve_in(self._reactor)
         self._reactor.watch(self._relay.fd, lambda: None)
         self._reactor.start()
 
@@ -103,7 +102,8 @@ class Gateway:
         self._inlets.close()
         self._relay.close()
         self._key.close()
-        self._context.destroy()
+        for door in self._doors:
+            door.close()
 
     def __enter__(self) -> "Gateway":
         return self
@@ -118,9 +118,10 @@ class Gateway:
         if now_s - self._swept_s > _SWEEP_PERIOD_S:
             self._swept_s = now_s
             self._registry.forget_departed()
-            self._refresh()
             if self._network:
+                self._registry.await_return(self._network.clients, now_s)
                 self._network.enforce_revocations()
+            self._refresh()
         elif self._inlets.linked != self._listed_links:
             self._refresh()
         if now_s - self._announced_s > _ANNOUNCE_PERIOD_S:
@@ -131,18 +132,21 @@ class Gateway:
         self._listed_links = self._inlets.linked
         listings = self._registry.listings(self._listed_links)
         self.directory = dataclasses.replace(before, topics=listings)
-        self._inlets.follow(self.directory, self._registry.to_read(), self._secret)
+        self._inlets.follow(self.directory, to_read := self._registry.to_read(), self._secret)
+        for topic in self._histories.keys() & listings.keys() - to_read:
+            if listings[topic].kind != Hypothesis.kind:  # nobody is left who could ask for it
+                self._histories[topic].clear()
         if self.directory != before:
             self._announce()
 
     def _announce(self) -> None:
         self._announced_s = time.monotonic()
-        message = self._number(self.directory.to_message())
+        latest = {topic: kept.latest for topic, kept in self._histories.items() if kept.latest}
+        directory = dataclasses.replace(self.directory, latest=latest)
+        message = self._number(directory.to_message())
         self._loopback.clients.send_multipart(codec.to_frames(message))
         if self._network:
-            message.data = (
-                self.directory.for_network(self._network.control_address).to_message().data
-            )
+            message.data = directory.for_network(self._network.control_address).to_message().data
             self._network.clients.send_multipart(codec.to_frames(message))
 
     def _number(self, message: Message) -> Message:
@@ -158,8 +162,8 @@ class Gateway:
         if delivery.in_slot:  # a stalled client must not pin the publisher's slots
             message.data = self._pools[message.topic].copy(message.data)
         frames = codec.to_frames(message)
-        if isinstance(message, Hypothesis) and message.data["final"]:
-            self._finals[message.topic].append(frames)
+        if has_history(message.topic, message.kind):
+            self._histories[message.topic].add(message, frames[1:])
         for door in self._doors:
             door.clients.send_multipart(frames, copy=False)
 
@@ -198,15 +202,27 @@ class Gateway:
                 message = codec.from_frames(attached)
                 message.topic = prefix + message.topic
                 return {"subscribers": self._publish(message)}, []
-            case "finals":
-                finals = self._finals.get(prefix + request["topic"], ())
-                return {}, [
-                    part for _, *rest in finals for part in (request["topic"].encode(), *rest)
-                ]
+            case "finals" | "missed":
+                return self._recall(request, prefix + request["topic"])
             case "time":
                 run, asked_ns = self._key.address.name, int(request.get("asked_ns", 0))
                 return {"now_ns": self._now_ns(), "run": run, "asked_ns": asked_ns}, []
-        raise WireError("op must be 'advertise', 'publish', 'finals' or 'time'")
+        raise WireError("op must be 'advertise', 'publish', 'finals', 'missed' or 'time'")
+
+    def _recall(
+        self, request: dict[str, Any], topic: str
+    ) -> tuple[dict[str, Any], list[codec.Bytes]]:
+        history, run = self._histories.get(topic, History()), self._key.address.name
+        reply: dict[str, Any] = {}
+        if request["op"] == "finals":
+            found = history.last_finals(FINALS_GIVEN)
+        else:
+            # All of this run's messages are newer than any that a subscriber had from another.
+            after = request.get("after") if request.get("run") == run else None
+            before = request.get("before")
+            found, more = history.between(after and Position(*after), before and Position(*before))
+            reply = {"run": run, "more": more}
+        return reply, [part for frames in found for part in (request["topic"].encode(), *frames)]
 
     def _advertise(self, request: dict[str, Any], prefix: str) -> dict[str, int]:
         kinds = {prefix + topic: kind for topic, kind in request["kinds"].items()}

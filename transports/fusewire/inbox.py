@@ -6,6 +6,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from fusewire.inlet import Delivery
+from fusewire.messages import Hypothesis
 
 CATCH_UP_S = 0.3
 CATCH_UP_FRAMES = 8
@@ -13,21 +14,37 @@ MAX_QUEUED = 4096  # over a minute of audio
 MAX_QUEUED_BYTES = 256 << 20  # over a second of 1080p
 
 
+def _is_unfinished(delivery: Delivery) -> bool:
+    return isinstance(delivery.message, Hypothesis) and not delivery.message.data["final"]
+
+
 @dataclass
 class _Queue:
     deliveries: deque[Delivery] = field(default_factory=deque)
     turns: deque[int] = field(default_factory=deque)
     size_bytes: int = 0
+    unfinished: int = 0  # hypotheses that are not final
     latest: tuple[int, int] | None = None  # epoch and seq
 
-    def pop(self) -> Delivery:
-        delivery = self.deliveries.popleft()
+    def append(self, delivery: Delivery) -> None:
+        self.deliveries.append(delivery)
+        self.size_bytes += delivery.message.array_bytes
+        self.unfinished += _is_unfinished(delivery)
+
+    def pop(self, index: int = 0) -> Delivery:
+        delivery = self.deliveries[index]
+        del self.deliveries[index]
         self.size_bytes -= delivery.message.array_bytes
+        self.unfinished -= _is_unfinished(delivery)
         return delivery
 
     def skip(self) -> None:
-        skipped = self.pop().message
-        self.deliveries[0].message.missed += skipped.missed + 1
+        """Drops the oldest message, but no final hypothesis while another revision can go."""
+        index = 0
+        if self.unfinished > _is_unfinished(self.deliveries[-1]):
+            index = next(i for i, each in enumerate(self.deliveries) if _is_unfinished(each))
+        skipped = self.pop(index).message
+        self.deliveries[index].message.missed += skipped.missed + 1
         self.turns.pop()  # the successor moves up, so that a fast topic is not starved
 
 
@@ -60,9 +77,8 @@ class Inbox:
         if queue.latest and queue.latest[0] == message.epoch:
             message.missed = max(message.seq - queue.latest[1] - 1, 0)
         queue.latest = message.epoch, message.seq
-        queue.deliveries.append(delivery)
+        queue.append(delivery)
         queue.turns.append(next(self._turns))
-        queue.size_bytes += message.array_bytes
         self._trim(queue, now_s)
 
     def take(self, now_s: float) -> Delivery | None:

@@ -50,6 +50,11 @@ class Reactor:
         self._handlers[source] = handler
         self._poller.register(source, zmq.POLLIN)
 
+    def unwatch(self, source: Socket) -> None:
+        """Call it from `tick`, or after `stop`."""
+        del self._handlers[source]
+        self._poller.unregister(source)
+
     def start(self) -> None:
         self._thread.start()
 

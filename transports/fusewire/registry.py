@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from fusewire.directory import DIRECT_MARK, UNDECIDED_MARK, Listing
 from fusewire.errors import WireError
+from fusewire.history import has_history
 from fusewire.memory import Address
 from fusewire.messages import KINDS, Hypothesis
 from fusewire.topics import DIRECTORY, check_free
 
 MAX_TOPICS = 256
+RETURN_S = 120.0  # for how long sound is kept for a client that the network may have cut off
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Registry:
         self._ended: set[str] = set()
         self._subscriptions: defaultdict[Hashable, set[str]] = defaultdict(set)  # by door
         self._direct_readers: Counter[str] = Counter()
+        self._awaited_until_s: dict[str, float] = {}
 
     def advertise(
         self, kinds: Mapping[str, str], link: str, beacon: Address | None, *, relayed: bool = False
@@ -66,12 +69,21 @@ class Registry:
                 topic = prefix.removeprefix(DIRECT_MARK).partition(" ")[0]
                 self._direct_readers += Counter({topic: 1 if is_held else -1})
 
+    def await_return(self, door: Hashable, now_s: float) -> None:
+        """Call it often. The topics of `door`'s clients keep their history if those vanish."""
+        for topic, offer in self._offers.items():
+            if has_history(topic, offer.kind) and _matches(self._subscriptions[door], topic):
+                self._awaited_until_s[topic] = now_s + RETURN_S
+        self._awaited_until_s = {t: s for t, s in self._awaited_until_s.items() if s > now_s}
+
     def to_read(self) -> set[str]:
-        """The topics that the gateway needs: to forward them, or to remember their finals."""
+        """The topics that the gateway needs: to forward them, or to keep their history."""
         return {
             topic
             for topic, offer in self._offers.items()
-            if self._is_subscribed(topic) or (offer.kind == Hypothesis.kind and self._flows(topic))
+            if self._is_subscribed(topic)
+            or topic in self._awaited_until_s
+            or (offer.kind == Hypothesis.kind and self._flows(topic))
         }
 
     def reader_count(self, topic: str) -> int:
@@ -96,8 +108,9 @@ class Registry:
         return not self._offers[topic].relayed or self._direct_readers[topic] > 0
 
     def _is_subscribed(self, topic: str) -> bool:
-        return any(
-            topic[:length] in held and UNDECIDED_MARK + topic[:length] not in held
-            for held in self._subscriptions.values()
-            for length in range(len(topic) + 1)
-        )
+        return any(_matches(prefixes, topic) for prefixes in self._subscriptions.values())
+
+
+def _matches(prefixes: Collection[str], topic: str) -> bool:
+    starts = (topic[:length] for length in range(len(topic) + 1))
+    return any(start in prefixes and UNDECIDED_MARK + start not in prefixes for start in starts)

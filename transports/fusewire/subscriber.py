@@ -1,7 +1,6 @@
 """Receiving messages, blocking or with asyncio."""
 
 import logging
-import os
 import threading
 import time
 import weakref
@@ -9,16 +8,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from fusewire import codec
-from fusewire.directory import DIRECT_MARK, UNDECIDED_MARK, Directory, connect
-from fusewire.endpoint import DEFAULT_ENDPOINT, REDIAL_AFTER_S, Endpoint
+from fusewire.connection import Connection
+from fusewire.directory import Directory
+from fusewire.endpoint import DEFAULT_ENDPOINT, Endpoint
 from fusewire.errors import StreamEnded, WireError
 from fusewire.inbox import Inbox
 from fusewire.inlet import Delivery
-from fusewire.inlets import Inlets
 from fusewire.messages import Message, Record
 from fusewire.pool import ArrayPool
-from fusewire.reactor import Reactor, waiting_messages
 from fusewire.tally import Tally
 from fusewire.topics import DIRECTORY, check_name
 
@@ -55,7 +52,6 @@ class Subscriber:
             check_name(topic)
         self.topics = frozenset(topics)
         self.endpoint = endpoint
-        self.directory: Directory | None = None
         self._dropped = Tally()
         self._borrow = borrow
         self._across_runs = across_runs
@@ -65,19 +61,25 @@ class Subscriber:
         self._lent: defaultdict[str, list[weakref.ref[Any]]] = defaultdict(list)
         self._changed = threading.Condition()
         self._wakers: list[Callable[[], object]] = []
-        self._linked: frozenset[str] = frozenset()
-        self._secret: bytes | None = None
         self._closed = False
         self._complain_at_s: float | None = None if quiet else time.monotonic() + _PATIENCE_S
-        self._node, self._id = Endpoint.parse(endpoint), os.urandom(6).hex()
-        self._gateway, self._heard_s = connect(self._node), time.monotonic()
-        for topic in self._subscriptions(decided=False):
-            self._gateway.subscribe(topic)
-        self._reactor = Reactor("fusewire subscriber", self._tick)
-        self._inlets: Inlets | None = None  # only beside a node, which runs on Linux
-        self._set_pace = set_pace
-        self._reactor.watch(self._gateway, self._read_gateway)
-        self._reactor.start()
+        self._node = Endpoint.parse(endpoint)
+        self._connection = Connection(
+            self._node,
+            self.topics,
+            self._changed,
+            deliver=self._deliver,
+            drop=self._drop,
+            on_change=self._notify,
+            on_tick=self._complain_if_silent,
+            sets_pace=set_pace,
+        )
+        self._connection.start()
+
+    @property
+    def directory(self) -> Directory | None:
+        """What the node last said of its topics. None until it has answered."""
+        return self._connection.directory
 
     @property
     def missed(self) -> dict[str, int]:
@@ -92,17 +94,12 @@ class Subscriber:
     @property
     def direct(self) -> bool:
         """Whether messages come straight from their publishers, and not through the endpoint."""
-        return self._secret is not None
+        return self._connection.is_direct
 
     @property
     def ended(self) -> frozenset[str]:
         """The topics on which this run of the node will publish nothing more."""
-        directory = self.directory
-        if directory is None:
-            return frozenset()
-        if directory.finished:
-            return self.topics
-        return self.topics & {topic for topic, listing in directory.topics.items() if listing.ended}
+        return self._connection.ended
 
     def wait_ready(self, timeout_s: float = 10.0, *, only: Iterable[str] | None = None) -> None:
         """Returns once every topic has a publisher that knows of this subscriber."""
@@ -157,12 +154,9 @@ class Subscriber:
                 return
             self._closed = True
             self._notify()
-        self._reactor.stop()
+        self._connection.close()
         with self._changed:
-            if self._inlets:
-                self._inlets.close()
             self._inbox.clear()
-        self._gateway.close()
 
     def __enter__(self) -> "Subscriber":
         return self
@@ -200,8 +194,8 @@ class Subscriber:
             left_s = None if deadline_s is None else deadline_s - time.monotonic()
             if left_s is not None and left_s <= 0:
                 break
-            if self._inlets and not self._inlets.is_waited_on:
-                self._inlets.wait(left_s)
+            if (inlets := self._connection.inlets) and not inlets.is_waited_on:
+                inlets.wait(left_s)
             else:
                 self._changed.wait(left_s)
         return delivery
@@ -231,7 +225,7 @@ class Subscriber:
         return message
 
     def _unlinked(self) -> list[str]:
-        return sorted(self.topics - self._linked - self.ended)
+        return sorted(self.topics - self._connection.linked - self.ended)
 
     def _why_silent(self) -> TimeoutError:
         directory = self.directory
@@ -244,20 +238,12 @@ class Subscriber:
 
     def _notify(self) -> None:
         self._changed.notify_all()
-        if self._inlets:
-            self._inlets.interrupt()
+        if self._connection.inlets:
+            self._connection.inlets.interrupt()
         for wake in self._wakers:
             wake()
 
-    # The rest runs in the reactor's thread, and `_deliver` in a waiting caller's too.
-
-    def _subscriptions(self, *, decided: bool) -> list[str]:
-        names = [self._node.prefix + topic for topic in self.topics - {DIRECTORY}]
-        direct = [f"{DIRECT_MARK}{name} {self._id}" for name in names]
-        if decided:
-            return direct if self.direct else names
-        stubs = [name[:-1] for name in names]
-        return [*(UNDECIDED_MARK + stub for stub in stubs), *direct, *stubs]
+    # The connection calls the rest, and `_notify`, with the lock held.
 
     def _deliver(self, delivery: Delivery) -> None:
         self._complain_at_s = None
@@ -265,69 +251,14 @@ class Subscriber:
         if self._keep_all and delivery.in_slot and self._inbox.waiting(message.topic) >= SLOT_SHARE:
             message.data = message.data.copy()  # with its slots all held, the publisher would skip
             delivery = delivery._replace(in_slot=False)
-        with self._changed:
-            self._inbox.put(delivery, time.monotonic())
-            self._notify()
+        self._inbox.put(delivery, time.monotonic())
+        self._notify()
 
     def _drop(self, error: WireError) -> None:
         if self._dropped.is_news():
             log.warning("dropped bad message number %d: %s", self.dropped, error)
 
-    def _read_gateway(self) -> None:
-        self._heard_s = time.monotonic()
-        for frames in waiting_messages(self._gateway):
-            try:
-                message = codec.from_frames(frames)
-                if message.topic == DIRECTORY:
-                    self._follow(Directory.from_message(message, self._node))
-            except WireError as error:
-                self._drop(error)
-                continue
-            message.topic = message.topic.removeprefix(self._node.prefix)
-            if message.topic in self.topics and (message.topic == DIRECTORY or not self.direct):
-                self._deliver(Delivery(message))
-
-    def _follow(self, directory: Directory) -> None:
-        if self.directory is None or directory.key != self.directory.key:
-            before = self._subscriptions(decided=self.directory is not None)
-            self._secret = directory.read_secret()
-            after = self._subscriptions(decided=True)
-            for subscription in after:
-                if subscription not in before:
-                    self._gateway.subscribe(subscription)
-            for subscription in reversed(before):
-                if subscription not in after:
-                    self._gateway.unsubscribe(subscription)
-        with self._changed:
-            if self.direct and not self._inlets:
-                self._inlets = Inlets(
-                    self._reactor,
-                    self._changed,
-                    self._deliver,
-                    self._drop,
-                    prefix=self._node.prefix,
-                    paces=self._set_pace,
-                )
-            if self._inlets:
-                self._inlets.follow(
-                    directory, self.topics if self.direct else (), self._secret or b""
-                )
-            self.directory = directory
-            self._notify()
-
-    def _tick(self) -> None:
-        if self._node.key and time.monotonic() - self._heard_s > REDIAL_AFTER_S:
-            self._heard_s = time.monotonic()
-            self._node.redial(self._gateway)
-        with self._changed:
-            if self._inlets:
-                self._inlets.tidy()
-            if self.directory is not None:
-                inlets = self._inlets if self.direct else None
-                linked = (inlets.linked if inlets else self.directory.forwarded) | {DIRECTORY}
-                if linked != self._linked:
-                    self._linked = linked
-                    self._notify()
+    def _complain_if_silent(self) -> None:
         if self._complain_at_s is not None and time.monotonic() > self._complain_at_s:
             self._complain_at_s = None
             if self._unlinked():

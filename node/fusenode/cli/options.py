@@ -28,6 +28,10 @@ Port = Annotated[
 Models = Annotated[
     list[Path] | None, Option(metavar="FOLDER", help="A model from `fusenode train`. Repeatable.")
 ]
+AllowUser = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="A further user of this machine who may connect. Repeatable."),
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what has the same name.")]
 IrProfile = Annotated[
     str | None,
@@ -89,10 +93,12 @@ def node_table(
     view: Annotated[bool, Option("--view", help="Serve the viewer's web page too.")] = False,
     port: Port = None,
     endpoint: Endpoint = None,
+    allow_user: AllowUser = None,
 ) -> dict[str, object]:
     """The options as a launch file's top level, with None for those not given."""
     return {
         "endpoint": endpoint,
+        "users": allow_user,
         "loop": loop or None,
         "wait_for": wait_for,
         "models": absolute(model),

@@ -16,13 +16,16 @@ Rate = Annotated[float | None, Option(metavar="HZ", help="The rate of a device o
 
 
 def demo(
-    duration: options.Duration = None, port: options.Port = None, endpoint: options.Endpoint = None
+    duration: options.Duration = None,
+    port: options.Port = None,
+    endpoint: options.Endpoint = None,
+    allow_user: options.AllowUser = None,
 ) -> None:
     """Show fusion, objects and speech on a simulated rig. Needs no hardware or network."""
     from fusenode.runtime.planning.launch_file import SHIPPED
 
     given = {"duration_s": duration, "endpoint": endpoint, "viewer": {"port": port}}
-    _supervise(SHIPPED / "demo.toml", given)
+    _supervise(SHIPPED / "demo.toml", given | {"users": allow_user})
 
 
 @with_groups(node=options.node_table, fusion=options.fusion_table)

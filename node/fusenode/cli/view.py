@@ -15,12 +15,13 @@ def view(
         str, Option(metavar="ADDRESS", help="Beyond 127.0.0.1, browsers need the token.")
     ] = "127.0.0.1",
     endpoint: options.Endpoint = None,
+    allow_user: options.AllowUser = None,
 ) -> None:
     """Show a running node on a web page, and as Prometheus metrics."""
     from fusenode.viewer.server import Viewer
     from fusewire import DEFAULT_ENDPOINT
 
-    Viewer(endpoint or DEFAULT_ENDPOINT, port, listen)
+    Viewer(endpoint or DEFAULT_ENDPOINT, port, listen, users=allow_user or ())
     with contextlib.suppress(KeyboardInterrupt):
         while True:
             signal.pause()

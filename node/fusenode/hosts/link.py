@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _STAMP_KEYS = ("start_ns", "end_ns")
 _PATIENCE_NS = 5_000_000_000
+_CLOCK_POLL_S = 0.02
 
 
 class Link(Relay):
@@ -57,14 +59,14 @@ class Link(Relay):
                 routes[topic] = Route(KINDS[listing.kind], self._peer.endpoint, origin, convert)
         return routes
 
-    def _their_clock(self) -> HostClock | None:
+    def _their_clock(self, *, wait: bool = False) -> HostClock | None:
         """A node that has restarted has a new clock, which takes a moment to measure."""
-        directory = self._peer.directory
-        return (
-            self._timekeeper.clock_of(directory.key.name)
-            if directory and self._timekeeper
-            else None
-        )
+        while True:
+            directory, timekeeper = self._peer.directory, self._timekeeper
+            clock = timekeeper.clock_of(directory.key.name) if directory and timekeeper else None
+            if clock or not wait:
+                return clock
+            time.sleep(_CLOCK_POLL_S)
 
     def _log_changes(self, *, has_waited: bool) -> None:
         is_up = bool(self._timekeeper and self._timekeeper.is_answered and self._their_clock())
@@ -76,7 +78,7 @@ class Link(Relay):
                 log.warning("%s", Endpoint.parse(self._peer.endpoint).no_answer())
 
     def _localised(self, message: Message, topic: str, kind: str) -> Message | None:
-        if not (clock := self._their_clock()):
+        if not (clock := self._their_clock(wait=kind != Image.kind)):
             return None
         if kind == Image.kind and self._compression != RAW:
             message = coding.decode(message, topic)

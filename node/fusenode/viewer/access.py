@@ -12,6 +12,7 @@ from pathlib import Path
 from fusenode.errors import InputError
 from fusewire import keys
 from fusewire.endpoint import is_loopback
+from fusewire.local_users import LocalUsers
 
 _COOKIE = "fusenode-token"
 _YEAR_S = 365 * 86_400
@@ -19,9 +20,13 @@ _MIN_TOKEN_LENGTH = 16
 
 
 class Access:
-    """On loopback it admits the viewer's own page. Beyond it, that page needs the token too."""
+    """It admits only the viewer's own page, and only for local `users` or holders of the token.
 
-    def __init__(self, listen: str, names: Collection[str]) -> None:
+    There is a token when other machines can reach the viewer, directly or through a proxy.
+    """
+
+    def __init__(self, listen: str, names: Collection[str], users: LocalUsers) -> None:
+        self._users = users
         self.token_file = (
             None if is_loopback(listen) and not names else keys.folder() / "viewer-token"
         )
@@ -31,6 +36,9 @@ class Access:
             "localhost",
             *map(str.lower, [*names, own, f"{own}.local"] if self._token else ()),
         }
+
+    def user_refusal(self, connection: socket.socket) -> str | None:
+        return None if self._token else self._users.refusal(connection)
 
     def refusal(self, headers: Headers, method: str, given: str) -> tuple[HTTPStatus, str] | None:
         """`given` is the token in the request's address, if any."""

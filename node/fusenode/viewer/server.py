@@ -19,6 +19,7 @@ from fusenode.viewer.actions import MAX_BYTES
 from fusenode.viewer.routes import Reply, Routes
 from fusewire import WireError
 from fusewire.endpoint import Endpoint
+from fusewire.local_users import LocalUsers
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +46,13 @@ class Viewer(Worker):
         listen: str = "127.0.0.1",
         names: Collection[str] = (),
         note: str = "",
+        users: Collection[str] = (),
+        group: str | None = None,
     ) -> None:
         Endpoint.parse(endpoint)  # a malformed endpoint fails here, and not in every request
         self._note = note
         listen = listen.strip("[]")
-        access = Access(listen, names)
+        access = Access(listen, names, LocalUsers(users, group))
         server = _listen(listen, port)
         self._routes = server.routes = Routes(endpoint)
         server.access = access
@@ -92,6 +95,10 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     timeout = 30
 
+    def setup(self) -> None:
+        super().setup()
+        self._user_refusal = self.server.access.user_refusal(self.connection)
+
     def do_GET(self) -> None:
         path, _, query = self.path.partition("?")
         fields = dict(parse_qsl(query))
@@ -118,6 +125,9 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _is_admitted(self, token: str = "") -> bool:
+        if self._user_refusal:
+            self.send_error(HTTPStatus.FORBIDDEN, explain=self._user_refusal)
+            return False
         if refusal := self.server.access.refusal(self.headers, self.command, token):
             self.send_error(*refusal)
         return refusal is None

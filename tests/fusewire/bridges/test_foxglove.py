@@ -17,6 +17,7 @@ from websockets.sync.client import connect
 
 import fusewire
 from tests.harness import FUSENODE, Node, Process, error_of, eventually, python_command, texture
+from tests.users import STRANGER, sockets_of_stranger
 
 
 @contextmanager
@@ -29,9 +30,9 @@ def bridge(endpoint, *arguments):
         assert process.wait(20) == 0
 
 
-def open_socket(url, origin=None):
-    unlimited = {"max_size": None, "max_queue": None}
-    return connect(url, subprotocols=["foxglove.sdk.v1"], origin=origin, proxy=None, **unlimited)
+def open_socket(url, origin=None, max_queue=None):
+    limits = {"max_size": None, "max_queue": max_queue}
+    return connect(url, subprotocols=["foxglove.sdk.v1"], origin=origin, proxy=None, **limits)
 
 
 class Client:
@@ -139,9 +140,7 @@ def test_other_web_pages_are_refused_unless_allowed(endpoint):
                 assert json.loads(websocket.recv(20))["op"] == "serverInfo"
         sockets = psutil.Process(server.pid).net_connections()
         listening = [each.laddr for each in sockets if each.status == psutil.CONN_LISTEN]
-        assert all(address.ip.startswith("127.") for address in listening)
-        findable = [f"ws://{ip}:{port}" for ip, port in listening if ip == "127.0.0.1"]
-        assert findable == [server.url]
+        assert [f"ws://{ip}:{port}" for ip, port in listening] == [server.url]
 
 
 def test_a_taken_port_gets_one_line():
@@ -149,10 +148,10 @@ def test_a_taken_port_gets_one_line():
         assert "--port" in error_of("bridge", "foxglove", "--port", taken.getsockname()[1])
 
 
-def test_without_the_sdk_it_gives_the_install_command():
+def test_without_its_extra_it_gives_the_install_command():
     script = """
         import sys
-        sys.modules["foxglove"] = None
+        sys.modules["websockets"] = None
         from fusewire.__main__ import main
         main()
     """
@@ -162,3 +161,37 @@ def test_without_the_sdk_it_gives_the_install_command():
 
 def test_the_network_is_served_only_when_the_user_insists():
     assert "give --insecure" in error_of("bridge", "foxglove", "--host", "0.0.0.0")
+
+
+def test_another_user_is_refused_unless_allowed(endpoint):
+    def open_as_stranger(url):
+        with sockets_of_stranger():
+            end = socket.socket()
+        end.connect(("127.0.0.1", int(url.rpartition(":")[2])))
+        return connect(url, sock=end, subprotocols=["foxglove.websocket.v1"], proxy=None)
+
+    with bridge(endpoint) as server, pytest.raises(InvalidStatus, match="403"):
+        open_as_stranger(server.url)
+    with bridge(endpoint, "--allow-user", STRANGER) as server, open_as_stranger(server.url) as end:
+        assert json.loads(end.recv(20))["op"] == "serverInfo"
+
+
+def test_a_stalled_client_loses_pictures_but_no_event(endpoint):
+    kinds = {"fused/image": fusewire.Image, "a/event": fusewire.Event}
+    picture = np.zeros((1000, 1000), np.uint8)
+    with (
+        fusewire.Publisher(kinds, endpoint=endpoint) as publisher,
+        bridge(endpoint) as server,
+        open_socket(server.url, max_queue=1) as websocket,
+    ):
+        client = Client(websocket)
+        client.subscribe("/a/event")
+        client.subscribe("/fused/image")
+        eventually(lambda: all(map(publisher.subscriber_count, kinds)))
+        for number in range(200):
+            publisher.publish(fusewire.Image("fused/image", picture, number))
+            publisher.publish(fusewire.Event("a/event", {"number": number}, number))
+            time.sleep(0.002)
+        events = [json.loads(client.next_on("/a/event").data) for _ in range(200)]
+        websocket.socket.shutdown(socket.SHUT_RDWR)
+    assert [event["number"] for event in events] == list(range(200))

@@ -12,6 +12,7 @@ from fusewire import topics
 from fusewire.bridges.outputs import Rig
 from fusewire.endpoint import DEFAULT_ENDPOINT, is_loopback
 from fusewire.errors import WireError
+from fusewire.local_users import LocalUsers
 from fusewire.pool import keep_freed_memory
 from fusewire.ros.sound import Format
 
@@ -82,6 +83,13 @@ def _parser(program: str) -> argparse.ArgumentParser:
         default=[],
         help="a further web page that may connect, such as http://localhost:8080; repeatable",
     )
+    foxglove.add_argument(
+        "--allow-user",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="a further user of this machine who may connect; repeatable",
+    )
     foxglove.set_defaults(bridge=_foxglove)
     return parser
 
@@ -113,7 +121,8 @@ def _foxglove(options: argparse.Namespace, _ros_arguments: Sequence[str]) -> Non
         from fusewire.bridges import foxglove
     except ImportError as error:
         raise WireError(
-            "the Foxglove SDK is not installed; run: "
-            f"uv pip install --python {sys.executable} 'foxglove-sdk>=0.30'"
+            "the package websockets is not installed; run: "
+            f"uv pip install --python {sys.executable} 'websockets>=15'"
         ) from error
-    foxglove.serve(options.endpoint, rig, options.host, options.port, options.allow_origin)
+    address, users = (options.host, options.port), LocalUsers(options.allow_user)
+    foxglove.serve(options.endpoint, rig, address, options.allow_origin, users)

@@ -1,64 +1,186 @@
-"""The Foxglove bridge: the ROS bridge's outputs, over the Foxglove SDK's WebSocket server."""
+"""The Foxglove bridge: the ROS bridge's outputs, served in Foxglove's WebSocket protocol.
 
+Foxglove's SDK has such a server too, but it admits every web page and every local user, and it
+gives all of a client's topics one queue, where pictures push out sound and hypotheses.
+"""
+
+import json
 import logging
-import secrets
+import socket
+import struct
+import threading
+import time
+from collections import deque
 from collections.abc import Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from http import HTTPStatus
+from typing import Any
 
-import foxglove
+from websockets import ConnectionClosed, Request, Response, Subprotocol
+from websockets.sync import server
 
-from fusewire.bridges.gate import Gate
 from fusewire.bridges.outputs import Output, Rig
 from fusewire.bridges.relay import TICK_S, Channel, Relay
 from fusewire.endpoint import is_loopback
 from fusewire.errors import WireError
+from fusewire.inbox import MAX_QUEUED
+from fusewire.local_users import LocalUsers
 from fusewire.ros import types
 from fusewire.ros.serial import Fields, serialize
+from fusewire.tally import Tally
 
 log = logging.getLogger("fusewire")
 
 # The web app, and the desktop app, whose pages are files.
 ORIGINS = ("https://app.foxglove.dev", "file://")
-_BACKLOG = 32  # messages for a slow client; the SDK's 1024 would be 6 GB of 1080p
+_SUBPROTOCOLS = [Subprotocol("foxglove.sdk.v1"), Subprotocol("foxglove.websocket.v1")]
+_MESSAGE_DATA = struct.Struct("<BIQ")  # opcode 1, the subscription's id, and the time in ns
+_QUEUED_PICTURES = 4
 
 
-def serve(endpoint: str, rig: Rig, host: str, port: int, origins: Collection[str]) -> None:
-    """Runs until interrupted."""
+def serve(
+    endpoint: str, rig: Rig, address: tuple[str, int], origins: Collection[str], users: LocalUsers
+) -> None:
+    """Runs until interrupted. Beyond loopback, `users` does not apply: anybody may connect."""
+    host, port = address
+    try:
+        listener = socket.create_server(address)
+    except (OSError, OverflowError) as error:
+        raise WireError(
+            f"cannot listen on {host}:{port}: {error}; choose another --port or --host"
+        ) from error
+    host, port = listener.getsockname()
+    if not is_loopback(host):
+        log.warning("anybody who can reach %s can watch and listen, with no password", host)
+    hub = _Hub([*ORIGINS, *origins], users if is_loopback(host) else None)
+    logging.getLogger("websockets").setLevel(logging.CRITICAL)  # it logs every connection
     with ExitStack() as stack:
-        relay = Relay(endpoint, rig, _open_channel)
+        relay = Relay(endpoint, rig, hub.open_channel)
         stack.callback(relay.close)
-        # The SDK's server admits every web page. So it hides where none can find it by trying
-        # ports, on one of loopback's 16 million addresses, and clients come through the gate.
-        hiding_place = "127." + ".".join(str(1 + secrets.randbelow(254)) for _ in range(3))
-        server = foxglove.start_server(
-            name="fusenode", host=hiding_place, port=0, message_backlog_size=_BACKLOG
+        websockets = server.serve(
+            hub.serve_client,
+            sock=listener,
+            subprotocols=_SUBPROTOCOLS,
+            process_request=hub.refusal,
+            compression=None,
+            ping_interval=None,  # a client that stalls keeps its connection, and its queues
         )
-        stack.callback(server.stop)
-        try:
-            gate = Gate((host, port), (hiding_place, server.port), [*ORIGINS, *origins])
-        except (OSError, OverflowError) as error:
-            raise WireError(
-                f"cannot listen on {host}:{port}: {error}; choose another --port or --host"
-            ) from error
-        stack.enter_context(gate)
-        host, port = gate.socket.getsockname()
-        if not is_loopback(host):
-            log.warning("anybody who can reach %s can watch and listen, with no password", host)
+        threading.Thread(target=websockets.serve_forever, daemon=True).start()
+        stack.callback(listener.close)
+        stack.callback(hub.hang_up)
         print(f"ws://{host}:{port}", flush=True)
-        gate.timeout = TICK_S
         while True:
             relay.tick()
-            gate.handle_request()
+            time.sleep(TICK_S)
 
 
-def _open_channel(output: Output) -> Channel:
-    typename = output.typename
-    schema = foxglove.Schema(
-        name=typename, encoding="ros2msg", data=types.schema(typename).encode()
-    )
-    channel = foxglove.Channel("/" + output.name.lstrip("/"), schema=schema, message_encoding="cdr")
+class _Client:
+    """It has a queue for each channel, and sends from them in turn."""
 
-    def send(fields: Fields, stamp_ns: int) -> None:
-        channel.log(serialize(typename, fields), log_time=max(stamp_ns, 0))
+    def __init__(self, connection: server.ServerConnection) -> None:
+        self.connection = connection
+        self.subscriptions: dict[int, int] = {}  # their ids, by channel
+        self._queues: dict[int | None, deque[str | bytes]] = {}
+        self._changed = threading.Condition()
+        self._is_open = True
 
-    return Channel(channel.has_sinks, send)
+    def tell(self, operation: str, **fields: Any) -> None:
+        self.put(None, json.dumps({"op": operation, **fields}), MAX_QUEUED)
+
+    def put(self, channel_id: int | None, frame: str | bytes, limit: int) -> None:
+        with self._changed:
+            self._queues.setdefault(channel_id, deque(maxlen=limit)).append(frame)
+            self._changed.notify()
+
+    def read_requests(self) -> None:
+        """Returns when the client has gone."""
+        with suppress(ConnectionClosed):
+            for text in self.connection:
+                with suppress(LookupError, RecursionError, TypeError, ValueError):
+                    self._obey(json.loads(text))
+        with self._changed:
+            self._is_open = False
+            self._changed.notify()
+
+    def send_queued(self) -> None:
+        with suppress(ConnectionClosed):
+            while self._is_open:
+                with self._changed:
+                    self._changed.wait_for(lambda: any(self._queues.values()) or not self._is_open)
+                    frames = [queue.popleft() for queue in self._queues.values() if queue]
+                for frame in frames:
+                    self.connection.send(frame)
+
+    def _obey(self, request: dict[str, Any]) -> None:
+        if request["op"] == "subscribe":
+            for wish in request["subscriptions"]:
+                self.subscriptions[int(wish["channelId"])] = int(wish["id"]) % 2**32
+        elif request["op"] == "unsubscribe":
+            ended = request["subscriptionIds"]
+            self.subscriptions = {c: id for c, id in self.subscriptions.items() if id not in ended}
+
+
+class _Hub:
+    """The channels on offer, and the clients that are connected."""
+
+    def __init__(self, origins: Collection[str], users: LocalUsers | None) -> None:
+        self._origins, self._users = {_plain(origin) for origin in origins}, users
+        self._channels: list[dict[str, Any]] = []
+        self._clients: tuple[_Client, ...] = ()
+        self._lock = threading.Lock()
+        self._refusals = Tally()
+
+    def refusal(self, connection: server.ServerConnection, request: Request) -> Response | None:
+        reason = self._users and self._users.refusal(connection.socket)
+        # A browser lets any page open a WebSocket to localhost, but it names that page.
+        for origin in request.headers.get_all("Origin"):
+            if _plain(origin) not in self._origins:
+                reason = f"refused the web page {origin!r:.80}; --allow-origin admits it"
+                if self._refusals.is_news():
+                    log.warning("%s", reason)
+        return connection.respond(HTTPStatus.FORBIDDEN, reason) if reason else None
+
+    def serve_client(self, connection: server.ServerConnection) -> None:
+        client = _Client(connection)
+        with self._lock:
+            client.tell("serverInfo", name="fusenode", capabilities=[])
+            client.tell("advertise", channels=self._channels)
+            self._clients += (client,)
+        threading.Thread(target=client.send_queued, daemon=True).start()
+        client.read_requests()
+        with self._lock:
+            self._clients = tuple(other for other in self._clients if other is not client)
+
+    def hang_up(self) -> None:
+        for client in self._clients:
+            with suppress(OSError):
+                client.connection.socket.shutdown(socket.SHUT_RDWR)
+
+    def open_channel(self, output: Output) -> Channel:
+        typename, channel_id = output.typename, len(self._channels) + 1
+        limit = _QUEUED_PICTURES if typename.endswith("Image") else MAX_QUEUED
+        channel = {
+            "id": channel_id,
+            "topic": "/" + output.name.lstrip("/"),
+            "encoding": "cdr",
+            "schemaName": typename,
+            "schemaEncoding": "ros2msg",
+            "schema": types.schema(typename),
+        }
+        with self._lock:
+            self._channels.append(channel)
+            for client in self._clients:
+                client.tell("advertise", channels=[channel])
+
+        def send(fields: Fields, stamp_ns: int) -> None:
+            payload = serialize(typename, fields)
+            for client in self._clients:
+                if (subscription_id := client.subscriptions.get(channel_id)) is not None:
+                    head = _MESSAGE_DATA.pack(1, subscription_id, max(stamp_ns, 0))
+                    client.put(channel_id, head + payload, limit)
+
+        return Channel(lambda: any(channel_id in c.subscriptions for c in self._clients), send)
+
+
+def _plain(origin: str) -> str:
+    return origin.strip().lower().rstrip("/")

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     model_validator,
@@ -38,6 +39,10 @@ from fusewire import DEFAULT_ENDPOINT, keys
 
 VERSION = 1
 _RESERVED_NAMES = ("node", "packets")
+
+
+Account = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
+OneOrMore = BeforeValidator(lambda one: [one] if isinstance(one, str | int) else one)
 
 
 def _version(version: int) -> int:
@@ -194,6 +199,8 @@ class Launch(Rig):
     endpoint: OwnEndpoint = DEFAULT_ENDPOINT
     listen: Address | None = None
     insecure: bool = False
+    users: Annotated[list[Account], OneOrMore] = Field(default=[], max_length=256)
+    group: Account | None = None
     state: AnyPath | None = None
     loop: bool = False
     duration_s: Positive | None = None
