@@ -20,7 +20,8 @@ from fusewire.errors import WireError
 
 log = logging.getLogger("fusewire")
 
-_FOOTER_BYTES = 9 + 20
+_PREFIX_BYTES = 9  # of each record: its kind and its length
+_FOOTER_BYTES = _PREFIX_BYTES + 20
 
 
 @dataclass
@@ -106,6 +107,7 @@ class _File:
         self._data = self._from(len(MAGIC))
         self.profile = self._data.record()[1].text() if self._data.starts_with_record() else ""
         self._summary: dict[int, list[Span]] = {}
+        self._is_index_in_order, self._last_chunk_at = True, 0
         try:
             self.closed = self._read_summary()
         except Damaged:  # the data section has it all again
@@ -183,11 +185,22 @@ class _File:
             return False
         if summary_at := footer.numbers("Q")[0]:
             for op, body in Span(self._whole.fetch, summary_at, footer_at).records():
-                self._summary.setdefault(op, []).append(body)
+                if op == Op.CHUNK_INDEX:
+                    self._note_chunk_index(body)
+                else:
+                    self._summary.setdefault(op, []).append(body)
         for op in (Op.SCHEMA, Op.CHANNEL):
             for body in self._summary.get(op, []):
                 self._learn(op, body)
         return True
+
+    def _note_chunk_index(self, body: Span) -> None:
+        """A long file has millions of them, so only the stretch where they lie is kept."""
+        whole = Span(body.fetch, body.start - _PREFIX_BYTES, body.end)
+        self._summary.setdefault(Op.CHUNK_INDEX, [whole])[0].end = body.end
+        _, _, offset = body.numbers("QQQ")
+        self._is_index_in_order &= offset >= self._last_chunk_at
+        self._last_chunk_at = offset
 
     def _has_index(self) -> bool:
         return all(op in self._summary for op in (Op.SCHEMA, Op.CHANNEL, Op.CHUNK_INDEX))
@@ -202,14 +215,19 @@ class _File:
             self.channels[channel_id] = _Channel(body.text(), typename, body.text())
 
     def _indexed(self, topics: Collection[str] | None, start_ns: int) -> Iterator[tuple[int, Span]]:
-        offsets = []
-        for index in self._summary[Op.CHUNK_INDEX]:
+        offsets = self._chunk_offsets(topics, start_ns)
+        for offset in offsets if self._is_index_in_order else sorted(offsets):
+            yield self._from(offset).record()
+
+    def _chunk_offsets(self, topics: Collection[str] | None, start_ns: int) -> Iterator[int]:
+        for op, index in self._summary[Op.CHUNK_INDEX][0].records():
+            if op != Op.CHUNK_INDEX:
+                continue
             _, end_ns, offset, _ = index.numbers("QQQQ")
             held = [self.channel(channel_id).topic for channel_id in index.number_map()]
             wanted = topics is None or not held or any(topic in topics for topic in held)
             if wanted and end_ns >= start_ns:
-                offsets.append(offset)
-        return (self._from(offset).record() for offset in sorted(offsets))
+                yield offset
 
     def _walk(self) -> Iterator[tuple[int, Span]]:
         rest = self._data.copy()
