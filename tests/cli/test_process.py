@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from fusenode.recording.writer import RecordingWriter
+from fusewire import Hypothesis
 from tests.harness import Process, error_of, free_port, fusenode
-from tests.recording.recordings import record, rig
+from tests.recording.recordings import NODE, START_NS, read, record, rig
 
 # A recording's length tells this worker which one it has. Files beside it order its misdeeds.
 MEDDLER = """
@@ -25,6 +27,18 @@ class Meddler(fusenode.Worker):
         if (order := here / f"crash-{self.count}").exists():
             order.unlink()
             os.kill(os.getpid(), 9)
+"""
+TELLER = """
+import fusenode, fusewire
+class Teller(fusenode.Worker):
+    inputs, is_done = ["camera/image", "mic/audio"], False
+    outputs = {"told/hypothesis": fusewire.Hypothesis, "told/event": fusewire.Event}
+    def update(self, message, now_ns):
+        if not self.is_done:
+            self.is_done = True
+            told = {"id": 1, "revision": 0, "final": True, "start_ns": 0, "end_ns": 1}
+            yield fusewire.Hypothesis("told/hypothesis", told | {"confidence": 1}, message.stamp_ns)
+            yield fusewire.Event("told/event", {}, message.stamp_ns)
 """
 LENGTHS = (5, 6, 7)
 
@@ -109,3 +123,31 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(batch, tmp_path):
     assert (result.returncode, len(result.stdout.splitlines())) == (1, 3)
     assert "bad.mcap: it is not an MCAP file" in result.stderr
     assert contents(tmp_path / "cluster") == contents(tmp_path / "local")
+
+
+@pytest.mark.parametrize("sensors", ["--camera sim --camera-size 64x48", "--mic sim"])
+def test_a_plug_ins_recorded_results_reach_the_private_results(tmp_path, sensors):
+    """With a microphone alone, there is no worker to run."""
+    (tmp_path / "mine.py").write_text(TELLER)
+    (tmp_path / "rig.toml").write_text("workers.teller.use = 'mine:Teller'")
+    options = [*sensors.split(), "--duration", 1, "--record", recording := tmp_path / "a.mcap"]
+    assert fusenode("run", tmp_path / "rig.toml", *options).returncode == 0
+    live = [{"topic": "told/hypothesis", **m.data} for m in read(recording, "told/hypothesis")]
+    for number, more in enumerate([[], ["--as-recorded"], ["--launch", tmp_path / "rig.toml"]]):
+        folder = tmp_path / f"out-{number}"
+        assert fusenode("process", recording, "-o", folder, *more, umask=0).returncode == 0
+        lines = (folder / "a/hypotheses.jsonl").read_text().splitlines()
+        assert [*map(json.loads, lines)] == live != []
+        assert len(read(folder / "a/outputs.mcap", "told/event")) == 1
+        assert not any(path.stat().st_mode & 0o077 for path in (folder, *folder.rglob("*")))
+
+
+def test_the_results_of_a_model_that_is_not_here_stand(tmp_path):
+    node = NODE | {"launch": {"models": [str(tmp_path / "gone")]}}
+    said = {"id": 1, "revision": 0, "final": True, "start_ns": 0, "end_ns": 1, "confidence": 1}
+    with contextlib.closing(RecordingWriter(tmp_path / "a.mcap", node, {})) as recording:
+        for message in (*rig(5), Hypothesis("speech/hypothesis", said, START_NS)):
+            recording.write(message)
+    assert "is not here" in fusenode("process", tmp_path / "a.mcap", "-o", tmp_path).stderr
+    stored = json.loads((tmp_path / "a/hypotheses.jsonl").read_text())
+    assert stored == {"topic": "speech/hypothesis", **said}

@@ -1,4 +1,5 @@
 import os
+import re
 import resource
 import signal
 import time
@@ -7,9 +8,14 @@ import numpy as np
 import pytest
 
 from fusenode import Calibration
-from tests.harness import Node, error_of, fusenode, take, texture, until, write_images
+from fusenode.workers.fusion import FusionWorker
+from fusewire import topics
+from tests.activity.scenes import model as activity_model
+from tests.activity.scenes import write_clip
+from tests.harness import Node, error_of, eventually, fusenode, take, texture, until, write_images
 from tests.needs import program
-from tests.recording.recordings import read
+from tests.objects.things import clutter, placed, thing
+from tests.recording.recordings import read, rig
 
 SIMULATED = ["--camera", "sim", "--camera-size", "160x120", "--mic", "sim"]
 SIMULATED += ["--ir", "sim", "--ir-size", "80x60", "--ir-rate", 9]
@@ -48,7 +54,7 @@ def test_a_live_run_is_repeated_bit_for_bit_skips_and_all(tmp_path):
 
 
 @pytest.mark.parametrize("codec", ["-f mjpeg", "-tune zerolatency -g 20 -f h264"])
-def test_joining_a_running_node_keeps_its_cameras_packets_and_repeats_it(tmp_path, codec):
+def test_joining_a_running_node_keeps_its_cameras_packets(tmp_path, codec):
     camera = f"{program('ffmpeg')} -v error -re -f lavfi -i testsrc=s=640x480:r=25 {codec} -"
     (tmp_path / "rig.toml").write_text(
         f"camera.command = '{camera}'\nir = {{source = 'sim', size = '80x60', rate_hz = 9}}"
@@ -57,16 +63,57 @@ def test_joining_a_running_node_keeps_its_cameras_packets_and_repeats_it(tmp_pat
         take(frames, 10)
         options = ["-o", tmp_path / "a.mcap", "--duration", 4]
         with Node("record", *options, endpoint=node.endpoint) as recorder:
-            live = []
-            while recorder.poll() is None:
-                live += frames_of([frames.receive(10)])
             recorder.finish()
-        live += frames_of(take(frames, 10))
     assert (tmp_path / "a.mcap").stat().st_size < 5e6  # as pixels, 90 MB
-    again = {frame[0]: frame for frame in repeated(tmp_path / "a.mcap", tmp_path / "out")}
-    both = [frame for frame in live if frame[0] in again]
-    assert len(both) > 15
-    assert both == [again[frame[0]] for frame in both]
+    assert len(read(tmp_path / "a.mcap", "camera/image")) > 15
+
+
+def test_recording_and_watching_a_running_node_change_none_of_its_results(tmp_path):
+    """The repeat has no recorder or subscriber, and yet must give all the live results."""
+    activity_model().save(tmp_path / "activity")
+    (tmp_path / "things").mkdir()
+    write_images(tmp_path / "things/b", {"0.png": thing(2)})
+    write_images(tmp_path / "things/_background", {"0.png": clutter(5)})
+    assert fusenode("train", "objects", tmp_path / "things", "-o", tmp_path / "b").returncode == 0
+    scenes = {f"{n:02}.png": placed(clutter(), thing(2), 100 + n, 120) for n in range(20)}
+    options = ["--camera", write_images(tmp_path / "scenes", scenes), "--camera-rate", 5, "--loop"]
+    options += ["--mic", write_clip(tmp_path / "clip.mkv", "sweeping", 20, 3)]
+    options += ["--model", tmp_path / "activity", "--model", tmp_path / "b"]
+    with Node("run", *options, "--record", tmp_path / "a.mcap", "--record-fused") as node:
+        with node.subscribe("activity/hypothesis") as activities:
+            take(activities, 2)
+        late = ["-o", tmp_path / "late.mcap", "--duration", 2, "--topic", "fused/variance"]
+        with Node("record", *late, endpoint=node.endpoint) as recorder:
+            recorder.finish()
+        with node.subscribe("activity/hypothesis") as activities:
+            take(activities, 2)
+        node.press_ctrl_c()
+        node.finish()
+    assert read(tmp_path / "late.mcap", "fused/variance")
+    whole = read(tmp_path / "a.mcap")
+    for name in ("fusion", "objects", "activity"):
+        fresh = [trace.data["fresh"] for trace in whole if trace.topic == topics.trace_of(name)]
+        assert fresh == [True] + [False] * (len(fresh) - 1)
+    assert repeated(tmp_path / "a.mcap", tmp_path) == frames_of(
+        read(tmp_path / "a.mcap", "fused/image")
+    )
+    for topic in (topics.OBJECTS, topics.ACTIVITY):
+        live = [each.data for each in whole if each.topic == topic]
+        assert [each.data for each in read(tmp_path / "a/outputs.mcap", topic)] == live != []
+    assert {each["id"] for each in live} == {each["id"] for each in live if each["final"]}
+    result = fusenode("process", tmp_path / "late.mcap", "-o", tmp_path, "--as-recorded")
+    assert "fusion may differ from the live run: the recording starts after" in result.stderr
+
+
+def test_a_subscriber_of_the_variance_changes_no_fused_picture():
+    def fused(is_watched):
+        worker = FusionWorker([topics.CAMERA, topics.IR], None)
+        for frame in (message for message in rig(30) if message.kind == "image"):
+            worker.subscribed = [topics.VARIANCE] if is_watched(frame.seq) else []
+            worker.update(frame, frame.stamp_ns)
+            yield from frames_of(m for m in worker.poll(frame.stamp_ns) if m.topic == topics.FUSED)
+
+    assert list(fused(lambda seq: 10 < seq < 20)) == list(fused(lambda seq: False)) != []
 
 
 def test_after_kill_9_all_but_the_last_second_replays(tmp_path):
@@ -85,20 +132,27 @@ def test_after_kill_9_all_but_the_last_second_replays(tmp_path):
     assert last.stamp_ns - replayed[-1].stamp_ns < 1e9
 
 
-def test_a_disk_that_refuses_stops_the_recording_loudly_and_fusion_carries_on(tmp_path):
+def test_a_disk_that_refuses_pauses_the_recording_and_health_says_so(tmp_path):
     with (
         Node("run", *SIMULATED, "--record", tmp_path / "a.mcap") as node,
         node.subscribe("fused/image") as frames,
     ):
         recorder = node.running_parts()["recorder"]["pid"]
-        resource.prlimit(recorder, resource.RLIMIT_FSIZE, (5_000_000, 5_000_000))
-        parts = node.parts_when(lambda parts: parts["recorder"]["phase"] == "failed")
-        assert "File too large" in parts["recorder"]["error"]
-        failed_ns = time.time_ns()
-        until(frames, lambda frame: frame.stamp_ns > failed_ns)
+        eventually(lambda: sum(file.stat().st_size for file in tmp_path.iterdir()) > 1e6)
+        resource.prlimit(recorder, resource.RLIMIT_FSIZE, (1000, resource.RLIM_INFINITY))
+        parts = node.parts_when(lambda parts: parts["recorder"]["state"] == "disk error")
+        assert not parts["recorder"]["valid"]
+        paused_ns = time.time_ns()
+        until(frames, lambda frame: frame.stamp_ns > paused_ns)
+        resource.prlimit(recorder, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        node.running_parts()
         node.press_ctrl_c()
-        assert "recorder: " in node.finish(status=1)
-    assert len(read(tmp_path / "a.mcap", "camera/image")) > 30
+        log = node.finish()
+    assert re.search("pauses.*File too large.*the recording resumes", log, re.DOTALL)
+    frames = read(tmp_path / "a.mcap", "camera/image")
+    assert frames[0].stamp_ns < paused_ns < frames[-1].stamp_ns
+    assert any(frame.missed for frame in frames)
+    assert fusenode("process", tmp_path / "a.mcap", "-o", tmp_path / "out").returncode == 0
 
 
 def test_ctrl_c_closes_the_file_and_secrets_stay_out_of_it(tmp_path):

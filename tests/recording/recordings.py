@@ -46,8 +46,8 @@ def h264_packets(frames, key_every):
 def record(path, messages, **options):
     recorder = Recorder(NODE, path=str(path), **options)
     for message in messages:
-        recorder.update(message, 0)
-        recorder.poll(0)
+        recorder.update(message, message.stamp_ns)
+        recorder.poll(message.stamp_ns)
     recorder.finish()
     return path
 

@@ -1,21 +1,29 @@
+import io
 import os
 import re
 import shutil
+import struct
 import time
+import tracemalloc
+import zlib
+from itertools import islice
 from pathlib import Path
-from types import SimpleNamespace
 
 import mcap.reader
 import mcap.records
 import mcap.stream_reader
+import mcap.writer
 import numpy as np
 import pytest
+from mcap.writer import CompressionType
 from rosbags.highlevel import AnyReader
 
 from fusenode import InputError
 from fusenode.capture.packets import PacketDecoder
-from fusenode.recording.series import NoRoom
+from fusenode.recording.mcap_file import McapFile
+from fusenode.recording.space import NoRoom
 from fusewire import Event, Hypothesis, WireError
+from fusewire.bags.mcap import read_messages
 from tests.recording.recordings import (
     PERIOD_NS,
     START_NS,
@@ -181,15 +189,79 @@ def test_a_cap_alone_stops_the_recording_whole(tmp_path):
         assert bag.message_count > 200
 
 
-def test_it_stops_short_of_filling_the_disk(tmp_path, monkeypatch):
-    def usage(_):
-        return SimpleNamespace(free=504e6 - sum(f.stat().st_size for f in tmp_path.iterdir()))
+def test_recordings_and_their_new_folders_are_private(tmp_path):
+    tmp_path.chmod(0o755)
+    record(tmp_path / "new/newer/a.mcap", rig(30), split_s=1)
+    modes = [path.stat().st_mode & 0o777 for path in (tmp_path, *sorted(tmp_path.rglob("*")))]
+    assert modes == [0o755, 0o700, 0o700, 0o600, 0o600]
 
-    monkeypatch.setattr(shutil, "disk_usage", usage)
-    with pytest.raises(NoRoom, match="leave 500 MB free"):
-        record(tmp_path / "a.mcap", rig(300, (160, 120)))
-    assert usage(None).free >= 500e6
-    assert len(seqs(tmp_path / "a.mcap")) > 25
+
+def test_a_misspelt_topic_is_refused_and_one_that_never_comes_is_named(tmp_path, caplog):
+    for key, topic in ("topics", "fuzed/image"), ("around", "speach/hypothesis"):
+        with pytest.raises(InputError, match=f"nothing publishes {topic}; did you mean"):
+            record(tmp_path / "a.mcap", [], **{key: [topic]})
+    sent = [*rig(1), Event("door/event", {}, START_NS)]
+    record(tmp_path / "a.mcap", sent, topics=["door/event", "nir/image", "speech2/hypothesis"])
+    assert re.findall(r"no (\S+) came", caplog.text) == ["nir/image", "speech2/hypothesis"]
+
+
+def test_a_message_that_the_format_cannot_hold_is_a_marked_gap(tmp_path, caplog):
+    sent = list(rig(3))
+    sent[4].stamp_ns = 2**63 - 1
+    path = record(tmp_path / "a.mcap", sent)
+    assert "camera/image cannot be stored" in caplog.text
+    assert [(frame.seq, frame.missed) for frame in read(path, "camera/image")] == [(0, 0), (2, 1)]
+
+
+def test_memory_does_not_grow_with_the_length_of_a_file(tmp_path):
+    def peak_bytes(work, *arguments):
+        tracemalloc.start()
+        work(*arguments)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    def write(path, count):  # a second apart, so that each message has a chunk
+        record(path, (Event("a/b", {}, START_NS + n * 10**9, seq=n) for n in range(count)))
+
+    def skim(path, count):
+        assert sum(1 for _ in read_messages(path, ["/a/b"], START_NS + (count - 9) * 10**9)) == 9
+
+    write(tmp_path / "first.mcap", 10)  # fills the caches
+    for work, allowance_bytes in (write, 400_000), (skim, 20_000):
+        short, long = (peak_bytes(work, tmp_path / f"{n}.mcap", n) for n in (300, 3000))
+        assert long < short + allowance_bytes
+    with (tmp_path / "3000.mcap").open("rb") as file:
+        reader = mcap.reader.make_reader(file, validate_crcs=True)
+        assert len(reader.get_summary().chunk_indexes) == 3000
+        last = reader.iter_messages("/a/b", reverse=True)
+        assert [message.sequence for *_, message in islice(last, 2)] == [2999, 2998]
+
+
+def test_the_file_holds_what_the_mcap_librarys_own_writer_would_write(tmp_path):
+    ours = McapFile(tmp_path / "a.mcap", {"facts": {"a": "b"}}, {"file": b"123"}, zstd=False)
+    theirs = mcap.writer.Writer(stream := io.BytesIO(), compression=CompressionType.NONE)
+    theirs.start("ros2", "fusenode")
+    theirs.add_metadata("facts", {"a": "b"})
+    theirs.add_attachment(0, 0, "file", "application/octet-stream", b"123")
+    ours.add_channel("/a", "cdr", ours.add_schema("a", "ros2msg", b"text"), {})
+    theirs.register_channel("/a", "cdr", theirs.register_schema("a", "ros2msg", b"text"))
+    for time_ns in range(5, 11):
+        ours.add_message(mcap.records.Message(1, time_ns, b"data", 3, 4))
+        theirs.add_message(1, time_ns, b"data", 3, 4)
+        if time_ns % 2 == 0:
+            ours.write_chunk()
+            theirs.flush()
+    ours.close()
+    theirs.finish()
+    written = (tmp_path / "a.mcap").read_bytes()
+    summary_at, _, crc = struct.unpack("<QQI", written[-28:-8])
+    assert written[:summary_at] == stream.getvalue()[:summary_at]
+    assert crc == zlib.crc32(written[summary_at:-12])
+    summaries = [
+        mcap.reader.make_reader(io.BytesIO(b)).get_summary() for b in (written, stream.getvalue())
+    ]
+    assert vars(summaries[0]) == vars(summaries[1])
 
 
 def test_only_what_is_around_events_is_kept(tmp_path):

@@ -66,8 +66,10 @@ class H264Track:
 
 
 @contextmanager
-def open_video(path: Path, rate_hz: float, preset: str) -> Iterator[H264Track]:
-    with replacing(path) as partial, av.open(f"file:{partial}", "w") as container:
+def open_video(
+    path: Path, rate_hz: float, preset: str, *, private: bool = False
+) -> Iterator[H264Track]:
+    with replacing(path, private=private) as partial, av.open(f"file:{partial}", "w") as container:
         yield (track := H264Track(container, rate_hz, {"crf": "18", "preset": preset}))
         track.flush()
 

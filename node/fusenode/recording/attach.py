@@ -9,16 +9,14 @@ from typing import Any
 from fusenode.errors import InputError
 from fusenode.recording.options import RecordOptions
 from fusenode.recording.recorder import Recorder
-from fusewire import Message, Packet, StreamEnded, Subscriber, read_directory, topics
+from fusewire import Message, StreamEnded, Subscriber, read_directory, topics
 
 _WAIT_S = 0.05
-_SETTLE_S = 1.2  # until what workers hold on to has been recorded, the alignment included
 
 
 def record_running_node(
     endpoint: str, options: Mapping[str, Any], duration_s: float | None, stop: threading.Event
 ) -> None:
-    """A worker starts afresh when its trace gets a reader, so the traces are subscribed to last."""
     RecordOptions(**options).free_path()
     read_directory(endpoint, timeout_s=5)
     with Subscriber(topics.LAUNCH, endpoint=endpoint) as descriptions:
@@ -30,37 +28,22 @@ def record_running_node(
         raise InputError("nothing was recorded, as the node had not started; try again")
     node = found[-1].data
     recorder = Recorder(node, **options)
-    traces = {topics.trace_of(name) for name in node["parts"]}.intersection(recorder.inputs)
-    offered = [part["outputs"] for part in node["parts"].values()]
-    undecodable = {topic for kinds in offered for topic in kinds if kinds[topic] == Packet.kind}
-    with contextlib.ExitStack() as stack, contextlib.suppress(StreamEnded):
-
-        def subscribe(names: set[str]) -> Subscriber:
-            return stack.enter_context(
-                Subscriber(*names, endpoint=endpoint, borrow=True, keep_all=True)
-            )
-
-        stack.callback(recorder.finish)
-        inputs, decisions = subscribe({*recorder.inputs, topics.LAUNCH} - traces), None
-        settled_s = time.monotonic() + _SETTLE_S
-        end_s = time.monotonic() + (duration_s or float("inf"))
-        while not stop.is_set() and time.monotonic() < end_s:
-            messages = inputs.receive_all(_WAIT_S)
-            with contextlib.suppress(StreamEnded):
-                messages += decisions.receive_all(0) if decisions else []
-            for message in messages:
-                if message.topic == topics.LAUNCH:
-                    _expect_same_parts(node, message.data)
-                    continue
-                if isinstance(message, Packet) and message.key and message.topic in undecodable:
-                    undecodable.remove(message.topic)
-                    settled_s = time.monotonic() + _SETTLE_S
-                recorder.update(message, time.time_ns())
-            recorder.poll(time.time_ns())
-            if traces and not decisions and not undecodable and time.monotonic() > settled_s:
-                decisions = subscribe(traces)
-        for message in decisions.receive_all(0) if decisions else []:
-            recorder.update(message, time.time_ns())
+    wanted = {*recorder.inputs, topics.LAUNCH}
+    end_s = time.monotonic() + (duration_s or float("inf"))
+    try:
+        with (
+            contextlib.suppress(StreamEnded),
+            Subscriber(*wanted, endpoint=endpoint, borrow=True, keep_all=True) as inputs,
+        ):
+            while not (stop.is_set() or recorder.has_reached_cap) and time.monotonic() < end_s:
+                for message in inputs.receive_all(0 if recorder.wake_ns else _WAIT_S):
+                    if message.topic == topics.LAUNCH:
+                        _expect_same_parts(node, message.data)
+                    else:
+                        recorder.update(message, time.monotonic_ns())
+                recorder.poll(time.monotonic_ns())
+    finally:
+        recorder.finish()
 
 
 def _expect_same_parts(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:

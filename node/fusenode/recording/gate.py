@@ -1,47 +1,131 @@
-"""Lets through only what lies around an event. No socket, thread or clock."""
+"""Cuts clips around events, by the messages' stamps. No socket, thread or clock.
 
+Topics arrive with different delays, and so do events. So the order of arrival decides only
+when a clip's file can be closed, and never what belongs in it.
+"""
+
+import copy
+import logging
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 
-from fusewire import Hypothesis, Message
+from fusenode.recording.history import History
+from fusewire import Hypothesis, Message, Packet
+from fusewire.tally import Tally
 
-MAX_PRE_ROLL_BYTES = 1 << 30
+log = logging.getLogger(__name__)
+
+# A clip ends once nothing has come for it for a while. That is longer if pictures or sound have
+# not reached its end yet, but not much longer if the next clip is waiting in memory.
+_QUIET_NS = 2_000_000_000
+_PATIENCE_NS, _PATIENCE_IF_WAITED_FOR_NS = 120_000_000_000, 10_000_000_000
+_REMEMBERED_CLIPS = 1000
+
+
+@dataclass
+class _Clip:
+    start_ns: int
+    end_ns: int
+    is_remainder: bool = False  # it takes what came after the clip's own file was closed
+    fed_ns: int = 0  # when a message last came for it
+    topics: set[str] = field(default_factory=set)
+    waiting: deque[Message] = field(default_factory=deque)
 
 
 class EventGate:
-    """Any message on a `trigger` topic is an event; of hypotheses, only confident final ones."""
+    """Any message on a `trigger` topic is an event; of hypotheses, only confident final ones.
+
+    The methods yield the messages to write, one clip after the other. None ends a clip.
+    """
 
     def __init__(self, triggers: Collection[str], pre_roll_s: float, post_roll_s: float) -> None:
-        self.is_short_of_memory = False
         self._triggers = triggers
         self._pre_roll_ns, self._post_roll_ns = round(pre_roll_s * 1e9), round(post_roll_s * 1e9)
-        self._held: deque[Message] = deque()
-        self._held_bytes = 0
+        self._history = History(self._pre_roll_ns)
+        self._clips: deque[_Clip] = deque()
+        self._ended: deque[tuple[int, int]] = deque(maxlen=_REMEMBERED_CLIPS)
+        self._ended_until_ns = -1
+        self._streams_ns: dict[str, int] = {}  # how far each topic of pictures or sound has come
+        self._cuts = Tally()
         self._now_ns = 0
-        self._open_until_ns = -1
 
-    @property
-    def is_open(self) -> bool:
-        return self._now_ns <= self._open_until_ns
-
-    def add(self, message: Message) -> Iterator[tuple[Message, bool]]:
-        """The messages whose fate is now known, in order, each with whether to keep it."""
-        self._now_ns = max(self._now_ns, message.stamp_ns)
+    def add(self, message: Message, now_ns: int) -> Iterator[Message | None]:
+        self._now_ns = now_ns
         if self._is_event(message):
-            self._open_until_ns = self._now_ns + self._post_roll_ns
-        self._held.append(message)
-        self._held_bytes += message.array_bytes
-        while self._held and (self.is_open or self._must_let_go()):
-            oldest = self._held.popleft()
-            self._held_bytes -= oldest.array_bytes
-            yield oldest, self.is_open
+            self._cover(message.stamp_ns - self._pre_roll_ns, message.stamp_ns + self._post_roll_ns)
+        for clip in self._clips_at(message.stamp_ns):
+            self._feed(clip, [message])
+        self._history.add(message)
+        if message.array_bytes:
+            self._streams_ns[message.topic] = message.stamp_ns
+        return self.poll(now_ns)
+
+    def poll(self, now_ns: int) -> Iterator[Message | None]:
+        while self._clips:
+            clip = self._clips[0]
+            while clip.waiting:
+                yield clip.waiting.popleft()
+            if now_ns - clip.fed_ns < self._patience_ns(clip):
+                return
+            self._clips.popleft()
+            self._ended.append((clip.start_ns, clip.end_ns))
+            self._ended_until_ns = max(self._ended_until_ns, clip.end_ns)
+            yield None
+
+    def finish(self) -> Iterator[Message | None]:
+        return self.poll(self._now_ns + _PATIENCE_NS)
 
     def _is_event(self, message: Message) -> bool:
         if message.topic in self._triggers and isinstance(message, Hypothesis):
             return bool(message.data["final"] and message.data["confidence"] > 0)
         return message.topic in self._triggers
 
-    def _must_let_go(self) -> bool:
-        self.is_short_of_memory |= self._held_bytes > MAX_PRE_ROLL_BYTES
-        too_old = self._held[0].stamp_ns < self._now_ns - self._pre_roll_ns
-        return too_old or self._held_bytes > MAX_PRE_ROLL_BYTES
+    def _patience_ns(self, clip: _Clip) -> int:
+        if min(self._streams_ns.values(), default=-1) > clip.end_ns:
+            return _QUIET_NS
+        return _PATIENCE_IF_WAITED_FOR_NS if len(self._clips) > 1 else _PATIENCE_NS
+
+    def _cover(self, start_ns: int, end_ns: int) -> None:
+        """Makes an open clip longer, or else starts a new one."""
+        for clip in self._clips:
+            if clip.start_ns <= start_ns <= clip.end_ns and not clip.is_remainder:
+                start_ns, clip.end_ns = clip.end_ns + 1, max(clip.end_ns, end_ns)
+                break
+        else:
+            self._clips.append(clip := _Clip(start_ns, end_ns))
+        if start_ns <= end_ns:
+            self._feed(clip, self._from_history(start_ns, end_ns))
+
+    def _from_history(self, start_ns: int, end_ns: int) -> Iterator[Message]:
+        cut = {topic for topic, ns in self._history.forgotten_ns.items() if ns >= start_ns}
+        if cut and self._cuts.is_news():
+            log.warning(
+                "a clip lacks its first %s, as memory does not reach back so far; "
+                "shorten the pre-roll, or set compression",
+                " and ".join(sorted(cut)),
+            )
+        for message in self._history.between(start_ns, end_ns):
+            if message.topic in cut:
+                cut.remove(message.topic)
+                if not isinstance(message, Packet) or message.key:  # or its lead-in is of no use
+                    message = copy.copy(message)
+                    message.missed += 1
+            yield message
+
+    def _clips_at(self, stamp_ns: int) -> list[_Clip]:
+        clips = [clip for clip in self._clips if clip.start_ns <= stamp_ns <= clip.end_ns]
+        if not clips and stamp_ns <= self._ended_until_ns:
+            for start_ns, end_ns in reversed(self._ended):
+                if start_ns <= stamp_ns <= end_ns:
+                    self._clips.append(_Clip(start_ns, end_ns, is_remainder=True))
+                    return [self._clips[-1]]
+        return clips
+
+    def _feed(self, clip: _Clip, messages: Iterable[Message]) -> None:
+        clip.fed_ns = self._now_ns
+        for message in messages:
+            if message.topic not in clip.topics:
+                clip.topics.add(message.topic)
+                clip.waiting.extend(self._history.lead_in_to(message))
+            clip.waiting.append(message)

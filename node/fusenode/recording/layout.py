@@ -8,6 +8,14 @@ METADATA = "fusenode"
 # ROS's types have no room for epoch, seq and the rest, so each message follows its header here.
 HEADERS = "fusenode/header"
 ATTACHED_SETTINGS = ("calibration", "reference")  # files named under [fusion]
+_PRIVATE_FOLDER_MODE = 0o700
+
+
+def make_private_folder(folder: Path) -> None:
+    """Only their owner can enter the folders that this makes. Those that exist stay as they are."""
+    for each in reversed([folder, *folder.parents]):
+        if not each.is_dir():
+            each.mkdir(_PRIVATE_FOLDER_MODE, exist_ok=True)
 
 
 def numbered(path: Path, number: int) -> Path:

@@ -1,107 +1,194 @@
-"""A recording's files on the disk: when to start the next, which to drop, and when to stop."""
+"""A recording's files on the disk: when to start the next, when to pause, and when to resume."""
 
 import contextlib
+import copy
+import errno
 import logging
 import os
-import shutil
-import time
-from collections import deque
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+from fusenode.errors import InputError
 from fusenode.recording import layout
 from fusenode.recording.lead_in import LeadIn
 from fusenode.recording.options import RecordOptions, files_named
+from fusenode.recording.space import CapReached, NoRoom, Space
 from fusenode.recording.writer import RecordingWriter
 from fusewire import Message
+from fusewire.tally import Tally
 
 log = logging.getLogger(__name__)
 
-_FLUSH_PERIOD_S = 0.25
-_FORECAST_AFTER_S = 2.0
-_FILES_UNDER_A_CAP = 10
-
-
-class NoRoom(OSError):
-    """The recording has ended early. What it holds is whole."""
+_FLUSH_PERIOD_NS = 250_000_000
+_FORECAST_AFTER_NS = 2_000_000_000
+_RETRY_PERIOD_NS = 1_000_000_000
+_RESUME_BYTES = 2 << 20  # with less room, a resumed recording would pause again at once
 
 
 class Series:
+    """Any error of the disk ends the open file whole. The recording goes on in the next one."""
+
     def __init__(
         self, options: RecordOptions, open_file: Callable[[Path], RecordingWriter]
     ) -> None:
         self.path = options.free_path()
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.written_bytes = 0
+        layout.make_private_folder(self.path.parent)
+        self.problem: OSError | None = None  # why nothing is being written
+        self.lost = 0
         self._options, self._open_file = options, open_file
-        self._cap_bytes = (options.max_total_mb or float("inf")) * 1e6
-        self._split_bytes = (options.split_mb or float("inf")) * 1e6
-        if options.drop_oldest:
-            self._split_bytes = min(self._split_bytes, self._cap_bytes / _FILES_UNDER_A_CAP)
-        # Or each restart would leave another capful behind, until the disk is full.
-        earlier = options.earlier_files() if options.drop_oldest else []
-        self._closed = deque((file, file.stat().st_size) for file in earlier)
-        self._closed_bytes = sum(size_bytes for _, size_bytes in self._closed)
-        self._number = 0
+        self._space = Space(options, self.path.parent)
+        self._is_split, self._replaces = options.is_split, options.overwrite
+        self._split_bytes = 0.0
+        self._file_count = self._closed_bytes = 0
         self._writer: RecordingWriter | None = None
         self._lead_in = LeadIn()
+        self._gaps: Counter[str] = Counter()  # each goes into `missed` of its topic's next message
+        self._refusals = Tally()
         self._syncer, self._sync = ThreadPoolExecutor(1), Future[None]()
         self._sync.set_result(None)
-        self._flushed_s = 0.0
-        self._forecast_from_s: float | None = None
-        self._make_room(0)
+        self._now_ns = self._flushed_ns = 0
+        self._tried_ns = -_RETRY_PERIOD_NS
+        self._forecast_from_ns: int | None = None
 
-    def write(self, message: Message) -> None:
-        if self._writer and self._is_full(self._writer):
-            self.end_file()
-        self._make_room(message.array_bytes)
-        writer = self._writer or self._start_file()
-        before_bytes = writer.size_bytes
-        writer.write(message)
-        self.written_bytes += writer.size_bytes - before_bytes
+    @property
+    def written_bytes(self) -> int:
+        return self._closed_bytes + self._open_bytes()
+
+    @property
+    def fault(self) -> str | None:
+        """The problem in a word or two, for the health report."""
+        if (problem := self.problem) is None:
+            return None
+        if isinstance(problem, CapReached):
+            return "cap reached"
+        is_full = isinstance(problem, NoRoom) or problem.errno in (errno.ENOSPC, errno.EDQUOT)
+        return "disk full" if is_full else "disk error"
+
+    def write(self, message: Message, now_ns: int) -> None:
+        self._now_ns = now_ns
+        if writer := self._file_for(message):
+            with self._pausing_on_error():
+                self._put(writer, message, message.missed + self._gaps.pop(message.topic, 0))
+                if self.problem:
+                    writer.flush()
+                    self._resume()
+        else:
+            self._lose(message.topic, message.missed)
         self._lead_in.add(message)
 
-    def pass_over(self, message: Message) -> None:
-        """For a message that is left out; a later file may still need it to decode."""
-        self._lead_in.add(message)
+    def poll(self, now_ns: int) -> None:
+        self._now_ns = now_ns
+        with self._pausing_on_error():
+            if self._writer and abs(now_ns - self._flushed_ns) > _FLUSH_PERIOD_NS:
+                self._flush(self._writer)
+            elif self._options.around and not self._writer and self._may_try():
+                # Between clips, health must say whether the next one could be written.
+                self._make_room(0)
+                if self.fault == "disk full":
+                    self._resume()
 
-    def flush_if_due(self) -> None:
-        now_s = time.monotonic()
-        if self._writer and now_s - self._flushed_s > _FLUSH_PERIOD_S:
-            self._flushed_s, before_bytes = now_s, self._writer.size_bytes
-            self._writer.flush()
-            self.written_bytes += self._writer.size_bytes - before_bytes
-            if self._sync.done():
-                self._sync_later(os.dup(self._writer.fileno()))
-            if self._forecast_from_s and now_s - self._forecast_from_s > _FORECAST_AFTER_S:
-                self._forecast(now_s - self._forecast_from_s)
-                self._forecast_from_s = None
-
-    def end_file(self) -> None:
-        if writer := self._writer:
-            self._writer, descriptor = None, os.dup(writer.fileno())
-            writer.close()
-            self._closed.append((writer.path, size_bytes := os.fstat(descriptor).st_size))
-            self._closed_bytes += size_bytes
-            self._sync_later(descriptor)
+    def end_clip(self) -> None:
+        """What comes next does not follow on from what came before."""
+        with self._pausing_on_error():
+            self._end_file()
+        self._lead_in = LeadIn()
 
     def close(self) -> None:
-        self.end_file()
-        self._sync.result()
+        with self._pausing_on_error():
+            self._end_file()
+            self._sync.result()
+        self._syncer.shutdown()
+
+    def _file_for(self, message: Message) -> RecordingWriter | None:
+        if self._may_try():
+            with self._pausing_on_error():
+                if self._writer and self._is_full(self._writer):
+                    self._end_file()
+                self._make_room(message.array_bytes)
+                return self._writer or self._start_file()
+        return None
+
+    def _may_try(self) -> bool:
+        if self.problem is None:
+            return True
+        is_due = abs(self._now_ns - self._tried_ns) >= _RETRY_PERIOD_NS
+        return is_due and not isinstance(self.problem, CapReached)
+
+    def _make_room(self, size_bytes: int) -> None:
+        if self.problem:
+            self._tried_ns = self._now_ns
+        if writer := self._writer:
+            size_bytes += writer.unwritten_bytes
+        else:
+            layout.make_private_folder(self.path.parent)
+        margin_bytes = _RESUME_BYTES if self.problem else 0
+        self._space.make_room(size_bytes, self._open_bytes(), self._now_ns, margin_bytes)
+
+    @contextlib.contextmanager
+    def _pausing_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            was_fault, self.problem = self.fault, error.with_traceback(None)
+            with contextlib.suppress(OSError):  # even without its summary, a file replays
+                self._end_file()
+            if isinstance(error, CapReached):
+                log.error("%s", error)
+            elif self.fault != was_fault:
+                log.error("the recording pauses, and resumes as soon as it can: %s", error)
+
+    def _resume(self) -> None:
+        self.problem = None
+        log.info("the recording resumes; %d messages were lost so far", self.lost)
+
+    def _put(self, writer: RecordingWriter, message: Message, missed: int) -> None:
+        if missed != message.missed:
+            message = copy.copy(message)
+            message.missed = missed
+        try:
+            writer.write(message)
+        except InputError as error:
+            self._lose(message.topic, missed)
+            if self._refusals.is_news():
+                log.error("%s; the recording marks the gap", error)
+
+    def _lose(self, topic: str, missed_before: int) -> None:
+        self._gaps[topic] += 1 + missed_before
+        self.lost += 1
 
     def _start_file(self) -> RecordingWriter:
-        self._number += 1
-        path = layout.numbered(self.path, self._number) if self._options.is_split else self.path
-        if self._number == 1:
-            self._forecast_from_s = time.monotonic()
-            for old in files_named(self.path) if self._options.overwrite else ():
-                old.unlink()  # only now that there is something to take its place
-        self._writer = self._open_file(path)
+        for old in files_named(self.path) if self._replaces else ():
+            old.unlink()  # only now that there is something to take its place
+            log.info("deleted %s, to overwrite it", old)
+        self._replaces = False
+        if self._file_count and not self._is_split:
+            # Readers take the plain name for all the numbered files, if no file has that name.
+            with contextlib.suppress(FileNotFoundError):
+                first = self.path.rename(layout.numbered(self.path, 1))
+                log.info("renamed %s to %s, as the recording goes on in parts", self.path, first)
+            self._is_split = True
+        path = layout.numbered(self.path, self._file_count + 1) if self._is_split else self.path
+        split_bytes = (self._options.split_mb or float("inf")) * 1e6
+        self._split_bytes = min(split_bytes, self._space.largest_file_bytes())
+        self._writer = writer = self._open_file(path)
+        self._file_count += 1
+        if self._file_count == 1:
+            self._forecast_from_ns = self._now_ns
+        self._write_lead_in(writer)
+        self._lead_in_ns, self._lead_in_bytes = writer.last_ns, writer.size_bytes
+        return writer
+
+    def _write_lead_in(self, writer: RecordingWriter) -> None:
+        """After a pause, these packets fill the end of the gap. What is left of it comes first."""
+        gaps = {}
+        for topic, count in Counter(packet.topic for packet in self._lead_in).items():
+            if gap := self._gaps.pop(topic, 0):
+                gaps[topic] = max(gap - count, 0)
+                self.lost -= min(gap, count)
         for packet in self._lead_in:
-            self._writer.write(packet)
-        self._lead_in_ns, self._lead_in_bytes = self._writer.last_ns, self._writer.size_bytes
-        return self._writer
+            self._put(writer, packet, gaps.pop(packet.topic, packet.missed))
 
     def _is_full(self, writer: RecordingWriter) -> bool:
         """The lead-in does not count, or a long one would fill each file by itself."""
@@ -109,31 +196,39 @@ class Series:
         too_long = self._options.split_s is not None and length_s >= self._options.split_s
         return too_long or writer.size_bytes - self._lead_in_bytes >= self._split_bytes
 
-    def _make_room(self, size_bytes: int) -> None:
-        while self._room_bytes() < size_bytes and self._options.drop_oldest and self._closed:
-            oldest, oldest_bytes = self._closed.popleft()
-            oldest.unlink(missing_ok=True)
-            self._closed_bytes -= oldest_bytes
-        if self._room_bytes() < size_bytes:
-            is_disk_full = self._spare_disk_bytes() < size_bytes
-            self.close()
-            if is_disk_full:
-                raise NoRoom(
-                    f"the recording stops, so as to leave {self._options.keep_free_mb:g} MB free "
-                    f"in {self.path.parent}; free some space"
-                )
-            raise NoRoom(f"the recording stops at its cap of {self._options.max_total_mb:g} MB")
+    def _flush(self, writer: RecordingWriter) -> None:
+        self._flushed_ns = self._now_ns
+        if not os.fstat(writer.fileno()).st_nlink:
+            raise FileNotFoundError(f"somebody has deleted {writer.path}")
+        writer.flush()
+        if self._sync.done():
+            self._sync_later(os.dup(writer.fileno()))
+        started_ns = self._forecast_from_ns
+        if started_ns is not None and self._now_ns - started_ns > _FORECAST_AFTER_NS:
+            self._forecast((self._now_ns - started_ns) / 1e9)
+            self._forecast_from_ns = None
 
-    def _room_bytes(self) -> float:
-        used_bytes = self._closed_bytes + (self._writer.size_bytes if self._writer else 0)
-        return min(self._cap_bytes - used_bytes - self._unwritten_bytes(), self._spare_disk_bytes())
+    def _end_file(self) -> None:
+        if not (writer := self._writer):
+            return
+        self._writer, descriptor = None, os.dup(writer.fileno())
+        try:
+            writer.close()
+        finally:
+            for topic, missed in writer.unsaved:
+                self._lose(topic, missed)
+            if writer.is_empty:  # or each failed try would leave a file
+                os.close(descriptor)
+                writer.path.unlink(missing_ok=True)
+                self._file_count -= 1
+            else:
+                self._closed_bytes += writer.size_bytes
+                self._space.add(writer.path, writer.size_bytes)
+                self._sync_later(descriptor)
 
-    def _spare_disk_bytes(self) -> float:
-        free_bytes = shutil.disk_usage(self.path.parent).free - self._unwritten_bytes()
-        return free_bytes - self._options.keep_free_mb * 1e6
-
-    def _unwritten_bytes(self) -> int:
-        return self._writer.unwritten_bytes if self._writer else 0
+    def _open_bytes(self) -> int:
+        writer = self._writer  # the health report's thread comes here too
+        return writer.size_bytes if writer else 0
 
     def _sync_later(self, descriptor: int) -> None:
         """Against a power cut. In a thread, as a disk may take seconds."""
@@ -142,13 +237,13 @@ class Series:
             with contextlib.closing(os.fdopen(descriptor, "wb")):
                 os.fdatasync(descriptor)
 
-        if self._sync.done():
-            self._sync.result()  # a disk's error often shows only here
-        self._sync = self._syncer.submit(sync)
+        previous, self._sync = self._sync, self._syncer.submit(sync)
+        if previous.done():
+            previous.result()  # a disk's error often shows only here
 
     def _forecast(self, elapsed_s: float) -> None:
         rate = max(self.written_bytes, 1) / elapsed_s
-        hours = self._room_bytes() / rate / 3600
+        hours = self._space.room_bytes(self._open_bytes()) / rate / 3600
         lasts = f"{hours:.1f} hours" if hours > 2 else f"{hours * 60:.1f} minutes"
         then = ", and then the oldest files go" if self._options.drop_oldest else ""
         log.info("writing %.2f MB/s; the free space lasts about %s%s", rate / 1e6, lasts, then)

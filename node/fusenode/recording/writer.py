@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mcap.writer import CompressionType, Writer
+from mcap import records
 
+from fusenode.errors import InputError
 from fusenode.recording import layout
+from fusenode.recording.mcap_file import McapFile
 from fusewire import Event, Message, codec
 from fusewire.ros import cdr
 
 _CHUNK_BYTES = 512 << 10
-_SUMMARY_BYTES = 64 << 10
-_INDEX_BYTES_A_MESSAGE = 100  # if each had a chunk of its own
 
 
 class RecordingWriter:
@@ -25,57 +25,70 @@ class RecordingWriter:
         self.path = path
         self.first_ns: int | None = None
         self.last_ns = 0
-        self._file = path.open("xb")
-        compression = CompressionType.ZSTD if zstd else CompressionType.NONE
-        self._writer = Writer(self._file, _CHUNK_BYTES, compression)
-        self._message_count = 0
-        self._writer.start("ros2", "fusenode")
+        self.is_empty = True
+        self.unsaved: list[tuple[str, int]] = []  # topic and `missed` of what is not on disk yet
         facts = {"version": str(layout.VERSION), "node": json.dumps(node)}
-        self._writer.add_metadata(layout.METADATA, facts)
-        for name, content in files.items():
-            self._writer.add_attachment(0, 0, name, "application/octet-stream", content)
+        self._file = McapFile(path, {layout.METADATA: facts}, files, zstd=zstd)
         self._schemas: dict[str, int] = {}
         self._channels: dict[tuple[str, str], int] = {}
-        self._writer.flush()
 
     @property
     def size_bytes(self) -> int:
-        return self._file.tell()
+        return self._file.size_bytes
 
     @property
     def unwritten_bytes(self) -> int:
-        """At most this much more is written on closing: the open chunk, and the index."""
-        return _CHUNK_BYTES + _SUMMARY_BYTES + self._message_count * _INDEX_BYTES_A_MESSAGE
+        """At most this much more is written on closing: the open chunk, and the summary."""
+        return self._file.chunk_bytes + self._file.summary_bytes
 
     def fileno(self) -> int:
-        return self._file.fileno()
+        return self._file.descriptor
 
     def write(self, message: Message) -> None:
+        """Raises InputError, and writes nothing, if the format cannot hold the message."""
+        try:
+            header = codec.header_of(message) | {"topic": message.topic, "missed": message.missed}
+            heading = Event(layout.HEADERS, header, message.stamp_ns)
+            encoded = [cdr.encode(heading), cdr.encode(message)]
+        except Exception as error:
+            raise InputError(f"a message of {message.topic} cannot be stored: {error}") from None
         # The log time is the latest stamp so far: it never falls, and it is on the stamps' clock.
         self.last_ns = max(self.last_ns, message.stamp_ns)
         if self.first_ns is None:
             self.first_ns = self.last_ns
-        header = codec.header_of(message) | {"topic": message.topic, "missed": message.missed}
-        self._add(Event(layout.HEADERS, header, message.stamp_ns))
-        self._add(message)
-        self._message_count += 1
+        self._add(heading, *encoded[0])
+        self._add(message, *encoded[1])
+        self.unsaved.append((message.topic, message.missed))
+        if self._file.chunk_bytes > _CHUNK_BYTES:
+            self.flush()
 
     def flush(self) -> None:
         """From here on, all that was written outlives this process."""
-        self._writer.flush()
+        if self._file.chunk_bytes:
+            self._file.write_chunk()
+            self.unsaved.clear()
+            self.is_empty = False
 
     def close(self) -> None:
-        with self._file:
-            self._writer.finish()
+        """The file is left whole even after a failed write."""
+        try:
+            self.flush()
+        finally:
+            self._file.close()
 
-    def _add(self, message: Message) -> None:
-        topic, typename, data = cdr.encode(message)
+    def _add(self, message: Message, topic: str, typename: str, data: bytes) -> None:
         if typename not in self._schemas:
             text = cdr.schema(typename).encode()
-            self._schemas[typename] = self._writer.register_schema(typename, "ros2msg", text)
+            self._schemas[typename] = self._file.add_schema(typename, "ros2msg", text)
         if (topic, typename) not in self._channels:
             facts = {"offered_qos_profiles": ""}  # rosbag2 looks for the key
-            channel = self._writer.register_channel(topic, "cdr", self._schemas[typename], facts)
+            channel = self._file.add_channel(topic, "cdr", self._schemas[typename], facts)
             self._channels[topic, typename] = channel
-        stamp_ns, seq = max(message.stamp_ns, 0), message.seq % 2**32
-        self._writer.add_message(self._channels[topic, typename], self.last_ns, data, stamp_ns, seq)
+        record = records.Message(
+            channel_id=self._channels[topic, typename],
+            log_time=self.last_ns,
+            data=data,
+            publish_time=max(message.stamp_ns, 0),
+            sequence=message.seq % 2**32,
+        )
+        self._file.add_message(record)

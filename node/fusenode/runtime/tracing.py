@@ -14,6 +14,9 @@ from fusenode.parts import Worker
 from fusewire import Event, Message, Publisher, codec
 from fusewire.messages import Record
 
+# A new worker's first calls wait for a reader, since a recorder needs a moment to link to it.
+_FIRST_CALLS = 200
+
 
 def check_of(output: Message) -> int:
     """Of arrays it reads every 16th row, which is cheap enough for the live path."""
@@ -49,4 +52,6 @@ class Tracer:
             subscribed = list(self._worker.subscribed)
             trace = {"fresh": self._fresh, "subscribed": subscribed, "calls": self._calls}
             self._publisher.publish(Event(self._topic, trace | {"checks": self._checks}, now_ns))
+        elif self._fresh and len(self._calls) < _FIRST_CALLS:
+            return
         self._fresh, self._calls, self._checks = False, [], []

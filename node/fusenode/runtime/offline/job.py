@@ -10,6 +10,7 @@ from typing import Any
 
 from fusenode.errors import InputError
 from fusenode.files import replacing
+from fusenode.recording.layout import make_private_folder
 from fusenode.recording.options import files_named
 
 RESULTS = MCAP, VIDEO, HYPOTHESES = "outputs.mcap", "fused.mp4", "hypotheses.jsonl"
@@ -67,5 +68,6 @@ class Job:
         }
 
     def leave(self, receipt: Mapping[str, Any], *, done: bool) -> None:
-        with replacing(self.folder / _RECEIPT) as partial:
+        make_private_folder(self.folder)
+        with replacing(self.folder / _RECEIPT, private=True) as partial:
             partial.write_text(json.dumps({**receipt, "done": done}, indent=1) + "\n")

@@ -3,7 +3,7 @@
 import inspect
 import logging
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import cast
 
@@ -20,7 +20,7 @@ from fusenode.runtime.offline.results import write_results
 from fusenode.runtime.offline.runners import AsRecorded, InOrder
 from fusenode.runtime.planning.description import describe
 from fusenode.runtime.planning.playback import Playback, plan_playback
-from fusewire import Image, Message, topics
+from fusewire import Hypothesis, Image, Message, topics
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +68,6 @@ def _run_workers(
     recording: AnyRecording, playback: Playback, span: tuple[int, int], asked: Settings
 ) -> Iterator[Message]:
     specs = {spec.name: spec for spec in playback.workers}
-    if not specs:
-        raise InputError("there is no worker to run on it; give --model or --launch")
 
     def make(name: str) -> Worker:
         worker = cast(Worker, make_part(specs[name]))
@@ -78,8 +76,9 @@ def _run_workers(
 
     if not asked.as_recorded:
         workers = {name: make(name) for name in specs}
-        wanted = _inputs_of([*workers.values()], playback.played)
-        yield from InOrder(workers).run(read_ahead(excerpt(recording, wanted, span)))
+        results = _standing_results(recording, workers)
+        wanted = [*_inputs_of([*workers.values()], playback.played), *results]
+        yield from InOrder(workers, results).run(read_ahead(excerpt(recording, wanted, span)))
         return
     traces = {name: topics.trace_of(name) for name in specs if name != "alignment"}
     if untraced := [name for name, topic in traces.items() if topic not in recording.outputs]:
@@ -87,12 +86,30 @@ def _run_workers(
     workers = {name: make(name) for name in traces}
     remade = {t for w in workers.values() for t, kind in w.outputs.items() if kind is Image}
     wanted = _inputs_of([*workers.values()], [t for t in recording.outputs if t not in remade])
-    runner = AsRecorded(workers, make)
-    for message in runner.run(excerpt(recording, [*wanted, *traces.values()], span)):
+    results = _standing_results(recording, workers)
+    runner = AsRecorded(workers, make, results)
+    for message in runner.run(excerpt(recording, [*wanted, *results, *traces.values()], span)):
         if asked.variance or message.topic != topics.VARIANCE:
             yield message
     for name, reason in runner.doubts.items():
         log.warning("%s may differ from the live run: %s", name, reason)
+
+
+def _standing_results(recording: AnyRecording, workers: Mapping[str, Worker]) -> list[str]:
+    """The recorded results that no worker makes anew, such as a plug-in's."""
+    parts = recording.node["parts"].values()
+    made_live = {topic for part in parts if part["role"] == "worker" for topic in part["outputs"]}
+    made_anew = {topic for worker in workers.values() for topic in worker.outputs}
+    made_anew.add(topics.ALIGNMENT)  # if it is not, then it serves as an input
+    results = [
+        topic
+        for topic, kind in recording.outputs.items()
+        if (kind is Hypothesis or topic in made_live)
+        and not (topic in made_anew or topic.startswith("node/"))
+    ]
+    if not workers and not results:
+        raise InputError("there is no worker to run on it; give --model or --launch")
+    return results
 
 
 def _inputs_of(workers: Sequence[Worker], available: Sequence[str]) -> list[str]:

@@ -27,7 +27,8 @@ def write_results(
     """The files appear only when all are whole."""
     with ExitStack() as files:
         recording_path, lines_path = (
-            files.enter_context(replacing(folder / name)) for name in (MCAP, HYPOTHESES)
+            files.enter_context(replacing(folder / name, private=True))
+            for name in (MCAP, HYPOTHESES)
         )
         recording_path.unlink()
         recording = files.enter_context(closing(RecordingWriter(recording_path, node, {})))
@@ -44,7 +45,9 @@ def write_results(
                 )
             elif isinstance(message, Image) and message.topic == topics.FUSED:
                 if video is None:
-                    opening = open_video(folder / VIDEO, _NOMINAL_RATE_HZ, preset="ultrafast")
+                    opening = open_video(
+                        folder / VIDEO, _NOMINAL_RATE_HZ, "ultrafast", private=True
+                    )
                     video, first_ns = files.enter_context(opening), message.stamp_ns
                 video.add((message.stamp_ns - first_ns) / 1e9, as_visible(message.data))
             progress(message.stamp_ns)

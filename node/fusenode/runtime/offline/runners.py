@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from fusenode.errors import InputError
@@ -14,11 +14,17 @@ from fusewire import Image, Message, topics
 
 _PATIENCE_NS = 3_000_000_000  # for an input that a trace names
 _KEPT_PICTURES, _KEPT_OTHERS = 128, 4096
+_LATE = (
+    "the recording starts after the run did, so it lacks what came before; "
+    "for an exact repeat, record with `run --record` and process all of it"
+)
 
 
 class _Runner:
-    def __init__(self, workers: Mapping[str, Worker]) -> None:
-        self._workers = dict(workers)
+    """Messages on the topics of `results` join the workers' outputs as they are."""
+
+    def __init__(self, workers: Mapping[str, Worker], results: Collection[str] = ()) -> None:
+        self._workers, self._results = dict(workers), results
         self._counts: Counter[str] = Counter()
         self._callers = {name: Caller() for name in workers}
 
@@ -35,7 +41,12 @@ class InOrder(_Runner):
 
     def run(self, messages: Iterable[Message]) -> Iterator[Message]:
         self._now_ns, self._delivered = 0, Counter[str]()
+        inputs = {topic for worker in self._workers.values() for topic in worker.inputs}
         for message in messages:
+            if message.topic in self._results:
+                yield message
+                if message.topic not in inputs:
+                    continue  # it must not move the workers' time
             yield from self._wake_until(due_ns(message))
             self._now_ns = max(self._now_ns, due_ns(message))
             yield from self._deliver(message)
@@ -74,8 +85,13 @@ class InOrder(_Runner):
 class AsRecorded(_Runner):
     """As the live node did: each worker gets the calls that its trace lists (tracing.py)."""
 
-    def __init__(self, workers: Mapping[str, Worker], remake: Callable[[str], Worker]) -> None:
-        super().__init__(workers)
+    def __init__(
+        self,
+        workers: Mapping[str, Worker],
+        remake: Callable[[str], Worker],
+        results: Collection[str],
+    ) -> None:
+        super().__init__(workers, results)
         self.doubts: dict[str, str] = {}  # why a worker's outputs may differ from the live ones
         self._remake = remake
         self._traces: dict[str, deque[Message]] = {name: deque() for name in workers}
@@ -89,6 +105,8 @@ class AsRecorded(_Runner):
     def run(self, messages: Iterable[Message]) -> Iterator[Message]:
         names = {topics.trace_of(name): name for name in self._workers}
         for message in messages:
+            if message.topic in self._results:
+                yield message
             if message.topic in names:
                 self._traces[names[message.topic]].append(message)
             else:
@@ -105,13 +123,16 @@ class AsRecorded(_Runner):
                     may_come = any(key[1] > self._kept_up_to.get(key[0], -1) for key in absent)
                     if may_come and (overdue_ns is None or traces[0].stamp_ns > overdue_ns):
                         break
-                    self.doubts.setdefault(name, "some of its inputs are not in the recording")
+                    reason = "some of its inputs are not in the recording"
+                    self.doubts.setdefault(name, reason if name in self._started else _LATE)
                 yield from self._repeat(name, traces.popleft())
 
     def _repeat(self, name: str, trace: Message) -> Iterator[Message]:
         if trace.data["fresh"] and name in self._started:
             self._workers[name] = self._remake(name)
-        elif trace.missed or not (trace.data["fresh"] or name in self._started):
+        elif not (trace.data["fresh"] or name in self._started):
+            self.doubts.setdefault(name, _LATE)
+        elif trace.missed:
             self.doubts.setdefault(name, "it had learned from input that is not in the recording")
         self._started.add(name)
         worker = self._workers[name]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fusenode.errors import InputError
+from fusenode.models import model_kind
 from fusenode.recording import layout
 from fusenode.recording.foreign import AnyRecording
 from fusenode.runtime.loading import PartSpec
@@ -99,6 +100,8 @@ def _recorded_settings(recording: AnyRecording, scratch: Path) -> dict[str, Any]
         log.warning(
             "the model %s is not here, so its recorded results stand; or give --model", model
         )
-    objects = recorded.get("objects") if models == recorded.get("models", []) else None
+    # Without their model, the settings for objects would start a worker that knows no object.
+    has_model = models == recorded.get("models", []) or "objects" in map(model_kind, models)
+    objects = recorded.get("objects") if has_model else None
     table = {"models": models, "objects": objects, "speech": recorded.get("speech")}
     return table | ({"fusion": fusion} if fusion else {})

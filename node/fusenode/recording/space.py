@@ -1,0 +1,131 @@
+"""Decides whether a recording has room, and which of its old files may be deleted for that.
+
+`drop_oldest` allows new recordings to replace old ones. It does not allow another program to
+push them all off the disk. So old files are deleted for disk space only under these rules:
+
+- The deletion must bring the free space back to `keep_free_mb`.
+- It happens at once only if the shortage is small, and the space that earlier deletions freed
+  went mostly to the recording. Otherwise another program is writing, and may soon clear up.
+  The recording then pauses, and files are deleted only if the shortage lasts.
+- Other programs never get more than half of the space that the recordings have had.
+"""
+
+import logging
+import shutil
+from collections import deque
+from pathlib import Path
+
+from fusenode.recording.options import RecordOptions
+
+log = logging.getLogger(__name__)
+
+PATIENCE_NS = 60_000_000_000
+_FILES_IN_ROTATION = 10
+_FILE_OVERHEAD_BYTES = 512 << 10  # what opening a file takes from the disk
+
+
+class NoRoom(OSError):
+    """The recording cannot go on. What it holds is whole."""
+
+
+class CapReached(NoRoom):
+    """Unlike a full disk, this does not pass."""
+
+
+class Space:
+    def __init__(self, options: RecordOptions, folder: Path) -> None:
+        self._options, self._folder = options, folder
+        self._cap_bytes = (options.max_total_mb or float("inf")) * 1e6
+        self._deletable: deque[tuple[Path, int]] = deque()
+        self._closed_bytes = self._peak_bytes = 0
+        self._added_bytes = 0  # of all files, deleted ones included
+        self._earned_at_bytes = 0  # the next deletion for disk space is due once this is written
+        self._short_since_ns: int | None = None
+        # Without these, each restart would leave another capful behind, until the disk is full.
+        for file in options.earlier_files() if options.drop_oldest else ():
+            self.add(file, file.stat().st_size)
+        if self._spare_disk_bytes() + self._closed_bytes < 0:
+            raise self._disk_full()
+
+    def add(self, file: Path, size_bytes: int) -> None:
+        """Counts a file that has been closed."""
+        self._added_bytes += size_bytes
+        self._closed_bytes += size_bytes
+        self._peak_bytes = max(self._peak_bytes, self._closed_bytes)
+        if self._options.drop_oldest:
+            self._deletable.append((file, size_bytes))
+
+    def largest_file_bytes(self) -> float:
+        """Files that replace each other must be small, so that each deletion costs little."""
+        if not self._options.drop_oldest:
+            return float("inf")
+        disk_bytes = max(self._peak_bytes, self._closed_bytes + self._spare_disk_bytes())
+        return min(self._cap_bytes, disk_bytes) / _FILES_IN_ROTATION
+
+    def room_bytes(self, open_bytes: int) -> float:
+        return min(self._cap_bytes - self._closed_bytes - open_bytes, self._spare_disk_bytes())
+
+    def make_room(self, size_bytes: int, open_bytes: int, now_ns: int, margin_bytes: int) -> None:
+        """Raises NoRoom unless `size_bytes` fit, with `margin_bytes` more on the disk.
+
+        `open_bytes` is the size of the open file.
+        """
+        if size_bytes + margin_bytes > self._spare_disk_bytes():
+            self._free_disk(size_bytes, open_bytes, now_ns, margin_bytes)
+        self._short_since_ns = None
+        allowed_bytes = self._cap_bytes - open_bytes - size_bytes
+        if self._closed_bytes > allowed_bytes:
+            cap = f"its cap of {self._options.max_total_mb:g} MB"
+            if allowed_bytes < 0 or not self._options.drop_oldest:
+                raise CapReached(f"the recording stops at {cap}")
+            self._forget_vanished_files()
+            self._delete(self._closed_bytes - allowed_bytes, f"to keep the recording under {cap}")
+
+    def _free_disk(self, size_bytes: int, open_bytes: int, now_ns: int, margin_bytes: int) -> None:
+        if self._short_since_ns is None:
+            self._short_since_ns = now_ns
+        self._forget_vanished_files()
+        short_bytes = size_bytes + margin_bytes - self._spare_disk_bytes()
+        closed_bytes, written_bytes = self._closed_bytes, self._added_bytes + open_bytes
+        helps = self._deletable and short_bytes <= closed_bytes
+        if not helps or closed_bytes + open_bytes - short_bytes < self._peak_bytes / 2:
+            raise self._disk_full()
+        has_lasted = now_ns - self._short_since_ns >= PATIENCE_NS
+        own_need_bytes = size_bytes + _FILE_OVERHEAD_BYTES
+        is_small = short_bytes <= max(self._deletable[0][1], own_need_bytes) + margin_bytes
+        is_earned = written_bytes + own_need_bytes >= self._earned_at_bytes
+        if not (has_lasted or (is_small and is_earned)):
+            raise self._disk_full()
+        self._delete(short_bytes, f"to leave {self._options.keep_free_mb:g} MB free")
+        to_earn_bytes = (closed_bytes - self._closed_bytes) // 2
+        self._earned_at_bytes = (
+            0 if has_lasted else max(self._earned_at_bytes, written_bytes) + to_earn_bytes
+        )
+
+    def _delete(self, size_bytes: float, why: str) -> None:
+        while size_bytes > 0:
+            file, file_bytes = self._deletable[0]
+            file.unlink(missing_ok=True)
+            log.info("deleted %s (%.1f MB) %s", file, file_bytes / 1e6, why)
+            self._deletable.popleft()
+            self._closed_bytes -= file_bytes
+            size_bytes -= file_bytes
+
+    def _forget_vanished_files(self) -> None:
+        """Those that the user has deleted or moved away."""
+        files, self._deletable = self._deletable, deque()
+        for file, size_bytes in files:
+            if file.exists():
+                self._deletable.append((file, size_bytes))
+            else:
+                self._closed_bytes -= size_bytes
+                self._peak_bytes -= size_bytes
+
+    def _spare_disk_bytes(self) -> float:
+        return shutil.disk_usage(self._folder).free - self._options.keep_free_mb * 1e6
+
+    def _disk_full(self) -> NoRoom:
+        return NoRoom(
+            f"there is no room to record and leave {self._options.keep_free_mb:g} MB free "
+            f"in {self._folder}; free some space"
+        )
