@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 
 import av
 
-from fusenode.capture.decoding import ANY_TAGS
+from fusenode.capture.decoding import OPEN_ARGUMENTS
 from fusenode.capture.failures import BadLogin, Down, Failed, Missing, Refused, login_waits_s
 from fusenode.capture.feed import QUICK_START, Arrival, Feed
 from fusenode.capture.urls import Url, without_secrets
@@ -136,7 +136,7 @@ class Connection:
                 "r",
                 container_options=options,
                 timeout=(_PATIENT_S if patient else self._usual_s, SILENCE_S),
-                **ANY_TAGS,
+                **OPEN_ARGUMENTS,
             )
         except av.FFmpegError as error:
             raise explained(error, f"cannot read {self._name}") from None

@@ -4,6 +4,7 @@ import math
 import struct
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import av
@@ -14,17 +15,23 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from fusenode.capture.damage import Damage
+from fusenode.capture.refusals import Refusals
 from fusenode.capture.sound import BLOCK_S, pick_channels
 from fusenode.errors import InputError
 from fusenode.sync.order import samples_ns
+from fusewire.coded_pictures import check_header
+from fusewire.limits import MAX_PIXELS, OverLimit, check_picture_size, check_sound_format
 
 _FALLBACK_RATE_HZ = 25.0  # what FFmpeg assumes of a stream that states none
 _JUMP_NS = 500_000_000
 _GAP_NS = 10_000_000  # containers round sound's time stamps by less than this
 # Tags need not be UTF-8. PyAV 19, which needs Python 3.12, allows that and has lost the option.
-ANY_TAGS: dict[str, Any] = (
+_ANY_TAGS: dict[str, Any] = (
     {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 )
+_DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS)}
+# FFmpeg decodes some pictures while it opens an input, to learn their format.
+OPEN_ARGUMENTS: dict[str, Any] = {"options": _DECODER_LIMITS, **_ANY_TAGS}
 
 
 class Picture(NamedTuple):
@@ -43,9 +50,13 @@ def open_media(
     location: Any, name: str, remedy: str = "check that it plays elsewhere", **arguments: Any
 ) -> InputContainer:
     try:
-        container: InputContainer = av.open(location, "r", **ANY_TAGS, **arguments)
+        if isinstance(location, str):
+            _check_before_probing(location)
+        container: InputContainer = av.open(location, "r", **OPEN_ARGUMENTS, **arguments)
     except av.FFmpegError as error:
         raise InputError(f"cannot read {name}: {error.strerror}; {remedy}") from None
+    except OverLimit as error:
+        raise InputError(f"{name}: {error}") from None
     except InputError:
         raise
     except ValueError as error:  # an unknown format
@@ -53,11 +64,49 @@ def open_media(
     return container
 
 
+def _check_before_probing(location: str) -> None:
+    """FLV and MPEG program streams list no tracks at their start, and so probing has no limits.
+
+    This looks at such a file with no decoder allowed. Any other format fails to open here.
+    """
+    options = {"format_whitelist": "flv,live_flv,mpeg", "codec_whitelist": "none"}
+    with (
+        suppress(av.FFmpegError),
+        av.open(location, "r", container_options=options, **_ANY_TAGS) as container,
+    ):
+        for track in container.streams.video:
+            if track.codec_context:
+                check_picture_size(track.codec_context.width, track.codec_context.height)
+
+
 def video_track(container: InputContainer, name: str) -> av.VideoStream:
     for track in container.streams.video:
         if not track.disposition & av.stream.Disposition.attached_pic:
+            if track.codec_context:
+                limit_decoder(track.codec_context)
             return track
     raise InputError(f"{name} holds no video; name a source of pictures")
+
+
+def limit_decoder(codec: Any) -> None:
+    """Makes a decoder fail on a picture that is too large, also in the middle of a stream."""
+    if not codec.is_open:
+        codec.options.update(_DECODER_LIMITS)
+
+
+def decode_packet(codec: Any, packet: Any) -> list[Any]:
+    """Raises OverLimit if the picture's size is why decoding failed. FFmpeg's error won't say."""
+    if codec.type != "video":
+        return list(codec.decode(packet))
+    stated_size = codec.width, codec.height  # A decoder may forget a size that it has refused.
+    try:
+        return list(codec.decode(packet))
+    except av.FFmpegError:
+        if packet.size:
+            check_header(packet)
+        check_picture_size(codec.width, codec.height)
+        check_picture_size(*stated_size)
+        raise
 
 
 def audio_track(container: InputContainer, name: str) -> av.AudioStream:
@@ -143,6 +192,10 @@ class SoundCutter:
         if stated_ns is not None and (jumped or self._layout is None):
             self.end_ns = stated_ns
         if (layout := (frame.format.name, frame.layout.name, rate_hz)) != self._layout:
+            try:
+                check_sound_format(rate_hz, frame.layout.nb_channels)
+            except OverLimit as error:
+                raise InputError(f"{self._name}: {error}") from None
             self._interleaver = av.AudioResampler("s16" if frame.format.bits <= 16 else "flt")
         if jumped or layout != self._layout:
             self._origin_ns, self._count, self._layout = self.end_ns, 0, layout
@@ -162,12 +215,19 @@ def _frames(container: InputContainer, track: Any, name: str) -> Iterator[tuple[
     goes_by_slot = container.format.name == "avi" and track.type == "video"
     slots: deque[int] = deque()
     damage, shift_ns, end_ns = Damage(), 0, 0
+    refusals, has_played = Refusals(), False
     for packet in packets(container, track, name):
         try:
-            frames = packet.decode()
+            frames = decode_packet(track.codec_context, packet)
         except av.FFmpegError:
             damage.count(name)
             continue
+        except OverLimit as error:
+            if not has_played:
+                raise InputError(f"{name}: {error}") from None
+            refusals.count(name, error)
+            continue
+        has_played = True
         if goes_by_slot and packet.size and packet.dts is not None:
             slots.append(packet.dts)
         for frame in frames:

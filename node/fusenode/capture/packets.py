@@ -5,8 +5,11 @@ from typing import Any
 from numpy.typing import NDArray
 
 from fusenode.capture.damage import Damage
+from fusenode.capture.refusals import Refusals
 from fusenode.imaging.pixels import VisibleScale, as_thermal
 from fusewire import Image, Packet, topics
+from fusewire.coded_pictures import decode_picture
+from fusewire.limits import OverLimit
 
 
 class PacketDecoder:
@@ -16,7 +19,7 @@ class PacketDecoder:
         self.shown_ns = 0  # the stamp of the packet that held the last picture; B-frames reorder
         self._codec: Any = None
         self._format = ""
-        self._damage, self._scale = Damage(), VisibleScale()
+        self._damage, self._refusals, self._scale = Damage(), Refusals(), VisibleScale()
 
     def picture(self, packet: Packet) -> Image | None:
         if (pixels := self.decode(packet)) is None:
@@ -28,12 +31,19 @@ class PacketDecoder:
         return image
 
     def decode(self, packet: Packet) -> NDArray[Any] | None:
-        """None for a damaged packet, and from the start or a loss until the next key packet."""
+        """None for a bad packet, and from the start or a loss until the next key packet."""
+        try:
+            return self._decode(packet)
+        except OverLimit as error:
+            self._refusals.count(packet.topic, error)
+            return None
+
+    def _decode(self, packet: Packet) -> NDArray[Any] | None:
         if packet.format == "jpeg":
             import cv2
 
             flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION
-            if (pixels := cv2.imdecode(packet.data, flags)) is None:
+            if (pixels := decode_picture(packet.data, flags)) is None:
                 self._damage.count(packet.topic)
             self.shown_ns = packet.stamp_ns
             return pixels
@@ -44,16 +54,17 @@ class PacketDecoder:
     def _decode_video(self, packet: Packet) -> NDArray[Any] | None:
         import av
 
-        from fusenode.capture.decoding import pixels_of
+        from fusenode.capture.decoding import decode_packet, limit_decoder, pixels_of
 
         if self._codec is None:
             self._codec = av.CodecContext.create(packet.format.replace("h265", "hevc"), "r")
             self._codec.thread_count = 1
+            limit_decoder(self._codec)
             self._reformatter = av.video.reformatter.VideoReformatter()
         coded = av.Packet(packet.data.tobytes())
         coded.pts = packet.stamp_ns
         try:
-            frames = self._codec.decode(coded)
+            frames = decode_packet(self._codec, coded)
         except av.FFmpegError:
             self._damage.count(packet.topic)
             return None

@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 
 from fusewire import Image, Message, Packet, WireError
+from fusewire.coded_pictures import decode_picture
+from fusewire.limits import OverLimit
 from fusewire.messages import ENCODINGS
 
 _JPEG_QUALITY = 92
@@ -33,7 +35,11 @@ def encode(image: Message, topic: str, *, lossy: bool) -> Packet:
 def decode(packet: Message, topic: str) -> Image:
     meta = dict(packet.meta)
     encoding = str(meta.pop("encoding", ""))
-    pixels = cv2.imdecode(packet.data, cv2.IMREAD_UNCHANGED) if isinstance(packet, Packet) else None
+    try:
+        is_packet = isinstance(packet, Packet)
+        pixels = decode_picture(packet.data, cv2.IMREAD_UNCHANGED) if is_packet else None
+    except OverLimit as error:
+        raise OverLimit(f"{topic}: {error}") from None
     if pixels is None or encoding not in ENCODINGS:
         raise WireError(f"{packet.topic} holds no picture")
     if ENCODINGS[encoding][0] == "float32":

@@ -9,15 +9,20 @@ from numpy.typing import NDArray
 
 from fusenode.errors import InputError
 from fusenode.files import replacing
+from fusewire.coded_pictures import check_header, decode_picture
+from fusewire.limits import OverLimit
 
 
 def read_image(path: Path) -> NDArray[Any]:
     """At its full depth, and upright."""
-    coded = np.fromfile(path, np.uint8)
+    pixels = None
     try:
-        pixels = cv2.imdecode(coded, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
-    except cv2.error:
-        pixels = None
+        # The first look maps the file, so that a huge one is refused without being read.
+        if path.stat().st_size and check_header(np.memmap(path, mode="r")):
+            coded = np.fromfile(path, np.uint8)
+            pixels = decode_picture(coded, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
+    except OverLimit as error:
+        raise InputError(f"{path}: {error}") from None
     if pixels is None:
         raise InputError(f"{path} is damaged or not an image; replace or remove it")
     return pixels

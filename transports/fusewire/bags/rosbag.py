@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from fusewire.bags.entries import Entry, Topic
+from fusewire.bags.unpacking import unpack
 from fusewire.errors import WireError
+from fusewire.limits import OverLimit
 
 
 class Rosbag:
@@ -24,6 +26,8 @@ class Rosbag:
             self._reader: Any = rosbag1.Reader(path) if ros1 else rosbag2.Reader(path)
             self._reader.open()
         weakref.finalize(self, self._reader.close)
+        self._has_packed_messages = getattr(self._reader, "compression_mode", None) == "message"
+        self._take_over_unpacking(ros1)
         self.topics = {
             name: Topic(topic.connections[0].msgtype, "ros1" if ros1 else "cdr", topic.msgcount)
             for name, topic in self._reader.topics.items()
@@ -37,12 +41,27 @@ class Rosbag:
             return
         with self._explained():
             for link, time_ns, data in self._reader.messages(wanted, start_ns):
-                yield Entry(link.topic, link.msgtype, time_ns, data)
+                content = unpack(data) if self._has_packed_messages else data
+                yield Entry(link.topic, link.msgtype, time_ns, content)
+
+    def _take_over_unpacking(self, ros1: bool) -> None:
+        """rosbags would unpack a chunk or a message of any size."""
+        if ros1:
+            from rosbags.rosbag1.reader import decompressors
+
+            for position, chunk in self._reader.chunks.items():
+                if chunk.decompressor is not decompressors["none"]:
+                    self._reader.chunks[position] = chunk._replace(decompressor=unpack)
+        elif self._has_packed_messages:
+            storage = self._reader.storage
+            storage.metadata = storage.metadata._replace(compression_mode=None)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except OverLimit as error:
+            raise OverLimit(f"{self._path}: {error}") from None
         except Exception as error:  # damage surfaces from SQLite, YAML, struct or a decompressor
             cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
             raise WireError(f"cannot read {self._path}: {cause:.200}; {self._remedy}") from error

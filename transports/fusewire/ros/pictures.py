@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fusewire.coded_pictures import decode_picture
 from fusewire.errors import WireError
 from fusewire.messages import Image, Packet
 from fusewire.ros import types
@@ -110,14 +111,10 @@ def _grey_or_bgr(samples: NDArray[Any], encoding: str) -> NDArray[Any]:
 
 def _decompress(format: str, data: memoryview) -> NDArray[Any]:
     """`format` is anything from "jpg" to "bayer_rggb8; png compressed"."""
-    cv2 = _opencv("a compressed picture")
     coded = np.frombuffer(data, np.uint8)
     if "compresseddepth" in format:
         coded = coded[_DEPTH_HEADER_BYTES:]
-    try:
-        pixels = cv2.imdecode(coded, cv2.IMREAD_UNCHANGED)
-    except cv2.error:
-        pixels = None
+    pixels = decode_picture(coded, _opencv("a compressed picture").IMREAD_UNCHANGED)
     if pixels is None:
         raise WireError(
             f"{len(data)} bytes of {format!r:.40} do not decode as a picture; "

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusewire.errors import WireError
+from fusewire.limits import check_sound_format
 from fusewire.messages import Audio
 from fusewire.ros import types
 from fusewire.ros.serial import Fields
@@ -15,7 +16,6 @@ from fusewire.ros.serial import Fields
 TYPES = (types.RAW_AUDIO, types.AUDIO_DATA, types.AUDIO_DATA_STAMPED)
 
 _MAX_BLOCK_S = 0.04
-_MAX_CHANNELS = 64
 _STAMP_ERROR_NS = 10_000_000  # of RawAudio, which is stamped at its first sample
 _BURST_NS = 250_000_000  # how late other sound can be sent, and still have lost nothing
 _MAX_DRIFT = 0.001
@@ -85,11 +85,12 @@ class Blocks:
 
     def _samples(self, data: memoryview, format: Format) -> NDArray[Any]:
         code = _SAMPLE_TYPES.get(format.sample_format.lower())
-        if code is None or format.rate_hz < 1 or not 1 <= format.channels <= _MAX_CHANNELS:
+        if code is None:
             raise WireError(
-                f"cannot play {format.channels} channels of {format.sample_format!r:.20} at "
-                f"{format.rate_hz} Hz; use 1 to {_MAX_CHANNELS} of {', '.join(_SAMPLE_TYPES)}"
+                f"cannot play samples of {format.sample_format!r:.20}; "
+                f"use one of {', '.join(_SAMPLE_TYPES)}"
             )
+        check_sound_format(format.rate_hz, format.channels)
         joined = self._left_over + data
         whole = len(joined) - len(joined) % (np.dtype(code).itemsize * format.channels)
         self._left_over = joined[whole:]

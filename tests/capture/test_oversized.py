@@ -1,0 +1,96 @@
+"""Every path that decodes pictures refuses one that only claims to be huge."""
+
+import subprocess
+import wave
+
+import numpy as np
+import pytest
+
+from fusenode import Clock, InputError
+from fusenode.capture.command import Command
+from fusenode.capture.media import AudioFile, VideoFile
+from fusenode.capture.packets import PacketDecoder
+from fusenode.hosts import coding
+from fusewire import Packet, WireError
+from tests import oversized
+from tests.harness import python_command
+
+CODED = {
+    "mjpeg": (oversized.good(".jpg"), oversized.jpeg()),
+    "h264": (oversized.good_h264(), oversized.h264()),
+}
+READ_EACH = """
+    import pathlib, re, sys
+    from fusenode import Clock, InputError
+    from fusenode.capture.images import ImageFiles
+    from fusenode.capture.kinds import is_still
+    from fusenode.capture.media import VideoFile
+    for path in sys.argv[1:]:
+        try:
+            source = ImageFiles if is_still(pathlib.Path(path)) else VideoFile
+            list(source("a", path).read(Clock()))
+        except InputError as error:
+            print(error)
+    print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+def test_files_are_refused_by_name_in_little_memory(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(oversized.jpeg())
+    (tmp_path / "a.png").write_bytes(oversized.png())
+    (tmp_path / "a.mjpeg").write_bytes(oversized.jpeg() * 3)
+    with (tmp_path / "a.ppm").open("wb") as file:  # It really is that large, but it is sparse.
+        file.write(b"P6 %d %d 255\n" % (oversized.SIDE, oversized.SIDE))
+        file.truncate(file.tell() + 3 * oversized.SIDE**2)
+    for codec, suffixes in {"mjpeg": "avi mkv mov", "h264": "h264 mp4 ts flv mpg"}.items():
+        for suffix in suffixes.split():
+            oversized.write_video(tmp_path / f"a.{suffix}", codec, [CODED[codec][1]] * 30)
+    paths = sorted(tmp_path.iterdir())
+    output = subprocess.check_output(python_command(READ_EACH, *paths), text=True)
+    *lines, peak_kb = output.splitlines()
+    for path, line in zip(paths, lines, strict=True):
+        assert line.startswith(f"{path}: a picture of {oversized.REFUSAL}")
+    assert int(peak_kb) < 300_000
+
+
+@pytest.mark.parametrize(("codec", "name"), [("mjpeg", "a.avi"), ("h264", "a.ts")])
+def test_a_video_plays_on_after_a_huge_picture(tmp_path, caplog, codec, name):
+    good, huge = CODED[codec]
+    path = oversized.write_video(tmp_path / name, codec, [good] * 9 + [huge, good, good])
+    assert len(list(VideoFile("a", str(path)).read(Clock()))) == 11
+    assert f"{path}: refused picture number 1: a picture of {oversized.REFUSAL}" in caplog.text
+
+
+@pytest.mark.parametrize("good_before", [0, 3])
+@pytest.mark.parametrize("codec", CODED)
+def test_a_live_stream_carries_on(tmp_path, caplog, codec, good_before):
+    good, huge = CODED[codec]
+    (tmp_path / "stream").write_bytes(good * good_before + huge + good * 3)
+    source = Command("camera/image", ["cat", str(tmp_path / "stream")], format=codec)
+    images = [message for message in source.read(Clock()) if message.kind == "image"]
+    assert len(images) == good_before + 3
+    assert f"refused picture number 1: a picture of {oversized.REFUSAL}" in caplog.text
+
+
+@pytest.mark.parametrize(("codec", "format"), [("mjpeg", "jpeg"), ("h264", "h264")])
+def test_a_flood_of_huge_packets_is_counted_in_few_lines(caplog, codec, format):
+    good, huge = (Packet("a", np.frombuffer(data, np.uint8), 1, format) for data in CODED[codec])
+    decoder = PacketDecoder()
+    decoded = [decoder.decode(packet) is not None for packet in [good, *[huge] * 8, good]]
+    assert decoded == [True, *[False] * 8, True]
+    assert [line.split(": ")[1][-1] for line in caplog.messages] == ["1", "2", "4", "8"]
+
+
+def test_a_picture_from_another_host_is_refused_by_topic():
+    data = np.frombuffer(oversized.png(), np.uint8)
+    with pytest.raises(WireError, match=f"camera/image: a picture of {oversized.REFUSAL}"):
+        coding.decode(Packet("coded", data, 1, "png", meta={"encoding": "bgr8"}), "camera/image")
+
+
+@pytest.mark.parametrize(("rate_hz", "channels"), [(1, 1), (10**9, 1), (16_000, 100)])
+def test_absurd_sound_is_refused_by_name(tmp_path, rate_hz, channels):
+    with wave.open(str(tmp_path / "a.wav"), "wb") as file:
+        file.setparams((channels, 2, rate_hz, 0, "NONE", ""))
+        file.writeframes(bytes(20_000))
+    with pytest.raises(InputError, match=rf"a\.wav: cannot play {channels} channels at {rate_hz}"):
+        list(AudioFile("a", str(tmp_path / "a.wav")).read(Clock()))
