@@ -1,13 +1,18 @@
 """Every path that decodes pictures refuses one that only claims to be huge."""
 
+import http.server
 import subprocess
+import threading
 import wave
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 from fusenode import Clock, InputError
 from fusenode.capture.command import Command
+from fusenode.capture.connection import Connection
+from fusenode.capture.decoding import decode_packet
 from fusenode.capture.media import AudioFile, VideoFile
 from fusenode.capture.packets import PacketDecoder
 from fusenode.hosts import coding
@@ -70,6 +75,21 @@ def test_a_live_stream_carries_on(tmp_path, caplog, codec, good_before):
     images = [message for message in source.read(Clock()) if message.kind == "image"]
     assert len(images) == good_before + 3
     assert f"refused picture number 1: a picture of {oversized.REFUSAL}" in caplog.text
+
+
+def test_a_network_streams_own_decoder_has_the_limit():
+    class Camera(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(CODED["h264"][1] * 30)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Camera) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_address[1]}/video.h264"
+        feed = Connection(url, "video", "camera").open_first()
+        with closing(feed), pytest.raises(WireError, match=oversized.REFUSAL):
+            decode_packet(feed.codec, next(feed.arrivals(Clock())).packet)
 
 
 @pytest.mark.parametrize(("codec", "format"), [("mjpeg", "jpeg"), ("h264", "h264")])
