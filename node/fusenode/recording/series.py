@@ -132,6 +132,7 @@ class Series:
             yield
         except OSError as error:
             was_fault, self.problem = self.fault, error.with_traceback(None)
+            self._forecast_from_ns = None  # a pause would make the rate look too low
             with contextlib.suppress(OSError):  # even without its summary, a file replays
                 self._end_file()
             if isinstance(error, CapReached):
