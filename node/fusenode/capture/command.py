@@ -1,15 +1,21 @@
 """Frames from a program's standard output: the way to a Pi's or a Jetson's CSI camera."""
 
+import contextlib
+import io
 import os
 import select
 import subprocess
-from collections.abc import Iterator, Sequence
+import sys
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO
 
 import av
 
 from fusenode.capture import decoding
 from fusenode.capture.feed import QUICK_START, Feed
 from fusenode.capture.live import LivePictures
+from fusenode.capture.urls import keep_secret, without_secrets
 from fusenode.errors import InputError
 from fusenode.parts import Clock
 from fusenode.sync.camera_clock import CameraClock
@@ -18,12 +24,14 @@ from fusewire import Message
 SILENCE_S = 10.0
 _EXIT_WAIT_S = 1.0
 _PIPE_BYTES = 1 << 20
+_LONGEST_LINE = 1 << 16
 
 
 class Command(LivePictures):
     """With `size`, the output is raw frames and `format` is FFmpeg's name for their pixels.
 
     Without, it is a coded stream, and `format` may name it (h264, mjpeg). No shell is involved.
+    `env` is added to its environment, and `secrets` are hidden in its messages.
     """
 
     free_running = True
@@ -38,7 +46,10 @@ class Command(LivePictures):
         profile: str | None = None,
         folder: str | None = None,
         latency_ms: float = 0,
+        env: Mapping[str, str] | None = None,
+        secrets: Sequence[str] = (),
     ) -> None:
+        keep_secret(secrets)
         super().__init__(topic, CameraClock().add_stream(), profile, latency_ms)
         name = f"the output of {command[0]}"
         options = dict(QUICK_START)
@@ -51,23 +62,41 @@ class Command(LivePictures):
                 cwd=folder,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env={**os.environ, **(env or {})},
                 pipesize=_PIPE_BYTES,
             )
         except OSError as error:
             raise InputError(f"cannot run {command[0]}: {error.strerror}; check its path") from None
         assert self._process.stdout
-        container = decoding.open_media(
-            _WatchedPipe(self._process.stdout.fileno(), name),
-            name,
-            format=format,
-            buffer_size=_PIPE_BYTES,
-            container_options={**options, "probesize": "32"} if format else options,
-            remedy="run the command alone to check it, and give raw frames' size and format",
-        )
-        self._feed = Feed(container, "video", name)
+        self._messages = threading.Thread(target=_pass_on, args=[self._process.stderr], daemon=True)
+        self._messages.start()
+        with self._showing_last_messages():
+            container = decoding.open_media(
+                _WatchedPipe(self._process.stdout.fileno(), name),
+                name,
+                format=format,
+                buffer_size=_PIPE_BYTES,
+                container_options={**options, "probesize": "32"} if format else options,
+                remedy="run the command alone to check it, and give raw frames' size and format",
+            )
+            self._feed = Feed(container, "video", name)
         self.expect(self._feed)
 
     def read(self, clock: Clock) -> Iterator[Message]:
+        with self._showing_last_messages():
+            yield from self._read(clock)
+
+    @contextlib.contextmanager
+    def _showing_last_messages(self) -> Iterator[None]:
+        """They say why the command failed, and this process may end right after."""
+        try:
+            yield
+        except InputError:
+            self._messages.join(_EXIT_WAIT_S)
+            raise
+
+    def _read(self, clock: Clock) -> Iterator[Message]:
         for arrival in self._feed.arrivals(clock):
             yield from self.take(self._feed, arrival)
         try:
@@ -78,6 +107,14 @@ class Command(LivePictures):
             ) from None
         if status:
             raise InputError(f"{self._feed.name} ended with exit status {status}")
+
+
+def _pass_on(messages: IO[bytes]) -> None:
+    """Programs such as ffmpeg print their whole URL, and the node's log must not hold it."""
+    with io.TextIOWrapper(messages, errors="replace", newline="") as lines:
+        while line := lines.readline(_LONGEST_LINE):
+            with contextlib.suppress(OSError):  # a closed log must not block the command
+                print(without_secrets(line), end="", file=sys.stderr, flush=True)
 
 
 class _WatchedPipe:

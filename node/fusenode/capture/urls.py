@@ -3,9 +3,10 @@
 import ctypes
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote, unquote_to_bytes
+from urllib.parse import quote, unquote, unquote_to_bytes
 
 SCHEME = r"[A-Za-z][A-Za-z0-9+]*://"
 _HOST = r"(?:\[[\w:.%]+\]|[\w.-]*)"
@@ -16,6 +17,9 @@ _READINGS = (
     rf"({SCHEME})(?:(.*)@)?({_HOST})({_PORT})(.*)",
 )
 _STAT_ARGUMENTS = slice(45, 47)  # fields 48 and 49 of proc_pid_stat(5), counted from the third
+_SHORTEST_SECRET = 4  # hiding a shorter text wherever it occurs would ruin every message
+
+_secrets: set[str] = set()  # those that this process has been given
 
 
 class Url(NamedTuple):
@@ -45,8 +49,19 @@ def is_url(text: str) -> bool:
     return bool(re.match(SCHEME, text.strip()))
 
 
+def keep_secret(secrets: Iterable[str]) -> None:
+    """From now on, `without_secrets` hides these too. Of a URL, that is its password."""
+    for secret in secrets:
+        if is_url(secret):
+            secret = unquote(Url.parse(secret).login.partition(":")[2])
+        if len(secret) >= _SHORTEST_SECRET:
+            _secrets.update((secret, quote(secret, safe=""), repr(secret)[1:-1]))
+
+
 def without_secrets(text: str) -> str:
     """Cuts each URL down to its host and port: cameras take passwords anywhere else in it."""
+    for secret in sorted(_secrets, key=len, reverse=True):
+        text = text.replace(secret, "***")
 
     def cut(url: re.Match[str]) -> str:
         # What follows an @ in a parameter is no host, and may be half a password.

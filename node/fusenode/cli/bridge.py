@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -48,9 +49,10 @@ def rtsp(
     endpoint: options.Endpoint = None,
 ) -> None:
     """Push the fused picture as H.264 to an RTSP server, such as a video recorder's."""
+    from fusenode.capture.secrets import Secrets
     from fusenode.outputs.rtsp import serve
     from fusewire import DEFAULT_ENDPOINT
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
-        serve(url, topic, endpoint or DEFAULT_ENDPOINT, max_kbit_s)
+        serve(Secrets(Path()).fill_in(url), topic, endpoint or DEFAULT_ENDPOINT, max_kbit_s)

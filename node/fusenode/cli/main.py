@@ -100,4 +100,4 @@ def main() -> None:
 
         if not isinstance(error, WireError):
             raise
-        sys.exit(f"fusenode: {error}")
+        sys.exit(f"fusenode: {without_secrets(str(error))}")

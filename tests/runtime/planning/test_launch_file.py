@@ -30,7 +30,8 @@ def load(tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.toml")), ids=lambda path: path.stem)
-def test_shipped_files_plan_a_fusing_node(path):
+def test_shipped_files_plan_a_fusing_node(path, monkeypatch):
+    monkeypatch.setenv("CAMERA_PASSWORD", "secret")
     launch = read_launch(find_launch_file(path.stem), {})
     assert {"fusion", "alignment"} <= {part.name for part in plan(launch, path.parent).specs}
 

@@ -27,6 +27,7 @@ def _shareable(rig: Rig) -> dict[str, Any]:
             sensor["source"] = without_secrets(sensor["source"])
         else:
             del sensor["command"][1:]
+            sensor.pop("env", None)
     for plugin in (*settings["sources"].values(), *settings["workers"].values()):
         for key, value in plugin.items():
             if key != "use" and (not isinstance(value, int | float) or _SECRET_NUMBER.search(key)):

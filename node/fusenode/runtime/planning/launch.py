@@ -12,6 +12,7 @@ from pydantic import (
 )
 
 from fusenode.capture.profiles import PROFILES
+from fusenode.capture.secrets import has_reference
 from fusenode.imaging.fusion import COLOURINGS, METHODS
 from fusenode.recording.options import COMPRESSIONS
 from fusenode.runtime.planning.values import (
@@ -30,7 +31,9 @@ from fusenode.runtime.planning.values import (
     Positive,
     Size,
     SourceName,
+    Text,
     Topics,
+    VariableName,
     Words,
     one_of,
     suggestion,
@@ -73,6 +76,8 @@ class Section(BaseModel):
 class Camera(Section):
     source: SourceName | None = None
     command: Words | None = None
+    env: dict[VariableName, Text] | None = None
+    secret_arguments: bool | None = None
     size: Size | None = None
     rate_hz: Annotated[float, Field(ge=0.001, le=1000)] | None = None
     format: str | None = None
@@ -85,6 +90,17 @@ class Camera(Section):
     def _has_one_origin(self) -> Self:
         if (self.source is None) == (self.command is None):
             raise ValueError("give either 'source' or 'command'")
+        return self
+
+    @model_validator(mode="after")
+    def _passes_secrets_safely(self) -> Self:
+        if not self.command and (self.env or self.secret_arguments):
+            raise ValueError("'env' and 'secret_arguments' are for a command; remove them")
+        if any(map(has_reference, self.command or ())) and not self.secret_arguments:
+            raise ValueError(
+                "every user of this machine can read a command's arguments; "
+                "pass the secret in 'env', or accept that with secret_arguments = true"
+            )
         return self
 
 

@@ -3,18 +3,21 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from fusenode.capture.secrets import has_reference
 from fusenode.capture.urls import without_secrets
 from fusenode.errors import InputError
 from fusenode.files import read_text
 from fusenode.runtime.planning.launch import Launch, Section
 
 SHIPPED = Path(__file__).parents[2] / "launch"
+# Values at or below these keys may hold secrets. All others are published, and recorded.
+_PRIVATE_KEYS = {"source", "command", "env", "sources", "workers"}
 
 Checked = TypeVar("Checked", bound=Section)
 
@@ -36,6 +39,10 @@ def read_launch(path: Path | None, options: Mapping[str, Any]) -> Launch:
 
 
 def checked(section: type[Checked], table: Mapping[str, Any], path: Path | None = None) -> Checked:
+    if path and (key := next(_public_references(table), None)):
+        raise InputError(
+            f"{path}: {key}: this value is published, so it cannot take a secret; write it out"
+        )
     has_hosts = any(key.lower() == "hosts" for key in table)
     context = {"folder": path.parent if path else Path(), "has_hosts": has_hosts}
     try:
@@ -49,10 +56,25 @@ def checked(section: type[Checked], table: Mapping[str, Any], path: Path | None 
             problem = "this key is missing; add it"
         elif first["type"] in ("model_type", "dict_type"):
             problem = f"this is a table; write [{key}] on a line, and its keys below"
+        elif {"command", "env"} & {*key.split(".")}:  # the value may be a password
+            problem = first["msg"].lower()
         else:
             problem = f"{first['msg'].lower()}, not {first['input']!r:.60}"
         message = ": ".join(str(piece) for piece in (path, key, problem) if piece)
         raise InputError(without_secrets(message)) from None
+
+
+def _public_references(value: Any, key: str = "") -> Iterator[str]:
+    """The keys of values that refer to a secret and may not."""
+    if isinstance(value, Mapping):
+        for name, item in value.items():
+            if name.lower() not in _PRIVATE_KEYS:
+                yield from _public_references(item, f"{key}.{name}".lstrip("."))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _public_references(item, key)
+    elif isinstance(value, str) and has_reference(value):
+        yield key
 
 
 def read_table(path: Path) -> dict[str, Any]:

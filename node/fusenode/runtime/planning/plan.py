@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fusenode.capture.kinds import Kind, split_bag
+from fusenode.capture.secrets import Secrets
 from fusenode.errors import InputError
 from fusenode.models import model_kind
 from fusenode.recording.options import RecordOptions, files_named
@@ -145,7 +146,11 @@ def _objects(rig: Rig, sensors: list[str]) -> dict[str, Any]:
 
 def _plugins(role: str, plugins: dict[str, Plugin], folder: Path) -> Iterator[PartSpec]:
     for name, plugin in plugins.items():
-        yield PartSpec(name, role, plugin.use, plugin.model_extra or {}, str(folder))
+        try:
+            options = Secrets(folder).fill_in(plugin.model_extra or {})
+        except InputError as error:
+            raise InputError(f"{role}s.{name}: {error}") from None
+        yield PartSpec(name, role, plugin.use, options, str(folder))
 
 
 def _fusion(fusion: Fusion, sensors: list[str]) -> Iterator[PartSpec]:

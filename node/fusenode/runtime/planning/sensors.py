@@ -1,17 +1,22 @@
 """Which parts read a rig's cameras and microphone."""
 
+import logging
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from fusenode.capture.kinds import Kind, kind_of
-from fusenode.capture.urls import Url
+from fusenode.capture.secrets import Secrets, has_reference
+from fusenode.capture.urls import SCHEME, Url, is_url
 from fusenode.capture.v4l2 import stable_name
 from fusenode.errors import InputError
 from fusenode.runtime.loading import PartSpec
 from fusenode.runtime.planning.launch import Camera, Mic, Rig
 from fusewire import Audio, Image, topics
+
+log = logging.getLogger(__name__)
 
 _PICTURE_ADAPTERS = {
     Kind.DEVICE: "camera:Camera",
@@ -30,6 +35,7 @@ _SOUND_ADAPTERS = {
     Kind.SIMULATOR: "simulator:SimulatedMicrophone",
 }
 _STREAM_OPTIONS = {"source", "profile", "channels", "latency_ms"}
+_URL_WITH_PASSWORD = re.compile(rf"{SCHEME}(?:[^\s/:@]*:\S+@|\S*(?i:pass\w*|pwd|token)=)")
 
 
 def plan_sensors(rig_name: str, rig: Rig, folder: Path, *, is_service: bool) -> list[PartSpec]:
@@ -54,15 +60,21 @@ def _sensors(rig: Rig, table: str, folder: Path, is_service: bool) -> Iterator[P
 
 
 def _sensor(name: str, topic: str, section: Camera | Mic, folder: Path) -> PartSpec:
-    options: dict[str, Any] = section.model_dump(exclude_none=True, exclude={"required"})
-    kind = Kind.COMMAND if section.source is None else kind_of(section.source, folder)
+    written = section.model_dump(exclude_none=True, exclude={"required", "secret_arguments"})
+    secrets = Secrets(folder)
+    options: dict[str, Any] = secrets.fill_in(written)
+    if section.source and has_reference(section.source) and not is_url(options["source"]):
+        raise InputError("a source with a secret must be a URL; start it with rtsp:// or http://")
+    kind = Kind.COMMAND if section.source is None else kind_of(options["source"], folder)
     adapter = (_SOUND_ADAPTERS if isinstance(section, Mic) else _PICTURE_ADAPTERS).get(kind)
     if adapter is None:
         raise InputError(f"{kind.value} hold no sound; name a microphone or a sound file")
     if kind is Kind.SIMULATOR:
         del options["source"]
     if kind is Kind.COMMAND:
-        options["folder"] = str(folder)
+        options |= {"folder": str(folder), "secrets": secrets.values}
+        if isinstance(section, Camera) and not section.secret_arguments:
+            _warn_of_passwords(name, options["command"])
     if kind is Kind.DEVICE and isinstance(section, Camera):
         options["source"] = stable_name(options["source"])
     if kind is Kind.STREAM and (wrong := sorted(options.keys() - _STREAM_OPTIONS)):
@@ -70,6 +82,15 @@ def _sensor(name: str, topic: str, section: Camera | Mic, folder: Path) -> PartS
     options = {"streams": {topic: options}} if kind is Kind.STREAM else {"topic": topic, **options}
     target = f"fusenode.capture.{adapter}"
     return PartSpec(name, "source", target, options, title=kind.value)
+
+
+def _warn_of_passwords(name: str, command: list[str]) -> None:
+    if any(map(_URL_WITH_PASSWORD.search, command)):
+        log.warning(
+            "%s: every user of this machine can read the password in its command; give the URL "
+            "as 'source' or in 'env', or accept that with secret_arguments = true",
+            name,
+        )
 
 
 def _one_part_a_camera(sources: Iterable[PartSpec]) -> list[PartSpec]:

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from fusenode.capture.kinds import located
+from fusenode.capture.secrets import has_reference
 from fusenode.errors import InputError
 from fusenode.hosts.compressions import CODINGS, RAW
 from fusenode.imaging.thermal import Box, ThermalSettings
@@ -60,6 +61,8 @@ def _box(value: Any) -> Box:
 
 
 def _source(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, str) and has_reference(value):  # only the host that runs it can tell
+        return value
     try:
         return located(str(value), _folder(info)) if type(value) in (int, str) else value
     except InputError:
@@ -120,6 +123,8 @@ Words = Annotated[
     Field(min_length=1),
     BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value),
 ]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]
+Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 Palette = Annotated[str, AfterValidator(lambda name: ThermalSettings(name).palette)]
 Mask = Annotated[Box, BeforeValidator(_box)]
 Topics = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
