@@ -1,8 +1,11 @@
 import os
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from fusenode.files import replacing
+from fusenode import InputError
+from fusenode.files import lines_of, replacing
 
 
 def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
@@ -25,6 +28,16 @@ def test_a_link_is_written_through(tmp_path):
         partial.write_text("new")
     assert link.is_symlink()
     assert target.read_text() == "new"
+
+
+@settings(derandomize=True)
+@given(st.text("a\n\r\f\x85\u2028", max_size=8))
+def test_lines_are_split_as_python_does_up_to_a_limit(text):
+    if len(text.splitlines()) <= 3:
+        assert lines_of(text, "table", 3) == text.splitlines()
+    else:
+        with pytest.raises(InputError, match="limit of 3 lines"):
+            lines_of(text, "table", 3)
 
 
 def test_a_pipe_is_not_replaced(tmp_path):

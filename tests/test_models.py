@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fusenode import InputError
+from fusenode import Calibration, InputError
 from fusenode.models import load_model, model_kind, save_model
 
 
@@ -39,6 +39,26 @@ def test_nothing_but_a_model_is_saved_over(tmp_path):
     for path in (tmp_path, tmp_path / "manifest.json"):
         with pytest.raises(InputError, match="choose another"):
             save(path)
+
+
+@pytest.mark.parametrize(
+    "text", ["[" * 100_000, '{"a":' * 100_000, "1" * 100_000], ids=["lists", "objects", "digits"]
+)
+def test_json_that_python_cannot_hold_gets_one_line(tmp_path, text):
+    (tmp_path / "manifest.json").write_text(text)
+    with pytest.raises(InputError, match="damaged"):
+        model_kind(tmp_path)
+    with pytest.raises(InputError, match="not a JSON calibration"):
+        Calibration.load(tmp_path / "manifest.json")
+
+
+def test_a_huge_manifest_or_calibration_is_not_read(tmp_path):
+    with (tmp_path / "manifest.json").open("wb") as file:
+        file.truncate(1 << 40)
+    with pytest.raises(InputError, match="damaged"):
+        model_kind(tmp_path)
+    with pytest.raises(InputError, match="limit of 1 MB"):
+        Calibration.load(tmp_path / "manifest.json")
 
 
 def test_a_wrong_or_damaged_model_is_named(tmp_path):

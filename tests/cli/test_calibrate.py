@@ -64,11 +64,11 @@ def test_takes_point_pairs_and_a_lens_made_at_another_size():
 
 
 def test_a_refusal_leaves_an_earlier_calibration_alone():
-    Path("rig.json").write_text("earlier")
+    Path("rig.json").write_text(earlier := '{"ir_to_visible": [1, 0, 0, 0, 1, 0, 0, 0, 1]}')
     cv2.imwrite("visible.png", np.zeros((480, 640), np.uint8))
     with pytest.raises(InputError, match="too dark"):
         run("visible.png ir.png -o rig.json")
-    assert Path("rig.json").read_text() == "earlier"
+    assert Path("rig.json").read_text() == earlier
     assert not Path("rig.overlay.png").exists()
 
 

@@ -1,3 +1,4 @@
+import cProfile
 import itertools
 import re
 
@@ -76,3 +77,25 @@ def test_a_transcript_matches_the_grammar_however_it_is_punctuated_and_encoded(t
 def test_a_fault_is_named(text, fault):
     with pytest.raises(InputError, match=fault):
         Grammar.from_jsgf(text)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "count", "arcs"),
+    [
+        ("[w{}]", 98, 4851),
+        ("w{}", 5000, 5000),
+        ("[w{}]", 4000, None),
+        ("w{}*", 4000, None),
+        ("go", 16_000, None),
+        ("w{} |", 100_000, None),
+    ],
+)
+def test_a_huge_grammar_is_built_or_refused_in_few_steps(pattern, count, arcs):
+    text = f"public <a> = {' '.join(map(pattern.format, range(count)))};"
+    with cProfile.Profile() as profile:
+        if arcs:
+            assert len(Grammar.from_text(text).arcs) == arcs
+        else:
+            with pytest.raises(InputError, match="limit"):
+                Grammar.from_text(text)
+    assert sum(entry.callcount for entry in profile.getstats()) < 3_000_000

@@ -1,5 +1,6 @@
 """A trained model with its backbones inside, so that using it needs no network."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,9 @@ from fusenode.activity.basis import Basis
 from fusenode.activity.classifier import Calibration, Classifier, Head, combination
 from fusenode.activity.evidence import MODALITIES
 from fusenode.activity.network import Layer, Network
-from fusenode.models import damaged_model, load_model, save_model
+from fusenode.models import Loss, damaged_model, listed, load_model, save_model
 
-_KIND, _VERSION = "activity", 2
+KIND, _VERSION = "activity", 2
 _MAX_THREADS = 4  # for one picture
 
 
@@ -24,7 +25,8 @@ class ActivityModel:
     backbones: Backbones
     classifier: Classifier
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Only with `overwrite` does it replace another kind of model, or drop a label."""
         heads, arrays = {}, dict[str, NDArray[Any]]()
         for modality, head in self.classifier.heads.items():
             backbone = getattr(self.backbones, modality)
@@ -41,12 +43,13 @@ class ActivityModel:
                 arrays |= {f"{modality}.{depth}.{k}": v for k, v in layer._asdict().items()}
         calibrations = {name: asdict(each) for name, each in self.classifier.calibrations.items()}
         settings = {"labels": self.classifier.labels, "heads": heads, "calibrations": calibrations}
-        save_model(path, _KIND, _VERSION, settings, arrays)
+        loss = loss_of_labels(self.classifier.labels)
+        save_model(path, KIND, _VERSION, settings, arrays, loss, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> "ActivityModel":
         """The backbones get the threads that OpenCV may use: in a node's worker, one."""
-        settings, arrays = load_model(path, _KIND, _VERSION)
+        settings, arrays = load_model(path, KIND, _VERSION)
         try:
             heads = {m: _head(m, each, arrays) for m, each in settings["heads"].items()}
             calibrations = {
@@ -60,13 +63,18 @@ class ActivityModel:
             graphs = {
                 m: (settings["heads"][m]["backbone"], arrays[f"{m}.onnx"].tobytes()) for m in heads
             }
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
             raise damaged_model(path) from None
         threads = min(cv2.getNumThreads(), _MAX_THREADS)
         backbones = Backbones(
             *(Backbone(*graphs[m], threads) if m in graphs else None for m in MODALITIES)
         )
         return cls(backbones, Classifier(labels, heads, calibrations))
+
+
+def loss_of_labels(kept: Iterable[str]) -> Loss:
+    labels = set(kept)
+    return lambda stored: listed("label", set(stored["labels"]) - labels)
 
 
 def _head(modality: str, settings: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Head:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fusenode.cli import models
+from fusenode.cli import models, options
 from fusenode.cli.progress import stage_progress
 from fusenode.models import check_destination
 
@@ -32,13 +32,16 @@ def train(
         Option(metavar="WIDTH", min=1, max=1024, help="Add a variational layer; repeatable."),
     ] = None,
     cache: Annotated[bool, Option(help="Keep the clips' features in ~/.cache/fusenode.")] = True,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Learn activities from a few clips of each, by sight and sound."""
-    check_destination(output)
+    check_destination(output, "activity", overwrite=overwrite)
 
+    from fusenode.activity.model import loss_of_labels
     from fusenode.datasets.activity.cache import default_cache
-    from fusenode.datasets.activity.training import train_activity
+    from fusenode.datasets.activity.training import labels_in, train_activity
 
+    check_destination(output, "activity", loss_of_labels(labels_in(data)), overwrite=overwrite)
     with stage_progress() as progress:
         model = train_activity(
             data,
@@ -49,7 +52,7 @@ def train(
             cache=default_cache() if cache else None,
             progress=progress,
         )
-    model.save(output)
+    model.save(output, overwrite=overwrite)
     print(output)
 
 

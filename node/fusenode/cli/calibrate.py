@@ -47,11 +47,12 @@ def calibrate(
     ir_profile: options.IrProfile = None,
     ir_palette: options.IrPalette = None,
     ir_mask: options.IrMask = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Find how the thermal picture lies on the visible one, from an ordinary scene."""
     from fusenode.capture.pairs import read_pairs
     from fusenode.imaging import registration
-    from fusenode.imaging.calibration import size_of
+    from fusenode.imaging.calibration import check_replaceable, size_of
     from fusenode.imaging.registration.lens_file import read_lens
     from fusenode.imaging.registration.overlay import draw_overlay
     from fusenode.imaging.registration.points import calibrate_points
@@ -70,6 +71,8 @@ def calibrate(
     overlay = overlay or output.parent / f"{output.stem}.overlay.png"
     files = (split_bag(source)[0] for source in (visible, ir))
     _check_outputs(output, overlay, [*files, points, visible_lens, ir_lens])
+    if not overwrite:
+        check_replaceable(output)
 
     clip = _sample(pairs, 1 if points else _SAMPLES)
     if picked is None:
@@ -84,7 +87,7 @@ def calibrate(
 
     clearest = max(clip, key=lambda pair: float(pair[0][::8, ::8].std()))
     picture = draw_overlay(*clearest, found, thermal)
-    found.save(output)
+    found.save(output, overwrite=overwrite)
     write_image(overlay, picture)
     print(f"{_describe(found)}\ncalibration  {output}\noverlay      {overlay}")
 

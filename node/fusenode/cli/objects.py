@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from fusenode.cli import models
+from fusenode.cli import models, options
 from fusenode.errors import InputError
 from fusenode.models import check_destination
 
@@ -69,20 +69,27 @@ def train(
         Path | None, Option(metavar="MODEL", help="Keep all that this model knows, unchanged.")
     ] = None,
     units: Units = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Learn objects from pictures, or from meshes and scans."""
-    check_destination(output)
+    check_destination(output, "objects", overwrite=overwrite)
 
     from fusenode.datasets.objects.data import read_examples, read_shapes
     from fusenode.objects import ObjectModel, train_objects, train_shapes
+    from fusenode.objects.examples import example_digests
+    from fusenode.objects.model import loss_of_examples
+    from fusenode.objects.shapes import shape_digests
     from fusenode.objects.warming import warm_up
 
     start = ObjectModel.load(add_to) if add_to else None
     shapes = read_shapes(data, units)
     pictures = None if shapes else read_examples(data)
+    digests = example_digests(pictures[0]) if pictures else shape_digests(shapes)
+    kept = (start or ObjectModel(bool(pictures), 1)).noting(digests).examples
+    check_destination(output, "objects", loss_of_examples(kept), overwrite=overwrite)
     warm_up()
     model = train_objects(*pictures, start) if pictures else train_shapes(shapes, start)
-    model.save(output)
+    model.save(output, overwrite=overwrite)
     log.info("the model has %d layers, and knows %s", model.network.depth, ", ".join(model.labels))
     print(output)
 
@@ -104,6 +111,15 @@ def hierarchy(
         write_image(output, hierarchy_picture(loaded))
     rows = [(layer, *counts.values()) for layer, counts in enumerate(loaded.layers())]
     print(markdown_table(("Layer", "Vertices", "Shared by views", "Shared by objects"), rows))
+
+
+def check_annotations(folder: Path, files: list[Path]) -> None:
+    """Refuses to draw one input over another. A drawing is named FILE.png or FILE-FRAME.png."""
+    names, place = {file.name for file in files}, folder.resolve()
+    for file in files:
+        drawn = re.fullmatch(r"(.+?)(-\d{6,})?\.png", file.name)
+        if drawn and drawn[1] in names and file.parent.resolve() == place:
+            raise InputError(f"{file} is an input and would be drawn over; annotate another folder")
 
 
 def recognizer(model: Path, search: Search, annotate: Path | None) -> models.Recognize:

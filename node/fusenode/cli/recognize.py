@@ -30,6 +30,8 @@ def recognize(
         case "activity":
             hypotheses_of = activity.recognizer(model)
         case "objects":
+            if annotate:
+                objects.check_annotations(annotate, files)
             hypotheses_of = objects.recognizer(model, search, annotate)
         case "speech":
             hypotheses_of = speech.recognizer(model)

@@ -3,13 +3,12 @@
 import json
 import logging
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from fusenode.cli import models
+from fusenode.cli import models, options
 from fusenode.cli.progress import stage_progress
 from fusenode.errors import InputError
 from fusenode.models import check_destination, model_kind
@@ -51,9 +50,10 @@ def train(
         Option(metavar="MODEL", help="Keep this model's audio stream and learn only the lips."),
     ] = None,
     audio_only: Annotated[bool, Option("--audio-only", help="Ignore the clips' video.")] = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Build an English recogniser from a grammar alone, or learn words from labelled clips."""
-    check_destination(output)
+    check_destination(output, "speech", overwrite=overwrite)
     model: SpeechModel
     if data and not unlabelled:
         if dictionary or learned_from or sphinx:
@@ -61,7 +61,8 @@ def train(
                 "--dictionary, --learned-from and --sphinx are not for labelled clips; "
                 "add --unlabelled, or leave DATA out"
             )
-        model = _trained(data, grammar, audio_model, audio_only)
+        model = _trained(data, grammar, audio_model, audio_only, None if overwrite else output)
+        model.save(output, overwrite=overwrite)
     elif not grammar:
         raise InputError("there are no commands to recognise; add --grammar FILE")
     elif audio_model:
@@ -69,23 +70,30 @@ def train(
     elif not data and (unlabelled or audio_only):
         raise InputError("--unlabelled and --audio-only need clips; name their folder")
     else:
-        model = _built(grammar, dictionary, sphinx, learned_from, output)
-        model = _taught(model, data, audio_only) if data else model
-    model.save(output)
+        built = _built(grammar, dictionary, sphinx)
+        model = _kept(built, learned_from, data, audio_only, output, overwrite)
     streams = "sound and lips" if model.lips else "sound alone"
     log.info("the model knows %d words, by %s", len(model.grammar.vocabulary), streams)
     print(output)
 
 
 def _trained(
-    data: Path, grammar: Path | None, audio_model: Path | None, audio_only: bool
+    data: Path,
+    grammar: Path | None,
+    audio_model: Path | None,
+    audio_only: bool,
+    spared: Path | None,
 ) -> "SpeechModel":
+    """It refuses to train a model that knows less than the one in the folder `spared`."""
     if audio_model and audio_only:
         raise InputError("--audio-model with --audio-only leaves nothing to learn; drop one")
 
     from fusenode.datasets.speech.data import read_grammar, read_speech_clips
     from fusenode.jit import announce_compilation
     from fusenode.speech import WordModel, train_speech
+    from fusenode.speech.jsgf import spoken_words
+    from fusenode.speech.learned import check_unused
+    from fusenode.speech.word_model import loss_of_words
 
     if data.is_dir() and not (data / "labels.tsv").exists():
         raise InputError(f"{data} has no labels.tsv; write one, or add --unlabelled")
@@ -93,28 +101,49 @@ def _trained(
     start = WordModel.load(audio_model) if audio_model else None
     with stage_progress() as progress, announce_compilation("speech"):
         clips = read_speech_clips(data, lips=not audio_only, progress=progress)
+        if spared:
+            said = (word for clip in clips for word in spoken_words(clip.transcript))
+            words, lips = start.topology.lexicon if start else said, any(c.pictures for c in clips)
+            check_unused(spared)
+            check_destination(spared, "speech", loss_of_words(words, lips=lips))
         return train_speech(clips, sentences, audio_model=start, progress=progress)
 
 
-def _built(
-    grammar: Path,
-    dictionary: Path | None,
-    sphinx: Path | None,
-    learned_from: Path | None,
-    output: Path,
-) -> "PhoneModel":
+def _built(grammar: Path, dictionary: Path | None, sphinx: Path | None) -> "PhoneModel":
     from fusenode.datasets.speech.data import read_grammar
     from fusenode.datasets.speech.training import build_speech
+
+    return build_speech(read_grammar(grammar), dictionary=dictionary, sphinx=sphinx)
+
+
+def _kept(
+    built: "PhoneModel",
+    learned_from: Path | None,
+    data: Path | None,
+    audio_only: bool,
+    output: Path,
+    overwrite: bool,
+) -> "PhoneModel":
+    """Saves the model, with what was learned before and what it learns from `data`."""
     from fusenode.speech import PhoneModel
     from fusenode.speech.learned import Learned
 
-    model = build_speech(read_grammar(grammar), dictionary=dictionary, sphinx=sphinx)
     if learned_from and not PhoneModel.load(learned_from).learned.commands:
         raise InputError(f"{learned_from} has learned nothing yet; drop --learned-from")
-    learned = Learned.load(learned_from or output, model.phones)
-    if learned.commands:
-        log.info("keeping what was learned from %d commands", learned.commands)
-    return model.knowing(learned)
+    # New sums can be added only to stored ones that this user can read.
+    read = Learned.stored if data and not overwrite else Learned.load
+    start = built.knowing(read(learned_from or output, built.phones))
+    start.check_destination(output, overwrite=overwrite)
+    if start.learned.commands:
+        log.info("keeping what was learned from %d commands", start.learned.commands)
+    model = _taught(start, data, audio_only) if data else start
+    if learned_from or overwrite:
+        model.save(output, overwrite=overwrite)
+    else:
+        built.save(output)
+        if data:  # a running node may have added to the folder meanwhile
+            model.learned.add_to(output, built.phones, start.learned)
+    return model
 
 
 def _taught(model: "PhoneModel", data: Path, audio_only: bool) -> "PhoneModel":
@@ -183,14 +212,15 @@ def reset(
 ) -> None:
     """Make the model forget what it has learned. A running node follows."""
     from fusenode.speech import PhoneModel
-    from fusenode.speech.learned import erase_learned
+    from fusenode.speech.learned import erase_learned, erase_lips
 
     if (kind := model_kind(model)) != "speech":
         raise InputError(f"{model} is a model for {kind}; name one for speech")
     if not os.access(model, os.W_OK):
         raise InputError(f"{model} cannot be written to; change its permissions, or reset a copy")
-    if not lips:
+    if lips:
+        erase_lips(model, PhoneModel.load(model).phones)
+    else:
         erase_learned(model)
-    if (learned := PhoneModel.load(model).learned).lips:
-        replace(learned, lips=None, filmed_commands=0).save(model)
+        PhoneModel.load(model)  # refuses a model that was trained on labelled clips
     log.info("%s has forgotten %s", model, "the lips" if lips else "all that it had learned")

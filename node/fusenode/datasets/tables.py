@@ -6,15 +6,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fusenode.errors import InputError
-from fusenode.files import read_text
+from fusenode.files import lines_of, read_text
 from fusenode.spreadsheets import cells_of, find_header
 
 MAX_MB = 32
+_MAX_LINES = 500_000
 
 
 def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """The rows below the header, with their line numbers."""
-    lines = read_text(path, MAX_MB).splitlines()
+    lines = lines_of(read_text(path, MAX_MB), path, _MAX_LINES)
     if not (header := find_header(lines, required, plain_name)):
         raise InputError(f"{path} has no header; begin it with {', '.join(required)}, tabs between")
     first, separator, names = header

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fusenode.errors import InputError
-from fusenode.files import replacing
+from fusenode.files import read_json, replacing
 
 Size = tuple[int, int]
 Floats = NDArray[np.float64]
@@ -225,7 +225,7 @@ class Calibration:
         version = fields.get("version", FORMAT_VERSION) if isinstance(fields, Mapping) else None
         if version not in (None, FORMAT_VERSION, str(FORMAT_VERSION)):
             raise InputError(
-                f"calibration format {version!r} is not format {FORMAT_VERSION}; "
+                f"calibration format {version!r:.20} is not format {FORMAT_VERSION}; "
                 "upgrade fusenode, or calibrate again"
             )
         lenses = {"visible_lens", "ir_lens"}
@@ -235,7 +235,10 @@ class Calibration:
         values |= {key: Lens.from_dict(fields[key]) for key in lenses if fields.get(key)}
         return cls(**values)
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Only with `overwrite` does it replace a file that is not a calibration."""
+        if not overwrite:
+            check_replaceable(Path(path))
         lines = (f'  "{key}": {json.dumps(value)}' for key, value in self.to_dict().items())
         try:
             with replacing(Path(path)) as partial:
@@ -247,13 +250,28 @@ class Calibration:
     def load(cls, path: str | Path) -> Calibration:
         remedy = "make one with `fusenode calibrate`"
         try:
-            return cls.from_dict(json.loads(Path(path).read_bytes()))
+            fields = read_json(path)
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}; {remedy}") from error
+        except InputError:
+            raise
+        except ValueError as error:
+            raise InputError(f"{path} is not a JSON calibration ({error}); {remedy}") from error
+        try:
+            return cls.from_dict(fields)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path} is not a JSON calibration ({error}); {remedy}") from error
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuses a file that holds anything but a calibration."""
+    if path.is_file() and path.stat().st_size:
+        try:
+            Calibration.load(path)
+        except InputError:
+            raise InputError(
+                f"{path} exists and is not a calibration; choose another name, or give --overwrite"
+            ) from None
 
 
 def _transfer(
@@ -278,7 +296,7 @@ def _check_keys(fields: Any, required: set[str], optional: set[str]) -> None:
         raise InputError(f"expected a JSON object with {' and '.join(sorted(required))}")
     known = required | optional
     if unknown := fields.keys() - known:
-        raise InputError(f"unknown key {min(unknown)!r}; use {', '.join(sorted(known))}")
+        raise InputError(f"unknown key {min(unknown)!r:.40}; use {', '.join(sorted(known))}")
 
 
 def _numbers(value: Any, name: str) -> Floats:

@@ -5,7 +5,7 @@ A view's *frame* is its pose in a scene. Lengths are in *network units*: see `Ob
 
     The network     network, poses, learning, reuse, observations, propagation, kernels, model
     Pictures        edges, colours, beliefs, interpretation, finder, tracker
-    Their teaching  teaching, examples, masks, requests
+    Their teaching  teaching, examples, masks, pictures, requests
     Whole frames    whole_frames, patches, trees, patch_learning
     Kinds           kinds, kind_learning
     Shapes          surfaces, backdrop, shapes, verification

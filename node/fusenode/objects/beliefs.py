@@ -19,9 +19,9 @@ _VIEWS_TRIED, _VIEWS_KEPT = 96, 3  # poses for each sighting
 class Beliefs(Propagation):
     def __init__(self, model: ObjectModel, pixels: Pixels, scales: Floats) -> None:
         """`pixels` is in network units."""
+        self.sightings = sight(model.patches, pixels, scales)  # first, while little memory is held
         super().__init__(model.network, scene_of(model.network, observe_picture(pixels, scales)[0]))
         self.model, self._colours = model, ColourEvidence(pixels, model.palettes)
-        self.sightings = sight(model.patches, pixels, scales)
 
     def contrast(self, views: Ints, frames: Floats) -> Floats:
         model = self.model

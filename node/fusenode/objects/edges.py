@@ -40,6 +40,8 @@ def observe_picture(pixels: Pixels, scales: Floats) -> tuple[Observations, Float
     edges = np.empty((ridge.size // int(SPACING) ** 2, 5), np.float32)
     edges = edges[: _pick_edges(ridge, dx, dy, edges)]
     area = max(ridge.size, _LEAST_AREA)
+    shape = ridge.shape
+    del dx, dy, ridge  # a phone's photograph makes them 160 MB
     if (excess := len(edges) - int(_EDGES_PER_PIXEL * area)) > 0:
         edges = edges[edges[:, 4] >= np.partition(edges[:, 4], excess)[excess]]
 
@@ -53,7 +55,7 @@ def observe_picture(pixels: Pixels, scales: Floats) -> tuple[Observations, Float
     appearance = np.empty((len(scales), len(points), APPEARANCE_SIZE), np.float32)
     for scale, out in zip(scales, appearance, strict=True):
         _describe(shades, margin, points, PROBES * scale, out)
-    crowding = np.tile(_crowding(edges, ridge.shape), 2)
+    crowding = np.tile(_crowding(edges, shape), 2)
     seen = Observations(points, appearance, scales, crowding, 1.5 * len(points) / area, True)
     return seen, np.tile(edges[:, 4], 2)
 

@@ -11,23 +11,25 @@ from fusenode.errors import InputError
 from fusenode.objects import colours, masks
 from fusenode.objects.boxes import Box
 from fusenode.objects.edges import PROBES, observe_picture
-from fusenode.objects.finder import working_picture
+from fusenode.objects.finder import working_picture, working_size
 from fusenode.objects.kernels import NORMAL_SIGMA
 from fusenode.objects.learning import Exposure
 from fusenode.objects.model import View
 from fusenode.objects.network import Network
 from fusenode.objects.observations import spread_out
+from fusenode.objects.pictures import Picture, digest_of
 from fusenode.objects.reuse import parsed
 
 _MOST_PRIMITIVES, _FEWEST_PRIMITIVES = 128, 16
 _MARGIN = 16
+_MAX_OBJECT_PIXELS = 2_500_000  # in network units, where an object is usually under 160 across
 
 
 class Example(NamedTuple):
     """A picture of one object: 8-bit grey or BGR. Without a `box`, it shows nothing else."""
 
     label: str
-    pixels: Pixels
+    pixels: Picture
     view_deg: float | None = None
     box: Box | None = None
 
@@ -48,6 +50,21 @@ class Sample(NamedTuple):
         return parsed(network, self.seen, self.merit, _MOST_PRIMITIVES)
 
 
+def example_digests(examples: Sequence[Example]) -> list[tuple[str, str]]:
+    return [(each.label, digest_of(each.pixels)) for each in examples]
+
+
+def check_size(example: Example, unit: float) -> None:
+    width, height = size = working_size(example.pixels, unit)
+    if box := example.box_in(unit):
+        width, height = np.minimum(box[2:], size)
+    if width * height > _MAX_OBJECT_PIXELS:
+        raise InputError(
+            f"a picture of {example.label!r} is {max(width, height) * unit:.0f} pixels across, far "
+            "larger than the model's other objects; shrink it to match them, or give it a box"
+        )
+
+
 def samples_of(examples: Sequence[Example], unit: float) -> Iterator[Sample]:
     boxed = []
     for each in examples:
@@ -56,9 +73,9 @@ def samples_of(examples: Sequence[Example], unit: float) -> Iterator[Sample]:
             boxed.append((each, *_surroundings(pixels, box)))
         else:
             yield from _sample(each, pixels, masks.on_plain_ground(pixels), None)
-    found = masks.in_boxes([pixels for _, pixels, _ in boxed], [box for *_, box in boxed])
+    found = masks.in_boxes([masks.cut_boxes(pixels, [box])[0] for _, pixels, box in boxed])
     for (each, pixels, box), mask in zip(boxed, found, strict=True):
-        yield from _sample(each, pixels, mask, box)
+        yield from _sample(each, pixels, mask.whole(), box)
 
 
 def _surroundings(pixels: Pixels, box: Box) -> tuple[Pixels, Box]:
@@ -70,7 +87,7 @@ def _surroundings(pixels: Pixels, box: Box) -> tuple[Pixels, Box]:
     margin = max(_MARGIN, 0.3 * max(width, height))
     left, top = max(int(x - margin), 0), max(int(y - margin), 0)
     crop = pixels[top : int(y + height + margin), left : int(x + width + margin)]
-    return np.ascontiguousarray(crop), (x - left, y - top, width, height)
+    return crop.copy(), (x - left, y - top, width, height)
 
 
 def _sample(example: Example, pixels: Pixels, mask: Pixels, box: Box | None) -> Iterator[Sample]:

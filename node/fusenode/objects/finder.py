@@ -15,6 +15,7 @@ from fusenode.objects.boxes import Box
 from fusenode.objects.detection import Detection, Expectation, lowered
 from fusenode.objects.interpretation import interpret
 from fusenode.objects.model import ObjectModel
+from fusenode.objects.pictures import Picture
 from fusenode.objects.propagation import Budget, Particles
 
 THRESHOLD, _KIND_THRESHOLD = 0.1, 0.4
@@ -25,8 +26,9 @@ _CROWD = 3  # so many finds may have left fainter objects no particles
 _SCALE_STEP = 1.4  # that one measurement of appearance covers
 
 
-def working_picture(pixels: Pixels, unit: float) -> Pixels:
+def working_picture(picture: Picture, unit: float) -> Pixels:
     """In network units."""
+    pixels = np.asarray(picture)
     if pixels.dtype != np.uint8 or pixels.shape[2:] not in ((), (3,)) or pixels.ndim < 2:
         raise InputError(
             f"a {pixels.dtype} array {pixels.shape} is no picture; give 8-bit grey or BGR"
@@ -36,8 +38,12 @@ def working_picture(pixels: Pixels, unit: float) -> Pixels:
         raise InputError(f"cannot search {width}x{height} pixels; give 1 to 16 million")
     if unit == 1:
         return np.ascontiguousarray(pixels)
-    size = max(round(width / unit), 1), max(round(height / unit), 1)
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    return cv2.resize(pixels, working_size(pixels, unit), interpolation=cv2.INTER_AREA)
+
+
+def working_size(picture: Picture, unit: float) -> tuple[int, int]:
+    """The width and the height in network units."""
+    return max(round(picture.shape[1] / unit), 1), max(round(picture.shape[0] / unit), 1)
 
 
 class ObjectFinder:
@@ -67,13 +73,13 @@ class ObjectFinder:
         steps = max(math.ceil(math.log(most / least, _SCALE_STEP)), 1)
         self.scales = np.geomspace(least, most, 2 * steps + 1)[1::2].astype(np.float32)
 
-    def find(self, pixels: Pixels, expectations: Sequence[Expectation] = ()) -> list[Detection]:
+    def find(self, pixels: Picture, expectations: Sequence[Expectation] = ()) -> list[Detection]:
         """`pixels` is 8-bit grey or BGR. The best come first."""
         found = self.candidates(pixels, expectations)
         return [each for each in found if each.score >= self.threshold_for(each, expectations)]
 
     def candidates(
-        self, pixels: Pixels, expectations: Sequence[Expectation] = ()
+        self, pixels: Picture, expectations: Sequence[Expectation] = ()
     ) -> list[Detection]:
         """As `find`, but down to half the usual threshold."""
         beliefs = self.observe(pixels)
@@ -86,7 +92,7 @@ class ObjectFinder:
             found, explained = self.interpret(beliefs, tops), len(boxes)
         return found
 
-    def observe(self, pixels: Pixels) -> Beliefs:
+    def observe(self, pixels: Picture) -> Beliefs:
         return Beliefs(self.model, working_picture(pixels, self.model.unit), self.scales)
 
     def search(

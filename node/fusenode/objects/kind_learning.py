@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -15,6 +16,7 @@ from fusenode.objects.kinds import KIND_PART_LAYER, Kind
 from fusenode.objects.model import ObjectModel
 from fusenode.objects.network import Network
 from fusenode.objects.observations import located
+from fusenode.objects.pictures import LazyPicture, Picture
 from fusenode.objects.propagation import Particles, Propagation
 
 _VIEWS = 64  # members that give the parts
@@ -32,7 +34,7 @@ def is_kind(examples: Sequence[Example]) -> bool:
     return len(examples) >= 3 * _VIEWS and len(shapes) == 1 and crops
 
 
-def split_kind(examples: Sequence[Example]) -> tuple[list[Example], list[Pixels]]:
+def split_kind(examples: Sequence[Example]) -> tuple[list[Example], list[Picture]]:
     """Some give the parts, and the others show which of those recur."""
     height, width = examples[0].pixels.shape[:2]
     shuffled = [examples[n] for n in np.random.default_rng(0).permutation(len(examples))]
@@ -42,35 +44,49 @@ def split_kind(examples: Sequence[Example]) -> tuple[list[Example], list[Pixels]
     )
 
 
-def tiled_scenes(backgrounds: Sequence[Pixels], unit: float, count: int) -> Iterator[Pixels]:
+def tiled_scenes(backgrounds: Sequence[Picture], unit: float, count: int) -> Iterator[Picture]:
     """Small pictures are tiled, since a crop leaves a search no room to turn or to grow."""
     random = np.random.default_rng(0)
     for first in backgrounds[:count]:
         alike = [pixels for pixels in backgrounds if pixels.shape == first.shape]
         rows, columns = np.ceil(np.multiply(_SCENE_SIZE, unit) / first.shape[:2]).astype(int)
         tiles = [first, *(alike[n] for n in random.integers(len(alike), size=rows * columns - 1))]
-        yield np.vstack([np.hstack(tiles[row::rows]) for row in range(rows)])
+        shape = (rows * first.shape[0], columns * first.shape[1], *first.shape[2:])
+        yield LazyPicture(shape, partial(_tiled, tiles, shape))
+
+
+def _tiled(tiles: Sequence[Picture], shape: tuple[int, ...]) -> Pixels:
+    """Column by column."""
+    if len(tiles) == 1:
+        return np.asarray(tiles[0])
+    scene, (height, width) = np.empty(shape, np.uint8), tiles[0].shape[:2]
+    for number, tile in enumerate(tiles):
+        column, row = divmod(number, shape[0] // height)
+        scene[row * height : (row + 1) * height, column * width : (column + 1) * width] = tile
+    return scene
 
 
 def learn_kind(
-    model: ObjectModel, label: str, members: Sequence[Pixels], backgrounds: Sequence[Pixels]
+    model: ObjectModel, label: str, members: Sequence[Picture], backgrounds: Sequence[Picture]
 ) -> Kind:
     """The parts lie beneath the label's views. Each of `members` is a crop that gave no part."""
     views, random = model.views_of(label), np.random.default_rng(0)
     parts = _parts(model.network, Particles.at(model.tops[views], model.top_poses[views]))
     kind = Kind(parts.vertex, parts.pose, np.zeros(0))
-    crops, others = (
-        [in_colour(working_picture(pixels, model.unit)) for pixels in each[:_MOST_PICTURES]]
-        for each in (members, backgrounds)
-    )
+    others = list(backgrounds[:_MOST_PICTURES])
+
+    def read(picture: Picture) -> Pixels:
+        return in_colour(working_picture(picture, model.unit))
+
     right, wrong = [], []
-    for crop in crops:
+    for crop in map(read, members[:_MOST_PICTURES]):
         placed = _tried(kind, model.network, crop, random, _MISPLACED)
         wrong.append(placed[:, 1:])
         right.append(placed[:, :1])
-        for variant in (crop[:, ::-1], _worn(crop, others[random.integers(len(others))], random)):
+        worn = _worn(crop, read(others[random.integers(len(others))]), random)
+        for variant in (crop[:, ::-1], worn):
             right.append(_tried(kind, model.network, variant, random, 0))
-    wrong += [_tried(kind, model.network, pixels, random, _MISPLACED) for pixels in others]
+    wrong += [_tried(kind, model.network, read(each), random, _MISPLACED) for each in others]
     kind = _fitted(kind, right, wrong)
 
     model = replace(model, kinds={label: kind})
@@ -81,6 +97,7 @@ def learn_kind(
         frames = model.frames_of(beliefs.on_parts_of_kinds(finder.limits))[1]
         worst = np.argsort(-kind.rigid_scores(beliefs, frames))[:_MISTAKES]
         wrong.append(kind.messages(beliefs, frames[worst]))
+        del beliefs  # a large scene's must go before the next one's are made
     return _fitted(kind, right, wrong)
 
 

@@ -1,5 +1,6 @@
 """A network, and the names of its top vertices."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 from fusenode.arrays import Floats, Ints
 from fusenode.errors import InputError
-from fusenode.models import damaged_model, load_model, save_model
+from fusenode.models import Loss, damaged_model, listed, load_model, save_model
 from fusenode.objects import poses
 from fusenode.objects.colours import CODES
 from fusenode.objects.kinds import Kind
@@ -45,6 +46,9 @@ class ObjectModel:
     thresholds: dict[str, float] = field(default_factory=dict)  # by label, from backgrounds
     kinds: dict[str, Kind] = field(default_factory=dict)
     patches: tuple[Patches, ...] = ()  # from each teaching that had whole frames
+    # By label, a digest of each picture or shape that was taught. They tell what saving another
+    # model in this one's place would lose. An empty one stands for a view of unknown origin.
+    examples: dict[str, list[str]] = field(default_factory=dict)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -102,6 +106,13 @@ class ObjectModel:
             top_poses=np.concatenate([self.top_poses, top_poses]),
         )
 
+    def noting(self, examples: Iterable[tuple[str, str]]) -> "ObjectModel":
+        """With these labels and digests added to its `examples`."""
+        noted = {label: list(digests) for label, digests in self.examples.items()}
+        for label, digest in examples:
+            noted.setdefault(label, []).append(digest)
+        return replace(self, examples=noted)
+
     def layers(self) -> list[dict[str, int]]:
         """Each layer's vertices, and how many serve several views and several objects."""
         network = self.network
@@ -118,7 +129,8 @@ class ObjectModel:
             for within in network.layer == np.arange(network.depth)[:, None]
         ]
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Only with `overwrite` does it replace another kind of model, or drop an example."""
         settings: dict[str, Any] = {
             "planar": self.planar,
             "unit": self.unit,
@@ -126,6 +138,8 @@ class ObjectModel:
             "patches": len(self.patches),
             "views": [view._asdict() for view in self.views],
         }
+        if any(map(any, self.examples.values())):
+            settings["examples"] = self.examples
         arrays = self.network.arrays() | {"tops": self.tops, "top_poses": self.top_poses}
         arrays["palettes"] = self.palettes
         for label, kind in self.kinds.items():
@@ -133,7 +147,8 @@ class ObjectModel:
             arrays |= {f"kind{number}.{name}": array for name, array in kind._asdict().items()}
         for number, patches in enumerate(self.patches):
             arrays |= {f"patches{number}.{name}": each for name, each in patches._asdict().items()}
-        save_model(path, KIND, _VERSION, settings, arrays)
+        loss = loss_of_examples(self.examples)
+        save_model(path, KIND, _VERSION, settings, arrays, loss, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> "ObjectModel":
@@ -158,8 +173,31 @@ class ObjectModel:
             network, thresholds = Network(**arrays), dict(settings["thresholds"])
             planar, unit = bool(settings["planar"]), float(settings["unit"])
             network.check(np.concatenate([tops, *(kind.vertex for kind in kinds.values())]))
-            return cls(
-                planar, unit, network, views, tops, top_poses, palettes, thresholds, kinds, patches
-            )
-        except (LookupError, TypeError, ValueError):
+            parts = network, views, tops, top_poses, palettes, thresholds, kinds, patches
+            return cls(planar, unit, *parts, _examples_in(settings))
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
             raise damaged_model(path) from None
+
+
+def loss_of_examples(kept: Mapping[str, Sequence[str]]) -> Loss:
+    """`kept` is as `ObjectModel.examples`. Views of unknown origin can only be counted."""
+
+    def is_kept(label: str, digests: Sequence[str]) -> bool:
+        known = set(filter(None, digests))
+        return known <= set(kept[label]) and len(known) + digests.count("") <= len(kept[label])
+
+    def loss(settings: dict[str, Any]) -> str:
+        stored = _examples_in(settings)
+        if labels := listed("object", stored.keys() - kept.keys()):
+            return labels
+        labels = listed("object", (each for each in stored if not is_kept(each, stored[each])))
+        return labels and f"other examples of {labels}"
+
+    return loss
+
+
+def _examples_in(settings: dict[str, Any]) -> dict[str, list[str]]:
+    examples: dict[str, list[str]] = {}
+    for view in settings["views"]:
+        examples.setdefault(view["label"], []).append("")
+    return examples | {k: list(map(str, v)) for k, v in settings.get("examples", {}).items()}

@@ -10,6 +10,7 @@ from fusenode.arrays import Floats, Ints, Pixels
 from fusenode.objects.boxes import Box, covered, overlap
 from fusenode.objects.edges import in_colour
 from fusenode.objects.patches import CELL, Patches, cells_of
+from fusenode.objects.pictures import Cutout, Picture
 from fusenode.objects.trees import REACH, Trees, grow
 
 _TREES = 32
@@ -26,11 +27,12 @@ _MOST_TRIALS = 24  # frames
 class Figure(NamedTuple):
     label: int
     box: Box
-    mask: Pixels  # as large as the frame
+    pixels: Cutout  # of its frame
+    mask: Cutout
 
 
 class Frame(NamedTuple):
-    pixels: Pixels
+    pixels: Picture
     figures: list[Figure]
 
 
@@ -75,13 +77,13 @@ def _staged(frames: Sequence[Frame], random: np.random.Generator) -> tuple[Pixel
     """The cells of many variations of the frames; those on objects; and those of the background."""
     size = np.median([frame.pixels.shape[1::-1] for frame in frames], 0)
     size = np.maximum(np.minimum(size, _LARGEST_STAGE) // CELL, 1).astype(int) * CELL
-    everything = [(frame.pixels, figure) for frame in frames for figure in frame.figures]
+    everything = [figure for frame in frames for figure in frame.figures]
     boxes: list[Floats] = [np.zeros(5)]
     cells, owners = [], []
     for n in np.resize(random.permutation(len(frames)), _STAGINGS).tolist():
         stage = _Stage(frames[n], size, boxes, random)
         for pasted in random.integers(len(everything), size=_PASTED):
-            stage.paste(*everything[pasted])
+            stage.paste(everything[pasted])
         cells.append(cells_of(_relit(stage.pixels, random)))
         owners.append(np.pad(stage.owner, REACH, constant_values=-1))
     owner = np.array(owners)
@@ -105,7 +107,7 @@ class _Stage:
         self._size, self._boxes, self._random = size, boxes, random
         whole = np.array(frame.pixels.shape[1::-1])
         motion = self._motion(whole / 2 + random.uniform(-0.5, 0.5, 2) * (whole - size), size / 2)
-        self.pixels = self._moved(in_colour(frame.pixels), motion)
+        self.pixels = self._moved(in_colour(np.asarray(frame.pixels)), motion)
         within = self._on_cells(np.ones(frame.pixels.shape[:2], np.uint8), motion)
         self.owner = within.astype(np.int32) - 1
         for figure in frame.figures:
@@ -118,16 +120,17 @@ class _Stage:
         for figure in sorted(frame.figures, key=lambda each: -each.box[2] * each.box[3]):
             self._mark(figure, motion)
 
-    def paste(self, pixels: Pixels, figure: Figure) -> None:
+    def paste(self, figure: Figure) -> None:
         x, y, width, height = figure.box
         target = self._random.uniform(0.07, 0.93, 2) * self._size
         motion = self._motion(np.array([x + width / 2, y + height / 2]), target)
-        moved = _relit(self._moved(in_colour(pixels), motion), self._random)
-        cv2.copyTo(moved, cv2.warpAffine(figure.mask, motion, self._size.tolist()), self.pixels)
+        moved = _relit(self._moved(in_colour(figure.pixels.whole()), motion), self._random)
+        mask = cv2.warpAffine(figure.mask.whole(), motion, self._size.tolist())
+        cv2.copyTo(moved, mask, self.pixels)
         self._mark(figure, motion)
 
     def _mark(self, figure: Figure, motion: Floats) -> None:
-        self.owner[self._on_cells(figure.mask, motion)] = len(self._boxes)
+        self.owner[self._on_cells(figure.mask.whole(), motion)] = len(self._boxes)
         self._boxes.append(np.r_[1 + figure.label, _moved_box(figure.box, motion)])
 
     def _motion(self, source: Floats, target: Floats) -> Floats:
@@ -190,8 +193,8 @@ def _gains(patches: Patches, frames: Sequence[Frame]) -> Floats:
     for n, (pixels, figures) in enumerate(frames):
         if n >= _MOST_TRIALS and all(figure.label in on for figure in figures):
             continue
-        found = list(patches.sightings(cells_of(pixels)))
-        for label, box, _ in figures:
+        found = list(patches.sightings(cells_of(np.asarray(pixels))))
+        for label, box, *_ in figures:
             hits = [s.strength for s in found if s.label == label and overlap(s.box, box) > 0.3]
             on.setdefault(label, []).extend([max(hits)] if hits else [])
         strays = np.zeros_like(off)

@@ -6,6 +6,7 @@ and its potential holds how often it lay on the object and not on the background
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import cv2
@@ -121,14 +122,18 @@ def cells_of(pixels: Pixels, scale: float = 1) -> Pixels:
     halved = pooled(cv2.resize(in_colour(pixels), (columns * CELL, rows * CELL)))
     blue, green, red = (cv2.LUT(channel, _SHADES) for channel in cv2.split(halved))
     light, redness, yellowness = (blue + green + red) / 3, red - green, (red + green) / 2 - blue
+    del halved, blue, green, red  # each takes 18 MB of a phone's photograph
+    colour_edge = pooled(
+        reduce(np.add, (np.abs(d) for image in (redness, yellowness) for d in slopes(image)))
+    )
+    r, y = pooled(redness), pooled(yellowness)
+    del redness, yellowness
     dx, dy = slopes(light)
     edge = pooled(cv2.magnitude(dx, dy))
-    colour_edge = pooled(
-        np.add.reduce([np.abs(d) for d in (*slopes(redness), *slopes(yellowness))])
-    )
     gain = 100 / (cv2.blur(edge, (3, 3)) + 0.05)
     directions = [gain * pooled(np.abs(d)) for d in (dx, dy, 0.7 * (dx + dy), 0.7 * (dx - dy))]
-    light, r, y = pooled(light), pooled(redness), pooled(yellowness)
+    del dx, dy
+    light = pooled(light)
     signed = [45 * (light - light.mean()), 80 * r, 70 * y, 50 * (r + y), 70 * (r - y)]
     signed += [40 * np.arctan2(r, y), 160 * cv2.blur(r, (3, 3)), 160 * cv2.blur(y, (3, 3))]
     strengths = [170 * np.sqrt(each) for each in (cv2.magnitude(r, y), edge, colour_edge)]

@@ -15,6 +15,7 @@ from fusenode.objects.backdrop import without_backdrop
 from fusenode.objects.detection import Detection, Expectation, lowered, parts_of
 from fusenode.objects.model import ObjectModel, View
 from fusenode.objects.observations import scene_of, spread_out
+from fusenode.objects.pictures import digest_of
 from fusenode.objects.propagation import Budget, Particles, Propagation
 from fusenode.objects.surfaces import Cloud, observe_surface
 from fusenode.objects.verification import Verifier
@@ -48,7 +49,11 @@ def train_shapes(shapes: Mapping[str, Cloud], model: ObjectModel | None = None) 
         merit = np.ones(len(seen.points))
         exposures.append(spread_out(seen.points, seen.appearance[0], merit, _PRIMITIVES))
         views.append(View(label, [], origin=centre.tolist()))
-    return model.taught(exposures, views)
+    return model.taught(exposures, views).noting(shape_digests(shapes))
+
+
+def shape_digests(shapes: Mapping[str, Cloud]) -> list[tuple[str, str]]:
+    return [(label, digest_of(cloud.points)) for label, cloud in shapes.items()]
 
 
 class _Candidate(NamedTuple):

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from fusenode.arrays import Pixels
 from fusenode.errors import InputError
 from fusenode.objects import colours
-from fusenode.objects.examples import Example, Sample, samples_of
+from fusenode.objects.examples import Example, Sample, check_size, example_digests, samples_of
 from fusenode.objects.finder import ObjectFinder
 from fusenode.objects.kind_learning import is_kind, learn_kind, split_kind, tiled_scenes
 from fusenode.objects.model import ObjectModel
 from fusenode.objects.patch_learning import learn_patches
+from fusenode.objects.pictures import Picture
 from fusenode.objects.whole_frames import is_framed, whole_frames
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ _MOST_HELD_OUT, _TRIAL_SCENES = 96, 12  # backgrounds, and the scenes that are t
 
 def train_objects(
     examples: Sequence[Example],
-    backgrounds: Sequence[Pixels] = (),
+    backgrounds: Sequence[Picture] = (),
     model: ObjectModel | None = None,
 ) -> ObjectModel:
     """Adds to `model`, if given. `backgrounds` show none of the objects, and set thresholds."""
@@ -37,6 +37,8 @@ def train_objects(
         raise InputError("that model was taught from shapes; teach pictures to another one")
     if model is None:
         model = ObjectModel(True, _unit_for(examples))
+    for each in examples:
+        check_size(each, model.unit)
     labels = list(dict.fromkeys(each.label for each in examples))
     samples, members, boxed = list[Sample](), {}, list[Example]()
     for label in labels:
@@ -49,7 +51,7 @@ def train_objects(
             each._replace(view=each.view._replace(framed=framed))
             for each in _usable(own, model.unit)
         ]
-    model = _with_views(model, samples)
+    model = _with_views(model, samples).noting(example_digests(examples))
     if boxed:
         patches = learn_patches(whole_frames(boxed, model.labels, model.unit), len(model.labels))
         model = replace(model, patches=(*model.patches, patches))
@@ -95,7 +97,7 @@ def _with_views(model: ObjectModel, samples: Sequence[Sample]) -> ObjectModel:
 
 
 def _with_kinds(
-    model: ObjectModel, members: dict[str, list[Pixels]], backgrounds: Sequence[Pixels]
+    model: ObjectModel, members: dict[str, list[Picture]], backgrounds: Sequence[Picture]
 ) -> ObjectModel:
     """Most backgrounds fit the weights, and then score too low to set a threshold. The rest do."""
     shuffled = [backgrounds[n] for n in np.random.default_rng(0).permutation(len(backgrounds))]
@@ -108,7 +110,7 @@ def _with_kinds(
 
 
 def _calibrated(
-    model: ObjectModel, labels: Sequence[str], backgrounds: Sequence[Pixels], quantile: float
+    model: ObjectModel, labels: Sequence[str], backgrounds: Sequence[Picture], quantile: float
 ) -> ObjectModel:
     """Each label's threshold rises above that quantile of the backgrounds' best scores."""
     if not (backgrounds and labels):

@@ -5,7 +5,7 @@ A pose is the similarity (a 2x3 matrix) from face coordinates, in which the dete
 leaves still.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import cv2
@@ -78,9 +78,9 @@ class FaceTracker:
         return found
 
 
-def average_face(pictures: Sequence[Pixels]) -> Floats | None:
+def average_face(pictures: Iterable[Pixels]) -> Floats | None:
     """The mean rigid region of the faces in these pictures, each aligned to that mean in turn."""
-    poses = [(picture, _pose_of(face)) for picture in pictures if (face := largest_face(picture))]
+    poses = ((picture, _pose_of(face)) for picture in pictures if (face := largest_face(picture)))
     faces = [(_View(picture, pose), pose) for picture, pose in poses]
     if not faces:
         return None

@@ -1,15 +1,19 @@
 """The sentences that may be said, as a minimal finite automaton over words."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from fusenode.errors import InputError
+from fusenode.files import lines_of
 from fusenode.speech.jsgf import Expression, Rules, parse_jsgf, spoken_words
 
 MAX_ARCS = 5_000
 _MAX_EXPANDED = 50_000  # before minimising
+_MAX_VISITS = 1_000_000  # of nodes and moves; 98 optional words, the most that fit, take 20,000
+_MAX_LINES = 50_000
 
 
 class Arc(NamedTuple):
@@ -49,7 +53,8 @@ class Grammar:
     @classmethod
     def from_text(cls, text: str, name: str = "the grammar") -> "Grammar":
         """JSGF, or else one phrase to a line, where # begins a comment."""
-        lines = [line.partition("#")[0] for line in text.lstrip("\ufeff").splitlines()]
+        whole = lines_of(text.lstrip("\ufeff"), name, _MAX_LINES)
+        lines = [line.partition("#")[0] for line in whole]
         if "#jsgf" in text.lower() or re.search("[<>=]", "".join(lines)):
             return cls.from_jsgf(text, name)
         phrases = (_phrase(line, f"{name}, line {n}") for n, line in enumerate(lines, 1))
@@ -100,27 +105,31 @@ class _Expansion:
         self._rules, self._name = rules, name
         self._moves: list[list[tuple[str, int]]] = [[], []]
         self._open: dict[str, tuple[int, int]] = {}
-        self._size = 0
+        self._size = self._visits = 0
         for rule in rules.public:
             self._connect(Expression("rule", name=rule), 0, 1)
 
     def deterministic(self) -> tuple[list[dict[str, int]], set[int]]:
         """The subset construction. Node 0 stays apart from any later set of the same nodes."""
-        subsets, numbers = [self._closure([0])], dict[frozenset[int], int]()
+        free = [[target for word, target in moves if not word] for moves in self._moves]
+        worded = [[move for move in moves if move[0]] for moves in self._moves]
+        subsets, numbers = [self._closure([0], free)], dict[frozenset[int], int]()
+        number_after: dict[frozenset[int], int] = {}  # by the nodes that a word leads to
         moves = []
         for subset in subsets:
             targets: dict[str, list[int]] = {}
-            for word, target in sorted(move for node in subset for move in self._moves[node]):
-                if word:
-                    targets.setdefault(word, []).append(target)
+            for word, target in sorted(move for node in subset for move in worded[node]):
+                targets.setdefault(word, []).append(target)
+            self._grow(len(targets), visits=sum(map(len, targets.values())))
             move = {}
             for word, nodes in targets.items():
-                reached = self._closure(nodes)
-                if reached not in numbers:
-                    numbers[reached] = len(subsets)
-                    subsets.append(reached)
-                move[word] = numbers[reached]
-                self._grow()
+                if (entered := frozenset(nodes)) not in number_after:
+                    reached = self._closure(entered, free)
+                    if reached not in numbers:
+                        numbers[reached] = len(subsets)
+                        subsets.append(reached)
+                    number_after[entered] = numbers[reached]
+                move[word] = number_after[entered]
             moves.append(move)
         return moves, {number for subset, number in numbers.items() if 1 in subset}
 
@@ -157,42 +166,72 @@ class _Expansion:
             raise InputError(f"{self._name}: <{rule}> refers to itself before its end; use + or *")
         self._moves[source].append(("", entry))
 
-    def _closure(self, nodes: Iterable[int]) -> frozenset[int]:
-        reached, waiting = set(), list(nodes)
-        while waiting:
-            if (node := waiting.pop()) not in reached:
+    def _closure(self, nodes: Iterable[int], free: Sequence[Sequence[int]]) -> frozenset[int]:
+        reached, queue = set(), list(nodes)
+        for node in queue:
+            if node not in reached:
                 reached.add(node)
-                waiting += [target for word, target in self._moves[node] if not word]
+                queue += free[node]
+        self._grow(0, visits=len(queue))
         return frozenset(reached)
 
     def _node(self) -> int:
         self._moves.append([])
         return len(self._moves) - 1
 
-    def _grow(self) -> None:
-        self._size += 1
-        if self._size > _MAX_EXPANDED:
+    def _grow(self, size: int = 1, visits: int = 0) -> None:
+        self._size += size
+        self._visits += visits
+        if self._size > _MAX_EXPANDED or self._visits > _MAX_VISITS:
             raise _too_large(self._name)
 
 
 def _minimal(moves: list[dict[str, int]], finals: set[int]) -> tuple[list[Arc], set[int]]:
-    """Drops dead ends, then merges the nodes that no continuation tells apart (Moore)."""
-    alive = set(finals)
-    while more := {n for n, move in enumerate(moves) if alive.intersection(move.values())} - alive:
-        alive |= more
+    """Drops dead ends, then merges the nodes that no continuation tells apart."""
+    entries: list[list[tuple[str, int]]] = [[] for _ in moves]
+    for source, move in enumerate(moves):
+        for word, target in move.items():
+            entries[target].append((word, source))
+    alive, queue = set(), list(finals)
+    for node in queue:
+        if node not in alive:
+            alive.add(node)
+            queue += [source for _, source in entries[node]]
     moves = [{word: node for word, node in move.items() if node in alive} for move in moves]
-    classes = [0] + [1 + (node in finals) for node in range(1, len(moves))]
-    while True:
-        numbers: dict[object, int] = {}
-        refined = [
-            numbers.setdefault((own, *((w, classes[n]) for w, n in move.items())), len(numbers))
-            for own, move in zip(classes, moves, strict=True)
-        ]
-        if refined == classes:
-            break
-        classes = refined
+    classes = _classes([each if n in alive else [] for n, each in enumerate(entries)], finals)
     arcs = {Arc(classes[s], w, classes[t]) for s, move in enumerate(moves) for w, t in move.items()}
     return sorted(arcs), {classes[node] for node in finals}
+
+
+def _classes(entries: Sequence[Sequence[tuple[str, int]]], finals: set[int]) -> list[int]:
+    """Hopcroft's refinement. `entries` has the word and the source of each move into each node.
+
+    It gives each node's class. The classes are numbered in the order of their first nodes.
+    """
+    blocks = [{0}, set(range(1, len(entries))) - finals, set(finals)]
+    block_of = [0] + [1 + (node in finals) for node in range(1, len(entries))]
+    waiting = [0, 1, 2]
+    while waiting:
+        sources_by_word = defaultdict(list)
+        for node in blocks[waiting.pop()]:
+            for word, source in entries[node]:
+                sources_by_word[word].append(source)
+        for sources in sources_by_word.values():
+            parts = defaultdict(set)
+            for source in sources:
+                parts[block_of[source]].add(source)
+            for number, part in parts.items():
+                if len(part) == len(block := blocks[number]):
+                    continue
+                # Only the smaller half moves and waits, which keeps the work at n log n.
+                smaller = part if 2 * len(part) <= len(block) else block - part
+                block -= smaller
+                for node in smaller:
+                    block_of[node] = len(blocks)
+                waiting.append(len(blocks))
+                blocks.append(smaller)
+    numbers: dict[int, int] = {}
+    return [numbers.setdefault(block, len(numbers)) for block in block_of]
 
 
 def _too_large(name: str) -> InputError:

@@ -19,6 +19,7 @@ _WORD = re.compile(
     r'[^\0\s.,;:!?¡¿"“”„«»…\u3001\u3002\uff01\uff0c\uff1a\uff1b\uff1f\u060c\u061b\u061f\u0964]+'
 )
 _MAX_DEPTH = 50
+_MAX_TOKENS, _MAX_WORDS = 100_000, 50_000
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,10 @@ class _Parser:
     def __init__(self, text: str, name: str) -> None:
         self._text, self._name = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff")), name
         self._tokens: list[tuple[str, int]] = []  # with their offsets, the next one last
-        offset = 0
+        offset = self._word_count = 0
         while offset < len(self._text):
+            if len(self._tokens) > _MAX_TOKENS:
+                self._fail(f"it is over the limit of {_MAX_TOKENS:,} symbols; shorten it", offset)
             if not (match := _TOKEN.match(self._text, offset)):
                 self._fail(f"{self._text[offset]!r} is not paired; close or remove it", offset)
             if not match["skip"]:
@@ -116,8 +119,11 @@ class _Parser:
         if token.startswith("<"):
             rule = _rule_name(token)
             return {"NULL": NULL, "VOID": VOID}.get(rule, Expression("rule", name=rule))
-        words = (Expression("word", name=word) for word in spoken_words(token))
-        return Expression("sequence", tuple(words))
+        words = spoken_words(token)
+        self._word_count += len(words)
+        if self._word_count > _MAX_WORDS:
+            self._fail(f"it is over the limit of {_MAX_WORDS:,} words; shorten it", offset)
+        return Expression("sequence", tuple(Expression("word", name=word) for word in words))
 
     @property
     def _next(self) -> str:

@@ -4,7 +4,7 @@ Only the words that had no close rival count. The audio aligns them with their s
 the voice and the lips learn from that alignment.
 """
 
-import math
+import zlib
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,6 +15,7 @@ import numpy as np
 from fusenode.arrays import Floats, Ints
 from fusenode.speech.decoder import Command
 from fusenode.speech.hmms import SILENCE, best_path
+from fusenode.speech.learned import MAX_MARKS, fading
 from fusenode.speech.mfcc import noisy_copy
 from fusenode.speech.phone_loop import silent_states
 from fusenode.speech.phone_model import PhoneModel
@@ -31,7 +32,6 @@ _MIN_SEEN = 0.9
 _MIN_MOVEMENT = 0.1  # of a DCT value: about 0.2 in speech, and 0.06 at rest
 _KEPT_FRAMES = 1200
 _REST_FRAMES = 20  # before a command, which show the room, and the lips at rest
-_MEMORY_FRAMES = 100_000  # of speech; older sums fade
 _LEVEL_MEMORY = 10  # commands
 _UNSURE = -1
 
@@ -86,15 +86,18 @@ class Learner:
         states = _aligned(model, command, heard, firsts[0])
         if not (frames := int(np.count_nonzero(states > SILENCE))):
             return model
-        learned, keep = model.learned, math.exp(-frames / _MEMORY_FRAMES)
+        learned, keep = model.learned, fading(frames)
         count = learned.commands + 1
         level_step_db = (heard.level_db.max() - learned.speech_level_db) / min(count, _LEVEL_MEMORY)
+        # The loudest frame is the same, however much the model had learned before.
+        mark = f"{zlib.crc32(heard.cepstra[heard.level_db.argmax()].tobytes()):08x}"
         learned = replace(
             learned,
             voice=_with_voice(model, heard, states, keep),
             commands=count,
             speech_s=learned.speech_s + frames / FRAME_RATE_HZ,
             speech_level_db=learned.speech_level_db + float(level_step_db),
+            marks=(*learned.marks, mark)[-MAX_MARKS:],
         )
         if _shows_talking(heard, states > SILENCE):
             lips = _with_lips(model, heard, states, keep)

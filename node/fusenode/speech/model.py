@@ -68,7 +68,8 @@ class SpeechModel(ABC):
         return MouthReader(self.lips.face if self.lips else None)
 
     @abstractmethod
-    def save(self, path: str | Path) -> None: ...
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Only with `overwrite` does it replace another kind of model, or drop what was taught."""
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -76,7 +77,7 @@ class SpeechModel(ABC):
         kinds = {kind.FRONT_END: kind for kind in SpeechModel.__subclasses__()}
         try:
             model = kinds[settings["front_end"]]._from_parts(Path(path), settings, arrays)
-        except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
             raise damaged_model(path) from None
         if not isinstance(model, cls):
             raise InputError(f"{path} is the wrong kind of model; name one {cls._ORIGIN}")

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from fusenode.models import save_model
+from fusenode.models import check_destination, save_model
 from fusenode.speech import mfcc
 from fusenode.speech.grammar import Grammar
 from fusenode.speech.learned import Learned
@@ -15,6 +15,7 @@ from fusenode.speech.phone_loop import PhoneLoop
 from fusenode.speech.phones import PHONE_STATES, PhoneSet, TiedMixtures
 from fusenode.speech.triphones import Pronunciations, Spelling
 from fusenode.speech.weighting import StreamWeighting
+from fusenode.speech.word_model import loss_of_words
 
 _AUDIO_WEIGHTS_BY_SNR_DB = {15.0: 0.45, 28.0: 0.65, 45.0: 0.9}
 _NOTICE = "NOTICE.txt"
@@ -93,8 +94,18 @@ class PhoneModel(SpeechModel):
     def weighting(self) -> StreamWeighting:
         return StreamWeighting(self.learned.speech_level_db, _AUDIO_WEIGHTS_BY_SNR_DB)
 
-    def save(self, path: str | Path) -> None:
-        """What the folder has learned stays, unless this model has learned something itself."""
+    def check_destination(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Raises now what `save` would."""
+        check_destination(path, KIND, loss_of_words((), lips=False), overwrite=overwrite)
+        if not overwrite:
+            self.learned.check_destination(path, self.phones)
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """What the folder has learned stays, unless this model has learned that and more.
+
+        With `overwrite`, whatever this model has learned replaces it.
+        """
+        self.check_destination(path, overwrite=overwrite)
         arrays = {field.name: getattr(self.phones, field.name) for field in fields(PhoneSet)}
         settings = {
             "front_end": self.FRONT_END,
@@ -103,10 +114,9 @@ class PhoneModel(SpeechModel):
             "phones": " ".join(arrays.pop("names")),
             "notice": self.notice,
         }
-        save_model(path, KIND, VERSION, settings, arrays)
+        save_model(path, KIND, VERSION, settings, arrays, overwrite=overwrite)
         (Path(path) / _NOTICE).write_text(self.notice, encoding="utf-8")
-        if self.learned.commands:
-            self.learned.save(path)
+        self.learned.save(path, self.phones, overwrite=overwrite)
 
     @classmethod
     def _from_parts(cls, folder: Path, settings: dict[str, Any], arrays: dict[str, Any]) -> Self:

@@ -4,9 +4,12 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from fusenode.errors import InputError
+from fusenode.files import lines_of
 from fusenode.speech.jsgf import spoken_words
 
 _MAX_WAYS, _MAX_PHONES = 8, 40
+_MAX_LINES, _MAX_LINE_LENGTH = 300_000, 1000
+_NOT_SPOKEN = re.compile(r"(#|;;;).*|\(\d+\)|[=|]")
 _OUTSIDE_AMERICA = {"z": [["Z", "EH", "D"]]}
 
 
@@ -29,7 +32,7 @@ def look_up(text: str, words: Collection[str]) -> dict[str, list[list[str]]]:
 def parse_own(text: str, name: str, phones: Sequence[str]) -> dict[str, list[list[str]]]:
     """A user's dictionary. Letter case, stress marks and the separator do not matter."""
     found: dict[str, list[list[str]]] = {}
-    for number, word, way in _entries(text):
+    for number, word, way in _entries(text, name):
         if (unknown := [phone for phone in way if phone not in phones]) or not way:
             fault = f"{unknown[0][:20]!r} is not a phone" if way else f"{word!r} has no phones"
             raise InputError(f"{name}, line {number}: {fault}; use {' '.join(phones)}")
@@ -42,9 +45,9 @@ def parse_own(text: str, name: str, phones: Sequence[str]) -> dict[str, list[lis
     return found
 
 
-def _entries(text: str) -> Iterator[tuple[int, str, list[str]]]:
-    for number, line in enumerate(text.splitlines(), 1):
-        if fields := spoken_words(re.sub(r"(#|;;;).*|\(\d+\)|[=|]", " ", line)):
+def _entries(text: str, name: str) -> Iterator[tuple[int, str, list[str]]]:
+    for number, line in enumerate(lines_of(text, name, _MAX_LINES), 1):
+        if fields := spoken_words(_NOT_SPOKEN.sub(" ", line[:_MAX_LINE_LENGTH])):
             yield number, fields[0], [phone.upper().rstrip("012") for phone in fields[1:]]
 
 

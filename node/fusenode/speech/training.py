@@ -154,7 +154,7 @@ def _adapt_lips(
 ) -> LipModel | None:
     filmed = [each for each in aligned if each.clip.pictures]
     some = filmed[:: len(filmed) // _FACES_AVERAGED + 1]
-    face = average_face(list(chain.from_iterable(_first_picture(each.clip) for each in some)))
+    face = average_face(chain.from_iterable(_first_picture(each.clip) for each in some))
     if face is None:
         if filmed:
             log.warning("found no face in the videos, so the model will use the audio alone")

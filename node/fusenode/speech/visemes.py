@@ -62,6 +62,17 @@ class LipSums(NamedTuple):
         scatter = np.float32(keep) * self.scatter + x.T @ x
         return LipSums(self.contexts.plus(new, keep), scatter, self.information)
 
+    def merged(self, base: "LipSums", other: "LipSums", keep: float, commands: int) -> "LipSums":
+        """With what `other` has gained since `base`, as if before this one's last `commands`."""
+        keys, rows = base.contexts.plus(other.contexts, -1).plus(self.contexts, keep)
+        seen = rows[:, -1] > 0  # rounding can take a faded count to zero
+        memory = (1 - 1 / _INFORMATION_MEMORY) ** commands
+        return LipSums(
+            Sums(keys[seen], rows[seen]),
+            self.scatter + np.float32(keep) * (other.scatter - base.scatter),
+            self.information + memory * (other.information - base.information),
+        )
+
     def judged(self, lips: LipModel, contexts: Floats, states: Ints) -> "LipSums":
         """Notes how much likelier the lips are under their own state than under the others said."""
         scores = lips.scale * lips.log_likelihoods(contexts)[:, states]

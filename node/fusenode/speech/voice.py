@@ -38,6 +38,12 @@ class VoiceSums(NamedTuple):
         new = Sums.by_key(np.r_[senones, parents[refined]], np.r_[rows, rows[refined]])
         return VoiceSums(gaussians, self.shares.plus(new, keep))
 
+    def merged(self, base: "VoiceSums", other: "VoiceSums", keep: float) -> "VoiceSums":
+        """With what `other` has gained since `base`, faded by `keep`."""
+        gaussians = self.gaussians + np.float32(keep) * (other.gaussians - base.gaussians)
+        keys, rows = base.shares.plus(other.shares, -1).plus(self.shares, keep)
+        return VoiceSums(gaussians, Sums(keys, rows.clip(0)))  # rounding can go below zero
+
     def mixtures(self, phones: PhoneSet, senones: Ints) -> TiedMixtures:
         sums, counts = self.gaussians[..., :-1], self.gaussians[..., -1:]
         means, spoken = phones.means.copy(), phones.is_speech

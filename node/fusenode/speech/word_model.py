@@ -1,5 +1,6 @@
 """A model of whole words, trained on labelled clips, and its form on disk."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
@@ -7,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from fusenode.arrays import Floats
-from fusenode.models import save_model
+from fusenode.models import Loss, listed, save_model
 from fusenode.speech.grammar import Grammar
 from fusenode.speech.hmms import Topology
+from fusenode.speech.learned import check_unused, erase_learned, revision_on_disk
 from fusenode.speech.lips import LipModel
 from fusenode.speech.mixtures import Mixtures
 from fusenode.speech.model import KIND, VERSION, Demands, Scorer, SpeechModel
@@ -52,7 +54,7 @@ class WordModel(SpeechModel):
     def weighting(self) -> StreamWeighting:
         return StreamWeighting(self.speech_level_db, _AUDIO_WEIGHTS_BY_SNR_DB)
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         settings = {
             "front_end": self.FRONT_END,
             "rate_hz": self.rate_hz,
@@ -67,7 +69,12 @@ class WordModel(SpeechModel):
         if self.lips:
             arrays |= {"face": np.asarray(self.lips.face), "projection": self.lips.projection}
             arrays |= _arrays_of(self.lips.mixtures, "lips")
-        save_model(path, KIND, VERSION, settings, arrays)
+        if not overwrite:
+            check_unused(path)
+        loss = loss_of_words(self.topology.lexicon, lips=self.lips is not None)
+        save_model(path, KIND, VERSION, settings, arrays, loss, overwrite=overwrite)
+        if overwrite and revision_on_disk(path) is not None:
+            erase_learned(path)
 
     @classmethod
     def _from_parts(cls, folder: Path, settings: dict[str, Any], arrays: dict[str, Any]) -> Self:
@@ -98,6 +105,21 @@ class WordModel(SpeechModel):
             _mixtures_from(arrays, "audio", count),
             lips,
         )
+
+
+def loss_of_words(kept: Iterable[str], *, lips: bool) -> Loss:
+    """Of putting a model with these words in the place of one that was trained on clips."""
+    words = set(kept)
+
+    def loss(stored: dict[str, Any]) -> str:
+        if stored["front_end"] != WordModel.FRONT_END:
+            return ""
+        if not words:
+            return "a model that was trained on labelled clips"
+        lost_lips = "trained lips" if stored["lip_scale"] is not None and not lips else ""
+        return listed("trained word", stored["lexicon"].keys() - words) or lost_lips
+
+    return loss
 
 
 def _arrays_of(mixtures: Mixtures, stream: str) -> dict[str, Any]:

@@ -20,8 +20,10 @@ class SpeechWorker(Worker):
     def __init__(
         self, model: str, strictness: float = 1.0, learn: bool = True, saves: bool = False
     ) -> None:
-        self._keeper = Keeper(model) if saves and learn else None
         self._recognizer = SpeechRecognizer(model, strictness=strictness, learn=learn)
+        loaded = self._recognizer.model
+        keeps = saves and learn
+        self._keeper = Keeper(model, loaded) if keeps and isinstance(loaded, PhoneModel) else None
         self.inputs = (topics.MIC, topics.CAMERA) if self._recognizer.uses_lips else (topics.MIC,)
         self.outputs = {topics.SPEECH: Hypothesis}
         self._used: dict[str, int] = {}

@@ -1,6 +1,7 @@
 """Keeps what a recogniser learns in its model's folder."""
 
 import logging
+from contextlib import suppress
 from threading import Thread
 
 from fusenode.errors import InputError
@@ -14,55 +15,64 @@ _LOOK_EVERY_NS = 10**9  # for a change from outside
 
 
 class Keeper:
-    """Make it before the model is loaded. It writes on a thread, so that no command waits.
+    """It writes on a thread, so that no command waits.
 
-    What somebody else has put in the folder, by a reset or by training, is taken up and never
-    written over.
+    What other nodes or a training add to the folder is merged with what this node has learned.
+    A reset, or a replacement of the folder's sums, is taken up and never written over.
     """
 
-    def __init__(self, folder: str) -> None:
-        self._folder, self._revision = folder, revision_on_disk(folder)
-        self._seen: Learned | None = None
-        self._unsaved = self._warned = False
+    def __init__(self, folder: str, model: PhoneModel) -> None:
+        self._folder, self._phones = folder, model.phones
+        self._base = model.learned  # the recogniser has this, and perhaps more that is not saved
+        self._stored: Learned | None = None  # what the folder holds, until it is taken up
+        self._revision: bytes | None = b""  # unknown, so the first look reads the folder
+        self._warned = False
         self._due_ns = self._look_ns = 0
         self._writer: Thread | None = None
 
     def keep(self, recognizer: SpeechRecognizer, now_ns: int) -> None:
         """Call it often, between commands."""
+        if self._writer and self._writer.is_alive():
+            return
         model = recognizer.model
-        if not isinstance(model, PhoneModel) or (self._writer and self._writer.is_alive()):
-            return
-        is_new = self._seen is not None and model.learned is not self._seen
-        self._seen, self._unsaved = model.learned, self._unsaved or is_new
-        is_due = self._unsaved and now_ns >= self._due_ns
-        if not is_due and now_ns < self._look_ns:
-            return
-        self._look_ns = now_ns + _LOOK_EVERY_NS
-        if (revision := revision_on_disk(self._folder)) != self._revision:
-            log.info("what %s has learned was changed from outside; taking that up", self._folder)
-            self._revision, self._unsaved = revision, False
-            self._due_ns = now_ns  # so that a second reset, too, finds something to erase
-            self._seen = Learned.load(self._folder, model.phones)
-            recognizer.use(model.knowing(self._seen))
-        elif is_due:
-            self._unsaved, self._due_ns = False, now_ns + _SAVE_EVERY_NS
-            self._writer = Thread(target=self._write, args=(model.learned,))
+        assert isinstance(model, PhoneModel)
+        if now_ns >= self._look_ns:
+            self._look_ns = now_ns + _LOOK_EVERY_NS
+            self._look()
+        learned = model.learned
+        if stored := self._stored:
+            if (learned := learned.merged(self._base, stored)) is not model.learned:
+                log.info("what %s has learned was changed from outside; taking it up", self._folder)
+                recognizer.use(model.knowing(learned))
+            self._base, self._stored = stored, None
+            if not stored.commands:
+                self._due_ns = now_ns  # so that a second reset, too, finds something to erase
+        if learned.commands > self._base.commands and now_ns >= self._due_ns:
+            self._due_ns = now_ns + _SAVE_EVERY_NS
+            self._writer = Thread(target=self._write, args=(learned,))
             self._writer.start()
 
     def finish(self, recognizer: SpeechRecognizer) -> None:
         self._wait()
-        self.keep(recognizer, self._due_ns)
+        self._due_ns = 0
+        self.keep(recognizer, 0)
         self._wait()
 
     def _wait(self) -> None:
         if self._writer:
             self._writer.join()
 
+    def _look(self) -> None:
+        if (revision := revision_on_disk(self._folder)) != self._revision:
+            self._revision = revision
+            with suppress(InputError):  # it is reported when there is something to save
+                self._stored = Learned.stored(self._folder, self._phones)
+
     def _write(self, learned: Learned) -> None:
         try:
-            learned.save(self._folder)
+            self._stored, self._revision = learned.add_to(self._folder, self._phones, self._base)
+            self._base = learned
         except (InputError, OSError) as error:
             if not self._warned:
                 log.warning("what the speech model learns will be lost at the end: %s", error)
-            self._warned = self._unsaved = True
-        self._revision = revision_on_disk(self._folder)
+            self._warned = True

@@ -1,12 +1,12 @@
 """Finds a backbone: an ONNX file, or weights in a folder or on Hugging Face."""
 
-import json
 import logging
 from pathlib import Path
 
 from fusenode.activity.backbone import Backbone, Backbones
 from fusenode.errors import InputError
 from fusenode.extras import require
+from fusenode.files import read_json
 
 log = logging.getLogger(__name__)
 
@@ -45,13 +45,15 @@ def _export(name: str, quantised: bool) -> bytes:
     from fusenode.datasets.activity.architectures import EXPORTERS
     from fusenode.datasets.activity.graph import Graph
 
-    text = _fetch(name, "config.json").read_bytes()
+    config_file = _fetch(name, "config.json")
     try:
-        config = json.loads(text)
+        config = read_json(config_file)
         export = EXPORTERS[config.get("model_type") or config["architecture"]]
         weights = load_file(_fetch(name, "model.safetensors"))
         return export(Graph(weights, quantised=quantised), config)
-    except (KeyError, TypeError, AttributeError, json.JSONDecodeError, SafetensorError):
+    except InputError:
+        raise
+    except (KeyError, TypeError, AttributeError, ValueError, SafetensorError):
         raise InputError(
             f"{name} is none of {', '.join(EXPORTERS)}; export it to ONNX and name that file"
         ) from None

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import os
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +10,12 @@ import numpy as np
 from fusenode.activity.backbone import Backbones
 from fusenode.activity.evidence import MODALITIES, Observation, Observations
 from fusenode.activity.senses import FEATURES_VERSION
-from fusenode.files import replacing
+from fusenode.archives import pack_arrays, unpack_arrays
+from fusenode.files import read_bytes, replacing
 
 log = logging.getLogger(__name__)
+
+_MAX_ENTRY_MB = 256
 
 
 def default_cache() -> Path:
@@ -37,8 +39,8 @@ def store(entry: Path, observations: Observations) -> None:
             arrays[f"{modality}.{field}"] = np.array([v for v in column if v is not None])
             arrays[f"{modality}.{field}.given"] = np.array([v is not None for v in column])
     try:
-        with replacing(entry) as partial:
-            np.savez(partial, **arrays)  # type: ignore[arg-type]
+        with replacing(entry, private=True) as partial:  # features tell what a clip shows
+            partial.write_bytes(pack_arrays(arrays))
     except OSError as error:
         log.warning("cannot keep features in %s: %s", entry.parent, error.strerror)
 
@@ -51,8 +53,8 @@ def load(entry: Path) -> Observations | None:
         return [next(values) if given else None for given in arrays[f"{name}.given"]]
 
     try:
-        with entry.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-            columns = {m: [column(f"{m}.{f}") for f in Observation._fields] for m in MODALITIES}
-    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+        arrays = unpack_arrays(read_bytes(entry, _MAX_ENTRY_MB))
+        columns = {m: [column(f"{m}.{f}") for f in Observation._fields] for m in MODALITIES}
+        return {m: list(map(Observation._make, zip(*c, strict=True))) for m, c in columns.items()}
+    except (OSError, KeyError, StopIteration, TypeError, ValueError):
         return None
-    return {m: list(map(Observation._make, zip(*c, strict=True))) for m, c in columns.items()}

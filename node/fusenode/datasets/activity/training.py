@@ -10,11 +10,17 @@ from fusenode.activity.evidence import MODALITIES
 from fusenode.activity.senses import check_backbones
 from fusenode.activity.training import check_labels, train_classifier
 from fusenode.datasets.activity.backbones import DEFAULT_AUDIO, DEFAULT_VIDEO, load_backbones
-from fusenode.datasets.activity.data import DEFAULT_GROUP, embed_clips, list_clips
-from fusenode.datasets.folders import split_of
+from fusenode.datasets.activity.data import DEFAULT_GROUP, embed_clips, list_clips, media_files
+from fusenode.datasets.folders import entries, label_of, split_of
 from fusenode.progress import Progress, no_progress
 
 log = logging.getLogger(__name__)
+
+
+def labels_in(data: Path) -> list[str]:
+    """The labels that `train_activity` would find."""
+    folders = filter(Path.is_dir, entries(split_of(data, None, "train")))
+    return [label_of(folder.name) for folder in folders if media_files(folder)]
 
 
 def train_activity(

@@ -1,6 +1,7 @@
 """A folder of objects: pictures by label, whole frames with `boxes.csv`, or meshes and scans."""
 
 import logging
+from functools import partial
 from pathlib import Path
 
 from fusenode.arrays import Pixels
@@ -12,6 +13,7 @@ from fusenode.datasets.objects.tables import Note, read_boxes, read_views
 from fusenode.errors import InputError
 from fusenode.imaging.stills import read_image
 from fusenode.objects import Cloud, Example
+from fusenode.objects.pictures import LazyPicture, Picture, digest_of
 from fusenode.objects.surfaces import Intrinsics
 from fusenode.workers.eight_bit import EightBit
 
@@ -21,14 +23,17 @@ _BACKGROUND = "_background"
 _UNREADABLE = (".heic", ".heif", ".dng")  # as phones save pictures
 
 
-def read_examples(data: str | Path) -> tuple[list[Example], list[Pixels]]:
-    """The objects' pictures, and the backgrounds. Of a split folder, those of `train`."""
+def read_examples(data: str | Path) -> tuple[list[Example], list[Picture]]:
+    """The objects' pictures, and the backgrounds. Of a split folder, those of `train`.
+
+    Each picture is checked now, and read again when it is used: `np.asarray` gives its pixels.
+    """
     folder = split_of(Path(data), None, "train")
     if not (table := entry(folder, "boxes.csv")):
         return _in_folders(folder), read_backgrounds(folder)
     examples, backgrounds = list[Example](), read_backgrounds(folder)
     for path, boxes in read_boxes(table).items():
-        pixels = read_picture(path)
+        pixels = _checked(path)
         examples += [
             Example(b.label, pixels, b.view_deg, b.box) for b in boxes if not b.mostly_hidden
         ]
@@ -36,9 +41,9 @@ def read_examples(data: str | Path) -> tuple[list[Example], list[Pixels]]:
     return examples, backgrounds
 
 
-def read_backgrounds(folder: Path) -> list[Pixels]:
+def read_backgrounds(folder: Path) -> list[Picture]:
     found = entry(folder, _BACKGROUND)
-    return [read_picture(path) for path in _pictures_in(found)] if found else []
+    return [_checked(path) for path in _pictures_in(found)] if found else []
 
 
 def read_shapes(data: str | Path, units: str | None = None) -> dict[str, Cloud]:
@@ -69,6 +74,11 @@ def read_picture(path: Path) -> Pixels:
         raise InputError(f"{path}: {error}") from None
 
 
+def _checked(path: Path) -> LazyPicture:
+    pixels = read_picture(path)
+    return LazyPicture(pixels.shape, partial(read_picture, path), digest_of(pixels))
+
+
 def _in_folders(data: Path) -> list[Example]:
     folders = [p for p in entries(data) if p.is_dir() and p.name.lower() != _BACKGROUND]
     paths = [path for folder in folders for path in _pictures_in(folder)]
@@ -78,7 +88,7 @@ def _in_folders(data: Path) -> list[Example]:
         )
     notes = read_views(table, paths) if (table := entry(data, "views.csv")) else {}
     return [
-        Example(label_of(path.parent.name), read_picture(path), *notes.get(path, Note()))
+        Example(label_of(path.parent.name), _checked(path), *notes.get(path, Note()))
         for path in paths
     ]
 

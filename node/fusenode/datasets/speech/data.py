@@ -6,7 +6,6 @@ from pathlib import Path
 
 from fusenode.datasets.media import has_video, read_pictures, read_sound
 from fusenode.datasets.speech.labels import read_labels, read_word_times
-from fusenode.datasets.tables import MAX_MB
 from fusenode.errors import InputError
 from fusenode.files import read_text
 from fusenode.progress import Progress, no_progress
@@ -17,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def read_grammar(path: str | Path) -> Grammar:
-    return Grammar.from_text(read_text(path, MAX_MB), str(path))
+    return Grammar.from_text(read_text(path), str(path))
 
 
 def read_speech_clips(

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 _DEBIAN = Path("/usr/share/pocketsphinx/model/en-us")
 _DEBIAN_LICENCE = Path("/usr/share/doc/pocketsphinx-en-us/copyright")
 _DICTIONARY = "cmudict-en-us.dict"
+_MAX_DICTIONARY_MB = 8  # all of CMU's is 3.3 MB
 _NOT_CLIPS = (".align", ".csv", ".jpg", ".jsgf", ".json", ".md", ".npz", ".png", ".tsv", ".txt")
 
 
@@ -38,7 +39,7 @@ def build_speech(
         names = [
             name for name, spoken in zip(phones.names, phones.is_speech, strict=True) if spoken
         ]
-        known |= parse_own(read_text(dictionary, MAX_MB), str(dictionary), names)
+        known |= parse_own(read_text(dictionary, _MAX_DICTIONARY_MB), str(dictionary), names)
     if unknown := sorted(words - known.keys()):
         listed = ", ".join(w[:40] for w in unknown[:8]) + (" and more" if len(unknown) > 8 else "")
         raise InputError(
