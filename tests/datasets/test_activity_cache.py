@@ -9,3 +9,4 @@ def test_observations_come_back_as_they_were_stored(tmp_path):
     store(entry := tmp_path / "new" / "clip.npz", {VIDEO: seen, AUDIO: []})
     np.testing.assert_equal(load(entry), {VIDEO: seen, AUDIO: []})
     assert list(entry.parent.iterdir()) == [entry]
+    assert entry.stat().st_mode & 0o777 == 0o600

@@ -117,3 +117,11 @@ def test_a_saved_model_carries_its_licence_and_gives_the_same_results(recognizer
     loaded = SpeechRecognizer(SpeechModel.load(tmp_path))
     assert recognise(loaded, clip.samples) == recognise(recognizer, clip.samples)
     assert (tmp_path / "NOTICE.txt").read_text().count("Redistribution and use") >= 2
+
+
+def test_too_many_long_pronunciations_are_refused(tmp_path):
+    grid.built()
+    ways = (f"go {vowel}{' B' * 39}" for vowel in ("AA", "AE", "AH", "AO"))
+    (dictionary := tmp_path / "own.dict").write_text("\n".join(ways))
+    with pytest.raises(InputError, match="over 300,000 phones"):
+        build_speech(Grammar.from_text("go " * 2000), dictionary=dictionary)

@@ -10,13 +10,14 @@ from fusenode.files import lines_of, read_text
 from fusenode.spreadsheets import cells_of, find_header
 
 MAX_MB = 32
-_MAX_LINES = 500_000
+_MAX_LINES, _MAX_HEADER_LENGTH = 500_000, 10_000
 
 
 def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """The rows below the header, with their line numbers."""
     lines = lines_of(read_text(path, MAX_MB), path, _MAX_LINES)
-    if not (header := find_header(lines, required, plain_name)):
+    beginnings = [line[:_MAX_HEADER_LENGTH] for line in lines]
+    if not (header := find_header(beginnings, required, plain_name)):
         raise InputError(f"{path} has no header; begin it with {', '.join(required)}, tabs between")
     first, separator, names = header
     for number, line in enumerate(lines[first:], first + 1):

@@ -22,6 +22,7 @@ _DEBIAN = Path("/usr/share/pocketsphinx/model/en-us")
 _DEBIAN_LICENCE = Path("/usr/share/doc/pocketsphinx-en-us/copyright")
 _DICTIONARY = "cmudict-en-us.dict"
 _MAX_DICTIONARY_MB = 8  # all of CMU's is 3.3 MB
+_MAX_PHONES = 300_000  # over all arcs, which is 60 for each arc of the largest grammar
 _NOT_CLIPS = (".align", ".csv", ".jpg", ".jsgf", ".json", ".md", ".npz", ".png", ".tsv", ".txt")
 
 
@@ -45,6 +46,11 @@ def build_speech(
         raise InputError(
             f"the dictionary lacks: {listed}; write numbers as words, or put lines such as "
             "'fusenode F Y UW Z N OW D' in a file and add --dictionary FILE"
+        )
+    if sum(len(way) for arc in grammar.arcs for way in known[arc.word]) > _MAX_PHONES:
+        raise InputError(
+            f"the grammar spells out to over {_MAX_PHONES:,} phones; "
+            "simplify it, or give its words fewer pronunciations"
         )
     return PhoneModel(grammar, {w: known[w] for w in sorted(words)}, phones, _notice(folder))
 
