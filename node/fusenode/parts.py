@@ -7,6 +7,8 @@ from typing import Any
 
 from fusewire import Message
 
+THIS_RUN = "this_run"
+
 
 @dataclass(frozen=True)
 class Clock:
@@ -25,10 +27,22 @@ class Part:
     outputs: Mapping[str, type[Message]] = {}
     patience_s = 10.0  # one call may take this long; after that, the part is restarted
     fault: str | None = None  # a word or two, such as "disk full"; health shows it as the state
+    clock_jumps = 0  # how many the part has itself corrected, for the health report
 
     def status(self) -> Mapping[str, Any]:
         """Plain values for the health report. Another thread calls this."""
         return {}
+
+    def learned(self) -> Mapping[str, Any] | None:
+        """Plain values that should outlast this process.
+
+        A worker is asked about once a second, and a source before each message goes out.
+        What is under the key `THIS_RUN` is forgotten when the node ends.
+        """
+        return None
+
+    def resume(self, learned: Mapping[str, Any]) -> None:
+        """Called before the first message, with what an earlier process had `learned`."""
 
 
 class Source(Part):
@@ -38,6 +52,8 @@ class Source(Part):
     free_running = False  # sends whether or not it is read, so it is drained until the node starts
     paces_itself = False  # its stamps are not the present, so the node does not wait for them
     patience_s = 5.0  # a live source of pictures or sound must yield this often
+    noiseless = False  # a still scene may give the very same picture again, as after compression
+    skip_to_ns = 0  # a restarted recording's earlier messages are left out, so `read` may seek
 
     def read(self, clock: Clock) -> Iterable[Message]:
         """Stamped messages. The node holds each one back until its stamp has come."""
@@ -69,10 +85,3 @@ class Worker(Part):
     def finish(self) -> Iterable[Message]:
         """Called once after the last input."""
         return ()
-
-    def learned(self) -> Mapping[str, Any] | None:
-        """Plain values that should outlast this process. It is asked about once a second."""
-        return None
-
-    def resume(self, learned: Mapping[str, Any]) -> None:
-        """Called before the first input, with what an earlier process had `learned`."""

@@ -14,11 +14,11 @@ from fusenode.capture.kinds import split_bag
 from fusenode.capture.packets import PacketDecoder
 from fusenode.capture.pictures import PictureSource
 from fusenode.capture.scales import RecordedScales
+from fusenode.capture.timeline import Moment, Timeline
 from fusenode.errors import InputError
 from fusenode.parts import Clock
 from fusewire import Audio, Image, WireError
 from fusewire.bags.bag import Bag
-from fusewire.bags.timeline import Moment, Timeline
 from fusewire.ros import pictures, types
 from fusewire.ros import sound as ros_sound
 from fusewire.ros.serial import deserialize, frame_id_of, stamp_of
@@ -128,6 +128,10 @@ class BagPictures(PictureSource):
         self.rate_hz = 1e9 / track.period_ns
         track.check(self.read(Clock()))
 
+    @property
+    def clock_jumps(self) -> int:  # type: ignore[override]
+        return self._track.timeline.jumps.count
+
     def read(self, clock: Clock) -> Iterator[Image]:
         decoder, scales = PacketDecoder(), RecordedScales(self._track.bag, self._track.topic)
 
@@ -171,6 +175,10 @@ class BagSound(sound.SoundSource):
         if track.typename != types.RAW_AUDIO:
             self._find_format(rate_hz)
         track.check(self.read(Clock()))
+
+    @property
+    def clock_jumps(self) -> int:  # type: ignore[override]
+        return self._track.timeline.jumps.count
 
     def read(self, clock: Clock) -> Iterator[Audio]:
         if self._codec:

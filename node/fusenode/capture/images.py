@@ -52,11 +52,14 @@ class ImageFiles(PictureSource):
 
     def read(self, clock: Clock) -> Iterator[Image]:
         for index, path in enumerate(self.paths):
+            stamp_ns = clock.start_ns + round(index * 1e9 / self.rate_hz)
+            if stamp_ns < self.skip_to_ns:
+                continue
             is_raw = path.suffix.lower() == RAW_SUFFIX
             if is_raw and not self._profile:
                 raise InputError(f"{path} is a raw frame; name its camera with --ir-profile")
             pixels = np.fromfile(path, np.uint8) if is_raw else read_image(path)
             try:
-                yield self._image(pixels, clock.start_ns + round(index * 1e9 / self.rate_hz))
+                yield self._image(pixels, stamp_ns)
             except InputError as error:
                 raise InputError(f"{path}: {error}") from error

@@ -14,6 +14,8 @@ from fusenode.capture.pictures import PictureSource
 from fusenode.sync.camera_clock import StreamClock
 from fusewire import Image, Message, Packet, topics
 
+_CODECS_THAT_KEEP_NOISE = ("rawvideo", "mjpeg")
+
 
 class LivePictures(PictureSource):
     """Stamps always rise: a picture that a correction would put back in time is left out."""
@@ -29,6 +31,7 @@ class LivePictures(PictureSource):
 
     def expect(self, feed: Feed | None) -> None:
         """Settles the outputs. A stream that is still down is most likely H.264 or the like."""
+        self.noiseless = feed is None or feed.codec.name not in _CODECS_THAT_KEEP_NOISE
         if not self._profile and (feed is None or feed.packet_format):
             self._offer_packets()
 

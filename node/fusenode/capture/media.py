@@ -16,6 +16,7 @@ from fusewire import Audio, Image
 log = logging.getLogger(__name__)
 
 _CUT_S = 0.5
+_INDEXED_FORMATS = ("mov", "matroska")
 
 
 class VideoFile(PictureSource):
@@ -33,6 +34,7 @@ class VideoFile(PictureSource):
     def read(self, clock: Clock) -> Iterator[Image]:
         time_ns = 0
         with _open(self._path) as container:
+            _seek(container, self.skip_to_ns - clock.start_ns if self.skip_to_ns else 0)
             for time_ns, pixels in decoding.pictures(
                 container, self._path, raw=bool(self._profile)
             ):
@@ -66,6 +68,12 @@ def _open(path: str) -> InputContainer:
         raise InputError(f"{path} does not exist; check the path")
     # Without the prefix, FFmpeg takes a name like 12:30.mp4 for a protocol.
     return decoding.open_media(f"file:{path}", path)
+
+
+def _seek(container: InputContainer, time_ns: int) -> None:
+    """To a key frame before that time. Formats without an index are read from their start."""
+    if time_ns > 0 and container.duration and container.format.name.startswith(_INDEXED_FORMATS):
+        container.seek((container.start_time or 0) + min(time_ns // 1000, container.duration))
 
 
 def _warn_if_cut(container: InputContainer, track: Any, last_ns: int, name: str) -> None:

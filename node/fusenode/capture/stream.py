@@ -77,7 +77,7 @@ class NetworkCamera(Source):
     Each stream reconnects by itself, for ever, while the others carry on.
     """
 
-    free_running = True
+    free_running = noiseless = True
 
     def __init__(self, streams: Mapping[str, Mapping[str, Any]]) -> None:
         self._turned_s = -math.inf

@@ -51,6 +51,10 @@ def top(
                 screen = _screen(latest[-1].data) if latest else "Waiting for the node…"
 
 
+def _noted(text: str, note: str | None) -> str:
+    return f"{text} ({note})" if note else text
+
+
 def _screen(health: Mapping[str, Any]) -> "RenderableType":
     from rich.console import Group
 
@@ -58,7 +62,7 @@ def _screen(health: Mapping[str, Any]) -> "RenderableType":
 
     parts = health["parts"]
     flows = [
-        (topic, *(flow[key] for key in _FLOW_COLUMNS.values()))
+        (_noted(topic, flow.get("fault")), *(flow[key] for key in _FLOW_COLUMNS.values()))
         for part in parts.values()
         for topic, flow in part["topics"].items()
         if flow["count"] or not part["is_relay"]
@@ -66,7 +70,7 @@ def _screen(health: Mapping[str, Any]) -> "RenderableType":
     processes = [
         (
             name,
-            part["state"],
+            _noted(part["state"], (n := part.get("clock_jumps")) and f"clock jumps: {n}"),
             part["pid"],
             part["cpu_percent"],
             part["memory_mb"],
@@ -76,6 +80,8 @@ def _screen(health: Mapping[str, Any]) -> "RenderableType":
         for name, part in parts.items()
     ]
     own = f"up {timedelta(seconds=health['uptime_s'])}"
+    if abs(offset_s := health.get("wall_clock_offset_s", 0)) >= 1:
+        own = _noted(own, f"wall clock {offset_s:+.0f} s")
     processes.append(
         ("supervisor", own, health["pid"], health["cpu_percent"], health["memory_mb"], None, "")
     )

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from fusenode.capture.bag import BagPictures, BagSound, playable_topics
+from fusenode.capture.timeline import Timeline
 from fusenode.errors import InputError
 from fusenode.parts import Clock, Source
 from fusenode.recording.reader import Recording, own_recording
 from fusenode.sync.order import sort_key
 from fusewire import Message, topics
 from fusewire.bags.bag import Bag
-from fusewire.bags.timeline import Timeline
 from fusewire.ros import pictures, sound
 
 
@@ -31,6 +31,10 @@ class ForeignRecording:
         self.attachments: dict[str, bytes] = {}
         self.start_ns = Timeline(bag).origin_ns
         self.end_ns = self.start_ns + max(s.duration_ns or 0 for s in self._sources.values())
+
+    @property
+    def clock_jumps(self) -> int:
+        return sum(source.clock_jumps for source in self._sources.values())
 
     def messages(self, wanted: Collection[str], start_ns: int = 0) -> Iterator[Message]:
         streams = [

@@ -1,7 +1,8 @@
 """Reads a fusenode recording: one file, or all the files of a split one."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,9 @@ from typing import Any
 from fusenode.capture.packets import PacketDecoder
 from fusenode.errors import InputError
 from fusenode.recording import layout
+from fusenode.recording.jumps import CorrectedHeaders, Stored, keeps_time
 from fusenode.recording.lead_in import LeadIn
+from fusenode.sync.clock_jumps import ClockJumps
 from fusenode.sync.order import in_time_order
 from fusewire import Audio, Image, Message, Packet, WireError, codec, topics
 from fusewire.bags import mcap
@@ -19,6 +22,8 @@ from fusewire.ros import cdr
 _LEAD_IN_NS = 60_000_000_000
 _SEEK_MARGIN_NS = 1_000_000_000  # log times follow the stamps only roughly
 _OTHER_CLOCK_NS = 5_000_000_000
+_TAIL_NS, _LATE_NS = 3_000_000_000, 2_000_000_000
+_TAIL_HEADERS = 20_000  # more than any node sends in that time
 _HEADERS = cdr.ros_topic(layout.HEADERS)
 
 
@@ -40,12 +45,18 @@ class Recording:
         self._can_seek = all(
             ns - self.start_ns < _OTHER_CLOCK_NS for t, ns in firsts_ns.items() if _is_about_node(t)
         )
-        if not self._can_seek:
-            self.end_ns = self._last_sensor_stamp_ns()
+        self._jumps = ClockJumps()
+        if not self._can_seek or self._may_have_jumps():
+            self._measure()
         self.outputs: dict[str, type[Message]] = {
             topics.pictures_of(topic): Image if kind is Packet else kind
             for topic, kind in self._stored.items()
         }
+
+    @property
+    def clock_jumps(self) -> int:
+        """How many the latest call of `messages` has corrected so far."""
+        return self._jumps.count
 
     def messages(self, wanted: Collection[str], start_ns: int = 0) -> Iterator[Message]:
         """In the order of their times, from `start_ns` on."""
@@ -53,11 +64,16 @@ class Recording:
         decoders = {topic: PacketDecoder() for topic in stored if self._stored[topic] is Packet}
         seek_ns = start_ns - _SEEK_MARGIN_NS if self._can_seek else 0
         lead_in = LeadIn()
-        for message in self._read(decoders, seek_ns - _LEAD_IN_NS, seek_ns):
+        earlier = self._stored_from(decoders, seek_ns - _LEAD_IN_NS, seek_ns)
+        for message in self._read(earlier if decoders else ()):
             lead_in.add(message)
         for packet in lead_in:
             decoders[packet.topic].decode(packet)
-        for message in in_time_order(self._read(stored, seek_ns)):
+        self._jumps = ClockJumps()
+        corrected = CorrectedHeaders(self._stored_from(stored, seek_ns, math.inf), self._jumps)
+        for message in in_time_order(self._read(corrected if stored else ())):
+            if message.topic.startswith("node/trace/"):
+                corrected.correct_trace(message)
             if isinstance(message, Audio) and message.missed:
                 message.meta["gap"] = True
             decoded = (
@@ -72,8 +88,9 @@ class Recording:
         for path, facts in self._files.items():
             for topic in sorted(facts.topics.keys() - known):
                 for entry in islice(mcap.read_messages(path, [topic]), 1):
-                    for header, _ in islice(_entries(path, [topic], entry.log_time_ns), 1):
-                        first = _message(path, header, entry)
+                    found = (s for s in _entries(path, [topic], entry.log_time_ns) if s.entry)
+                    for stored in islice(found, 1):
+                        first = _message(path, stored.header, entry)
                         self._stored[first.topic], firsts_ns[first.topic] = (
                             type(first),
                             first.stamp_ns,
@@ -81,31 +98,57 @@ class Recording:
                         known.add(topic)
         return firsts_ns
 
-    def _last_sensor_stamp_ns(self) -> int:
-        entries = (entry for path in self._files for entry in mcap.read_messages(path, [_HEADERS]))
-        headers = (_header(entry) for entry in entries)
-        return max((h["stamp_ns"] for h in headers if not _is_about_node(h["topic"])), default=0)
+    def _may_have_jumps(self) -> bool:
+        """Reads only the last seconds, since a jump leaves the log times wrong from then on."""
+        path, facts = max(self._files.items(), key=lambda file: file[1].last_ns or 0)
+        last_ns = facts.last_ns or 0
+        tail = list(islice(_entries(path, [], max(last_ns - _TAIL_NS, 0)), _TAIL_HEADERS))
+        if not tail or len(tail) == _TAIL_HEADERS or tail[0].log_ns > last_ns - _LATE_NS:
+            return True
+        jumps = ClockJumps(quiet=True)
+        is_late = any(
+            s.log_ns - s.header["stamp_ns"] > _LATE_NS for s in tail if keeps_time(s.header)
+        )
+        return is_late or any(jumps.count for _ in CorrectedHeaders(iter(tail), jumps))
 
-    def _read(
-        self, stored: Collection[str], start_ns: int, end_ns: float = float("inf")
-    ) -> Iterator[Message]:
-        latest: dict[tuple[str, int], int] = {}  # each file repeats the packets that lead into it
+    def _measure(self) -> None:
+        """Reads all the headers, for when log times cannot tell where the recording ends."""
+        jumps, firsts_ns, last_ns = ClockJumps(quiet=True), dict[str, int](), 0
+        for stored in CorrectedHeaders(self._stored_from([], 0, math.inf), jumps):
+            if not _is_about_node(topic := stored.header["topic"]):
+                firsts_ns.setdefault(topic, stored.header["stamp_ns"])
+                last_ns = max(last_ns, stored.header["stamp_ns"])
+        if jumps.count or not self._can_seek:
+            self.start_ns, self.end_ns = min(firsts_ns.values(), default=0), last_ns
+            self._can_seek = False
+
+    def _read(self, in_file_order: Iterable[Stored]) -> Iterator[Message]:
         sensors_ns = self.start_ns
-        for path, facts in self._files.items():
-            if not stored or (facts.last_ns or 0) < start_ns or (facts.first_ns or 0) >= end_ns:
-                continue
-            for header, entry in _entries(path, [*map(cdr.ros_topic, stored)], max(start_ns, 0)):
-                if entry.log_time_ns >= end_ns:
-                    return
-                message = _message(path, header, entry)
+        for stored in in_file_order:
+            if stored.entry:
+                message = _message(stored.path, stored.header, stored.entry)
                 if _is_about_node(message.topic):
                     message.stamp_ns = sensors_ns
                 sensors_ns = max(sensors_ns, message.stamp_ns)
-                previous = latest.get((message.topic, message.epoch), message.seq - 1)
-                if message.seq > previous:
-                    message.missed = max(message.missed, message.seq - previous - 1)
-                    latest[message.topic, message.epoch] = message.seq
-                    yield message
+                yield message
+
+    def _stored_from(
+        self, wanted: Collection[str], start_ns: int, end_ns: float
+    ) -> Iterator[Stored]:
+        """Every topic's headers, each once, with the messages of the `wanted` topics."""
+        latest: dict[tuple[str, int], int] = {}  # each file repeats the packets that lead into it
+        for path, facts in self._files.items():
+            if (facts.last_ns or 0) < start_ns or (facts.first_ns or 0) >= end_ns:
+                continue
+            for stored in _entries(path, [*map(cdr.ros_topic, wanted)], max(start_ns, 0)):
+                if stored.log_ns >= end_ns:
+                    return
+                header = stored.header
+                stream, seq = (header["topic"], header["epoch"]), header["seq"]
+                if seq > (previous := latest.get(stream, seq - 1)):
+                    header["missed"] = max(header.get("missed", 0), seq - previous - 1)
+                    latest[stream] = seq
+                    yield stored
 
 
 def own_recording(path: Path) -> Recording | None:
@@ -141,24 +184,26 @@ def _description(path: Path, facts: mcap.Description) -> dict[str, Any]:
         raise InputError(f"{path} is damaged: its settings do not read ({error!r})") from None
 
 
-def _entries(
-    path: Path, ros_topics: Collection[str], start_ns: int
-) -> Iterator[tuple[dict[str, Any], Entry]]:
-    header = None
+def _entries(path: Path, ros_topics: Collection[str], start_ns: int) -> Iterator[Stored]:
+    """Each header, with the message that follows it if that is of one of `ros_topics`."""
+    waiting: Stored | None = None
     for entry in mcap.read_messages(path, [_HEADERS, *ros_topics], start_ns):
         if entry.topic == _HEADERS:
-            header = entry
-        elif header and header.log_time_ns == entry.log_time_ns:
-            fields = _header(header)
-            if cdr.ros_topic(fields["topic"]) == entry.topic:  # or a damaged chunk lay between
-                yield fields, entry
-            header = None
+            if waiting and cdr.ros_topic(waiting.header["topic"]) not in ros_topics:
+                yield waiting
+            waiting = Stored(path, entry.log_time_ns, _header(entry), None)
+        elif waiting and waiting.log_ns == entry.log_time_ns:
+            if cdr.ros_topic(waiting.header["topic"]) == entry.topic:  # or a chunk is damaged
+                yield waiting._replace(entry=entry)
+            waiting = None
+    if waiting and cdr.ros_topic(waiting.header["topic"]) not in ros_topics:
+        yield waiting
 
 
 def _header(entry: Entry) -> dict[str, Any]:
     fields = cdr.payload(entry.typename, entry.data)
     match fields:
-        case dict({"topic": str(), "stamp_ns": int()}):
+        case dict({"topic": str(), "stamp_ns": int(), "epoch": int(), "seq": int()}):
             return fields
     raise InputError("a header in the recording is damaged")
 

@@ -1,6 +1,7 @@
 """The source that plays a recording, with its original stamps."""
 
 import logging
+import math
 import queue
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,6 +21,7 @@ _PAUSED_TICK_S = 0.1
 _LONGEST_SILENCE_NS = 2_000_000_000  # as between the files of an event recording
 _SEAM_NS = 33_333_333  # between a loop's end and its next start
 _CATCH_UP_S = 0.1
+_BLOCK_NS = 1_000_000_000  # a block of sound is due at most this long after its stamp
 
 
 def span_ns(recording: AnyRecording, start_s: float, end_s: float | None) -> tuple[int, int]:
@@ -38,10 +40,12 @@ def span_ns(recording: AnyRecording, start_s: float, end_s: float | None) -> tup
 def excerpt(
     recording: AnyRecording, wanted: Sequence[str], span: tuple[int, int]
 ) -> Iterator[Message]:
+    # A corrected stamp may lie a little beyond the end that the recording states.
+    end_ns = span[1] if span[1] <= recording.end_ns else math.inf
     for message in recording.messages(wanted, span[0]):
-        if message.stamp_ns >= span[1] + _LONGEST_SILENCE_NS:
+        if message.stamp_ns >= end_ns + _LONGEST_SILENCE_NS:
             return
-        if message.stamp_ns < span[1]:
+        if message.stamp_ns < end_ns:
             yield message
 
 
@@ -70,20 +74,44 @@ class Replay(Source):
         self._first_start_ns: int | None = None
         self._position_ns = self._ticked_ns = span[0]
         self._position_due_s = 0.0
+        self._shift_ns = 0  # stamps keep rising in a loop
+        self._last_played: tuple[int, list[str]] = 0, []  # a time, and the topics sent of it
+
+    @property
+    def clock_jumps(self) -> int:  # type: ignore[override]
+        return self._recording.clock_jumps
 
     def status(self) -> dict[str, Any]:
         position_s = (self._position_ns - self._recording.start_ns) / 1e9
         return {"position_s": round(position_s, 3), "paused": self._paused}
 
+    def learned(self) -> dict[str, Any]:
+        return {"played": self._last_played, "shift_ns": self._shift_ns, "paused": self._paused}
+
+    def resume(self, learned: Mapping[str, Any]) -> None:
+        self._last_played = learned["played"][0], learned["played"][1]
+        self._shift_ns, self._paused = learned["shift_ns"], learned["paused"]
+        self.skip_to_ns = self._last_played[0] and max(self._last_played[0] - _BLOCK_NS, 1)
+
     def control(self, command: str) -> None:
         self._commands.put(command)
 
     def read(self, clock: Clock) -> Iterator[Message]:
-        self._first_start_ns = self._first_start_ns or clock.start_ns
-        self._shift_ns = clock.start_ns - self._first_start_ns  # stamps keep rising in a loop
-        self._position_ns, self._ticked_ns = self._span[0] - _SEAM_NS, 0
-        for message in excerpt(self._recording, self._played, self._span):
-            yield from self._advance_to(due_ns(message))
+        self._first_start_ns = self._first_start_ns or clock.start_ns - self._shift_ns
+        self._shift_ns = clock.start_ns - self._first_start_ns
+        if not self.skip_to_ns:
+            self._last_played = 0, []
+        resumed = self._last_played
+        self._position_ns, self._ticked_ns = resumed[0] or self._span[0] - _SEAM_NS, 0
+        span = max(self._span[0], self.skip_to_ns), self._span[1]
+        for message in excerpt(self._recording, self._played, span):
+            time_ns = due_ns(message)
+            if time_ns < resumed[0] or (time_ns == resumed[0] and message.topic in resumed[1]):
+                continue
+            yield from self._advance_to(time_ns)
+            last_ns, sent = self._last_played
+            if time_ns >= last_ns:
+                self._last_played = time_ns, [*(sent if time_ns == last_ns else ()), message.topic]
             message.stamp_ns += self._shift_ns
             yield message
             if self._paused and message.topic == self._lead:

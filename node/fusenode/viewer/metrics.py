@@ -14,11 +14,12 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _OF_PARTS = {
     "alive": (Gauge, "alive", 1, "The process reports"),
     "freq_ok": (Gauge, "freq_ok", 1, "It neither stalls nor skips"),
-    "valid": (Gauge, "valid", 1, "It runs, and rejects no input"),
+    "valid": (Gauge, "valid", 1, "It runs, has no fault, and rejects no input"),
     "cpu_cores": (Gauge, "cpu_percent", 0.01, "CPU in use"),
     "memory_bytes": (Gauge, "memory_mb", 1e6, "Resident memory"),
     "restarts": (Counter, "restarts", 1, "Restarts"),
     "rejected": (Counter, "rejected", 1, "Inputs rejected"),
+    "clock_jumps": (Counter, "clock_jumps", 1, "Jumps corrected in its sensors' stamps"),
     "clock_offset_seconds": (Gauge, "offset_ms", 1e-3, "The other host's clock minus ours"),
     "clock_drift_ratio": (Gauge, "drift_ppm", 1e-6, "How much faster the other host's clock runs"),
     "round_trip_seconds": (Gauge, "round_trip_ms", 1e-3, "To the other host and back"),
@@ -43,6 +44,15 @@ class _Report(Collector):
         yield Gauge("fusenode_uptime_seconds", "Since the node started", health["uptime_s"])
         yield Counter("fusenode_dropped", "Bad messages sent to the node", health["dropped"])
         parts = {name: part["status"] | part for name, part in health["parts"].items()}
+        yield Gauge(
+            "fusenode_wall_clock_offset_seconds",
+            "The machine's clock minus the node's",
+            health.get("wall_clock_offset_s", 0),
+        )
+        states = Gauge("fusenode_part_state", "1 for the state it is in", labels=["part", "state"])
+        for name, part in parts.items():
+            states.add_metric([name, part["state"]], 1)
+        yield states
         flows = {topic: flow for part in parts.values() for topic, flow in part["topics"].items()}
         for label, metrics, rows in (("part", _OF_PARTS, parts), ("topic", _OF_TOPICS, flows)):
             for name, (kind, key, factor, meaning) in metrics.items():

@@ -8,7 +8,7 @@ from fusenode.imaging.calibration import Calibration
 from fusenode.imaging.registration import Aligner
 from fusenode.imaging.thermal import Box, ThermalSettings
 from fusenode.sync.join import Joined
-from fusenode.workers.joining import SENSORS, JoiningWorker
+from fusenode.workers.joining import SENSORS, JoiningWorker, fault_of
 from fusewire import Image, Message, State, topics
 
 log = logging.getLogger(__name__)
@@ -50,6 +50,8 @@ class AlignmentWorker(JoiningWorker):
 
     def _work_on(self, joined: Joined[Image]) -> Iterator[Message]:
         if not (joined.camera and joined.ir and self._is_due(joined)):
+            return
+        if fault_of(joined.camera) or fault_of(joined.ir):
             return
         self._looked_ns = joined.stamp_ns
         if found := self._aligner.update(joined.camera.data, joined.ir.data):

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from fusenode.imaging.calibration import Calibration
+from fusenode.parts import THIS_RUN
 from fusenode.sync.join import Joined
 from fusenode.workers.fusion_setup import prepare_fusion
-from fusenode.workers.joining import SENSORS, JoiningWorker
+from fusenode.workers.joining import SENSORS, JoiningWorker, fault_of
 from fusewire import Event, Image, Message, topics
 
 
@@ -23,6 +24,7 @@ class FusionWorker(JoiningWorker):
         self._new_fusion = prepare_fusion(**options)
         self._fusion = self._new_fusion()
         self._method = options.get("method", "map")
+        self._is_switched = False
         self._alignment: Mapping[str, Any] | None = None
         self._latest: dict[str, Any] = {}
         self._overtaken = 0
@@ -42,12 +44,16 @@ class FusionWorker(JoiningWorker):
         return ()
 
     def learned(self) -> dict[str, Any]:
-        return {"alignment": self._alignment, "noise": self._fusion.noise}
+        """The operator's choice of method outlasts a crash. A new run takes its own settings."""
+        chosen = {THIS_RUN: {"method": self._method}} if self._is_switched else {}
+        return {"alignment": self._alignment, "noise": self._fusion.noise, **chosen}
 
     def resume(self, learned: Mapping[str, Any]) -> None:
         self._fusion.noise = learned["noise"]
         if learned["alignment"]:
             self._align(learned["alignment"])
+        if THIS_RUN in learned:
+            self._switch_to(learned[THIS_RUN]["method"])
 
     def _switch_to(self, method: str) -> None:
         without_prior = {} if method == "map" else {"reference": None}
@@ -55,29 +61,46 @@ class FusionWorker(JoiningWorker):
             method=method, calibration=self._fusion.calibration, **without_prior
         )
         fusion.noise = self._fusion.noise
-        self._fusion, self._method = fusion, method
+        self._fusion, self._method, self._is_switched = fusion, method, True
 
     def _align(self, alignment: Mapping[str, Any]) -> None:
         if alignment != self._alignment:
             self._fusion.calibration = Calibration.from_dict(alignment["calibration"])
             self._alignment = alignment
 
+    def _unclaimed_fault(self, faults: Mapping[str, str]) -> str | None:
+        """A publisher outside the node has no health of its own, so fusion's shows its fault."""
+        found = [topic for topic in faults if self._watches[topic].fault]
+        return ", ".join(f"{topic.partition('/')[0]} {faults[topic]}" for topic in found) or None
+
     def _work_on(self, joined: Joined[Image]) -> Iterator[Message]:
         camera, ir = joined.camera, joined.ir
+        missed = camera.missed if camera else 0
+        frame_id = camera.meta.get("frame_id") if camera else None
+        faults = {
+            frame.topic: fault for frame in (camera, ir) if frame and (fault := fault_of(frame))
+        }
+        # A faulty picture is left out, unless there is no better one to show.
+        if camera and ir and len(faults) == 1:
+            camera, ir = (None, ir) if topics.CAMERA in faults else (camera, None)
+            joined = Joined(joined.stamp_ns, camera, ir)
+        self.fault = self._unclaimed_fault(faults)
         result = self._fusion.update(
-            camera.data if camera else None, ir.data if ir else None, ir_age_s=joined.ir_age_s
+            camera.data if camera else None,
+            ir.data if ir else None,
+            ir_age_s=joined.ir_age_s if camera else 0.0,
         )
         inputs = {frame.topic: frame.seq for frame in (camera, ir) if frame}
         overtaken, self._overtaken = self._join.overtaken - self._overtaken, self._join.overtaken
         self._latest = meta = {
             "inputs": inputs,
-            "stalled": [topic for topic in self._sensors if topic not in inputs],
+            "stalled": [topic for topic in self._sensors if topic not in inputs or topic in faults],
             "skew_ns": joined.skew_ns,
-            "skipped": (camera.missed if camera else 0) + overtaken,
+            "skipped": missed + overtaken,
             "alignment_revision": self._alignment["revision"] if self._alignment else 0,
         }
-        if camera and "frame_id" in camera.meta:
-            meta["frame_id"] = camera.meta["frame_id"]
+        if frame_id is not None:
+            meta["frame_id"] = frame_id
         yield Image(topics.FUSED, result.image, joined.stamp_ns, meta=meta)
         if topics.VARIANCE in self.subscribed:
             yield Image(topics.VARIANCE, result.variance, joined.stamp_ns, meta=meta)

@@ -2,6 +2,7 @@
 
 import logging
 from collections import deque
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from fusenode.objects import (
 from fusenode.objects.shapes import ShapeTracker
 from fusenode.objects.surfaces import Intrinsics
 from fusenode.objects.warming import warm_up
-from fusenode.parts import Worker
+from fusenode.parts import THIS_RUN, Worker
 from fusenode.workers.eight_bit import EightBit
 from fusewire import Hypothesis, Image, Message, topics
 from fusewire.messages import Record
@@ -60,7 +61,9 @@ class ObjectsWorker(Worker):
         self.outputs = {topics.OBJECTS: Hypothesis}
         self._lesson: requests.Lesson | None = None
         self._saved: Path | None = None
+        self._taught: Path | None = None  # the folder of the model in use, if lessons changed it
         self._teaching = ""
+        self._id = -1
         self._tracker, self._eight_bit = self._new_tracker(), EightBit()
         self._expectations: deque[tuple[int, Expectation]] = deque(maxlen=_MOST_EXPECTATIONS)
         warm_up()
@@ -69,12 +72,22 @@ class ObjectsWorker(Worker):
         labels = self._model.labels if self._model else []
         return {"topic": self._topic, "labels": labels, "teaching": self._teaching}
 
+    def learned(self) -> dict[str, Any] | None:
+        return {THIS_RUN: {"model": str(self._taught)}} if self._taught else None
+
+    def resume(self, learned: Mapping[str, Any]) -> None:
+        if THIS_RUN in learned:
+            taught = Path(learned[THIS_RUN]["model"])
+            self._model, self._taught = ObjectModel.load(taught), taught
+            self._tracker = self._new_tracker()
+
     def update(self, message: Message, now_ns: int) -> list[Message]:
         if isinstance(message, Image) and message.topic == self._topic:
             found = self._look(message, now_ns)
             meta = {"inputs": {message.topic: message.seq}, "size": list(message.data.shape[1::-1])}
             meta |= {"frame_id": message.meta["frame_id"]} if "frame_id" in message.meta else {}
-            data = ObjectsHypothesis.of_frame(found, message.stamp_ns, message.stamp_ns).to_dict()
+            self._id = max(self._id + 1, message.stamp_ns)  # unique, even if stamps repeat
+            data = ObjectsHypothesis.of_frame(found, self._id, message.stamp_ns).to_dict()
             return [Hypothesis(topics.OBJECTS, data, message.stamp_ns, meta=meta)]
         if not isinstance(message, Record) or message.topic == self._topic:
             raise InputError(
@@ -130,6 +143,7 @@ class ObjectsWorker(Worker):
             self._tracker = self._tracker or self._new_tracker()
             self._saved = self._saved or Path(f"{self._stem}-taught-{stamp_ns // 10**9}")
             self._model.save(self._saved)
+            self._taught = self._saved
             self._teaching = f"Learned {lesson.label}; the model is in {self._saved}"
         except (InputError, OSError) as error:
             self._teaching = f"Teaching failed: {error}"

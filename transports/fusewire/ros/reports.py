@@ -38,11 +38,14 @@ def _status(name: str, part: Mapping[str, Any]) -> Fields:
         level, text = ERROR if part["phase"] in ("restarting", "failed") else WARN, part["phase"]
     elif not part["alive"]:
         level, text = ERROR, "not answering"
+    elif part.get("fault"):
+        level, text = ERROR, part["fault"]
     elif not part["valid"]:
         level, text = WARN, "rejecting its input"
     else:
         level, text = (OK, "running") if part["freq_ok"] else (WARN, "stalled or skipping")
     values = {key: part[key] for key in ("skipped", "rejected", "restarts")}
+    values["clock_jumps"] = part.get("clock_jumps", 0)
     for topic, flow in part["topics"].items():
         values |= {f"{topic} {key}": value for key, value in flow.items()}
     return {

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import math
 import os
 import queue
 import signal
@@ -9,6 +10,7 @@ import socket
 import sys
 import threading
 import traceback
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from fusenode.hosts.relay import Relay
@@ -29,6 +31,7 @@ from fusewire.pool import keep_freed_memory
 
 REPORT_PERIOD_S = 0.5
 _SWITCH_INTERVAL_S = 0.0005  # or a part busy in Python would starve the thread that receives
+_RECORDING_PATIENCE_S = 30.0  # a disk may stall for long
 _YIELDING_NICENESS, _YIELDING_PATIENCE = 10, 3  # a part that gets less CPU gets more time
 
 
@@ -39,7 +42,7 @@ class PartRunner:
         self._spec = spec = PartSpec(**setup["spec"])
         endpoint = f"{setup['endpoint']}/{spec.rig}"
         log_to_stderr(spec.prefix + spec.name)
-        self._schedule = Schedule(Clock(**setup["clock"]))
+        self._schedule = Schedule(Clock(**setup["clock"]), setup["is_restart"])
         self._part = part = self._make_part()
         is_sensor = isinstance(part, Source)
         self._steady = [
@@ -68,12 +71,20 @@ class PartRunner:
             )
 
     @property
-    def _patience_s(self) -> float | None:
-        """None where waiting is part of the job: in a recording, or in lockstep."""
-        part = self._part
-        if self._setup["lockstep"] or (isinstance(part, Source) and part.duration_ns is not None):
-            return None
-        return part.patience_s * (_YIELDING_PATIENCE if self._yields else 1)
+    def _is_recording(self) -> bool:
+        return isinstance(self._part, Source) and self._part.duration_ns is not None
+
+    @property
+    def _patience_s(self) -> float:
+        """For how long the process may be frozen."""
+        return self._part.patience_s * (_YIELDING_PATIENCE if self._yields else 1)
+
+    @property
+    def _call_patience_s(self) -> float:
+        """For how long one call may last. In lockstep, waiting for others is part of the job."""
+        if self._setup["lockstep"]:
+            return math.inf
+        return max(self._patience_s, _RECORDING_PATIENCE_S if self._is_recording else 0)
 
     def run(self) -> None:
         part = self._part
@@ -92,7 +103,9 @@ class PartRunner:
         os.nice(_YIELDING_NICENESS if self._yields else 0)
         try:
             if isinstance(part, Source):
-                run_source(part, self._publisher, self._meter, self._schedule)
+                if self._setup["learned"]:
+                    part.resume(self._setup["learned"])
+                run_source(part, self._publisher, self._meter, self._schedule, self._keep)
             elif isinstance(part, Relay):
                 run_relay(part, self._publisher, self._meter, self._schedule)
             elif isinstance(part, Worker):
@@ -107,9 +120,12 @@ class PartRunner:
         )
         loop.run(
             self._setup["learned"],
-            lambda state: self._channel.send("learned", state=state),
+            self._keep,
             sheds=worker.sheds and not self._setup["lockstep"],
         )
+
+    def _keep(self, learned: Mapping[str, Any]) -> None:
+        self._channel.send("learned", state=learned)
 
     def _make_part(self) -> Part:
         if not self._setup["persists"]:
@@ -127,8 +143,8 @@ class PartRunner:
                     self._carry_out(self._orders.get(timeout=REPORT_PERIOD_S))
                 self._report()
                 stuck_s = watchdog.stuck_s(self._meter.steps if self._must_progress() else None)
-                if self._patience_s and stuck_s >= self._patience_s:
-                    _fail(self._channel, self._hang(self._patience_s), hung=True)
+                if stuck_s >= (patience_s := self._call_patience_s):
+                    _fail(self._channel, self._hang(patience_s), hung=True)
         except Exception as error:
             _fail(self._channel, error)
 
@@ -137,7 +153,8 @@ class PartRunner:
         schedule = self._schedule
         is_running = schedule.started.is_set() and not schedule.finishing.is_set()
         has_rhythm = bool(self._steady) or not isinstance(self._part, Source)
-        return is_running and has_rhythm and not schedule.is_holding
+        is_seeking = self._is_recording and not self._meter.steps
+        return is_running and has_rhythm and not (schedule.is_holding or is_seeking)
 
     def _hang(self, stuck_s: float) -> TimeoutError:
         if isinstance(self._part, Source):
@@ -167,7 +184,8 @@ class PartRunner:
 
     def _report(self) -> None:
         report = self._meter.report(self._schedule.clock.now_ns())
-        if fault := self._part.fault:
+        report["clock_jumps"] += self._part.clock_jumps
+        if fault := self._part.fault or report["fault"]:
             report |= {"fault": str(fault), "valid": False}
         self._channel.send("report", report={**report, "status": dict(self._part.status())})
 

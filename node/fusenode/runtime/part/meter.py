@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fusenode.sync.cadence import Cadence
+from fusenode.sync.clock_jumps import ClockJumps
+from fusenode.sync.repeats import FAULT
 from fusewire import Message
 
 _RECENT_NS = 2_000_000_000
@@ -18,6 +20,7 @@ _PERCENTILES = {"latency_ms": 50, "latency_p90_ms": 90, "latency_p99_ms": 99}
 class _Flow:
     count: int = 0
     skew_ns: int | None = None
+    fault: str | None = None
     cadence: Cadence = field(default_factory=Cadence)
     sent_ns: deque[int] = field(default_factory=lambda: deque(maxlen=64))
     latencies_ns: deque[int] = field(default_factory=lambda: deque(maxlen=300))
@@ -32,7 +35,9 @@ class _Flow:
             for name, percent in _PERCENTILES.items()
         }
         rate_hz = round(self._rate_hz(now_ns), 2)
-        return {"count": self.count, "rate_hz": rate_hz, **latencies, "skew_ms": _ms(self.skew_ns)}
+        report = {"count": self.count, "rate_hz": rate_hz, **latencies}
+        fault = None if self.is_stalled(now_ns) else self.fault
+        return report | {"skew_ms": _ms(self.skew_ns), "fault": fault}
 
     def _rate_hz(self, now_ns: int) -> float:
         if len(self.sent_ns) < 2 or self.is_stalled(now_ns):
@@ -52,6 +57,7 @@ class Meter:
 
     def __init__(self, topics: Iterable[str], steady: Iterable[str] = ()) -> None:
         self.steps = 0  # it stands still only while the part hangs
+        self.jumps = ClockJumps()  # a source's loop puts its own here
         self._flows = {topic: _Flow() for topic in topics}
         self._steady = list(steady)
         self._skipped: Counter[str] = Counter()
@@ -68,6 +74,7 @@ class Meter:
             flow = self._flows[message.topic]
             flow.count += 1
             flow.skew_ns = message.meta.get("skew_ns")
+            flow.fault = message.meta.get(FAULT) if message.topic in self._steady else None
             flow.cadence.add(now_ns)
             flow.sent_ns.append(now_ns)
             flow.latencies_ns.append(now_ns - int(message.stamp_ns))
@@ -85,11 +92,14 @@ class Meter:
     def report(self, now_ns: int) -> dict[str, Any]:
         with self._lock:
             stalled = any(self._flows[topic].is_stalled(now_ns) for topic in self._steady)
+            flows = {topic: flow.report(now_ns) for topic, flow in self._flows.items()}
             return {
+                "fault": next((flow["fault"] for flow in flows.values() if flow["fault"]), None),
+                "clock_jumps": self.jumps.count,
                 "freq_ok": not stalled and now_ns - self._skipped_ns >= _RECENT_NS,
                 "valid": now_ns - self._rejected_ns >= _RECENT_NS,
                 "skipped": self._skipped.total(),
                 "skipped_of": dict(self._skipped),
                 "rejected": self._rejected,
-                "topics": {topic: flow.report(now_ns) for topic, flow in self._flows.items()},
+                "topics": flows,
             }

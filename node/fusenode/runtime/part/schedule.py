@@ -9,6 +9,7 @@ from fusenode.parts import Clock
 @dataclass
 class Schedule:
     clock: Clock
+    is_restart: bool = False  # an earlier process has run this part
     started_ns: int = 0  # when the order to start came
     end_ns: int | None = None
     loop_ns: int | None = None

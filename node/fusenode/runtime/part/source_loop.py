@@ -1,30 +1,37 @@
 """The loop of a source: it holds each message back until its stamp has come."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 from fusenode.errors import InputError
 from fusenode.parts import Source
 from fusenode.runtime.calling import messages_from
 from fusenode.runtime.part.meter import Meter
 from fusenode.runtime.part.schedule import Schedule
+from fusenode.runtime.part.stamping import Stamping
 from fusenode.sync.order import due_ns
-from fusewire import Message, Publisher
+from fusenode.sync.repeats import FAULT, RepeatWatch
+from fusewire import Audio, Image, Message, Publisher, topics
 
 _CATCH_UP_SPEED = 2  # a late recording would otherwise flood its readers
+_JUDGED_AFTER_NS = 1_000_000_000  # well before fusion would judge the repeats for itself
 
 
-def run_source(source: Source, publisher: Publisher, meter: Meter, schedule: Schedule) -> None:
+def run_source(
+    source: Source,
+    publisher: Publisher,
+    meter: Meter,
+    schedule: Schedule,
+    keep: Callable[[Mapping[str, Any]], None],
+) -> None:
+    """What the source has `learned` goes to `keep`."""
     if not source.free_running:
         schedule.started.wait()
     now_ns = schedule.clock.now_ns
     previous: tuple[int, int] | None = None  # when a recording's last message was due, and sent
-    for message in _read(source, schedule):
-        meter.steps += 1
-        # What piled up while the source opened has the stamps of its arrival, which are late.
-        is_early = source.free_running and message.stamp_ns < schedule.started_ns
-        if is_early or not schedule.started.is_set():
-            continue
+    kept = None
+    for message in _checked(source, meter, schedule):
         if schedule.end_ns is not None and message.stamp_ns >= schedule.end_ns:
             return
         send_ns = time_ns = 0 if source.paces_itself else due_ns(message)
@@ -35,21 +42,63 @@ def run_source(source: Source, publisher: Publisher, meter: Meter, schedule: Sch
             return
         schedule.is_holding = False
         previous = time_ns, now_ns()
+        if (learned := source.learned()) and learned != kept:
+            keep(kept := dict(learned))  # first, so that no later process repeats the message
         publisher.publish(message)
         meter.count_sent(message, now_ns())
 
 
-def _read(source: Source, schedule: Schedule) -> Iterator[Message]:
-    clock = schedule.clock
+def _checked(source: Source, meter: Meter, schedule: Schedule) -> Iterator[Message]:
+    """The messages to publish, with their stamps corrected and their faults marked."""
+    messages: Iterable[Message] = _read(source, meter, schedule)
+    if not source.paces_itself:
+        is_late = schedule.is_restart
+        messages = Stamping(iter(messages), schedule.clock, source.duration_ns, is_late=is_late)
+        meter.jumps = messages.jumps
+    watches: dict[str, RepeatWatch] = {}
+    for message in messages:
+        # What piled up while the source opened has the stamps of its arrival, which are late.
+        is_early = source.free_running and message.stamp_ns < schedule.started_ns
+        if schedule.started.is_set() and not is_early:
+            if not (source.paces_itself and source.duration_ns is not None):  # as in a replay
+                _mark_fault(message, source, watches)
+            yield message
+
+
+def _mark_fault(message: Message, source: Source, watches: dict[str, RepeatWatch]) -> None:
+    """A packet is recorded instead of the picture before it, so it gets that picture's mark."""
+    topic = topics.pictures_of(message.topic)
+    if isinstance(message, Image | Audio):
+        if topic not in watches:
+            is_live = source.duration_ns is None
+            watches[topic] = RepeatWatch(noiseless=source.noiseless, is_live=is_live)
+        watches[topic].update(message)
+    watch = watches.get(topic)
+    is_judged = watch and watch.repeated_ns > _JUDGED_AFTER_NS and not isinstance(message, Audio)
+    if watch and (watch.fault or is_judged):
+        message.meta = message.meta | {FAULT: watch.fault}
+
+
+def _read(source: Source, meter: Meter, schedule: Schedule) -> Iterator[Message]:
+    """After a restart, a recording carries on from where the others have got to."""
+    clock, is_recording = schedule.clock, source.duration_ns is not None
+    if schedule.is_restart and is_recording and not source.paces_itself:
+        source.skip_to_ns = schedule.started_ns
+        if loop_ns := schedule.loop_ns:
+            loops = max(source.skip_to_ns - clock.start_ns, 0) // loop_ns
+            clock = dataclasses.replace(clock, start_ns=clock.start_ns + loops * loop_ns)
     while True:
         last_ns = None
         for message in messages_from(source.read, clock):
+            meter.steps += 1
             last_ns = message.stamp_ns
-            yield message
-        if source.duration_ns is not None and last_ns is None:
+            if not source.skip_to_ns or last_ns >= source.skip_to_ns:
+                yield message
+        if is_recording and last_ns is None and not source.skip_to_ns:
             raise InputError("the recording is empty or damaged; check that it plays elsewhere")
-        if source.duration_ns is None or not schedule.loop_ns:
+        if not is_recording or not schedule.loop_ns:
             return
+        source.skip_to_ns = 0
         start_ns = clock.start_ns + schedule.loop_ns
         if not source.paces_itself:  # a file may be longer than it says
             start_ns = max(start_ns, (last_ns or 0) + 1)

@@ -10,7 +10,7 @@ from fusenode.runtime.part.meter import Meter
 from fusenode.runtime.part.schedule import Schedule
 from fusenode.runtime.tracing import Tracer
 from fusenode.sync.backlog import Backlog
-from fusewire import Publisher, Subscriber, topics
+from fusewire import Event, Publisher, Subscriber, topics
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +35,7 @@ class WorkerLoop:
         self._backlog: Backlog | None = None
         self._caller = Caller(lambda: meter.count_rejected(self._now_ns()))
         self._complain_at_ns: int | None = None
+        self._ask_at_ns = 0  # for what the worker has learned
 
     def run(
         self,
@@ -49,15 +50,15 @@ class WorkerLoop:
         self._schedule.started.wait()
         if learned:
             self._resume(learned)
-        asked_ns = now_ns()
-        self._complain_at_ns = asked_ns + _FIRST_INPUT_NS
+        self._ask_at_ns = now_ns() + _LEARNED_PERIOD_NS
+        self._complain_at_ns = now_ns() + _FIRST_INPUT_NS
         while not self._schedule.finishing.is_set():
             wait_s = _IDLE_S if worker.wake_ns is None else (worker.wake_ns - now_ns()) / 1e9
             self._take(min(max(wait_s, 0), _IDLE_S))
             self._step(worker.poll, now_ns())
             self._tracer.publish(now_ns())
-            if now_ns() - asked_ns > _LEARNED_PERIOD_NS:
-                asked_ns = now_ns()
+            if now_ns() >= self._ask_at_ns:
+                self._ask_at_ns = now_ns() + _LEARNED_PERIOD_NS
                 if learned := worker.learned():
                     keep(learned)
         self._take(0)
@@ -88,6 +89,8 @@ class WorkerLoop:
             if not worker.background:
                 self._meter.count_skipped(message.topic, message.missed, now_ns())
             self._step(worker.update, message, now_ns())
+            if isinstance(message, Event) and message.topic == topics.FUSION_SETTINGS:
+                self._ask_at_ns = 0  # the operator's choice must survive even a crash right now
 
     def _say_why_nothing_comes(self, subscriber: Subscriber) -> None:
         try:

@@ -17,6 +17,7 @@ _SILENCE_S = 3.0
 _MIN_START_PATIENCE_S = 30.0
 _BACK_OFFS_S = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 _MAX_SOURCE_BACK_OFF_S = 1.0  # a source fails for outside reasons, which may end at any moment
+_MAX_FUTILE_STARTS = 5
 _SETTLED_S = 3.0  # a part that ran for this long is forgiven its earlier failures
 
 
@@ -51,6 +52,7 @@ class Child:
         self.learned = Learned(Path(spec.state_file) if spec.state_file else None)
         self._last_error: str | None = None
         self._restarts = 0
+        self._futile_starts = 0  # processes in a row that have published nothing
         self._patience_s: float | None = None  # for a silent process
         self._start_patience_s: float | None = None
         self._setup = {
@@ -79,8 +81,12 @@ class Child:
 
     @property
     def may_restart(self) -> bool:
-        """A part that gave up by itself is left alone, unless it asks to be restarted."""
-        return self.restarts_after_error or bool(self.spec.on_restart and not self._gave_up)
+        """A part that gave up by itself is left alone, unless it asks to be restarted.
+
+        So is a file that keeps crashing its decoder, since it is damaged too.
+        """
+        is_hopeless = self.duration_ns is not None and self._futile_starts >= _MAX_FUTILE_STARTS
+        return self.restarts_after_error or not (self._gave_up or is_hopeless)
 
     def fileno(self) -> int:
         return self._process.channel.fileno()
@@ -95,12 +101,14 @@ class Child:
         self._reason: str | None = None
         self._gave_up = False
         self._sent_before = self.sent
+        self._futile_starts += 1
         self.order(
             "setup",
             Phase.STARTING,
             spec=dataclasses.asdict(spec),
             persists=self.is_source and self.restarts_after_error,
             learned=self.learned.state,
+            is_restart=bool(self._restarts),
             **self._setup,
         )
 
@@ -137,6 +145,8 @@ class Child:
                     self.report = note["report"]
                     counts = {topic: flow["count"] for topic, flow in self.report["topics"].items()}
                     self.sent = self._sent_before + Counter(counts)
+                    if any(counts.values()):
+                        self._futile_starts = 0
                 case "learned":
                     self.learned.state = note["state"]
                 case "failed":
@@ -146,7 +156,7 @@ class Child:
         """Kills a frozen process. Counting calls forgives a pause of the whole machine."""
         self._silent_s += period_s
         patience_s = self._start_patience_s if self.phase is Phase.STARTING else self._patience_s
-        if self.has_process and patience_s and self._silent_s > patience_s and self.may_restart:
+        if self.has_process and patience_s and self._silent_s > patience_s:
             self._reason = f"it has not answered for {patience_s:.0f} s"
             self._process.kill()
 
@@ -169,7 +179,8 @@ class Child:
 
     def health(self) -> dict[str, Any]:
         alive = self.has_process and self._silent_s <= _SILENCE_S
-        health = {"skipped": 0, "rejected": 0, "fault": None, "status": {}, **self.report}
+        health = {"skipped": 0, "rejected": 0, "clock_jumps": 0, "status": {}, **self.report}
+        health["fault"] = health.get("fault") if alive and self.phase is Phase.RUNNING else None
         for flag in ("freq_ok", "valid"):
             health[flag] = alive and self.phase is Phase.RUNNING and health.get(flag, False)
         flows = self._in_full(health.get("topics", {}))

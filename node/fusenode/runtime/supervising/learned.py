@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fusenode.files import replacing
+from fusenode.parts import THIS_RUN
 from fusewire.tally import Tally
 
 log = logging.getLogger(__name__)
@@ -29,9 +30,10 @@ class Learned:
         is_due = now or time.monotonic() - self._saved_s > _SAVE_PERIOD_S
         if self._path and is_due and self.state != self._saved:
             self._saved_s = time.monotonic()
+            lasting = {key: value for key, value in (self.state or {}).items() if key != THIS_RUN}
             try:
                 with replacing(self._path, private=True) as partial:
-                    partial.write_text(json.dumps({"version": VERSION, "state": self.state}))
+                    partial.write_text(json.dumps({"version": VERSION, "state": lasting}))
                 self._saved = self.state
             except (OSError, TypeError) as error:
                 if self._failures.is_news():

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from fusewire import Gateway, Health, Publisher, State, topics
 log = logging.getLogger(__name__)
 
 _TOPICS = {topics.HEALTH: Health, topics.LAUNCH: State}
+_WALL_STEP_S = 1.0
 
 
 class Reporter(contextlib.ExitStack):
@@ -24,6 +26,7 @@ class Reporter(contextlib.ExitStack):
         super().__init__()
         self.descriptions: dict[str, dict[str, Any]] = {}  # by rig, once its parts are known
         self._gateway, self._clock, self._systemd = gateway, clock, systemd
+        self._logged_offset_s = 0.0
         self._usage = Usage(os.getpid())
         self._publishers = {
             rig: self.enter_context(Publisher(_TOPICS, endpoint=f"{gateway.endpoint}/{rig}"))
@@ -36,6 +39,7 @@ class Reporter(contextlib.ExitStack):
         node = {
             "dropped": self._gateway.dropped,
             "uptime_s": round((now_ns - self._clock.start_ns) / 1e9),
+            "wall_clock_offset_s": self._watch_wall_clock(),
             "pid": os.getpid(),
             **self._usage.read(),
         }
@@ -48,6 +52,18 @@ class Reporter(contextlib.ExitStack):
             troubled = [f"{n}: {p['state']}" for n, p in parts.items() if p["state"] != "running"]
             status = ", ".join(troubled) or "all parts are running"
             self._systemd.send("WATCHDOG=1", f"STATUS={status}")
+
+    def _watch_wall_clock(self) -> float:
+        """How far the machine's clock is ahead of the node's, which does not follow its steps."""
+        offset_s = round((time.time_ns() - self._clock.now_ns()) / 1e9, 1) + 0.0  # never -0.0
+        if abs(offset_s - self._logged_offset_s) >= _WALL_STEP_S:
+            self._logged_offset_s = offset_s
+            log.warning(
+                "the machine's clock has stepped, and is now %+.1f s from the node's stamps; "
+                "restart the node to take up the new time",
+                offset_s,
+            )
+        return offset_s
 
 
 def wiring(rig: str, children: Sequence[Child]) -> dict[str, Any]:

@@ -14,11 +14,12 @@ const row = (...texts) => element("tr", "", ...texts.map((text) => element("td",
 function topicRow([topic, flow]) {
   const times = [flow.latency_ms, flow.latency_p90_ms, flow.latency_p99_ms, flow.skew_ms];
   const shown = times.map((ms) => (flow.rate_hz ? ms?.toFixed(1) : ""));
-  return row(topic, flow.rate_hz.toFixed(1), ...shown, flow.skipped);
+  return row(flow.fault ? `${topic} (${flow.fault})` : topic, flow.rate_hz.toFixed(1), ...shown, flow.skipped);
 }
 
 function partRows([name, part]) {
-  const facts = row(name, part.state, part.cpu_percent?.toFixed(0), part.memory_mb?.toFixed(0), part.restarts);
+  const state = part.clock_jumps ? `${part.state} (clock jumps: ${part.clock_jumps})` : part.state;
+  const facts = row(name, state, part.cpu_percent?.toFixed(0), part.memory_mb?.toFixed(0), part.restarts);
   facts.cells[1].className = isWell(name, part) ? "good" : "bad";
   if (!part.last_error) return [facts];
   const error = element("td", "error", `Last error: ${part.last_error}`);

@@ -5,19 +5,16 @@ from the recorder's and from the next sensor's. So topics that share a clock kee
 differences exactly, and log times only say how one clock lies against another.
 """
 
-import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
+from fusenode.sync.clock_jumps import ClockJumps
 from fusewire.bags.bag import Bag
 from fusewire.errors import WireError
 from fusewire.ros import pictures, sound
 from fusewire.ros.serial import Fields, deserialize, stamp_of
-from fusewire.tally import Tally
-
-log = logging.getLogger("fusewire")
 
 _SAME_CLOCK_NS = 2_000_000_000  # more than a driver's delay
 _STEP_NS = 5_000_000_000
@@ -42,6 +39,7 @@ class Timeline:
     """Every process that opens the same bag gets the same times."""
 
     def __init__(self, bag: Bag) -> None:
+        self.jumps = ClockJumps()  # those of the latest `read`
         self._bag = bag
         self._starts: dict[str, _Start] = {}
         for name, topic in bag.topics.items():
@@ -75,22 +73,9 @@ class Timeline:
     def read(self, topic: str) -> Iterator[Moment]:
         """Times always advance, even where the sensor's clock stands still or is set."""
         offset_ns = self._offsets_ns.get(topic, 0) - self.origin_ns
-        before: tuple[int, int, int] | None = None
-        steps = Tally()
+        self.jumps = jumps = ClockJumps(back_ns=_SAME_CLOCK_NS, ahead_ns=_STEP_NS)
         for stamp_ns, log_ns, fields in self._stamped(topic):
-            time_ns = stamp_ns + offset_ns
-            if before:
-                passed_ns, logged_ns = stamp_ns - before[0], max(log_ns - before[1], 1)
-                if stepped := not -_SAME_CLOCK_NS < passed_ns < logged_ns + _STEP_NS:
-                    offset_ns += logged_ns - passed_ns
-                    if steps.is_news():
-                        log.warning(
-                            "%s: closed a %+.1f s jump of its clock", topic, passed_ns / 1e9
-                        )
-                time_ns = before[2] + logged_ns if stepped or not passed_ns else time_ns
-                time_ns = max(time_ns, before[2] + 1)
-            before = stamp_ns, log_ns, time_ns
-            yield Moment(time_ns, fields)
+            yield Moment(jumps.correct(topic, stamp_ns, log_ns) + offset_ns, fields)
 
     def span_ns(self, topic: str) -> tuple[int, int]:
         """The times of its first and last message. Only an irregular topic is read through."""
