@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusewire import Audio, Image, Message
+from fusewire.messages import Audio, Image, Message
 from fusewire.tally import Tally
 
 log = logging.getLogger(__name__)
