@@ -27,6 +27,16 @@ class Length(fusenode.Worker):
 
     def update(self, message, now_ns):
         yield fusewire.Event("length/event", {"length": self.length}, message.stamp_ns)
+
+class Careless(fusenode.Worker):
+    def __init__(self, token, url):
+        self.inputs, self.outputs, self.secrets = ["mic/audio"], {}, [token, url]
+
+    def status(self):
+        return {"logins": self.secrets}
+
+    def update(self, message, now_ns):
+        raise KeyError(self.secrets)
 """
 # It gives frames only with the right password, and is careless with it.
 CAMERA_SCRIPT = """
@@ -169,6 +179,21 @@ def test_secrets_reach_their_parts_and_nothing_else(tmp_path):
     written = [tmp_path / "a.mcap", *tmp_path.glob("out/a/*"), *tmp_path.glob("state/*")]
     seen += [file.read_text("latin-1") for file in written]
     assert [text for text in seen if "hunter" in text] == []
+
+
+def test_a_plug_ins_errors_and_status_hide_its_secrets(tmp_path):
+    (tmp_path / "parts.py").write_text(PARTS)
+    (tmp_path / "rig.toml").write_text("""
+        mic.source = "sim"
+        workers.careless = {use = "parts:Careless", token = "${env:TOKEN}", url = "${env:URL}"}
+    """)
+    secrets = {"TOKEN": PASSWORD, "URL": "https://me:hunter4@hooks.invalid/hunter5"}
+    with Node("run", tmp_path / "rig.toml", env=os.environ | secrets) as node:
+        parts = node.parts_when(lambda p: p["careless"]["last_error"] and p["careless"]["status"])
+        node.press_ctrl_c()
+        log = node.communicate()[1]
+    assert 'KeyError: ["***"' in log
+    assert "hunter" not in log + repr(parts)
 
 
 def test_a_failing_commands_last_words_are_shown(tmp_path):

@@ -15,7 +15,7 @@ import av
 from fusenode.capture import decoding
 from fusenode.capture.feed import QUICK_START, Feed
 from fusenode.capture.live import LivePictures
-from fusenode.capture.urls import keep_secret, without_secrets
+from fusenode.capture.urls import without_secrets
 from fusenode.errors import InputError
 from fusenode.parts import Clock
 from fusenode.sync.camera_clock import CameraClock
@@ -31,7 +31,7 @@ class Command(LivePictures):
     """With `size`, the output is raw frames and `format` is FFmpeg's name for their pixels.
 
     Without, it is a coded stream, and `format` may name it (h264, mjpeg). No shell is involved.
-    `env` is added to its environment, and `secrets` are hidden in its messages.
+    `env` is added to its environment.
     """
 
     free_running = True
@@ -47,9 +47,7 @@ class Command(LivePictures):
         folder: str | None = None,
         latency_ms: float = 0,
         env: Mapping[str, str] | None = None,
-        secrets: Sequence[str] = (),
     ) -> None:
-        keep_secret(secrets)
         super().__init__(topic, CameraClock().add_stream(), profile, latency_ms)
         name = f"the output of {command[0]}"
         options = dict(QUICK_START)

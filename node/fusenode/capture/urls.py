@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, unquote_to_bytes
 
 SCHEME = r"[A-Za-z][A-Za-z0-9+]*://"
@@ -50,18 +50,32 @@ def is_url(text: str) -> bool:
 
 
 def keep_secret(secrets: Iterable[str]) -> None:
-    """From now on, `without_secrets` hides these too. Of a URL, that is its password."""
+    """From now on, `masked` and `without_secrets` hide these. Of a URL, they hide the pieces."""
     for secret in secrets:
+        pieces = [secret]
         if is_url(secret):
-            secret = unquote(Url.parse(secret).login.partition(":")[2])
-        if len(secret) >= _SHORTEST_SECRET:
-            _secrets.update((secret, quote(secret, safe=""), repr(secret)[1:-1]))
+            url = Url.parse(secret)
+            pieces = [url.login.partition(":")[2], url.rest]
+            pieces += [unquote(piece) for piece in pieces]
+        for piece in pieces:
+            if len(piece) >= _SHORTEST_SECRET:
+                _secrets.update((piece, quote(piece, safe=""), repr(piece)[1:-1]))
+
+
+def masked(value: Any) -> Any:
+    """Hides this process's secrets in a text, or in lists and tables of any depth."""
+    if isinstance(value, dict):
+        return {key: masked(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [masked(item) for item in value]
+    if isinstance(value, str):
+        for secret in sorted(_secrets, key=len, reverse=True):
+            value = value.replace(secret, "***")
+    return value
 
 
 def without_secrets(text: str) -> str:
     """Cuts each URL down to its host and port: cameras take passwords anywhere else in it."""
-    for secret in sorted(_secrets, key=len, reverse=True):
-        text = text.replace(secret, "***")
 
     def cut(url: re.Match[str]) -> str:
         # What follows an @ in a parameter is no host, and may be half a password.
@@ -71,7 +85,7 @@ def without_secrets(text: str) -> str:
     # Not a node's own address; but a camera's, even with its slashes mistyped.
     scheme = rf"(?P<scheme>\b(?!tcp:|ipc:){SCHEME}|(?i:rtsps?|https?):[/\\]*)"
     place = rf"(?P<place>{_HOST}{_PORT})"
-    return re.sub(rf"{scheme}(?P<login>.*@)?{place}\S*?(?=[:;,]?(?:\s|$))", cut, text)
+    return re.sub(rf"{scheme}(?P<login>.*@)?{place}\S*?(?=[:;,]?(?:\s|$))", cut, masked(text))
 
 
 def hide_secrets_from_process_list() -> None:

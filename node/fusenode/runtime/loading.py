@@ -3,9 +3,11 @@
 import inspect
 import pkgutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from fusenode.capture.urls import keep_secret
 from fusenode.errors import InputError
 from fusenode.hosts.relay import Relay
 from fusenode.parts import Part, Source, Worker
@@ -28,6 +30,7 @@ class PartSpec:
     expected: dict[str, str] | None = None  # the outputs of a part that may be absent at first
     on_restart: dict[str, Any] | None = None  # options that a later process gets instead
     state_file: str | None = None  # for what it learns
+    secrets: Sequence[str] = ()  # those among its options, to hide in its log and its health
 
     @property
     def prefix(self) -> str:
@@ -50,6 +53,7 @@ def part_class(spec: PartSpec) -> type[Part]:
 
 
 def make_part(spec: PartSpec) -> Part:
+    keep_secret(spec.secrets)
     part = part_class(spec)(**spec.options)
     if not (isinstance(part.outputs, dict) and {*part.outputs.values()} <= {*KINDS.values()}):
         raise InputError("`outputs` must map each topic to its class, such as fusewire.Image")

@@ -13,6 +13,7 @@ import traceback
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
+from fusenode.capture.urls import masked
 from fusenode.hosts.relay import Relay
 from fusenode.logs import log_to_stderr
 from fusenode.parts import Clock, Part, Source, Worker
@@ -187,7 +188,7 @@ class PartRunner:
         report["clock_jumps"] += self._part.clock_jumps
         if fault := self._part.fault or report["fault"]:
             report |= {"fault": str(fault), "valid": False}
-        self._channel.send("report", report={**report, "status": dict(self._part.status())})
+        self._channel.send("report", report={**report, "status": masked(dict(self._part.status()))})
 
 
 def _listen(channel: Channel, orders: queue.SimpleQueue[dict[str, Any]]) -> None:

@@ -146,11 +146,12 @@ def _objects(rig: Rig, sensors: list[str]) -> dict[str, Any]:
 
 def _plugins(role: str, plugins: dict[str, Plugin], folder: Path) -> Iterator[PartSpec]:
     for name, plugin in plugins.items():
+        secrets = Secrets(folder)
         try:
-            options = Secrets(folder).fill_in(plugin.model_extra or {})
+            options = secrets.fill_in(plugin.model_extra or {})
         except InputError as error:
             raise InputError(f"{role}s.{name}: {error}") from None
-        yield PartSpec(name, role, plugin.use, options, str(folder))
+        yield PartSpec(name, role, plugin.use, options, str(folder), secrets=secrets.values)
 
 
 def _fusion(fusion: Fusion, sensors: list[str]) -> Iterator[PartSpec]:

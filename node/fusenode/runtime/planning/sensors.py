@@ -72,7 +72,7 @@ def _sensor(name: str, topic: str, section: Camera | Mic, folder: Path) -> PartS
     if kind is Kind.SIMULATOR:
         del options["source"]
     if kind is Kind.COMMAND:
-        options |= {"folder": str(folder), "secrets": secrets.values}
+        options["folder"] = str(folder)
         if isinstance(section, Camera) and not section.secret_arguments:
             _warn_of_passwords(name, options["command"])
     if kind is Kind.DEVICE and isinstance(section, Camera):
@@ -81,7 +81,7 @@ def _sensor(name: str, topic: str, section: Camera | Mic, folder: Path) -> PartS
         raise InputError(f"{kind.value} has no option {wrong[0]!r}; set it in the camera")
     options = {"streams": {topic: options}} if kind is Kind.STREAM else {"topic": topic, **options}
     target = f"fusenode.capture.{adapter}"
-    return PartSpec(name, "source", target, options, title=kind.value)
+    return PartSpec(name, "source", target, options, title=kind.value, secrets=secrets.values)
 
 
 def _warn_of_passwords(name: str, command: list[str]) -> None:
@@ -103,6 +103,7 @@ def _one_part_a_camera(sources: Iterable[PartSpec]) -> list[PartSpec]:
             streams = first.options["streams"] | spec.options["streams"]
             expected = first.expected and spec.expected and first.expected | spec.expected
             name = f"{first.name}+{spec.name}"
-            spec = replace(first, name=name, options={"streams": streams}, expected=expected)
+            options, secrets = {"streams": streams}, [*first.secrets, *spec.secrets]
+            spec = replace(first, name=name, options=options, expected=expected, secrets=secrets)
         parts[key] = spec
     return list(parts.values())
