@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 
@@ -24,8 +25,10 @@ _CLOCK_POLL_S = 0.02
 
 
 class Link(Relay):
-    def __init__(self, host: str, peer: str, compression: str) -> None:
-        self._host, self._compression = host, compression
+    """Pictures cross with `compression`, except for the topics in `lossless`."""
+
+    def __init__(self, host: str, peer: str, compression: str, lossless: Collection[str]) -> None:
+        self._host, self._compression, self._lossless = host, compression, lossless
         self._peer = Subscriber(topics.DIRECTORY, endpoint=peer)
         self._timekeeper: Timekeeper | None = None
         self._was_up: bool | None = None
@@ -54,7 +57,8 @@ class Link(Relay):
             is_its_own_affair = "/node/" in f"/{origin}" and origin != topics.HEALTH
             if listing.kind in KINDS and not listing.relayed and not is_its_own_affair:
                 if listing.kind == Image.kind and self._compression != RAW:
-                    origin = coded_topic(origin, self._compression)
+                    compression = "lossless" if origin in self._lossless else self._compression
+                    origin = coded_topic(origin, compression)
                 convert = partial(self._localised, topic=topic, kind=listing.kind)
                 routes[topic] = Route(KINDS[listing.kind], self._peer.endpoint, origin, convert)
         return routes

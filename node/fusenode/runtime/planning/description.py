@@ -9,7 +9,7 @@ from fusenode.runtime.planning.launch import Rig
 
 _SECRET_NUMBER = re.compile(r"pass(?!band)|pwd|secret|token|(^|_)pin$|key$", re.IGNORECASE)
 _HIDDEN = "***"
-_ABOUT_THE_SITE = {"hosts", "insecure", "listen", "rigs", "state"}
+_ABOUT_THE_SITE = {"group", "hosts", "insecure", "listen", "rigs", "state", "users"}
 
 
 def describe(

@@ -190,7 +190,7 @@ class Host(Section):
     address: Address
     key: Annotated[str, AfterValidator(keys.parse)] | None = None
     runs: Topics | None = None
-    compression: Compression = "jpeg"  # of the pictures that it sends
+    compression: Compression | None = None  # of the pictures that it sends
     compression_to: dict[PartName, Compression] = {}
 
 

@@ -9,7 +9,7 @@ from fusenode.errors import InputError
 from fusenode.runtime.loading import PartSpec
 from fusenode.runtime.planning.launch import Launch, Rig
 from fusenode.runtime.planning.values import suggestion
-from fusewire import Network, keys
+from fusewire import Network, keys, topics
 from fusewire.endpoint import Endpoint
 
 _TABLES = ("camera", "ir", "mic", "objects", "record", "viewer")
@@ -50,8 +50,22 @@ class Placement:
                 key = "" if self._launch.insecure else host.key or ""
                 peer = dataclasses.replace(Endpoint.parse(host.address), key=key)
                 compression = host.compression_to.get(self.host or "", host.compression)
-                options = {"host": name, "peer": str(peer), "compression": compression}
+                options = {
+                    "host": name,
+                    "peer": str(peer),
+                    "compression": compression or "jpeg",
+                    "lossless": [] if compression else self._recorded_topics(),
+                }
                 yield PartSpec(f"link-{name}", "relay", "fusenode.hosts.link:Link", options)
+
+    def _recorded_topics(self) -> list[str]:
+        """The topics that this host stores without loss, if they turn out to be pictures."""
+        return [
+            f"{name}/{topic}".lstrip("/")
+            for name, rig in self._launch.all_rigs.items()
+            if rig.record and rig.record.compression != "jpeg" and self.runs(name, "record")
+            for topic in (topics.CAMERA, topics.IR, *(rig.record.topics or ()))
+        ]
 
     def _local(self, name: str, rig: Rig) -> dict[str, object]:
         return {

@@ -17,6 +17,7 @@ from fusenode.runtime.planning.launch import Fusion, Launch, Plugin, Rig, Speech
 from fusenode.runtime.planning.placement import Placement
 from fusenode.runtime.planning.sensors import plan_sensors
 from fusewire import Network, topics
+from fusewire.local_users import group_name_of
 
 _LIVE = (Kind.DEVICE.value, Kind.STREAM.value, Kind.COMMAND.value)
 _RECOGNISERS = {
@@ -35,6 +36,11 @@ class Plan:
     sensors: dict[str, list[str]]  # each rig's picture topics, wherever they are captured
     network: Network | None = None
     is_service: bool = False  # it is started again whenever it ends, and nobody watches
+
+    @property
+    def group(self) -> str | None:
+        """The group whose members may connect. A service admits its own group by default."""
+        return self.launch.group or (group_name_of(os.getegid()) if self.is_service else None)
 
 
 def plan(
@@ -83,7 +89,12 @@ def plan_services(plan: Plan, endpoint: str) -> Iterator[PartSpec]:
     """The parts that need the endpoint, which is known only once it is bound."""
     for name, rig in plan.launch.all_rigs.items():
         if rig.viewer:
-            options = {"endpoint": f"{endpoint}/{name}", **rig.viewer.model_dump(exclude_none=True)}
+            options = {
+                "endpoint": f"{endpoint}/{name}",
+                "users": plan.launch.users,
+                "group": plan.group,
+                **rig.viewer.model_dump(exclude_none=True),
+            }
             yield PartSpec("viewer", "worker", "fusenode.viewer.server:Viewer", options, rig=name)
     if plan.network:
         yield PartSpec("coder", "relay", "fusenode.hosts.coder:Coder", {"endpoint": endpoint})

@@ -16,6 +16,7 @@ from fusenode.runtime.supervising.health import within
 from fusenode.runtime.supervising.reporting import Reporter, log_summary, wiring
 from fusenode.runtime.supervising.systemd import Notifier
 from fusewire import Gateway
+from fusewire.local_users import LocalUsers
 from fusewire.messages import KINDS
 
 log = logging.getLogger(__name__)
@@ -53,8 +54,8 @@ class Supervisor:
 
     def run(self) -> bool:
         """Whether every part did its work."""
-        network = self._plan.network
-        self._gateway = gateway = Gateway(self._launch.endpoint, network, self._clock.now_ns)
+        network, users = self._plan.network, LocalUsers(self._launch.users, self._plan.group)
+        self._gateway = gateway = Gateway(self._launch.endpoint, network, self._clock.now_ns, users)
         finished = False
         try:
             self._reporter = Reporter(self._launch.all_rigs, gateway, self._clock, self._systemd)
