@@ -24,12 +24,12 @@ from scipy.special import softmax
 
 from fusenode.activity import scores
 from fusenode.activity.classifier import clip_features, sharpen
-from fusenode.activity.evidence import AUDIO, DARK, FROZEN, NOISY, OK, SILENT, VIDEO
-from fusenode.datasets.activity.backbones import load_backbones
-from fusenode.datasets.activity.cache import default_cache
-from fusenode.datasets.activity.data import embed_clips, list_clips
-from fusenode.datasets.activity.evaluation import FUSED, Outcome, doubts, judge_each_way
-from fusenode.datasets.activity.report import figures_table
+from fusenode.activity.features.evidence import AUDIO, DARK, FROZEN, NOISY, OK, SILENT, VIDEO
+from fusenode.recognizers.activity.backbones import load_backbones
+from fusenode.recognizers.activity.cache import default_cache
+from fusenode.recognizers.activity.data import embed_clips, list_clips
+from fusenode.recognizers.activity.evaluation import FUSED, Outcome, doubts, judge_each_way
+from fusenode.recognizers.activity.report import figures_table
 
 OTHER = {VIDEO: AUDIO, AUDIO: VIDEO}
 ANY_CONDITION = [OK, DARK, FROZEN, NOISY, SILENT]

@@ -5,8 +5,8 @@ import numpy as np
 from measure import DATA
 
 from fusenode.activity.training import train_classifier
-from fusenode.datasets.activity.cache import default_cache
-from fusenode.datasets.activity.data import embed_clips, list_clips
+from fusenode.recognizers.activity.cache import default_cache
+from fusenode.recognizers.activity.data import embed_clips, list_clips
 
 cv2.setNumThreads(1)
 

@@ -4,9 +4,9 @@ from itertools import takewhile
 
 import numpy as np
 
-from fusenode.activity.evidence import AUDIO, VIDEO
-from fusenode.activity.senses import Picture, Sound, observe
-from fusenode.datasets.media import read_pictures, read_sound
+from fusenode.activity.features.evidence import AUDIO, VIDEO
+from fusenode.activity.features.extractor import Picture, Sound, observe
+from fusenode.recognizers.media import read_pictures, read_sound
 
 LONGEST_S, NOISY_PICTURES_S, FRAME_NS, RATE_HZ = 30, 3, 10**8, 16_000
 SHAPE = (240, 320, 3)

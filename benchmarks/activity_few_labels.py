@@ -7,8 +7,8 @@ import numpy as np
 from activity_data import KNOWN, embedded, held_out, verdict_on
 from measure import print_table
 
-from fusenode.datasets.activity.backbones import load_backbones
-from fusenode.datasets.activity.evaluation import Outcome
+from fusenode.recognizers.activity.backbones import load_backbones
+from fusenode.recognizers.activity.evaluation import Outcome
 
 MODELS = 12
 SHOWN = (

@@ -17,10 +17,10 @@ from activity_data import (
 )
 from measure import print_table
 
-from fusenode.activity.evidence import VIDEO, Clip
-from fusenode.activity.senses import Picture, observe
-from fusenode.datasets.activity.backbones import load_backbones
-from fusenode.datasets.media import read_pictures
+from fusenode.activity.features.evidence import VIDEO, Clip
+from fusenode.activity.features.extractor import Picture, observe
+from fusenode.recognizers.activity.backbones import load_backbones
+from fusenode.recognizers.media import read_pictures
 
 FRAME_NS, PAN_FRAMES, MAX_FRAMES, FOLDS = 10**8, 20, 60, 6
 TASKS = (

@@ -12,11 +12,11 @@ from activity_data import UCF, embedded, held_out
 from measure import print_table
 
 from fusenode import ActivityRecognizer, train_activity
+from fusenode.activity.features.extractor import Picture
 from fusenode.activity.segments import Segmenter
-from fusenode.activity.senses import Picture
 from fusenode.activity.training import train_classifier
-from fusenode.datasets.activity.cache import default_cache
-from fusenode.datasets.activity.data import list_clips, read_stimuli
+from fusenode.recognizers.activity.cache import default_cache
+from fusenode.recognizers.activity.data import list_clips, read_stimuli
 
 FRAME_NS = 10**8
 

@@ -16,12 +16,12 @@ from bayesian_torch.layers import LinearFlipout, LinearReparameterization
 from measure import print_table, timed
 from transformers import AutoModel, WhisperFeatureExtractor
 
-from fusenode.activity.hearing import HOP_SAMPLES, RATE_HZ, log_mel, power_spectrogram
-from fusenode.activity.network import Layer, Network
-from fusenode.activity.sight import normalised
-from fusenode.datasets.activity.backbones import DEFAULT_AUDIO, DEFAULT_VIDEO, load_backbone
-from fusenode.datasets.activity.data import list_clips
-from fusenode.datasets.media import read_pictures, read_sound
+from fusenode.activity.bayesian.network import Layer, Network
+from fusenode.activity.features.audio import HOP_SAMPLES, RATE_HZ, log_mel, power_spectrogram
+from fusenode.activity.features.video import normalised
+from fusenode.recognizers.activity.backbones import DEFAULT_AUDIO, DEFAULT_VIDEO, load_backbone
+from fusenode.recognizers.activity.data import list_clips
+from fusenode.recognizers.media import read_pictures, read_sound
 from fusenode.sync.sound import Resampler
 
 torch.set_num_threads(1)

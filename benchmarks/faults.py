@@ -22,9 +22,9 @@ from usage import footprint
 import fusewire
 from fusenode.runtime.tracing import check_of
 from fusewire import keys, topics
-from fusewire.link import address_of
-from tests.capture.network import ModelCamera, Network, mediamtx, url_of
-from tests.harness import Node, eventually, free_port_pair, is_gone
+from fusewire.local.link import address_of
+from testbed.harness import Node, eventually, free_port_pair, is_gone
+from testbed.network_cameras import ModelCamera, Network, mediamtx, url_of
 
 LAUNCH = """
 listen = "127.0.0.1:{port}"

@@ -5,7 +5,9 @@ import csv
 
 import numpy as np
 from fusion_baseline import Selection
-from fusion_data import (
+
+from fusenode import ImageFusion
+from testbed.fusion_data import (
     FIXED_CAMERA_SETS,
     NOISE_SIGMAS,
     PAIRS,
@@ -14,9 +16,16 @@ from fusion_data import (
     read_frames,
     read_pairs,
 )
-from fusion_metrics import as_published, coverage, detail_error, flicker, grey, psnr_db, qabf, ssim
-
-from fusenode import ImageFusion
+from testbed.fusion_metrics import (
+    as_published,
+    coverage,
+    detail_error,
+    flicker,
+    grey,
+    psnr_db,
+    qabf,
+    ssim,
+)
 
 PANS_PX = {"still": (0.0, 0.0), "panning": (2.3, 0.6)}
 KNOWN_PICTURES = ("roadscene", "tno-stills", "m3svd-stairs", "m3svd-lake-pan")

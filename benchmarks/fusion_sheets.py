@@ -6,9 +6,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from fusion_data import FIXED_CAMERA_SETS, PAIRS, STILL_SETS, read_frames, read_pairs
 
 from fusenode import ImageFusion
+from testbed.fusion_data import FIXED_CAMERA_SETS, PAIRS, STILL_SETS, read_frames, read_pairs
 
 TILE = (480, 360)
 ROWS_PER_SHEET = 4

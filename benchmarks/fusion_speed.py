@@ -10,11 +10,11 @@ import time
 import cv2
 import numpy as np
 from fusion_baseline import Selection
-from fusion_metrics import grey
 
 from fusenode import ImageFusion
 from fusenode.capture.scene import Scene
 from fusenode.imaging.calibration import Calibration, resizing
+from testbed.fusion_metrics import grey
 
 SIZES = ((640, 512), (1920, 1080), (3840, 2160))
 IR_SIZE = (640, 512)

@@ -16,8 +16,6 @@ FUSENODE = str(Path(sys.executable).with_name("fusenode"))
 RATE_HZ = 30
 WARM_UP_FRAMES = 30
 
-sys.path.append(str(REPOSITORY))  # for the tests' cameras and networks
-
 
 def free_endpoint():
     with socket.socket() as probe:

@@ -15,7 +15,7 @@ import psutil
 from measure import FUSENODE, free_endpoint, running
 
 import fusewire
-from tests.capture.network import ModelCamera, Network, Pairs, mediamtx, url_of
+from testbed.network_cameras import ModelCamera, Network, Pairs, mediamtx, url_of
 
 PART = "camera+ir+mic"
 FRAMES_A_CUT = 20

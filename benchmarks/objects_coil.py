@@ -8,11 +8,12 @@ from measure import timed
 from objects_data import cluttered, coil, is_hit, roads
 from objects_sift import SiftBaseline
 
-from fusenode.datasets.objects.evaluation import view_error
-from fusenode.objects import ObjectFinder, ObjectModel, poses, train_objects
-from fusenode.objects.beliefs import Beliefs
-from fusenode.objects.network import Network
-from fusenode.objects.propagation import Particles
+from fusenode.objects import ObjectFinder, ObjectModel, train_objects
+from fusenode.objects.hierarchy import poses
+from fusenode.objects.hierarchy.beliefs import Beliefs
+from fusenode.objects.hierarchy.network import Network
+from fusenode.objects.hierarchy.propagation import Particles
+from fusenode.recognizers.objects.evaluation import view_error
 
 SCENES = 100
 SYMMETRIC = {"coil-100": {"obj2", "obj35"}, "coil-20": {"obj15", "obj17"}}

@@ -13,11 +13,11 @@ import numpy as np
 from measure import timed
 from objects_data import roads, write_linemod
 
-from fusenode.datasets.objects.data import read_examples, read_picture
-from fusenode.datasets.objects.evaluation import BoxScores
-from fusenode.datasets.objects.report import scores_table
-from fusenode.datasets.objects.tables import read_boxes
 from fusenode.objects import Detection, ObjectFinder, train_objects
+from fusenode.recognizers.objects.data import read_examples, read_picture
+from fusenode.recognizers.objects.evaluation import BoxScores
+from fusenode.recognizers.objects.report import scores_table
+from fusenode.recognizers.objects.tables import read_boxes
 
 
 class PatchesAlone(ObjectFinder):

@@ -5,9 +5,9 @@ import numpy as np
 from measure import DATA
 from objects_data import OBJECTS, car_crops, car_scenes
 
-from fusenode.datasets.media import read_pictures
 from fusenode.objects import Example, ObjectFinder, ObjectTracker, train_objects
 from fusenode.objects.boxes import overlap
+from fusenode.recognizers.media import read_pictures
 
 
 def curve(outcomes, count):

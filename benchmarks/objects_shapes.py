@@ -9,8 +9,8 @@ from objects_data import OBJECTS
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from fusenode.datasets.objects.clouds import read_cloud
 from fusenode.objects import Cloud, ShapeFinder, train_shapes
+from fusenode.recognizers.objects.clouds import read_cloud
 
 
 def searched(shape, scene):

@@ -15,11 +15,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 from fusion_baseline import Selection
-from fusion_data import read_pairs
 from measure import FUSENODE, WARM_UP_FRAMES, free_endpoint, print_latencies, running, ticks
 
 import fusenode
 import fusewire
+from testbed.fusion_data import read_pairs
 
 FRAMES, ROUNDS = 150, 3
 

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from fusion_data import PAIRS, read_pairs
 from measure import timed
 
 from fusenode.capture.scene import Scene
@@ -21,6 +20,7 @@ from fusenode.imaging.calibration import resizing, size_of
 from fusenode.imaging.registration import Aligner, RegistrationError, calibrate
 from fusenode.imaging.registration.geometry import Overlap, centre_of, similarity
 from fusenode.imaging.registration.overlay import draw_overlay
+from testbed.fusion_data import PAIRS, read_pairs
 
 # Each set, and the step between the frames that are taken from it.
 REGISTERED = {

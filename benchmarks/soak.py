@@ -14,14 +14,14 @@ from measure import print_table
 from usage import footprint
 
 from fusenode.capture.simulator import SimulatedCamera
-from fusenode.parts import Clock
+from fusenode.core.parts import Clock
 from fusenode.runtime.loading import make_part
 from fusenode.runtime.offline.runners import InOrder
 from fusenode.runtime.planning.launch import Launch
 from fusenode.runtime.planning.plan import plan_workers
 from fusewire import Image, topics
-from tests.capture.network import ModelCamera, Network, mediamtx, url_of
-from tests.harness import Node, until
+from testbed.harness import Node, until
+from testbed.network_cameras import ModelCamera, Network, mediamtx, url_of
 
 ROWS = 6
 HEADS = "Processes", "Threads", "Descriptors", "Memory MB"

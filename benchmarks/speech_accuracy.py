@@ -9,9 +9,9 @@ from measure import print_row
 from speech_data import GRID, NOISES, OTHERS, RATE_HZ, Pocketsphinx, arguments, clips, noise
 
 from fusenode import SpeechModel, SpeechRecognizer
-from fusenode.datasets.media import Sound, read_pictures
-from fusenode.datasets.speech.evaluation import Tally, evaluate_speech, words_heard
-from fusenode.datasets.speech.labels import read_labels
+from fusenode.recognizers.media import Sound, read_pictures
+from fusenode.recognizers.speech.evaluation import Tally, evaluate_speech, words_heard
+from fusenode.recognizers.speech.labels import read_labels
 
 SNRS_DB = (18, 12, 6, 0, -6)
 FACE_PX = 143  # the detector's box in a GRID frame

@@ -11,14 +11,14 @@ from measure import print_row
 from speech_data import GRID, RATE_HZ, arguments, noise
 
 from fusenode import SpeechModel, read_speech_clips
-from fusenode.datasets.media import Sound
-from fusenode.datasets.speech.evaluation import Tally
-from fusenode.progress import no_progress
-from fusenode.speech import hmms, training
-from fusenode.speech.corpus import Corpus, analyse
-from fusenode.speech.lips import fit_lip_mixtures, score_spread
-from fusenode.speech.network import build_network
-from fusenode.speech.search import Search
+from fusenode.core.progress import no_progress
+from fusenode.recognizers.media import Sound
+from fusenode.recognizers.speech.evaluation import Tally
+from fusenode.speech.decoding.network import build_network
+from fusenode.speech.decoding.search import Search
+from fusenode.speech.word_models import hmms, training
+from fusenode.speech.word_models.corpus import Corpus, analyse
+from fusenode.speech.word_models.video_stream import fit_lip_mixtures, score_spread
 
 SNRS_DB = (0, 6, 12, 18)
 AUDIO_WEIGHTS = (0.3, 0.5, 0.7, 0.9)

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from measure import DATA, GRAMMAR
 
-from fusenode.datasets.media import read_sound
-from fusenode.datasets.speech.evaluation import Noise
-from fusenode.datasets.speech.labels import read_labels
+from fusenode.recognizers.media import read_sound
+from fusenode.recognizers.speech.evaluation import Noise
+from fusenode.recognizers.speech.labels import read_labels
 
 SPEECH = DATA / "av-speech"
 GRID, OTHERS = SPEECH / "grid-s1", SPEECH / "grid-other-speakers"

@@ -12,9 +12,9 @@ from measure import GRAMMAR, print_row
 from speech_data import GRID, OTHERS, RATE_HZ, Pocketsphinx, clips, noise
 
 from fusenode import SpeechRecognizer, build_speech, read_grammar, recognize_speech
-from fusenode.datasets.media import read_pictures
-from fusenode.datasets.speech.evaluation import Tally, words_heard
-from fusenode.datasets.speech.labels import read_labels
+from fusenode.recognizers.media import read_pictures
+from fusenode.recognizers.speech.evaluation import Tally, words_heard
+from fusenode.recognizers.speech.labels import read_labels
 
 CLIP_S = 3
 BABBLE = noise("coffee-shop")

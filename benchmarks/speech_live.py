@@ -16,8 +16,8 @@ from measure import print_row
 from speech_data import GRID, RATE_HZ, clips
 from usage import cpu_s
 
-from fusenode.datasets.speech.evaluation import Tally
-from tests.harness import Node, Process, eventually
+from fusenode.recognizers.speech.evaluation import Tally
+from testbed.harness import Node, Process, eventually
 
 
 def sound_server(home):

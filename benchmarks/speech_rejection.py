@@ -11,8 +11,8 @@ from measure import print_row
 from speech_data import GRID, NOISES, RATE_HZ, SPEECH, arguments, clips, noise
 
 from fusenode import SpeechRecognizer
-from fusenode.datasets.media import Sound, read_pictures, read_sound
-from fusenode.datasets.speech.labels import read_word_times
+from fusenode.recognizers.media import Sound, read_pictures, read_sound
+from fusenode.recognizers.speech.labels import read_word_times
 from fusenode.sync.sound import Resampler
 
 VOICES = ("en-gb", "en-us", "en-gb-scotland", "en-gb-x-rp", "en-us+f3", "en-gb+f2")

@@ -10,8 +10,8 @@ from measure import DATA, print_row, timed
 from speech_data import GRID, RATE_HZ, Pocketsphinx, arguments, clips
 
 from fusenode import SpeechRecognizer
-from fusenode.datasets.media import read_pictures
-from fusenode.datasets.speech.labels import read_word_times
+from fusenode.recognizers.media import read_pictures
+from fusenode.recognizers.speech.labels import read_word_times
 
 BLOCK = RATE_HZ // 50
 

@@ -4,11 +4,11 @@ import time
 
 import cv2
 import numpy as np
-from fusion_data import PAIRS
 
 from fusenode.capture.scene import Scene
 from fusenode.imaging.thermal import ThermalConditioner, ThermalSettings
 from fusenode.imaging.thermal.palettes import COLOUR_PALETTES, colours
+from testbed.fusion_data import PAIRS
 
 ROUNDS = 30
 

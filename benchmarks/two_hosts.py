@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from measure import print_table
 
-from tests.hosts.cable import BEACON, Cable, wrong_clock
+from testbed.cable import BEACON, Cable, wrong_clock
 
 RIG = """
 sources.beacon.use = "beacon:Beacon"

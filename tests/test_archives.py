@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fusenode.archives import pack_arrays, unpack_arrays
+from fusenode.core.archives import pack_arrays, unpack_arrays
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import subprocess
 
-from tests.harness import python_command
-from tests.needs import REPOSITORY, shared_data
+from testbed.harness import python_command
+from testbed.needs import REPOSITORY, shared_data
 
 NEEDS_PYTORCH = "activity_torch"
 

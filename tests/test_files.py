@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fusenode import InputError
-from fusenode.files import lines_of, replacing
+from fusenode.core.files import lines_of, replacing
 
 
 def test_a_failed_write_leaves_the_old_file_alone(tmp_path):

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from tests.harness import python_command
+from testbed.harness import python_command
 
 HEAVY = {"av", "cv2", "fusenode", "msgpack", "numba", "numpy", "pydantic", "scipy", "zmq"}
 HOST = "fusenode.runtime.part.main"
@@ -16,15 +16,15 @@ HOST = "fusenode.runtime.part.main"
         ("fusenode.cli.main", "fusenode"),
         ("fusenode.runtime.supervising.supervisor", "fusenode msgpack numpy pydantic zmq"),
         (
-            f"{HOST}, fusenode.capture.media, fusenode.capture.command",
+            f"{HOST}, fusenode.capture.files.media, fusenode.capture.devices.command",
             "av fusenode msgpack numpy zmq",
         ),
         (
-            f"{HOST}, fusenode.capture.camera, fusenode.workers.alignment",
+            f"{HOST}, fusenode.capture.devices.camera, fusenode.workers.alignment",
             "cv2 fusenode msgpack numpy zmq",
         ),
-        ("fusenode.outputs.files", "cv2 fusenode numpy"),
-        (f"{HOST}, fusenode.capture.microphone", "fusenode msgpack numpy zmq"),
+        ("fusenode.media.picture_output", "cv2 fusenode numpy"),
+        (f"{HOST}, fusenode.capture.devices.microphone", "fusenode msgpack numpy zmq"),
     ],
 )
 def test_each_role_imports_only_what_it_needs(modules, allowed):

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tests.harness import Node, free_endpoint, python_command
-from tests.needs import REPOSITORY, missing, program
+from testbed.harness import Node, free_endpoint, python_command
+from testbed.needs import REPOSITORY, missing, program
 
 pytestmark = pytest.mark.timeout(600)
 

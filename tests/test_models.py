@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from fusenode import Calibration, InputError
-from fusenode.models import load_model, model_kind, save_model
+from fusenode.core.models import load_model, model_kind, save_model
 
 
 def save(path, value=1):

@@ -6,8 +6,8 @@ import pwd
 import subprocess
 import textwrap
 
-from tests.harness import python_command
-from tests.needs import missing
+from testbed.harness import python_command
+from testbed.needs import missing
 
 STRANGER = "nobody"
 

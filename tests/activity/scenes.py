@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 
 from fusenode import ActivityModel
-from fusenode.activity.backbone import Backbone, Backbones
-from fusenode.activity.evidence import Clip
-from fusenode.activity.senses import Picture, Sound, observe
+from fusenode.activity.features.backbone import Backbone, Backbones
+from fusenode.activity.features.evidence import Clip
+from fusenode.activity.features.extractor import Picture, Sound, observe
 from fusenode.activity.training import train_classifier
-from fusenode.datasets.activity.graph import INPUT, Graph
-from tests.harness import texture, write_video
+from fusenode.recognizers.activity.graph import INPUT, Graph
+from testbed.harness import texture, write_video
 
 RATE_HZ, FRAME_HZ = 8000, 10
 # The tint (BGR), the drift in pixels a frame, and the pitch in Hz.

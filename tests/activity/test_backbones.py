@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
-from fusenode import InputError, extras, recognize_activity, train_activity
-from fusenode.activity.backbone import Backbone, Backbones
-from fusenode.activity.senses import Sound, check_backbones, observe
-from fusenode.datasets.activity.backbones import load_backbone, load_backbones
-from fusenode.datasets.activity.graph import INPUT, Graph
+from fusenode import InputError, recognize_activity, train_activity
+from fusenode.activity.features.backbone import Backbone, Backbones
+from fusenode.activity.features.extractor import Sound, check_backbones, observe
+from fusenode.core import extras
+from fusenode.recognizers.activity.backbones import load_backbone, load_backbones
+from fusenode.recognizers.activity.graph import INPUT, Graph
+from testbed.needs import missing, shared_data
 from tests.activity.scenes import backbones
-from tests.needs import missing, shared_data
 
 
 def test_the_default_backbones_learn_real_activities_from_four_clips_each(tmp_path):

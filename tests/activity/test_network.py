@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax, softmax
 
-from fusenode.activity.network import Layer, Network, fit_network
-from fusenode.activity.uncertainty import Belief
+from fusenode.activity.bayesian.network import Layer, Network, fit_network
+from fusenode.activity.bayesian.uncertainty import Belief
 
 
 def random_network(rng, sizes, method):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fusenode import ActivityRecognizer, InputError
-from fusenode.activity.backbone import Backbone
+from fusenode.activity.features.backbone import Backbone
 from tests.activity.scenes import ACTIVITIES, STRANGE, footage, model, stimuli
 
 

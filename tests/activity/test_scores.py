@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fusenode.activity import scores
-from fusenode.activity.uncertainty import Belief, avu, best_avu_threshold
+from fusenode.activity.bayesian.uncertainty import Belief, avu, best_avu_threshold
 
 LEVELS = st.lists(st.integers(1, 6).map(float), min_size=1, max_size=12).map(np.array)
 

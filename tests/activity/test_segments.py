@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fusenode.activity.classifier import Verdict
-from fusenode.activity.evidence import OK, VIDEO, Observation
+from fusenode.activity.features.evidence import OK, VIDEO, Observation
 from fusenode.activity.segments import Segmenter
 
 

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from fusenode.capture import v4l2
+from fusenode.capture.devices import v4l2
 
 CAPTURE, METADATA, STREAMING, IO_MC = 0x1, 0x80_0000, 0x400_0000, 0x2000_0000
 

@@ -11,16 +11,16 @@ import numpy as np
 import pytest
 from rosbags import rosbag1
 
-from fusenode.capture.bag import BagPictures, BagSound
+from fusenode.capture.files.bag import BagPictures, BagSound
 from fusenode.capture.kinds import Kind, kind_of
-from fusenode.errors import InputError
-from fusenode.parts import Clock
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Clock
 from fusewire import Audio, Image, Packet
 from fusewire.ros import cdr, types
 from fusewire.ros.serial import serialize
+from testbed.harness import Node, error_of, fusenode, take, texture, write_video
+from testbed.needs import shared_data
 from tests.capture.bags import write_bag
-from tests.harness import Node, error_of, fusenode, take, texture, write_video
-from tests.needs import shared_data
 from tests.recording.recordings import record, rig
 
 MS, S = 10**6, 10**9

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from fusenode import Clock, InputError
-from fusenode.capture.camera import Camera
+from fusenode.capture.devices.camera import Camera
 from tests.capture.kernel import LEPTON, WEBCAM, Kernel, fourcc
 
 

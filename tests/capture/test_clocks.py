@@ -9,7 +9,7 @@ from fusenode import Clock
 from fusenode.runtime.loading import make_part
 from fusenode.runtime.planning.launch_file import read_launch
 from fusenode.runtime.planning.plan import plan
-from tests.harness import numbered_frames, write_images, write_video
+from testbed.harness import numbered_frames, write_images, write_video
 from tests.recording.recordings import record, rig
 
 

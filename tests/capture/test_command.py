@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from fusenode import Clock, InputError
-from fusenode.capture.command import Command
+from fusenode.capture.devices.command import Command
 from fusenode.runtime.planning.launch_file import find_launch_file, read_launch
-from tests.harness import python_command
-from tests.needs import program
+from testbed.harness import python_command
+from testbed.needs import program
 
 RAW = """
     import sys, numpy as np
@@ -74,7 +74,7 @@ def test_mistakes_name_their_remedy(command, options, reason):
 
 
 def test_a_command_that_closes_its_output_and_runs_on_is_an_error(monkeypatch):
-    monkeypatch.setattr("fusenode.capture.command._EXIT_WAIT_S", 0.01)
+    monkeypatch.setattr("fusenode.capture.devices.command._EXIT_WAIT_S", 0.01)
     command = ["sh", "-c", "head -c 96 /dev/zero; exec sleep 2 >&-"]
     with pytest.raises(InputError, match="runs on"):
         list(Command("a", command, size=(8, 6), format="gray").read(Clock()))
@@ -82,7 +82,7 @@ def test_a_command_that_closes_its_output_and_runs_on_is_an_error(monkeypatch):
 
 @pytest.mark.parametrize("frames", [0, 3])
 def test_a_command_that_hangs_is_an_error(frames, monkeypatch):
-    monkeypatch.setattr("fusenode.capture.command.SILENCE_S", 0.5)
+    monkeypatch.setattr("fusenode.capture.devices.command.SILENCE_S", 0.5)
     hanging = ["sh", "-c", f"head -c {48 * frames} /dev/zero; sleep 3"]
     with pytest.raises(InputError, match="was silent for"):
         list(Command("a", hanging, size=(8, 6), format="gray").read(Clock()))

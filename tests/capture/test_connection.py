@@ -2,8 +2,8 @@ import threading
 from types import SimpleNamespace
 
 from fusenode import Clock
-from fusenode.capture import connection
-from fusenode.capture.failures import Down
+from fusenode.capture.network import connection
+from fusenode.capture.network.failures import Down
 
 
 def test_neither_a_slow_start_nor_the_end_of_a_long_session_is_a_hang(monkeypatch):

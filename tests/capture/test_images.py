@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from fusenode import Clock, InputError
-from fusenode.capture.images import ImageFiles, list_images
-from tests.harness import texture, write_images
-from tests.needs import shared_data
+from fusenode.capture.files.images import ImageFiles, list_images
+from testbed.harness import texture, write_images
+from testbed.needs import shared_data
 
 
 def read(source, topic="camera/image", **options):

@@ -7,13 +7,13 @@ import types
 import pytest
 
 from fusenode import InputError
-from fusenode.capture import alsa, inventory, microphone, v4l2
-from fusenode.capture.camera import Camera
+from fusenode.capture.devices import alsa, inventory, microphone, v4l2
+from fusenode.capture.devices.camera import Camera
 from fusenode.cli import devices
 from fusenode.runtime.planning.launch_file import read_launch
 from fusenode.runtime.planning.plan import plan
+from testbed.harness import error_of, fusenode
 from tests.capture.kernel import CAPTURE, IO_MC, LEPTON, WEBCAM, Kernel, Model
-from tests.harness import error_of, fusenode
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from fusenode import Clock, InputError
-from fusenode.capture.media import AudioFile, VideoFile
-from tests.harness import numbered_frames, texture, write_video
-from tests.needs import program
+from fusenode.capture.files.media import AudioFile, VideoFile
+from testbed.harness import numbered_frames, texture, write_video
+from testbed.needs import program
 
 
 def pictures(path, topic="camera/image"):

@@ -11,9 +11,9 @@ import types
 import numpy as np
 import pytest
 
-from fusenode.capture import microphone
-from tests.harness import Node, Process, error_of, eventually, fusenode, take, until
-from tests.needs import program
+from fusenode.capture.devices import microphone
+from testbed.harness import Node, Process, error_of, eventually, fusenode, take, until
+from testbed.needs import program
 
 TONES_HZ = (300, 500, 700, 900)
 LAYOUT = "channels=4 channel_map=front-left,front-right,rear-left,rear-right"

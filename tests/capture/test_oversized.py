@@ -10,15 +10,15 @@ import numpy as np
 import pytest
 
 from fusenode import Clock, InputError
-from fusenode.capture.command import Command
-from fusenode.capture.connection import Connection
-from fusenode.capture.decoding import decode_packet
-from fusenode.capture.media import AudioFile, VideoFile
-from fusenode.capture.packets import PacketDecoder
+from fusenode.capture.devices.command import Command
+from fusenode.capture.files.media import AudioFile, VideoFile
+from fusenode.capture.network.connection import Connection
 from fusenode.hosts import coding
+from fusenode.media.decoding import decode_packet
+from fusenode.media.packets import PacketDecoder
 from fusewire import Packet, WireError
+from testbed.harness import python_command
 from tests import oversized
-from tests.harness import python_command
 
 CODED = {
     "mjpeg": (oversized.good(".jpg"), oversized.jpeg()),
@@ -27,9 +27,9 @@ CODED = {
 READ_EACH = """
     import pathlib, re, sys
     from fusenode import Clock, InputError
-    from fusenode.capture.images import ImageFiles
+    from fusenode.capture.files.images import ImageFiles
     from fusenode.capture.kinds import is_still
-    from fusenode.capture.media import VideoFile
+    from fusenode.capture.files.media import VideoFile
     for path in sys.argv[1:]:
         try:
             source = ImageFiles if is_still(pathlib.Path(path)) else VideoFile

@@ -1,8 +1,8 @@
 import pytest
 
 from fusenode import InputError
-from fusenode.capture.pairs import read_pairs
-from tests.harness import numbered_frames, write_images, write_video
+from fusenode.capture.files.pairs import read_pairs
+from testbed.harness import numbered_frames, write_images, write_video
 
 
 def folders(tmp_path, visible_names, ir_names):

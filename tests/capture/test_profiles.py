@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from fusenode.capture.profiles import PROFILES, profile_for
-from fusenode.errors import InputError
-from tests.needs import shared_data
+from fusenode.core.errors import InputError
+from testbed.needs import shared_data
 
 
 def counts(width, height, level=29500):

@@ -4,7 +4,7 @@ import pytest
 
 from fusenode.capture.scene import KELVIN_PER_COUNT, Scene
 from fusenode.capture.scene.cameras import IR_NOISE_KELVIN, VISIBLE_NOISE_LEVELS
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 
 RATE_HZ = 16000
 

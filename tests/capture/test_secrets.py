@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fusenode import InputError
-from fusenode.capture.secrets import Secrets
-from fusenode.capture.urls import Url
+from fusenode.core.secrets import Secrets
+from fusenode.core.urls import Url
 from fusenode.runtime.planning.launch_file import read_launch
 from fusenode.runtime.planning.plan import plan
-from tests.capture.network import ModelCamera, Network, url_of
-from tests.harness import Node, error_of, fusenode, take
+from testbed.harness import Node, error_of, fusenode, take
+from testbed.network_cameras import ModelCamera, Network, url_of
 
 PASSWORD = "hunter2 p@ss/w#r?d%41&=é:'hunter3"
 PARTS = """

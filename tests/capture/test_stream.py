@@ -15,10 +15,12 @@ import pytest
 
 import fusewire
 from fusenode import Clock, InputError, Source
-from fusenode.capture import connection
-from fusenode.capture.packets import PacketDecoder
-from fusenode.capture.stream import NetworkCamera
-from tests.capture.network import (
+from fusenode.capture.network import connection
+from fusenode.capture.network.stream import NetworkCamera
+from fusenode.media.packets import PacketDecoder
+from testbed.harness import Node, Process, error_of, eventually, free_port, take, until
+from testbed.needs import program
+from testbed.network_cameras import (
     BEEP_EVERY,
     RATE_HZ,
     ModelCamera,
@@ -30,8 +32,6 @@ from tests.capture.network import (
     number_in,
     url_of,
 )
-from tests.harness import Node, Process, error_of, eventually, free_port, take, until
-from tests.needs import program
 
 CAMERA, IR, MIC = "camera/image", "ir/image", "mic/audio"
 FFMPEG_CAMERA = (

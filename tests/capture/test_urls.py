@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fusenode.capture.urls import Url, without_secrets
-from tests.capture.network import ModelCamera, Network, url_of
-from tests.harness import Node, error_of, free_port, take
+from fusenode.core.urls import Url, without_secrets
+from testbed.harness import Node, error_of, free_port, take
+from testbed.network_cameras import ModelCamera, Network, url_of
 
 PASSWORD = "hunter2 p@ss/w#r?d%&é:hunter3"
 QUERY = "?token=hunter4@hunter5"

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from fusenode import InputError, evaluate_activity
-from fusenode.activity.backbone import Backbone
-from fusenode.datasets.activity.data import embed_clips, list_clips, read_stimuli
+from fusenode.activity.features.backbone import Backbone
+from fusenode.recognizers.activity.data import embed_clips, list_clips, read_stimuli
+from testbed.harness import Node, error_of, fusenode, write_video
 from tests.activity.scenes import ACTIVITIES, STRANGE, backbones, model, write_clip
-from tests.harness import Node, error_of, fusenode, write_video
 from tests.recording.recordings import read
 
 

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from fusenode.cli import calibrate
 from fusenode.cli.main import app
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration, project
 from tests.imaging.registration.rigs import error_px, film, mount, scene
 

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 from fusenode import Calibration, Clock, ImageFusion
-from fusenode.capture.media import VideoFile
-from tests.harness import error_of, fusenode, texture, write_images, write_video
-from tests.needs import shared_data
+from fusenode.capture.files.media import VideoFile
+from testbed.harness import error_of, fusenode, texture, write_images, write_video
+from testbed.needs import shared_data
 
 
 def fuse(*arguments):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.harness import Node, error_of, fusenode
+from testbed.harness import Node, error_of, fusenode
 
 
 @pytest.fixture(scope="module")

@@ -9,13 +9,13 @@ from typer.testing import CliRunner
 
 from fusenode import Cloud, InputError, ObjectFinder, evaluate_objects, recognize_objects
 from fusenode.cli.main import app
-from fusenode.datasets.objects.clouds import read_cloud
-from fusenode.datasets.objects.data import read_examples
-from fusenode.datasets.objects.tables import read_poses
-from fusenode.models import save_model
-from fusenode.workers.objects import ObjectsWorker
+from fusenode.core.models import save_model
+from fusenode.recognizers.objects.clouds import read_cloud
+from fusenode.recognizers.objects.data import read_examples
+from fusenode.recognizers.objects.tables import read_poses
+from fusenode.recognizers.objects.worker import ObjectsWorker
 from fusewire import Event, Image, topics
-from tests.harness import Node, error_of, fusenode, write_images
+from testbed.harness import Node, error_of, fusenode, write_images
 from tests.objects import things
 from tests.objects.things import clutter, placed, thing
 

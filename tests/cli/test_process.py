@@ -10,7 +10,7 @@ import pytest
 
 from fusenode.recording.writer import RecordingWriter
 from fusewire import Hypothesis
-from tests.harness import Process, error_of, free_port, fusenode
+from testbed.harness import Process, error_of, free_port, fusenode
 from tests.recording.recordings import NODE, START_NS, read, record, rig
 
 # A recording's length tells this worker which one it has. Files beside it order its misdeeds.

@@ -10,10 +10,10 @@ import pytest
 from fusenode import Calibration
 from fusenode.workers.fusion import FusionWorker
 from fusewire import topics
+from testbed.harness import Node, error_of, eventually, fusenode, take, texture, until, write_images
+from testbed.needs import program
 from tests.activity.scenes import model as activity_model
 from tests.activity.scenes import write_clip
-from tests.harness import Node, error_of, eventually, fusenode, take, texture, until, write_images
-from tests.needs import program
 from tests.objects.things import clutter, placed, thing
 from tests.recording.recordings import read, rig
 

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from fusenode import Calibration, Example, InputError, ObjectModel, train_objects
-from fusenode.models import model_kind, save_model
+from fusenode.core.models import model_kind, save_model
+from testbed.harness import error_of, write_images
 from tests.cli.test_objects import output_of
-from tests.harness import error_of, write_images
 from tests.objects.things import thing
 from tests.speech import grid
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from fusenode import Clock, ImageFusion
-from fusenode.capture.media import VideoFile
+from fusenode.capture.files.media import VideoFile
 from fusenode.recording.reader import own_recording
 from fusenode.recording.replay import excerpt, span_ns
 from fusewire import Health
-from tests.harness import Node, error_of, fusenode, take, until
-from tests.needs import REPOSITORY, shared_data
+from testbed.harness import Node, error_of, fusenode, take, until
+from testbed.needs import REPOSITORY, shared_data
 from tests.recording.recordings import PERIOD_NS, START_NS, read, record, rig
 
 WAIT = ["--wait-for", "fused/image"]

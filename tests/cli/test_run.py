@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import fusenode
-from fusenode.capture.pairs import read_pairs
+from fusenode.capture.files.pairs import read_pairs
 from fusenode.capture.scene import Scene
-from tests.harness import (
+from testbed.harness import (
     Node,
     Process,
     error_of,
@@ -19,7 +19,7 @@ from tests.harness import (
     write_images,
     write_video,
 )
-from tests.needs import REPOSITORY, program, shared_data
+from testbed.needs import REPOSITORY, program, shared_data
 
 WAIT = ["--wait-for", "fused/image"]
 

@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from fusenode.datasets.media import sound_blocks
-from fusenode.workers.speech import SpeechWorker
-from tests.harness import Node, error_of, fusenode, until
-from tests.needs import shared_data
+from fusenode.recognizers.media import sound_blocks
+from fusenode.recognizers.speech.worker import SpeechWorker
+from testbed.harness import Node, error_of, fusenode, until
+from testbed.needs import shared_data
 from tests.speech import grid
 
 

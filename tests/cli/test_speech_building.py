@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from tests.harness import Node, error_of, fusenode, python_command
-from tests.needs import shared_data
+from testbed.harness import Node, error_of, fusenode, python_command
+from testbed.needs import shared_data
 from tests.speech import grid
 
 

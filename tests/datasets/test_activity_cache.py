@@ -1,7 +1,7 @@
 import numpy as np
 
-from fusenode.activity.evidence import AUDIO, OK, VIDEO, Observation
-from fusenode.datasets.activity.cache import load, store
+from fusenode.activity.features.evidence import AUDIO, OK, VIDEO, Observation
+from fusenode.recognizers.activity.cache import load, store
 
 
 def test_observations_come_back_as_they_were_stored(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 from fusenode import InputError
-from fusenode.datasets.speech.labels import read_labels, read_word_times
+from fusenode.recognizers.speech.labels import read_labels, read_word_times
 
 CLEAN = "file\ttranscript\tsplit\nclips/a.wav\tgo left\ttrain\nclips/b.wav\tstop\ttest\n"
 

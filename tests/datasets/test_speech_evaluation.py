@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from fusenode.datasets.media import Sound
-from fusenode.datasets.speech.evaluation import Noise, word_errors
-from tests.needs import shared_data
+from fusenode.recognizers.media import Sound
+from fusenode.recognizers.speech.evaluation import Noise, word_errors
+from testbed.needs import shared_data
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from fusewire import Audio, Health, Hypothesis, Image, Packet, WireError, codec
 from fusewire.directory import Directory, Listing
 from fusewire.endpoint import Endpoint
-from fusewire.memory import Address
+from fusewire.local.memory import Address
 
 ENVELOPE = {"id": 1, "revision": 0, "final": True, "start_ns": 0, "end_ns": 1, "confidence": 0.5}
 DIRECTORY = Directory("tcp://127.0.0.1:1", Address(1, 2, "a"), {"a/image": Listing("image")})

@@ -10,8 +10,8 @@ import zmq
 
 import fusewire
 from fusewire import Hypothesis, Image, Publisher, Subscriber, WireError, codec
-from tests.harness import eventually, free_port_pair
-from tests.needs import ipv6_loopback
+from testbed.harness import eventually, free_port_pair
+from testbed.needs import ipv6_loopback
 
 HEADER = {"v": 1, "kind": "image", "stamp_ns": 5, "epoch": 1, "seq": 0}
 HEADER |= {"shape": [2, 3], "dtype": "uint8", "encoding": "mono8"}

@@ -1,7 +1,7 @@
 import subprocess
 
 import fusewire
-from tests.harness import python_command
+from testbed.harness import python_command
 
 
 def loaded_by(statement):
@@ -11,7 +11,13 @@ def loaded_by(statement):
 
 def test_each_caller_loads_only_what_it_uses():
     assert "numpy" not in loaded_by("import fusewire.keys_cli")
-    unused = {"asyncio", "hashlib", "fusewire.gateway", "fusewire.outlet", "fusewire.ros"}
+    unused = {
+        "asyncio",
+        "hashlib",
+        "fusewire.gateway.server",
+        "fusewire.local.outlet",
+        "fusewire.ros",
+    }
     assert not unused & (loaded_by("from fusewire import Subscriber") - loaded_by("import numpy"))
 
 

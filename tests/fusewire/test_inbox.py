@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fusewire import Audio, Hypothesis, Image
-from fusewire.inbox import MAX_QUEUED, Inbox
-from fusewire.inlet import Delivery
+from fusewire.local.inlet import Delivery
+from fusewire.subscribing.inbox import MAX_QUEUED, Inbox
 
 
 def image(seq, topic="picture", epoch=0):

@@ -10,8 +10,8 @@ import zmq
 
 import fusewire
 from fusewire import Event, Network, Publisher, Subscriber, WireError, codec, control, keys
-from tests.harness import eventually, free_port_pair, python_command, until
-from tests.needs import missing
+from testbed.harness import eventually, free_port_pair, python_command, until
+from testbed.needs import missing
 
 
 @pytest.fixture

@@ -9,12 +9,14 @@ import pytest
 
 import fusewire
 from fusewire import Event, Publisher, codec
-from fusewire.local_users import LocalUsers, group_name_of, owner_of_peer
-from tests.harness import eventually
-from tests.needs import ipv6_loopback
+from fusewire.gateway.local_users import LocalUsers, group_name_of, owner_of_peer
+from testbed.harness import eventually
+from testbed.needs import ipv6_loopback
 from tests.users import STRANGER, run_as_stranger, sockets_of_stranger
 
-IMPORTS = "import encodings.idna, fusewire.subscriber, fusewire.control, fusewire.local_users"
+IMPORTS = (
+    "import encodings.idna, fusewire.subscriber, fusewire.control, fusewire.gateway.local_users"
+)
 LISTENER = """
     try:
         print(fusewire.read_directory(sys.argv[1], float(sys.argv[2])).finished)

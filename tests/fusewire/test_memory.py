@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 
 from fusewire import Gateway, Image, Publisher, Subscriber
-from tests.harness import free_endpoint
+from testbed.harness import free_endpoint
 
 
 def test_shared_frames_have_no_name_that_a_logout_or_a_small_dev_shm_could_reach():

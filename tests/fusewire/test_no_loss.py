@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 import fusewire
-from fusewire import Audio, Hypothesis, Image, Publisher, Subscriber, fetcher
+from fusewire import Audio, Hypothesis, Image, Publisher, Subscriber
 from fusewire.endpoint import Endpoint
-from tests.capture.network import Network as Cable
-from tests.harness import Process, eventually, free_endpoint, free_port_pair, python_command, take
+from fusewire.subscribing import fetcher
+from testbed.harness import Process, eventually, free_endpoint, free_port_pair, python_command, take
+from testbed.network_cameras import Network as Cable
 
 KINDS = {"a/image": Image, "a/audio": Audio, "a/hypothesis": Hypothesis}
 READER = """

@@ -1,6 +1,6 @@
 import numpy as np
 
-from fusewire.pool import ArrayPool
+from fusewire.local.pool import ArrayPool
 
 
 def test_memory_is_reused_once_the_array_is_gone():

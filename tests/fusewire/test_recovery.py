@@ -4,10 +4,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fusewire import Audio, Hypothesis, codec, history
-from fusewire.history import History, Position
-from fusewire.inlet import Delivery
-from fusewire.recovery import Recovery
+from fusewire import Audio, Hypothesis, codec
+from fusewire.gateway import history
+from fusewire.gateway.history import History, Position
+from fusewire.local.inlet import Delivery
+from fusewire.subscribing.recovery import Recovery
 
 
 def hypothesis(number, final, epoch, seq):

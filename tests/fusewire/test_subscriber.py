@@ -14,9 +14,9 @@ import pytest
 import fusewire
 from fusewire import Audio, Image, Publisher, Subscriber, WireError, codec
 from fusewire.directory import Directory
-from fusewire.link import WINDOW
-from fusewire.memory import Address
-from tests.harness import Process, eventually, free_endpoint, python_command
+from fusewire.local.link import WINDOW
+from fusewire.local.memory import Address
+from testbed.harness import Process, eventually, free_endpoint, python_command
 
 TOPIC = "test/image"
 FLOOD = """
@@ -284,7 +284,7 @@ def test_lockstep_waits_for_a_slow_subscriber_but_not_for_ever(endpoint, monkeyp
         for number in range(40):
             publisher.publish(frame(number))
 
-    monkeypatch.setattr(fusewire.outlet, "LOCKSTEP_PATIENCE_S", 2)
+    monkeypatch.setattr(fusewire.local.outlet, "LOCKSTEP_PATIENCE_S", 2)
     with (
         Publisher({TOPIC: Image}, endpoint=endpoint, lockstep=True) as publisher,
         ready_subscriber(endpoint) as slow,

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from fusenode.hosts import coding
 from fusewire import Image, codec
 from fusewire.messages import ENCODINGS
-from tests.harness import texture
+from testbed.harness import texture
 
 
 def over_the_wire(image, lossy):

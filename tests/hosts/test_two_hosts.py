@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from tests.harness import fusenode
-from tests.hosts.cable import BEACON, Cable, wrong_clock
+from testbed.cable import BEACON, Cable, wrong_clock
+from testbed.harness import fusenode
 
 RIGS = """
 sources.beacon.use = "beacon:Beacon"

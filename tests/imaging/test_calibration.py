@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration, Lens, project, resizing
 
 HOMOGRAPHY = [[3, 0.1, 70], [-0.1, 3, 60], [1e-4, 0, 1]]

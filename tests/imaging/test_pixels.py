@@ -5,7 +5,7 @@ import pytest
 from fusenode.imaging.pixels import VisibleScale, as_visible
 from fusenode.workers.fusion import FusionWorker
 from fusewire import Image
-from tests.harness import texture
+from testbed.harness import texture
 
 
 @pytest.mark.parametrize("bits", [8, 10, 12, 16])

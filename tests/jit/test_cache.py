@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from fusenode.jit.folders import Folder
-from tests import needs
+from testbed import needs
 
 FILES = {
     "settings/base.py": "BASE = 3",

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.needs import REPOSITORY
+from testbed.needs import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from fusenode.capture.scene import Scene
-from fusenode.datasets.speech.labels import read_labels
+from fusenode.recognizers.speech.labels import read_labels
 from fusenode.runtime.planning.launch_file import SHIPPED
 from fusewire.ros import cdr
+from testbed.harness import write_images, write_video
+from testbed.needs import REPOSITORY, shared_data
 from tests.activity.scenes import ACTIVITIES, STRANGE, write_clip
 from tests.activity.scenes import model as activity_model
 from tests.capture.bags import write_bag
-from tests.harness import write_images, write_video
-from tests.needs import REPOSITORY, shared_data
 from tests.objects.things import depth_of, lump, placed, thing, write_ply
 from tests.recording.recordings import record, rig
 

@@ -11,10 +11,10 @@ import numpy as np
 import fusenode
 import fusewire
 from fusewire import Publisher, Subscriber
-from tests.harness import Node, texture
+from testbed.harness import Node, texture
+from testbed.needs import REPOSITORY
 from tests.manual.pages import blocks, each_page
 from tests.manual.props import lay_out
-from tests.needs import REPOSITORY
 
 
 class Recognisers(fusenode.Source):

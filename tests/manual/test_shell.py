@@ -8,7 +8,7 @@ import subprocess
 from typer.main import get_command
 
 from fusenode.cli.main import app
-from tests.harness import FUSENODE, Node, free_endpoint
+from testbed.harness import FUSENODE, Node, free_endpoint
 from tests.manual.pages import blocks, each_page
 from tests.manual.props import lay_out
 

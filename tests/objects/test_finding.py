@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from fusenode import Example, Expectation, InputError, ObjectFinder, ObjectTracker, train_objects
-from fusenode.objects.propagation import Budget
-from tests.needs import shared_data
+from fusenode.objects.hierarchy.propagation import Budget
+from testbed.needs import shared_data
 from tests.objects.things import centre_of, clutter, placed, thing
 
 FRAME_NS = 33_000_000

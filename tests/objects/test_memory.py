@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from fusenode import Example, InputError, read_examples, train_objects
-from tests.harness import write_images
+from testbed.harness import write_images
 from tests.objects.things import thing
 
 SHAPE = 1500, 2000, 3

@@ -6,10 +6,10 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from fusenode import Example, InputError, ObjectFinder, ObjectModel, train_objects
-from fusenode.objects import edges, kernels, poses
-from fusenode.objects.learning import Exposure, learn
-from fusenode.objects.network import Network
-from fusenode.objects.propagation import Particles
+from fusenode.objects.hierarchy import edges, kernels, poses
+from fusenode.objects.hierarchy.learning import Exposure, learn
+from fusenode.objects.hierarchy.network import Network
+from fusenode.objects.hierarchy.propagation import Particles
 from tests.objects.things import clutter, placed, thing
 
 seeded = settings(max_examples=15, deadline=None, derandomize=True)

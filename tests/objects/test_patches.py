@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fusenode import Example, InputError, ObjectFinder, ObjectModel, ObjectTracker, train_objects
-from fusenode.objects import trees
 from fusenode.objects.boxes import overlap
-from fusenode.objects.patches import _modes
-from fusenode.objects.whole_frames import is_framed
+from fusenode.objects.hough_forest import trees
+from fusenode.objects.hough_forest.patches import _modes
+from fusenode.objects.hough_forest.whole_frames import is_framed
 from tests.objects.things import desk, thing
 
 seeded = settings(max_examples=10, deadline=None, derandomize=True)

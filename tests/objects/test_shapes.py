@@ -5,9 +5,9 @@ from scipy.spatial.transform import Rotation
 from trimesh.creation import box
 
 from fusenode import Cloud, Expectation, InputError, ShapeFinder, train_shapes
-from fusenode.datasets.objects.clouds import read_cloud
-from fusenode.objects.shapes import ShapeTracker
-from tests.needs import shared_data
+from fusenode.objects.shapes.finder import ShapeTracker
+from fusenode.recognizers.objects.clouds import read_cloud
+from testbed.needs import shared_data
 from tests.objects.things import INTRINSICS, depth_of, lump
 
 

@@ -1,7 +1,7 @@
 import subprocess
 
-from tests.harness import python_command
-from tests.needs import REPOSITORY
+from testbed.harness import python_command
+from testbed.needs import REPOSITORY
 
 
 def test_warming_up_leaves_nothing_to_compile_or_load():

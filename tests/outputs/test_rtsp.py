@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 
 from fusenode import InputError
-from fusenode.outputs.rtsp import RtspOutput
-from tests.capture.network import counter, frames_apart, is_streaming, mediamtx, number_in, url_of
-from tests.harness import (
+from fusenode.media.rtsp_output import RtspOutput
+from testbed.harness import (
     FUSENODE,
     Node,
     Process,
@@ -21,6 +20,7 @@ from tests.harness import (
     free_port,
     write_images,
 )
+from testbed.network_cameras import counter, frames_apart, is_streaming, mediamtx, number_in, url_of
 
 LOGIN = "authInternalUsers: [{user: me, pass: 'hunter2@#!', permissions: [{action: publish}]}]"
 

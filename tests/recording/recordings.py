@@ -8,7 +8,7 @@ import numpy as np
 from fusenode.recording.reader import own_recording
 from fusenode.recording.recorder import Recorder
 from fusewire import Audio, Image, Packet
-from tests.harness import texture
+from testbed.harness import texture
 
 START_NS, PERIOD_NS = 1_800_000_000 * 10**9, 50_000_000
 OUTPUTS = {"camera/image": "image", "ir/image": "image", "mic/audio": "audio"}

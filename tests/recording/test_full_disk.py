@@ -11,7 +11,7 @@ import subprocess
 import pytest
 from rosbags.highlevel import AnyReader
 
-from fusenode.capture.packets import PacketDecoder
+from fusenode.media.packets import PacketDecoder
 from fusenode.recording.recorder import Recorder
 from fusenode.recording.space import PATIENCE_NS, NoRoom
 from tests.recording.recordings import NODE, content, h264_packets, read, rig

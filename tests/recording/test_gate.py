@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fusenode.capture.packets import PacketDecoder
+from fusenode.media.packets import PacketDecoder
 from fusenode.recording import history
 from fusenode.recording.gate import EventGate
 from fusewire import Audio, Event, Image

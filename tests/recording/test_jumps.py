@@ -5,7 +5,7 @@ import pytest
 from fusenode.recording.reader import own_recording
 from fusenode.recording.replay import excerpt, span_ns
 from fusewire import Health
-from tests.harness import fusenode
+from testbed.harness import fusenode
 from tests.recording.recordings import PERIOD_NS, START_NS, record, rig
 
 HOUR_NS = 3600 * 10**9

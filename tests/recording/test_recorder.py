@@ -19,7 +19,7 @@ from mcap.writer import CompressionType
 from rosbags.highlevel import AnyReader
 
 from fusenode import InputError
-from fusenode.capture.packets import PacketDecoder
+from fusenode.media.packets import PacketDecoder
 from fusenode.recording.mcap_file import McapFile
 from fusenode.recording.space import NoRoom
 from fusewire import Event, Hypothesis, WireError

@@ -6,8 +6,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.harness import Node, error_of, eventually, is_gone, python_command, take, until
-from tests.needs import REPOSITORY
+from testbed.harness import Node, error_of, eventually, is_gone, python_command, take, until
+from testbed.needs import REPOSITORY
 
 SIMULATED = ["--camera", "sim", "--camera-size", "160x120", "--ir", "sim", "--ir-size", "80x60"]
 SLIPS = """

@@ -8,7 +8,7 @@ import fusewire
 from fusenode.recording.reader import own_recording
 from fusenode.viewer.metrics import as_metrics
 from fusewire.ros.reports import ERROR, diagnostics
-from tests.harness import Node, fusenode, numbered_frames, take, until, write_images, write_video
+from testbed.harness import Node, fusenode, numbered_frames, take, until, write_images, write_video
 from tests.recording.recordings import record, rig
 
 PARTS = """

@@ -13,10 +13,10 @@ import psutil
 import pytest
 
 from fusenode.recording.foreign import open_recording
-from tests.capture.network import ModelCamera, url_of
-from tests.harness import FUSENODE, START_S, Node, eventually, fusenode, is_gone, take, until
-from tests.hosts.cable import wrong_clock
-from tests.needs import REPOSITORY, program
+from testbed.cable import wrong_clock
+from testbed.harness import FUSENODE, START_S, Node, eventually, fusenode, is_gone, take, until
+from testbed.needs import REPOSITORY, program
+from testbed.network_cameras import ModelCamera, url_of
 
 PARTS = """
 import pathlib, time, numpy as np, fusenode

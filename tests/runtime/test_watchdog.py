@@ -1,6 +1,6 @@
 import subprocess
 
-from tests.harness import python_command
+from testbed.harness import python_command
 
 # It shares one core with a rival, at the lowest priority.
 STARVED = """

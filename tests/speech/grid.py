@@ -6,10 +6,10 @@ from importlib.util import find_spec
 import numpy as np
 
 from fusenode import SpeechRecognizer, TrainingClip, build_speech, read_grammar, train_speech
-from fusenode.datasets.media import read_pictures, read_sound
-from fusenode.datasets.speech.evaluation import Noise, Tally
-from fusenode.datasets.speech.labels import read_labels
-from tests.needs import REPOSITORY, missing, shared_data
+from fusenode.recognizers.media import read_pictures, read_sound
+from fusenode.recognizers.speech.evaluation import Noise, Tally
+from fusenode.recognizers.speech.labels import read_labels
+from testbed.needs import REPOSITORY, missing, shared_data
 
 GRAMMAR = REPOSITORY / "examples" / "grid.jsgf"
 RATE_HZ = 16_000

@@ -8,10 +8,10 @@ import soxr
 from scipy.signal import lfilter
 
 from fusenode import Grammar, InputError, SpeechModel, SpeechRecognizer, build_speech
-from fusenode.datasets.media import read_sound
-from fusenode.datasets.speech import training
-from fusenode.speech.pronouncing import look_up, parse_own
-from tests.needs import shared_data
+from fusenode.recognizers.media import read_sound
+from fusenode.recognizers.speech import training
+from fusenode.speech.grammar.pronouncing import look_up, parse_own
+from testbed.needs import shared_data
 from tests.speech import grid
 from tests.speech.grid import RATE_HZ, commands, in_babble, recognise, room_tone, word_errors
 

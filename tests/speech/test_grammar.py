@@ -7,7 +7,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from fusenode import Grammar, InputError
-from fusenode.speech.jsgf import spoken_words
+from fusenode.speech.grammar.jsgf import spoken_words
 from tests.speech.grid import GRAMMAR
 
 # The same language as JSGF and as a regular expression.

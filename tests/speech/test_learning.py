@@ -5,12 +5,12 @@ import pytest
 import soxr
 
 from fusenode import Grammar, SpeechModel, SpeechRecognizer, build_speech
-from fusenode.datasets.media import read_sound
-from fusenode.speech.hmms import SILENCE
-from fusenode.speech.learned import erase_learned, revision_on_disk
-from fusenode.workers.speech import SpeechWorker
+from fusenode.recognizers.media import read_sound
+from fusenode.recognizers.speech.worker import SpeechWorker
+from fusenode.speech.phone_models.learned import erase_learned, revision_on_disk
+from fusenode.speech.word_models.hmms import SILENCE
 from fusewire import Audio, topics
-from tests.needs import shared_data
+from testbed.needs import shared_data
 from tests.speech import grid
 from tests.speech.grid import RATE_HZ, commands, film, in_babble, recognise, word_errors
 

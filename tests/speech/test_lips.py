@@ -2,9 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
-from fusenode.speech.face import FaceTracker, average_face
-from fusenode.speech.lips import discriminant_projection
-from fusenode.speech.mouths import MouthReader
+from fusenode.speech.lips.face import FaceTracker, average_face
+from fusenode.speech.lips.mouths import MouthReader
+from fusenode.speech.word_models.video_stream import discriminant_projection
 from tests.speech import grid
 
 

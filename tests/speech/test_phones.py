@@ -8,13 +8,13 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 from fusenode import Grammar
-from fusenode.speech import mfcc, triphones
-from fusenode.speech.cleaning import TO_CEPSTRA
-from fusenode.speech.phone_loop import best_path_gains
-from fusenode.speech.phones import TiedMixtures
-from fusenode.speech.search import Search
-from fusenode.speech.sums import Sums
-from fusenode.speech.voice import mapped_means
+from fusenode.speech.decoding.search import Search
+from fusenode.speech.phone_models import mfcc, triphones
+from fusenode.speech.phone_models.cleaning import TO_CEPSTRA
+from fusenode.speech.phone_models.phone_loop import best_path_gains
+from fusenode.speech.phone_models.phones import TiedMixtures
+from fusenode.speech.phone_models.sums import Sums
+from fusenode.speech.phone_models.voice import mapped_means
 from tests.speech import grid
 
 seeds = st.integers(0, 2**32 - 1)

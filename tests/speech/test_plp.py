@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fusenode.speech.plp import ORDER, PlpStream, all_pole_cepstra
+from fusenode.speech.word_models.plp import ORDER, PlpStream, all_pole_cepstra
 
 seeds = st.integers(0, 2**32 - 1)
 

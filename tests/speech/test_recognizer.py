@@ -6,10 +6,10 @@ import pytest
 import soxr
 
 from fusenode import InputError, SpeechModel, SpeechRecognizer
-from fusenode.datasets.media import read_sound
-from fusenode.datasets.speech.evaluation import Tally
-from fusenode.datasets.speech.labels import read_word_times
-from tests.needs import shared_data
+from fusenode.recognizers.media import read_sound
+from fusenode.recognizers.speech.evaluation import Tally
+from fusenode.recognizers.speech.labels import read_word_times
+from testbed.needs import shared_data
 from tests.speech import grid
 from tests.speech.grid import RATE_HZ, commands, film, in_babble, recognise, room_tone
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fusenode import Grammar
-from fusenode.speech.hmms import Topology, best_path
-from fusenode.speech.network import build_network
-from fusenode.speech.search import Search
+from fusenode.speech.decoding.network import build_network
+from fusenode.speech.decoding.search import Search
+from fusenode.speech.word_models.hmms import Topology, best_path
 
 seeds = st.integers(0, 2**32 - 1)
 TOPOLOGY = Topology({"a": [1, 2], "b": [3], "c": [4, 2, 5]}, np.linspace(0.9, 0.3, 6))

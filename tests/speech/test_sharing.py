@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 
 from fusenode import InputError, SpeechModel, SpeechRecognizer
-from fusenode.speech.learned import erase_learned, erase_lips, revision_on_disk
-from fusenode.workers.speech import SpeechWorker
-from tests.harness import error_of, fusenode, python_command
-from tests.needs import REPOSITORY
+from fusenode.recognizers.speech.worker import SpeechWorker
+from fusenode.speech.phone_models.learned import erase_learned, erase_lips, revision_on_disk
+from testbed.harness import error_of, fusenode, python_command
+from testbed.needs import REPOSITORY
 from tests.speech import grid
 from tests.speech.test_learning import say
 
@@ -40,7 +40,7 @@ def test_nodes_that_share_a_model_keep_each_others_learning(tmp_path):
     grid.built().save(tmp_path)
     script = """
         import sys
-        from fusenode.workers.speech import SpeechWorker
+        from fusenode.recognizers.speech.worker import SpeechWorker
         from tests.speech.test_learning import say
 
         worker = SpeechWorker(sys.argv[1], saves=True)

@@ -18,7 +18,7 @@ import zmq
 from mcap.reader import make_reader
 
 import fusewire
-from tests.harness import START_S, Node, eventually, fusenode, until
+from testbed.harness import START_S, Node, eventually, fusenode, until
 
 RECORDED_TOPICS = ("camera/image", "ir/image", "mic/audio", "beat/event", "hottest/hypothesis")
 # These depend on how the search went, and not on what the model knows.

@@ -16,8 +16,8 @@ import soxr
 from scipy.spatial.transform import Rotation
 
 from fusenode import Cloud, read_examples, train_objects
+from testbed.harness import Node, take, texture, until
 from tests.activity import scenes
-from tests.harness import Node, take, texture, until
 from tests.objects import things
 from tests.stored.readings import READINGS, output_of, plain_frames, process_job
 
@@ -123,7 +123,9 @@ def write_objects(folder, data):
     write_picture(folder / "inputs/depth.png", things.depth_of(points + np.array([0.01, 0, 0.6])))
     for form in ("views", "kinds", "shapes"):
         output_of(folder, "train", "objects", data / form, "-o", f"models/objects-{form}")
-    with mock.patch("fusenode.objects.patch_learning._TREES", 4):  # the usual 32 take 7 MB
+    with mock.patch(
+        "fusenode.objects.hough_forest.patch_learning._TREES", 4
+    ):  # the usual 32 take 7 MB
         train_objects(*read_examples(data / "patches")).save(folder / "models/objects-patches")
 
 

@@ -4,7 +4,7 @@ import pytest
 from fusenode.sync.repeats import RepeatWatch
 from fusenode.workers.fusion import FusionWorker
 from fusewire import Audio, Image
-from tests.harness import texture
+from testbed.harness import texture
 
 START_NS, PERIOD_NS, HOUR_NS = 1_800_000_000 * 10**9, 100_000_000, 3600 * 10**9
 

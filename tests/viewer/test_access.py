@@ -4,8 +4,8 @@ import stat
 from prometheus_client.parser import text_string_to_metric_families
 
 from fusewire import keys
-from tests.harness import Node, free_port, fusenode
-from tests.needs import ipv6_loopback
+from testbed.harness import Node, free_port, fusenode
+from testbed.needs import ipv6_loopback
 
 ODD_PART = """
 import fusenode, fusewire, pathlib, time, numpy as np

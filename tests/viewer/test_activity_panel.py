@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
+from testbed.harness import Node
 from tests.activity.scenes import model, write_clip
-from tests.harness import Node
 from tests.viewer.test_page import page, url_of  # noqa: F401
 
 

@@ -11,8 +11,8 @@ from playwright.sync_api import expect, sync_playwright
 import fusewire
 from fusenode import ObjectFinder
 from fusenode.recording.foreign import open_recording
-from tests.harness import START_S, Node, error_of, eventually, free_port, write_images
-from tests.needs import program
+from testbed.harness import START_S, Node, error_of, eventually, free_port, write_images
+from testbed.needs import program
 from tests.objects.things import clutter, placed, thing
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]

@@ -11,10 +11,10 @@ from fusewire import topics as topics
 _NAMES_BY_MODULE = {
     "control": ["fetch_finals"],
     "directory": ["read_directory"],
-    "door": ["Network"],
+    "gateway.door": ["Network"],
     "endpoint": ["DEFAULT_ENDPOINT"],
     "errors": ["StreamEnded", "WireError"],
-    "gateway": ["Gateway"],
+    "gateway.server": ["Gateway"],
     "messages": ["Audio", "Event", "Health", "Hypothesis", "Image", "Message", "Packet", "State"],
     "publisher": ["Publisher"],
     "subscriber": ["Subscriber"],
@@ -24,11 +24,11 @@ _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for nam
 if TYPE_CHECKING:
     from fusewire.control import fetch_finals as fetch_finals
     from fusewire.directory import read_directory as read_directory
-    from fusewire.door import Network as Network
     from fusewire.endpoint import DEFAULT_ENDPOINT as DEFAULT_ENDPOINT
     from fusewire.errors import StreamEnded as StreamEnded
     from fusewire.errors import WireError as WireError
-    from fusewire.gateway import Gateway as Gateway
+    from fusewire.gateway.door import Network as Network
+    from fusewire.gateway.server import Gateway as Gateway
     from fusewire.messages import Audio as Audio
     from fusewire.messages import Event as Event
     from fusewire.messages import Health as Health

@@ -9,8 +9,8 @@ import zmq
 from fusewire import codec, topics
 from fusewire.endpoint import DEFAULT_ENDPOINT, Endpoint
 from fusewire.errors import WireError
-from fusewire.history import Position
-from fusewire.memory import Address
+from fusewire.gateway.history import Position
+from fusewire.local.memory import Address
 from fusewire.messages import Message, State
 from fusewire.reactor import Socket
 

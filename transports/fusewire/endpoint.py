@@ -98,7 +98,7 @@ class Endpoint:
         socket.connect(self.address)
 
     def no_answer(self) -> TimeoutError:
-        from fusewire.local_users import other_user_listening
+        from fusewire.gateway.local_users import other_user_listening
 
         if self.key:
             remedy = "check that it runs, that this is its key, and that it allows ours"

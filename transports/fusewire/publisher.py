@@ -11,9 +11,9 @@ from fusewire import codec, control
 from fusewire.directory import Directory, connect, read_directory
 from fusewire.endpoint import DEFAULT_ENDPOINT, Endpoint
 from fusewire.errors import WireError
-from fusewire.memory import Segment
+from fusewire.local.memory import Segment
+from fusewire.local.outlet import Outlet
 from fusewire.messages import Message
-from fusewire.outlet import Outlet
 from fusewire.reactor import Reactor, waiting_messages
 
 log = logging.getLogger("fusewire")

@@ -8,14 +8,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from fusewire.connection import Connection
 from fusewire.directory import Directory
 from fusewire.endpoint import DEFAULT_ENDPOINT, Endpoint
 from fusewire.errors import StreamEnded, WireError
-from fusewire.inbox import Inbox
-from fusewire.inlet import Delivery
+from fusewire.local.inlet import Delivery
+from fusewire.local.pool import ArrayPool
 from fusewire.messages import Message, Record
-from fusewire.pool import ArrayPool
+from fusewire.subscribing.connection import Connection
+from fusewire.subscribing.inbox import Inbox
 from fusewire.tally import Tally
 from fusewire.topics import DIRECTORY, check_name
 

@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
-from fusenode.activity.basis import Basis
-from fusenode.activity.evidence import Features, Observations, pool, window_ends_ns
-from fusenode.activity.network import Network
-from fusenode.activity.uncertainty import Belief
-from fusenode.arrays import Floats
+from fusenode.activity.bayesian.network import Network
+from fusenode.activity.bayesian.uncertainty import Belief
+from fusenode.activity.features.basis import Basis
+from fusenode.activity.features.evidence import Features, Observations, pool, window_ends_ns
+from fusenode.core.arrays import Floats
 
 _SAMPLES = 512
 _DOUBTED_WEIGHT = 0.5

@@ -5,13 +5,20 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fusenode.activity.basis import fit_basis, parts_of
+from fusenode.activity.bayesian.network import Method, fit_network
+from fusenode.activity.bayesian.settings import Settings, choose_settings
 from fusenode.activity.classifier import Head, clip_features
-from fusenode.activity.evidence import MISSING, MODALITIES, OK, Clip, Features, commonest_condition
-from fusenode.activity.network import Method, fit_network
-from fusenode.activity.settings import Settings, choose_settings
-from fusenode.arrays import Floats, Ints
-from fusenode.errors import InputError
+from fusenode.activity.features.basis import fit_basis, parts_of
+from fusenode.activity.features.evidence import (
+    MISSING,
+    MODALITIES,
+    OK,
+    Clip,
+    Features,
+    commonest_condition,
+)
+from fusenode.core.arrays import Floats, Ints
+from fusenode.core.errors import InputError
 
 log = logging.getLogger(__name__)
 

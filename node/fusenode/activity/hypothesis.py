@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fusenode.envelope import Envelope
+from fusenode.core.envelope import Envelope
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fusenode.activity.backbone import Backbone, Backbones
-from fusenode.activity.basis import Basis
+from fusenode.activity.bayesian.network import Layer, Network
 from fusenode.activity.classifier import Calibration, Classifier, Head, combination
-from fusenode.activity.evidence import MODALITIES
-from fusenode.activity.network import Layer, Network
-from fusenode.models import Loss, damaged_model, listed, load_model, save_model
+from fusenode.activity.features.backbone import Backbone, Backbones
+from fusenode.activity.features.basis import Basis
+from fusenode.activity.features.evidence import MODALITIES
+from fusenode.core.models import Loss, damaged_model, listed, load_model, save_model
 
 KIND, _VERSION = "activity", 2
 _MAX_THREADS = 4  # for one picture

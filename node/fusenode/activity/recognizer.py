@@ -5,11 +5,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fusenode.activity.evidence import WINDOW_NS
+from fusenode.activity.features.evidence import WINDOW_NS
+from fusenode.activity.features.extractor import Picture, Senses, Sound, Stimulus, modality_of
 from fusenode.activity.hypothesis import ActivityHypothesis
 from fusenode.activity.model import ActivityModel
 from fusenode.activity.segments import Segmenter
-from fusenode.activity.senses import Picture, Senses, Sound, Stimulus, modality_of
 
 
 class ActivityRecognizer:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fusenode.arrays import Floats, Ints
+from fusenode.core.arrays import Floats, Ints
 
 _CALIBRATION_BINS = 10
 

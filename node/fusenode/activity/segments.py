@@ -16,9 +16,9 @@ import numpy as np
 from scipy.special import expit
 
 from fusenode.activity.classifier import Classifier, Tally, Verdict, tally_of
-from fusenode.activity.evidence import MISSING, STEP_NS, WINDOW_NS, Observation, pool
+from fusenode.activity.features.evidence import MISSING, STEP_NS, WINDOW_NS, Observation, pool
 from fusenode.activity.hypothesis import ActivityHypothesis, ModalityOpinion
-from fusenode.arrays import Floats
+from fusenode.core.arrays import Floats
 
 _MARGIN, _ALLOWANCE = 3.5, 0.25  # in votes: in all, and for each window
 _UNDECIDED_WINDOWS = 30

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fusenode.activity.calibration import Trial, calibrate
+from fusenode.activity.bayesian.calibration import Trial, calibrate
 from fusenode.activity.classifier import Classifier, tally_of
-from fusenode.activity.evidence import Clip
 from fusenode.activity.examples import Examples
-from fusenode.errors import InputError
-from fusenode.progress import Progress, no_progress
+from fusenode.activity.features.evidence import Clip
+from fusenode.core.errors import InputError
+from fusenode.core.progress import Progress, no_progress
 
 MAX_LABELS = 200
 _FOLDS = 6

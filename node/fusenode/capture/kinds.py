@@ -4,8 +4,8 @@ import re
 from enum import Enum
 from pathlib import Path
 
-from fusenode.capture.urls import is_url
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
+from fusenode.core.urls import is_url
 
 SIMULATOR = "sim"
 IMAGE_SUFFIXES = frozenset(

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusenode.capture.packets import PacketDecoder
 from fusenode.capture.profiles import PROFILES
+from fusenode.core.parts import Source
 from fusenode.imaging.pixels import VisibleScale, as_thermal
-from fusenode.parts import Source
+from fusenode.media.packets import PacketDecoder
 from fusewire import Image, Message, Packet, topics
 
 

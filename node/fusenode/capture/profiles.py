@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 
 _FOURTEEN_BITS = 1 << 14
 _NEUTRAL_CHROMA = 128

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from fusenode.capture.scene import KELVIN_PER_COUNT, Scene
-from fusenode.capture.sound import BLOCK_S, SoundSource
-from fusenode.parts import Clock, Source
+from fusenode.core.parts import Clock, Source
+from fusenode.media.sound import BLOCK_S, SoundSource
 from fusewire import Audio, Image, topics
 
 _MAX_LAG_NS = 250_000_000

@@ -49,8 +49,8 @@ def rtsp(
     endpoint: options.Endpoint = None,
 ) -> None:
     """Push the fused picture as H.264 to an RTSP server, such as a video recorder's."""
-    from fusenode.capture.secrets import Secrets
-    from fusenode.outputs.rtsp import serve
+    from fusenode.core.secrets import Secrets
+    from fusenode.media.rtsp_output import serve
     from fusewire import DEFAULT_ENDPOINT
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -11,10 +11,10 @@ from typer import Argument, Option
 
 from fusenode.capture.kinds import split_bag
 from fusenode.cli import options
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 
 if TYPE_CHECKING:
-    from fusenode.capture.pairs import Pairs
+    from fusenode.capture.files.pairs import Pairs
     from fusenode.imaging.calibration import Calibration
     from fusenode.imaging.registration.view import Image
 
@@ -50,7 +50,7 @@ def calibrate(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Find how the thermal picture lies on the visible one, from an ordinary scene."""
-    from fusenode.capture.pairs import read_pairs
+    from fusenode.capture.files.pairs import read_pairs
     from fusenode.imaging import registration
     from fusenode.imaging.calibration import check_replaceable, size_of
     from fusenode.imaging.registration.lens_file import read_lens

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 
 if TYPE_CHECKING:
-    from fusenode.capture.inventory import FoundCamera, FoundMicrophone
+    from fusenode.capture.devices.inventory import FoundCamera, FoundMicrophone
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def init(
     ),
 ) -> None:
     """Write a commented launch file for the devices that are plugged in."""
-    from fusenode.capture.first_launch import launch_text
+    from fusenode.capture.devices.first_launch import launch_text
 
     cameras, microphones = _find()
     try:
@@ -61,7 +61,7 @@ def init(
 
 
 def _find() -> tuple[list["FoundCamera"], list["FoundMicrophone"]]:
-    from fusenode.capture.inventory import find_cameras, find_microphones
+    from fusenode.capture.devices.inventory import find_cameras, find_microphones
 
     try:
         microphones = list(find_microphones())

@@ -5,8 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fusenode.cli import activity, models, objects, speech
+from fusenode.cli import models
 from fusenode.cli.groups import with_groups
+from fusenode.recognizers.activity import commands as activity
+from fusenode.recognizers.objects import commands as objects
+from fusenode.recognizers.speech import commands as speech
 
 
 @with_groups(search=objects.Search)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from fusenode.capture.kinds import IMAGE_SUFFIXES, split_bag
 from fusenode.cli import options
 from fusenode.cli.groups import with_groups
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 
 
 @with_groups(fusion=options.fusion_table)
@@ -30,11 +30,11 @@ def fuse(
     from rich.console import Console
     from rich.progress import track
 
-    from fusenode.capture.pairs import read_pairs
-    from fusenode.outputs.files import open_output
+    from fusenode.capture.files.pairs import read_pairs
+    from fusenode.media.picture_output import open_output
     from fusenode.runtime.planning.launch import Fusion, Ir
     from fusenode.runtime.planning.launch_file import checked, merged
-    from fusewire.pool import keep_freed_memory
+    from fusewire.local.pool import keep_freed_memory
 
     keep_freed_memory()
     settings = checked(Fusion, merged({}, fusion))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from fusenode.cli import options
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 
 if TYPE_CHECKING:
     from fusewire import Message, Subscriber

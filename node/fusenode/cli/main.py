@@ -9,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from fusenode.capture.urls import hide_secrets_from_process_list, without_secrets
 from fusenode.cli import (
     bridge,
     calibrate,
@@ -18,20 +17,21 @@ from fusenode.cli import (
     fuse,
     inspect,
     keys,
-    objects,
     options,
     process,
     recognize,
     record,
     replay,
     run,
-    speech,
     top,
     train,
     view,
 )
-from fusenode.errors import InputError
-from fusenode.logs import log_to_stderr
+from fusenode.core.errors import InputError
+from fusenode.core.logs import log_to_stderr
+from fusenode.core.urls import hide_secrets_from_process_list, without_secrets
+from fusenode.recognizers.objects import commands as objects
+from fusenode.recognizers.speech import commands as speech
 
 app = typer.Typer(
     add_completion=False,

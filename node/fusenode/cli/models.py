@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from fusenode.errors import InputError
-from fusenode.models import model_kind
+from fusenode.core.errors import InputError
+from fusenode.core.models import model_kind
 
 Folder = Annotated[Path, Argument(help="A folder that `fusenode train` wrote.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="A folder to write.")]

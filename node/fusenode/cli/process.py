@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 from fusenode.cli import options, playing
 from fusenode.cli.groups import with_groups
 from fusenode.cli.progress import stage_progress
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 
 if TYPE_CHECKING:
     from fusenode.runtime.offline.job import Job
@@ -79,7 +79,7 @@ def _work_through(
 ) -> int:
     """How many failed."""
     from fusenode.runtime.offline.batch import on_cluster, on_cores, usable_cores
-    from fusewire.pool import keep_freed_memory
+    from fusewire.local.pool import keep_freed_memory
 
     failures = 0
     with stage_progress(lines=False) as progress:

@@ -7,9 +7,12 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from fusenode.cli import activity, models, objects, speech
+from fusenode.cli import models
 from fusenode.cli.groups import with_groups
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
+from fusenode.recognizers.activity import commands as activity
+from fusenode.recognizers.objects import commands as objects
+from fusenode.recognizers.speech import commands as speech
 
 log = logging.getLogger(__name__)
 

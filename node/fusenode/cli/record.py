@@ -47,7 +47,7 @@ def record(
     from fusenode.runtime.planning.launch import Launch
     from fusenode.runtime.planning.launch_file import checked, merged
     from fusewire import topics
-    from fusewire.pool import keep_freed_memory
+    from fusewire.local.pool import keep_freed_memory
 
     keep_freed_memory()
     table = {

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 from fusenode.cli import options, playing
 from fusenode.cli.groups import with_groups
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 
 _KEYS = {" ": "pause", "p": "pause", "s": "step", ".": "step"}
 

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from fusenode.cli import objects, options
+from fusenode.cli import options
 from fusenode.cli.groups import with_groups
+from fusenode.recognizers.objects import commands as objects
 
 Source = Annotated[
     str | None, Option(metavar="SRC", help="A device, a URL, a media file or an image folder.")

@@ -2,10 +2,10 @@
 
 from functools import partial
 
+from fusenode.core.parts import Clock
 from fusenode.hosts import coding
 from fusenode.hosts.compressions import CODINGS, coded_topic
 from fusenode.hosts.relay import Relay, Route
-from fusenode.parts import Clock
 from fusewire import Image, Packet, Subscriber, topics
 
 

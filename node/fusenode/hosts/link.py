@@ -7,11 +7,11 @@ from collections.abc import Collection
 from functools import partial
 from typing import Any
 
+from fusenode.core.parts import Clock
 from fusenode.hosts import coding
 from fusenode.hosts.compressions import RAW, coded_topic
 from fusenode.hosts.relay import Relay, Route
 from fusenode.hosts.timekeeper import Timekeeper
-from fusenode.parts import Clock
 from fusenode.sync.host_clock import HostClock
 from fusewire import Hypothesis, Image, Message, Subscriber, topics
 from fusewire.endpoint import Endpoint

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from fusenode.parts import Clock, Part
+from fusenode.core.parts import Clock, Part
 from fusewire import Message
 
 

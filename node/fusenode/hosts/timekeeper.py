@@ -5,7 +5,7 @@ import random
 
 import zmq
 
-from fusenode.parts import Clock
+from fusenode.core.parts import Clock
 from fusenode.sync.host_clock import HostClock
 from fusewire import codec
 from fusewire.endpoint import REDIAL_AFTER_S, Endpoint

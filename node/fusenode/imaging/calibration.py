@@ -15,8 +15,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fusenode.errors import InputError
-from fusenode.files import read_json, replacing
+from fusenode.core.errors import InputError
+from fusenode.core.files import read_json, replacing
 
 Size = tuple[int, int]
 Floats = NDArray[np.float64]

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 
 
 class VisibleScale:

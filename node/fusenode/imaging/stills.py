@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fusenode.errors import InputError
-from fusenode.files import replacing
+from fusenode.core.errors import InputError
+from fusenode.core.files import replacing
 from fusewire.coded_pictures import check_header, decode_picture
 from fusewire.limits import OverLimit
 

@@ -15,12 +15,12 @@ Only teaching and shapes need SciPy's subpackages, which are slow to import. So 
 """
 
 from fusenode.objects.detection import Detection, Expectation, ObjectsHypothesis
-from fusenode.objects.examples import Example
 from fusenode.objects.finder import ObjectFinder
 from fusenode.objects.model import ObjectModel
-from fusenode.objects.shapes import ShapeFinder, train_shapes
-from fusenode.objects.surfaces import Cloud
-from fusenode.objects.teaching import train_objects
+from fusenode.objects.shapes.finder import ShapeFinder, train_shapes
+from fusenode.objects.shapes.surfaces import Cloud
+from fusenode.objects.teaching.examples import Example
+from fusenode.objects.teaching.training import train_objects
 from fusenode.objects.tracker import ObjectTracker
 
 __all__ = [

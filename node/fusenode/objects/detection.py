@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fusenode.arrays import Floats
-from fusenode.envelope import Envelope
+from fusenode.core.arrays import Floats
+from fusenode.core.envelope import Envelope
 from fusenode.objects.boxes import Box
-from fusenode.objects.propagation import Propagation
+from fusenode.objects.hierarchy.propagation import Propagation
 
 _EXPECTED = 0.75  # an expected object needs this share of the usual evidence
 _SEEN = 0.12  # the share of its evidence that a part needs to count as seen

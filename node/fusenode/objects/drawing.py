@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from fusenode.arrays import Floats, Pixels
-from fusenode.objects import poses
+from fusenode.core.arrays import Floats, Pixels
 from fusenode.objects.detection import Detection
-from fusenode.objects.edges import colours_of, in_colour
+from fusenode.objects.hierarchy import poses
+from fusenode.objects.hierarchy.edges import colours_of, in_colour
 from fusenode.objects.model import ObjectModel
 
 _SEEN, _INFERRED, _TEXT, _LINK = (154, 211, 95), (84, 180, 255), (239, 233, 230), (90, 75, 65)

@@ -7,16 +7,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from fusenode.arrays import Pixels
-from fusenode.errors import InputError
-from fusenode.objects import poses
-from fusenode.objects.beliefs import Beliefs
+from fusenode.core.arrays import Pixels
+from fusenode.core.errors import InputError
 from fusenode.objects.boxes import Box
 from fusenode.objects.detection import Detection, Expectation, lowered
-from fusenode.objects.interpretation import interpret
+from fusenode.objects.hierarchy import poses
+from fusenode.objects.hierarchy.beliefs import Beliefs
+from fusenode.objects.hierarchy.interpretation import interpret
+from fusenode.objects.hierarchy.propagation import Budget, Particles
 from fusenode.objects.model import ObjectModel
-from fusenode.objects.pictures import Picture
-from fusenode.objects.propagation import Budget, Particles
+from fusenode.objects.teaching.pictures import Picture
 
 THRESHOLD, _KIND_THRESHOLD = 0.1, 0.4
 SCALES = (0.7, 1.8)

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusenode.arrays import Floats, Ints
-from fusenode.errors import InputError
-from fusenode.models import Loss, damaged_model, listed, load_model, save_model
-from fusenode.objects import poses
-from fusenode.objects.colours import CODES
-from fusenode.objects.kinds import Kind
-from fusenode.objects.learning import Exposure, learn
-from fusenode.objects.network import Network
-from fusenode.objects.patches import Patches
-from fusenode.objects.propagation import Particles
+from fusenode.core.arrays import Floats, Ints
+from fusenode.core.errors import InputError
+from fusenode.core.models import Loss, damaged_model, listed, load_model, save_model
+from fusenode.objects.hierarchy import poses
+from fusenode.objects.hierarchy.colours import CODES
+from fusenode.objects.hierarchy.learning import Exposure, learn
+from fusenode.objects.hierarchy.network import Network
+from fusenode.objects.hierarchy.propagation import Particles
+from fusenode.objects.hough_forest.patches import Patches
+from fusenode.objects.part_templates.templates import Kind
 
 KIND, _VERSION = "objects", 2
 

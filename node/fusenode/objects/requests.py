@@ -6,10 +6,10 @@ from typing import Any
 
 import cv2
 
-from fusenode.arrays import Pixels
-from fusenode.errors import InputError
+from fusenode.core.arrays import Pixels
+from fusenode.core.errors import InputError
 from fusenode.objects.boxes import Box
-from fusenode.objects.examples import Example
+from fusenode.objects.teaching.examples import Example
 
 _LONGEST_S = 60
 _VIEWS = 24

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fusenode.arrays import Floats, Pixels
-from fusenode.objects import poses
-from fusenode.objects.beliefs import Beliefs
+from fusenode.core.arrays import Floats, Pixels
 from fusenode.objects.boxes import overlap
 from fusenode.objects.detection import Detection, Expectation
 from fusenode.objects.finder import ObjectFinder
-from fusenode.objects.propagation import Budget, Particles
+from fusenode.objects.hierarchy import poses
+from fusenode.objects.hierarchy.beliefs import Beliefs
+from fusenode.objects.hierarchy.propagation import Budget, Particles
 
 _SEARCH_EVERY = 15  # frames, while there is something to follow
 _HIDDEN_NS = 1_500_000_000

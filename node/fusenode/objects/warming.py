@@ -3,13 +3,13 @@
 import numpy as np
 
 from fusenode.jit import announce_compilation
-from fusenode.objects import poses
-from fusenode.objects.edges import observe_picture
-from fusenode.objects.network import Network
-from fusenode.objects.observations import scene_of
-from fusenode.objects.patches import cells_of
-from fusenode.objects.propagation import Budget, Propagation
-from fusenode.objects.trees import REACH, grow
+from fusenode.objects.hierarchy import poses
+from fusenode.objects.hierarchy.edges import observe_picture
+from fusenode.objects.hierarchy.network import Network
+from fusenode.objects.hierarchy.observations import scene_of
+from fusenode.objects.hierarchy.propagation import Budget, Propagation
+from fusenode.objects.hough_forest.patches import cells_of
+from fusenode.objects.hough_forest.trees import REACH, grow
 
 
 def warm_up() -> None:

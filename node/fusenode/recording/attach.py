@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.recording.options import RecordOptions
 from fusenode.recording.recorder import Recorder
 from fusewire import Message, StreamEnded, Subscriber, read_directory, topics

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from fusenode.capture.bag import BagPictures, BagSound, playable_topics
-from fusenode.capture.timeline import Timeline
-from fusenode.errors import InputError
-from fusenode.parts import Clock, Source
+from fusenode.capture.files.bag import BagPictures, BagSound, playable_topics
+from fusenode.capture.files.timeline import Timeline
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Clock, Source
 from fusenode.recording.reader import Recording, own_recording
 from fusenode.sync.order import sort_key
 from fusewire import Message, topics

@@ -19,7 +19,7 @@ from mcap.data_stream import RecordBuilder
 from mcap.opcode import Opcode
 from mcap.writer import MCAP0_MAGIC
 
-from fusenode.files import PRIVATE_MODE
+from fusenode.core.files import PRIVATE_MODE
 
 _SUMMARY_BYTES = 64 << 10  # enough for all of the summary but the index of the chunks
 _BLOCK_BYTES = 256 << 10
@@ -95,7 +95,7 @@ class McapFile:
         entries, self._chunk_entries = self._chunk_entries, {}
         if not entries:
             return
-        content = self._chunk.end()
+        content = bytes(self._chunk.end())
         packed = zstandard.compress(content) if self._compression else content
         first_ns = min(each[0][0] for each in entries.values())
         last_ns = max(each[-1][0] for each in entries.values())
@@ -141,7 +141,7 @@ class McapFile:
         self._summary[kind].append(record)
         record.write(self._chunk)
 
-    def _append(self, data: bytes) -> None:
+    def _append(self, data: bytes | bytearray) -> None:
         self.size_bytes = _write_at(self.descriptor, self.size_bytes, data)
 
     def _reserve_summary(self) -> None:
@@ -210,7 +210,7 @@ def _encoded(group: Iterable[records.McapRecord]) -> bytes:
     return bytes(builder.end())
 
 
-def _write_at(descriptor: int, offset: int, data: bytes) -> int:
+def _write_at(descriptor: int, offset: int, data: bytes | bytearray) -> int:
     """Returns the offset of the data's end."""
     done = 0
     while done < len(data):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.recording import layout
 
 COMPRESSIONS = ("none", "zstd", "jpeg")

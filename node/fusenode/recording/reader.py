@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from fusenode.capture.packets import PacketDecoder
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
+from fusenode.media.packets import PacketDecoder
 from fusenode.recording import layout
 from fusenode.recording.jumps import CorrectedHeaders, Stored, keeps_time
 from fusenode.recording.lead_in import LeadIn

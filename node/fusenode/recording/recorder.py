@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fusenode.errors import InputError
-from fusenode.parts import Worker
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Worker
 from fusenode.recording import layout
 from fusenode.recording.gate import EventGate
 from fusenode.recording.options import RecordOptions

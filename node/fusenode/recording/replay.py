@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fusenode.errors import InputError
-from fusenode.parts import Clock, Source
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Clock, Source
 from fusenode.recording.foreign import AnyRecording, open_recording
 from fusenode.sync.order import due_ns
 from fusewire import Message, State, topics

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.recording import layout
 from fusenode.recording.lead_in import LeadIn
 from fusenode.recording.options import RecordOptions, files_named

@@ -7,7 +7,7 @@ from typing import Any
 
 from mcap import records
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.recording import layout
 from fusenode.recording.mcap_file import McapFile
 from fusewire import Event, Message, codec

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 
-from fusenode.capture.urls import without_secrets
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
+from fusenode.core.urls import without_secrets
 from fusewire import Message, WireError
 from fusewire.tally import Tally
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fusenode.capture.urls import keep_secret
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Part, Source, Worker
+from fusenode.core.urls import keep_secret
 from fusenode.hosts.relay import Relay
-from fusenode.parts import Part, Source, Worker
 from fusewire import topics
 from fusewire.messages import KINDS
 

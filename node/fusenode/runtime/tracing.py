@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-from fusenode.parts import Worker
+from fusenode.core.parts import Worker
 from fusewire import Event, Message, Publisher, codec
 from fusewire.messages import Record
 

@@ -1,13 +1,13 @@
 """Audio-visual speech recognition with Fused-HMM-adapted two-stream HMMs."""
 
-from fusenode.speech.corpus import TrainingClip
-from fusenode.speech.grammar import Grammar
+from fusenode.speech.grammar.automaton import Grammar
 from fusenode.speech.hypothesis import SpeechHypothesis
 from fusenode.speech.model import SpeechModel
-from fusenode.speech.phone_model import PhoneModel
+from fusenode.speech.phone_models.phone_model import PhoneModel
 from fusenode.speech.recognizer import SpeechRecognizer
-from fusenode.speech.training import train_speech
-from fusenode.speech.word_model import WordModel
+from fusenode.speech.word_models.corpus import TrainingClip
+from fusenode.speech.word_models.training import train_speech
+from fusenode.speech.word_models.word_model import WordModel
 
 __all__ = [
     "Grammar",

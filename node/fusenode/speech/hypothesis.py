@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fusenode.envelope import Envelope
+from fusenode.core.envelope import Envelope
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
-from fusenode.arrays import Floats
-from fusenode.errors import InputError
-from fusenode.models import damaged_model, load_model
-from fusenode.speech.grammar import Grammar
-from fusenode.speech.lips import LipModel
-from fusenode.speech.mouths import MouthReader
-from fusenode.speech.network import Network
-from fusenode.speech.plp import Frames
-from fusenode.speech.weighting import StreamWeighting
+from fusenode.core.arrays import Floats
+from fusenode.core.errors import InputError
+from fusenode.core.models import damaged_model, load_model
+from fusenode.speech.decoding.network import Network
+from fusenode.speech.decoding.weighting import StreamWeighting
+from fusenode.speech.grammar.automaton import Grammar
+from fusenode.speech.lips.mouths import MouthReader
+from fusenode.speech.word_models.plp import Frames
+from fusenode.speech.word_models.video_stream import LipModel
 
 KIND, VERSION = "speech", 1
 

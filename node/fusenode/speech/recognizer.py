@@ -6,18 +6,18 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusenode.arrays import Floats, Ints, Pixels
-from fusenode.errors import InputError
-from fusenode.speech.decoder import Decoder
+from fusenode.core.arrays import Floats, Ints, Pixels
+from fusenode.core.errors import InputError
+from fusenode.speech.decoding.decoder import Decoder
+from fusenode.speech.decoding.weighting import Evidence, lip_evidence
 from fusenode.speech.hypothesis import SpeechHypothesis
-from fusenode.speech.learning import Learner
-from fusenode.speech.lips import LipModel
-from fusenode.speech.mixtures import Mixtures
+from fusenode.speech.lips.mouths import LOOKAHEAD_NS, Mouth, MouthHistory
 from fusenode.speech.model import SpeechModel
-from fusenode.speech.mouths import LOOKAHEAD_NS, Mouth, MouthHistory
-from fusenode.speech.phone_model import PhoneModel
-from fusenode.speech.plp import FRAME_NS, Frames, frame_times_ns
-from fusenode.speech.weighting import Evidence, lip_evidence
+from fusenode.speech.phone_models.learning import Learner
+from fusenode.speech.phone_models.phone_model import PhoneModel
+from fusenode.speech.word_models.mixtures import Mixtures
+from fusenode.speech.word_models.plp import FRAME_NS, Frames, frame_times_ns
+from fusenode.speech.word_models.video_stream import LipModel
 from fusenode.sync.sound import Resampler, as_mono
 
 Streams: TypeAlias = Literal["fused", "audio", "video"]

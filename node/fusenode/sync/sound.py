@@ -6,8 +6,8 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike
 
-from fusenode.arrays import Floats
-from fusenode.errors import InputError
+from fusenode.core.arrays import Floats
+from fusenode.core.errors import InputError
 
 _RATES_HZ = range(4_000, 768_001)
 _MAX_CHANNELS = 64

@@ -9,10 +9,10 @@ from email.message import Message as Headers
 from http import HTTPStatus
 from pathlib import Path
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusewire import keys
 from fusewire.endpoint import is_loopback
-from fusewire.local_users import LocalUsers
+from fusewire.gateway.local_users import LocalUsers
 
 _COOKIE = "fusenode-token"
 _YEAR_S = 365 * 86_400

@@ -8,7 +8,7 @@ import threading
 import time
 from pathlib import Path
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusewire import Event, codec, control, read_directory, topics
 
 MAX_BYTES = 1024

@@ -7,7 +7,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from fusenode.arrays import Pixels
+from fusenode.core.arrays import Pixels
 from fusenode.imaging.pixels import VisibleScale, as_thermal, as_visible
 from fusenode.imaging.thermal import ThermalConditioner
 from fusenode.viewer.feed import tag_of

@@ -7,7 +7,7 @@ from mimetypes import guess_type
 from pathlib import Path
 from typing import NamedTuple
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.viewer import actions, news, probe, render
 from fusenode.viewer.feed import Feed, tag_of
 from fusewire import Image, Message, codec, topics

@@ -12,14 +12,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl
 
-from fusenode.errors import InputError
-from fusenode.parts import Worker
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Worker
 from fusenode.viewer.access import Access
 from fusenode.viewer.actions import MAX_BYTES
 from fusenode.viewer.routes import Reply, Routes
 from fusewire import WireError
 from fusewire.endpoint import Endpoint
-from fusewire.local_users import LocalUsers
+from fusewire.gateway.local_users import LocalUsers
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from fusenode.core.parts import THIS_RUN
 from fusenode.imaging.calibration import Calibration
-from fusenode.parts import THIS_RUN
 from fusenode.sync.join import Joined
 from fusenode.workers.fusion_setup import prepare_fusion
 from fusenode.workers.joining import SENSORS, JoiningWorker, fault_of

@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Worker
 from fusenode.imaging.pixels import VisibleScale, as_thermal
-from fusenode.parts import Worker
 from fusenode.sync.clock_jumps import OTHER_CLOCK_NS, ClockJumps
 from fusenode.sync.join import Join, Joined
 from fusenode.sync.repeats import FAULT, RepeatWatch

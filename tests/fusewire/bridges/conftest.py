@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.needs import REPOSITORY, missing, program
+from testbed.needs import REPOSITORY, missing, program
 
 INSIDE = "FUSENODE_TEST_IS_ISOLATED"
 # Fast DDS also finds its peers through /dev/shm.

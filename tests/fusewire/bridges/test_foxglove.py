@@ -16,7 +16,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import fusewire
-from tests.harness import FUSENODE, Node, Process, error_of, eventually, python_command, texture
+from testbed.harness import FUSENODE, Node, Process, error_of, eventually, python_command, texture
 from tests.users import STRANGER, sockets_of_stranger
 
 

@@ -16,7 +16,7 @@ import pytest
 import fusewire
 from fusewire.bags.mcap import read_messages
 from fusewire.ros.serial import deserialize, stamp_of
-from tests.harness import (
+from testbed.harness import (
     START_S,
     Node,
     Process,
@@ -27,7 +27,7 @@ from tests.harness import (
     until,
     write_images,
 )
-from tests.needs import REPOSITORY
+from testbed.needs import REPOSITORY
 
 IMAGE, INFO = "sensor_msgs/Image", "sensor_msgs/CameraInfo"
 

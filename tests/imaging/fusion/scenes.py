@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 from hypothesis import strategies as st
 
-from benchmarks.fusion_data import read_pairs
 from fusenode.imaging.fusion import ImageFusion
 from fusenode.imaging.fusion.planes import plane
 from fusenode.imaging.fusion.pyramid import repeat_edges
-from tests.needs import shared_data
+from testbed.fusion_data import read_pairs
+from testbed.needs import shared_data
 
 SHAPE = (240, 320)
 SHAPES = st.tuples(st.integers(1, 40), st.integers(1, 80))

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose
 
-from benchmarks import fusion_metrics as metrics
-from benchmarks.fusion_data import NOISE_SIGMAS, known_scene
 from fusenode.imaging.fusion import ImageFusion, base
 from fusenode.imaging.fusion.planes import halved, plane
+from testbed import fusion_metrics as metrics
+from testbed.fusion_data import NOISE_SIGMAS, known_scene
 from tests.imaging.fusion.scenes import (
     SEEDS,
     SHAPES,

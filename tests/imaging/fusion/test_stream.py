@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration
 from fusenode.imaging.fusion import COLOURINGS, METHODS, ImageFusion, colour
 from tests.imaging.fusion.scenes import SEEDS, SHAPES, Camera, box, fuse, rms, texture

@@ -6,12 +6,12 @@ from hypothesis import given
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose
 
-from benchmarks.fusion_metrics import grey
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration
 from fusenode.imaging.fusion import ImageFusion, model, trust
 from fusenode.imaging.fusion.planes import halved
 from fusenode.imaging.thermal import ThermalSettings
+from testbed.fusion_metrics import grey
 from tests.imaging.fusion.scenes import (
     SEEDS,
     SHAPES,

@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 import pytest
 
-from fusenode.capture.pairs import read_pairs
+from fusenode.capture.files.pairs import read_pairs
 from fusenode.capture.scene import Scene
 from fusenode.imaging.calibration import Calibration
 from fusenode.imaging.registration import Aligner, RegistrationError, aligner
+from testbed.needs import shared_data
 from tests.imaging.registration.rigs import (
     IR_SIZE,
     VISIBLE_SIZE,
@@ -20,7 +21,6 @@ from tests.imaging.registration.rigs import (
     noisy,
     scene,
 )
-from tests.needs import shared_data
 
 VISIBLE, HEAT = scene()
 FILLING = 4  # The scale at which the core sees just what the camera sees.

@@ -4,14 +4,14 @@ import cv2
 import numpy as np
 import pytest
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration, Lens, project, resizing, size_of
 from fusenode.imaging.registration import RegistrationError, calibrate, clip
 from fusenode.imaging.registration.geometry import Overlap
 from fusenode.imaging.registration.search import SWEEPS
 from fusenode.imaging.thermal import ThermalSettings
+from testbed.needs import shared_data
 from tests.imaging.registration.rigs import IR_SIZE, error_px, film, grid, mount, noisy, scene
-from tests.needs import shared_data
 
 VISIBLE, HEAT = scene()
 IR = film(HEAT, mount())

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.imaging.registration.lens_file import read_lens
 
 MATRIX = np.array([[500.5, 0, 320], [0, 501, 240], [0, 0, 1]])

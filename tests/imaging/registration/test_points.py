@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration, Lens, project
 from fusenode.imaging.registration import RegistrationError
 from fusenode.imaging.registration.points import calibrate_points

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from fusenode.imaging.thermal import ThermalConditioner, ThermalSettings
-from tests.needs import shared_data
+from testbed.needs import shared_data
 
 SHAPE = (120, 160)
 

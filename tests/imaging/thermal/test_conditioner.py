@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.imaging.thermal import PALETTES, ThermalConditioner, ThermalSettings
 from fusenode.imaging.thermal.palettes import colours
 from tests.imaging.thermal.footage import conditioned, filmed, landscape

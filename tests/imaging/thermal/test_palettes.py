@@ -4,8 +4,8 @@ import pytest
 
 from fusenode.imaging.thermal import PALETTES
 from fusenode.imaging.thermal.palettes import COLOUR_PALETTES, colours
+from testbed.needs import shared_data
 from tests.imaging.thermal.footage import conditioned, recorded
-from tests.needs import shared_data
 
 
 def compressed(picture, quality=70):

@@ -1,10 +1,10 @@
 import pytest
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.runtime.planning.launch_file import read_launch
 from fusenode.runtime.planning.plan import plan
 from fusewire import keys
-from tests.harness import error_of, fusenode
+from testbed.harness import error_of, fusenode
 
 SITE = """
 insecure = true
@@ -35,7 +35,7 @@ def test_each_host_runs_its_share_and_needs_only_its_own_files(tmp_path):
     ]
     assert desk.specs[0].options["sensors"] == ["camera/image", "ir/image"]
     link = {"host": "mast", "peer": "tcp://10.0.0.2:7700", "compression": "lossless"}
-    assert desk.specs[-1].options == link
+    assert desk.specs[-1].options == link | {"lossless": []}
     with pytest.raises(InputError, match=r"rigs\.front\.camera: .*does not exist"):
         planned(tmp_path, SITE, "mast")
     (tmp_path / "on-the-mast.mp4").touch()

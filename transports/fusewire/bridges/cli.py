@@ -12,8 +12,8 @@ from fusewire import topics
 from fusewire.bridges.outputs import Rig
 from fusewire.endpoint import DEFAULT_ENDPOINT, is_loopback
 from fusewire.errors import WireError
-from fusewire.local_users import LocalUsers
-from fusewire.pool import keep_freed_memory
+from fusewire.gateway.local_users import LocalUsers
+from fusewire.local.pool import keep_freed_memory
 from fusewire.ros.sound import Format
 
 _ROS_ARGS = "--ros-args"

@@ -23,10 +23,10 @@ from fusewire.bridges.outputs import Output, Rig
 from fusewire.bridges.relay import TICK_S, Channel, Relay
 from fusewire.endpoint import is_loopback
 from fusewire.errors import WireError
-from fusewire.inbox import MAX_QUEUED
-from fusewire.local_users import LocalUsers
+from fusewire.gateway.local_users import LocalUsers
 from fusewire.ros import types
 from fusewire.ros.serial import Fields, serialize
+from fusewire.subscribing.inbox import MAX_QUEUED
 from fusewire.tally import Tally
 
 log = logging.getLogger("fusewire")

@@ -15,7 +15,7 @@ from fusenode.capture.scene import cameras
 from fusenode.capture.scene.figures import figures
 from fusenode.capture.scene.sound import Microphone
 from fusenode.capture.scene.view import View
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 
 __all__ = ["KELVIN_PER_COUNT", "Body", "Scene", "Truth"]
 

@@ -9,9 +9,9 @@ It starts as the visible picture's, so that daylight keeps its brightness. Then:
 """
 
 from fusenode.imaging.fusion.kernels import inlined, kernel
-from fusenode.imaging.fusion.lane_access import PIXEL_BITS, load, load_doubled, store
-from fusenode.imaging.fusion.lanes import LANES, maximum, minimum
 from fusenode.imaging.fusion.planes import FLOAT_STACK, FLOATS, SHORTS, Plane
+from fusenode.jit.lane_access import PIXEL_BITS, load, load_doubled, store
+from fusenode.jit.lanes import LANES, maximum, minimum
 
 IR_SHARE = 0.25
 DARK_SHARE = 0.3  # This much more at black, and nothing more from the dark level up.

@@ -5,10 +5,10 @@ import numpy as np
 from numba import types
 
 from fusenode.imaging.fusion.kernels import kernel
-from fusenode.imaging.fusion.lane_access import PIXEL_BITS, load_shorts, store_levels
-from fusenode.imaging.fusion.lanes import SHORT_LANES, maximum, minimum, tripled
 from fusenode.imaging.fusion.planes import PICTURE, Plane
 from fusenode.imaging.fusion.result import Fused
+from fusenode.jit.lane_access import PIXEL_BITS, load_shorts, store_levels
+from fusenode.jit.lanes import SHORT_LANES, maximum, minimum, tripled
 
 _ROWS = types.Array(types.uint8, 2, "C")
 _AMBER_BGR = (20, 150, 255)

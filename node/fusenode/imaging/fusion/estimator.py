@@ -9,8 +9,6 @@ import numpy as np
 from fusenode.imaging.fusion import model
 from fusenode.imaging.fusion.base import SCRATCH_PLANES, blend_base
 from fusenode.imaging.fusion.kernels import Bands
-from fusenode.imaging.fusion.lane_access import PIXEL_BITS
-from fusenode.imaging.fusion.lanes import LANES
 from fusenode.imaging.fusion.placement import PlacedIr
 from fusenode.imaging.fusion.planes import Plane, halved, needs_margin, plane, shift_into
 from fusenode.imaging.fusion.pyramid import (
@@ -25,7 +23,9 @@ from fusenode.imaging.fusion.result import Fused
 from fusenode.imaging.fusion.sensor import Sensor, Shift
 from fusenode.imaging.fusion.steadiness import Steadiness
 from fusenode.imaging.fusion.trust import IrTrust
-from fusewire.pool import ArrayPool
+from fusenode.jit.lane_access import PIXEL_BITS
+from fusenode.jit.lanes import LANES
+from fusewire.local.pool import ArrayPool
 
 # By level: how far ahead a sensor must be, as a share of all votes, to lead outright.
 _SOFTNESS = (0.05, 0.1, 0.2, 0.3)

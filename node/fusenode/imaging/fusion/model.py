@@ -16,8 +16,6 @@ salient each sensor is. The weights are interpolated between cells.
 from numba import float32
 
 from fusenode.imaging.fusion.kernels import banded_kernel, inlined, rows_of_band
-from fusenode.imaging.fusion.lane_access import load, load_doubled, store
-from fusenode.imaging.fusion.lanes import LANES, Lanes, maximum, minimum, splat, sqrt, to_shorts
 from fusenode.imaging.fusion.planes import FLOAT_STACK, FLOATS, SHORT_STACK, Plane
 from fusenode.imaging.fusion.pyramid import (
     AA,
@@ -32,6 +30,8 @@ from fusenode.imaging.fusion.pyramid import (
     SALIENCE_B,
     WEIGHT_BITS,
 )
+from fusenode.jit.lane_access import load, load_doubled, store
+from fusenode.jit.lanes import LANES, Lanes, maximum, minimum, splat, sqrt, to_shorts
 
 # What a cell remembers from frame to frame, and what it hands on to the finer cells under it.
 COV_AA, COV_BB, COV_AB, LEAD = MEMORIES = range(4)

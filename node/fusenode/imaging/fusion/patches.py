@@ -10,9 +10,9 @@ import numpy as np
 from numba import float64, intp
 
 from fusenode.imaging.fusion.kernels import inlined, kernel
-from fusenode.imaging.fusion.lane_access import load
-from fusenode.imaging.fusion.lanes import LANES, splat, total
 from fusenode.imaging.fusion.planes import FLOATS, PICTURE, SHORTS, Plane
+from fusenode.jit.lane_access import load
+from fusenode.jit.lanes import LANES, splat, total
 
 SIDE = LANES
 GRID_ROWS, GRID_COLUMNS = 5, 6

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration, Size, size_of
 from fusenode.imaging.fusion.planes import Plane, halved, needs_margin, plane
 from fusenode.imaging.fusion.pyramid import double, repeat_edges

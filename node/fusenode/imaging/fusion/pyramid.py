@@ -13,7 +13,16 @@ from typing import Any, TypeAlias
 from numba import float32
 
 from fusenode.imaging.fusion.kernels import banded_kernel, inlined, kernel, rows_of_band
-from fusenode.imaging.fusion.lane_access import (
+from fusenode.imaging.fusion.planes import (
+    BYTES,
+    FLOAT_STACK,
+    FLOATS,
+    PICTURE,
+    SHORT_STACK,
+    SHORTS,
+    Plane,
+)
+from fusenode.jit.lane_access import (
     PIXEL_BITS,
     is_finest,
     load_pairs,
@@ -21,7 +30,7 @@ from fusenode.imaging.fusion.lane_access import (
     store,
     store_pairs,
 )
-from fusenode.imaging.fusion.lanes import (
+from fusenode.jit.lanes import (
     LANES,
     SHORT_LANES,
     Lanes,
@@ -34,15 +43,6 @@ from fusenode.imaging.fusion.lanes import (
     to_floats,
     to_shorts,
     unzipped,
-)
-from fusenode.imaging.fusion.planes import (
-    BYTES,
-    FLOAT_STACK,
-    FLOATS,
-    PICTURE,
-    SHORT_STACK,
-    SHORTS,
-    Plane,
 )
 
 Quad: TypeAlias = tuple[Lanes, Lanes, Lanes, Lanes]

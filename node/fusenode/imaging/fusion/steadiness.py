@@ -16,7 +16,17 @@ import numpy as np
 from numba import boolean, float32, float64
 
 from fusenode.imaging.fusion.kernels import Bands, banded_kernel, inlined, kernel, rows_of_band
-from fusenode.imaging.fusion.lane_access import (
+from fusenode.imaging.fusion.planes import (
+    BYTES,
+    FLOATS,
+    SHORT_STACK,
+    SHORTS,
+    Plane,
+    halved,
+    plane,
+    shift_into,
+)
+from fusenode.jit.lane_access import (
     PIXEL_BITS,
     load,
     load_pairs,
@@ -24,7 +34,7 @@ from fusenode.imaging.fusion.lane_access import (
     store,
     store_pairs,
 )
-from fusenode.imaging.fusion.lanes import (
+from fusenode.jit.lanes import (
     LANES,
     SHORT_LANES,
     Lanes,
@@ -36,16 +46,6 @@ from fusenode.imaging.fusion.lanes import (
     sqrt,
     to_floats,
     to_shorts,
-)
-from fusenode.imaging.fusion.planes import (
-    BYTES,
-    FLOATS,
-    SHORT_STACK,
-    SHORTS,
-    Plane,
-    halved,
-    plane,
-    shift_into,
 )
 
 STILL_KEEP = 0.88  # Even a still scene's past fades.

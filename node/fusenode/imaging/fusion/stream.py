@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration, Size, size_of
 from fusenode.imaging.fusion import comparison
 from fusenode.imaging.fusion.colour import WarmHighlights, recolour
@@ -22,7 +22,7 @@ from fusenode.imaging.fusion.planes import Plane
 from fusenode.imaging.fusion.result import FusionResult
 from fusenode.imaging.fusion.sensor import Sensor
 from fusenode.imaging.thermal import ThermalConditioner, ThermalFrame, ThermalSettings
-from fusewire.pool import ArrayPool
+from fusewire.local.pool import ArrayPool
 
 MAX_SIDE = 8192
 _FIXED_RULES = {"average": comparison.average, "select": comparison.select}

@@ -5,12 +5,12 @@ import numpy as np
 from numba import float32, int16
 
 from fusenode.imaging.fusion.kernels import Bands, kernel
-from fusenode.imaging.fusion.lane_access import PIXEL_BITS, load, load_shorts, store
-from fusenode.imaging.fusion.lanes import LANES, minimum, multiply_pairs, splat, to_floats
 from fusenode.imaging.fusion.model import COV_BB
 from fusenode.imaging.fusion.placement import PlacedIr
 from fusenode.imaging.fusion.planes import FLOAT_STACK, FLOATS, SHORTS, Plane, halved, plane
 from fusenode.imaging.fusion.sensor import Gaussians, Sensor
+from fusenode.jit.lane_access import PIXEL_BITS, load, load_shorts, store
+from fusenode.jit.lanes import LANES, minimum, multiply_pairs, splat, to_floats
 
 # Trust halves where the visible picture has changed by this much, in grey levels squared, plus
 # its noise variance, plus a share of the IR's own energy. That last keeps a walker whom the

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration
 from fusenode.imaging.registration.evidence import Tiling
 from fusenode.imaging.registration.fit import BROAD, SHARP, Fit, fit_tiles

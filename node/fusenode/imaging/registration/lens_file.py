@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 
 import yaml
 
-from fusenode.errors import InputError
-from fusenode.files import read_text
+from fusenode.core.errors import InputError
+from fusenode.core.files import read_text
 from fusenode.imaging.calibration import Lens
 
 # Keys are compared in lower case and without punctuation. K and D are those of a ROS message.

@@ -7,9 +7,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from fusenode.errors import InputError
-from fusenode.files import read_text
-from fusenode.spreadsheets import SEPARATORS, cells_of, find_header
+from fusenode.core.errors import InputError
+from fusenode.core.files import read_text
+from fusenode.core.spreadsheets import SEPARATORS, cells_of, find_header
 
 _COLUMNS = ("visible_x", "visible_y", "ir_x", "ir_y")
 _SENSORS = {"visible": "vis(?:ible)?|rgb|cam(?:era)?", "ir": "ir|infrared|thermal"}

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration, Floats, Lens, Size, size_of
 from fusenode.imaging.registration.edges import Field, blur, edge_field
 from fusenode.imaging.registration.geometry import Overlap, centre_of, local_scale

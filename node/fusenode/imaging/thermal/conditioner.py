@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.imaging.thermal.defects import DefectRepair
 from fusenode.imaging.thermal.masks import Masks
 from fusenode.imaging.thermal.palettes import PaletteReader

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from numbers import Integral
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 
 PALETTES = (
     "auto",

@@ -12,11 +12,11 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 
-from fusenode.errors import InputError
-from fusenode.extras import require
-from fusenode.logs import log_to_stderr
+from fusenode.core.errors import InputError
+from fusenode.core.extras import require
+from fusenode.core.logs import log_to_stderr
 from fusenode.runtime.offline.job import Job
-from fusewire.pool import keep_freed_memory
+from fusewire.local.pool import keep_freed_memory
 
 Outcome = tuple[Job, str | None]
 

@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 from numpy.typing import NDArray
 
-from fusenode.capture.pairs import Pair, Pairs
+from fusenode.capture.files.pairs import Pair, Pairs
 from fusenode.imaging.fusion import FusionResult, ImageFusion
 from fusenode.imaging.registration import Aligner
 from fusenode.imaging.thermal import ThermalSettings

@@ -8,8 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fusenode.errors import InputError
-from fusenode.files import replacing
+from fusenode.core.errors import InputError
+from fusenode.core.files import replacing
 from fusenode.recording.layout import make_private_folder
 from fusenode.recording.options import files_named
 

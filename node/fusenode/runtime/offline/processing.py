@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import cast
 
-from fusenode.errors import InputError
-from fusenode.files import remove_partial_files
-from fusenode.parts import Worker
+from fusenode.core.errors import InputError
+from fusenode.core.files import remove_partial_files
+from fusenode.core.parts import Worker
 from fusenode.recording.foreign import AnyRecording, open_recording
 from fusenode.recording.replay import excerpt, span_ns
 from fusenode.runtime.calling import explain

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from fusenode.files import replacing
+from fusenode.core.files import replacing
 from fusenode.imaging.pixels import as_visible
-from fusenode.outputs.h264 import H264Track, open_video
+from fusenode.media.h264 import H264Track, open_video
 from fusenode.recording.writer import RecordingWriter
 from fusenode.runtime.offline.job import HYPOTHESES, MCAP, VIDEO
 from fusenode.runtime.offline.overlap import writing_behind

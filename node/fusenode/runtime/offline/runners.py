@@ -5,8 +5,8 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from fusenode.errors import InputError
-from fusenode.parts import Worker
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Worker
 from fusenode.runtime.calling import Caller, Method
 from fusenode.runtime.tracing import check_of
 from fusenode.sync.order import due_ns

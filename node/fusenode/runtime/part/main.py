@@ -13,10 +13,10 @@ import traceback
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from fusenode.capture.urls import masked
+from fusenode.core.logs import log_to_stderr
+from fusenode.core.parts import Clock, Part, Source, Worker
+from fusenode.core.urls import masked
 from fusenode.hosts.relay import Relay
-from fusenode.logs import log_to_stderr
-from fusenode.parts import Clock, Part, Source, Worker
 from fusenode.runtime.calling import explain
 from fusenode.runtime.channel import Channel
 from fusenode.runtime.loading import PartSpec, make_part
@@ -28,7 +28,7 @@ from fusenode.runtime.part.waiting import make_when_possible
 from fusenode.runtime.part.watchdog import Watchdog
 from fusenode.runtime.part.worker_loop import WorkerLoop
 from fusewire import Audio, Event, Image, Publisher, Subscriber, topics
-from fusewire.pool import keep_freed_memory
+from fusewire.local.pool import keep_freed_memory
 
 REPORT_PERIOD_S = 0.5
 _SWITCH_INTERVAL_S = 0.0005  # or a part busy in Python would starve the thread that receives

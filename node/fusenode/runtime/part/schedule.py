@@ -3,7 +3,7 @@
 import threading
 from dataclasses import dataclass, field
 
-from fusenode.parts import Clock
+from fusenode.core.parts import Clock
 
 
 @dataclass

@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from fusenode.errors import InputError
-from fusenode.parts import Source
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Source
 from fusenode.runtime.calling import messages_from
 from fusenode.runtime.part.meter import Meter
 from fusenode.runtime.part.schedule import Schedule

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from functools import partial
 
-from fusenode.parts import Clock
+from fusenode.core.parts import Clock
 from fusenode.sync.cadence import Cadence
 from fusenode.sync.clock_jumps import OTHER_CLOCK_NS, ClockJumps
 from fusewire import Audio, Image, Message, Packet

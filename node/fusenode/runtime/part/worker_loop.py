@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from fusenode.parts import Worker
+from fusenode.core.parts import Worker
 from fusenode.runtime.calling import Caller, Method
 from fusenode.runtime.part.meter import Meter
 from fusenode.runtime.part.schedule import Schedule

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.runtime.loading import part_class
 from fusenode.runtime.planning.plan import Plan, plan_recorder, plan_services
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fusenode.capture.urls import without_secrets
+from fusenode.core.urls import without_secrets
 from fusenode.runtime.planning.launch import Rig
 
 _SECRET_NUMBER = re.compile(r"pass(?!band)|pwd|secret|token|(^|_)pin$|key$", re.IGNORECASE)

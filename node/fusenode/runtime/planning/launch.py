@@ -12,7 +12,7 @@ from pydantic import (
 )
 
 from fusenode.capture.profiles import PROFILES
-from fusenode.capture.secrets import has_reference
+from fusenode.core.secrets import has_reference
 from fusenode.imaging.fusion import COLOURINGS, METHODS
 from fusenode.recording.options import COMPRESSIONS
 from fusenode.runtime.planning.values import (

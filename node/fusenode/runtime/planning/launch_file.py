@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from fusenode.capture.secrets import has_reference
-from fusenode.capture.urls import without_secrets
-from fusenode.errors import InputError
-from fusenode.files import read_text
+from fusenode.core.errors import InputError
+from fusenode.core.files import read_text
+from fusenode.core.secrets import has_reference
+from fusenode.core.urls import without_secrets
 from fusenode.runtime.planning.launch import Launch, Section
 
 SHIPPED = Path(__file__).parents[2] / "launch"

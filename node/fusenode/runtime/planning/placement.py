@@ -5,7 +5,7 @@ import socket
 from collections.abc import Iterator
 from pathlib import Path
 
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
 from fusenode.runtime.loading import PartSpec
 from fusenode.runtime.planning.launch import Launch, Rig
 from fusenode.runtime.planning.values import suggestion

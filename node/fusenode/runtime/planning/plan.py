@@ -8,22 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from fusenode.capture.kinds import Kind, split_bag
-from fusenode.capture.secrets import Secrets
-from fusenode.errors import InputError
-from fusenode.models import model_kind
+from fusenode.core.errors import InputError
+from fusenode.core.models import model_kind
+from fusenode.core.secrets import Secrets
 from fusenode.recording.options import RecordOptions, files_named
 from fusenode.runtime.loading import PartSpec
 from fusenode.runtime.planning.launch import Fusion, Launch, Plugin, Rig, Speech
 from fusenode.runtime.planning.placement import Placement
 from fusenode.runtime.planning.sensors import plan_sensors
 from fusewire import Network, topics
-from fusewire.local_users import group_name_of
+from fusewire.gateway.local_users import group_name_of
 
 _LIVE = (Kind.DEVICE.value, Kind.STREAM.value, Kind.COMMAND.value)
 _RECOGNISERS = {
-    "activity": "fusenode.workers.activity:ActivityWorker",
-    "objects": "fusenode.workers.objects:ObjectsWorker",
-    "speech": "fusenode.workers.speech:SpeechWorker",
+    "activity": "fusenode.recognizers.activity.worker:ActivityWorker",
+    "objects": "fusenode.recognizers.objects.worker:ObjectsWorker",
+    "speech": "fusenode.recognizers.speech.worker:SpeechWorker",
 }
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fusenode.errors import InputError
-from fusenode.models import model_kind
+from fusenode.core.errors import InputError
+from fusenode.core.models import model_kind
 from fusenode.recording import layout
 from fusenode.recording.foreign import AnyRecording
 from fusenode.runtime.loading import PartSpec

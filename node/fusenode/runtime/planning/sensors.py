@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from fusenode.capture.devices.v4l2 import stable_name
 from fusenode.capture.kinds import Kind, kind_of
-from fusenode.capture.secrets import Secrets, has_reference
-from fusenode.capture.urls import SCHEME, Url, is_url
-from fusenode.capture.v4l2 import stable_name
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
+from fusenode.core.secrets import Secrets, has_reference
+from fusenode.core.urls import SCHEME, Url, is_url
 from fusenode.runtime.loading import PartSpec
 from fusenode.runtime.planning.launch import Camera, Mic, Rig
 from fusewire import Audio, Image, topics
@@ -19,20 +19,20 @@ from fusewire import Audio, Image, topics
 log = logging.getLogger(__name__)
 
 _PICTURE_ADAPTERS = {
-    Kind.DEVICE: "camera:Camera",
-    Kind.STREAM: "stream:NetworkCamera",
-    Kind.COMMAND: "command:Command",
-    Kind.MEDIA: "media:VideoFile",
-    Kind.IMAGES: "images:ImageFiles",
-    Kind.BAG: "bag:BagPictures",
-    Kind.SIMULATOR: "simulator:SimulatedCamera",
+    Kind.DEVICE: "fusenode.capture.devices.camera:Camera",
+    Kind.STREAM: "fusenode.capture.network.stream:NetworkCamera",
+    Kind.COMMAND: "fusenode.capture.devices.command:Command",
+    Kind.MEDIA: "fusenode.capture.files.media:VideoFile",
+    Kind.IMAGES: "fusenode.capture.files.images:ImageFiles",
+    Kind.BAG: "fusenode.capture.files.bag:BagPictures",
+    Kind.SIMULATOR: "fusenode.capture.simulator:SimulatedCamera",
 }
 _SOUND_ADAPTERS = {
-    Kind.DEVICE: "microphone:Microphone",
-    Kind.STREAM: "stream:NetworkCamera",
-    Kind.MEDIA: "media:AudioFile",
-    Kind.BAG: "bag:BagSound",
-    Kind.SIMULATOR: "simulator:SimulatedMicrophone",
+    Kind.DEVICE: "fusenode.capture.devices.microphone:Microphone",
+    Kind.STREAM: "fusenode.capture.network.stream:NetworkCamera",
+    Kind.MEDIA: "fusenode.capture.files.media:AudioFile",
+    Kind.BAG: "fusenode.capture.files.bag:BagSound",
+    Kind.SIMULATOR: "fusenode.capture.simulator:SimulatedMicrophone",
 }
 _STREAM_OPTIONS = {"source", "profile", "channels", "latency_ms"}
 _URL_WITH_PASSWORD = re.compile(rf"{SCHEME}(?:[^\s/:@]*:\S+@|\S*(?i:pass\w*|pwd|token)=)")
@@ -80,8 +80,7 @@ def _sensor(name: str, topic: str, section: Camera | Mic, folder: Path) -> PartS
     if kind is Kind.STREAM and (wrong := sorted(options.keys() - _STREAM_OPTIONS)):
         raise InputError(f"{kind.value} has no option {wrong[0]!r}; set it in the camera")
     options = {"streams": {topic: options}} if kind is Kind.STREAM else {"topic": topic, **options}
-    target = f"fusenode.capture.{adapter}"
-    return PartSpec(name, "source", target, options, title=kind.value, secrets=secrets.values)
+    return PartSpec(name, "source", adapter, options, title=kind.value, secrets=secrets.values)
 
 
 def _warn_of_passwords(name: str, command: list[str]) -> None:

@@ -15,13 +15,13 @@ from pydantic import (
 )
 
 from fusenode.capture.kinds import located
-from fusenode.capture.secrets import has_reference
-from fusenode.errors import InputError
+from fusenode.core.errors import InputError
+from fusenode.core.secrets import has_reference
 from fusenode.hosts.compressions import CODINGS, RAW
 from fusenode.imaging.thermal import Box, ThermalSettings
 from fusewire import topics
-from fusewire.door import check_loopback
 from fusewire.endpoint import Endpoint
+from fusewire.gateway.door import check_loopback
 
 MAX_SIDE = 8192
 NETWORK_PORT = 7610

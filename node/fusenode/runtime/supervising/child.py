@@ -7,7 +7,7 @@ from enum import StrEnum, auto
 from pathlib import Path
 from typing import Any
 
-from fusenode.parts import Clock
+from fusenode.core.parts import Clock
 from fusenode.runtime.loading import PartSpec
 from fusenode.runtime.supervising.learned import Learned
 from fusenode.runtime.supervising.process import PartProcess

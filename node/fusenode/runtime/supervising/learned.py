@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from fusenode.files import replacing
-from fusenode.parts import THIS_RUN
+from fusenode.core.files import replacing
+from fusenode.core.parts import THIS_RUN
 from fusewire.tally import Tally
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from fusenode.parts import Clock
+from fusenode.core.parts import Clock
 from fusenode.runtime.supervising.child import Child
 from fusenode.runtime.supervising.health import Usage, parts_of_rig, with_skips, within
 from fusenode.runtime.supervising.systemd import Notifier

@@ -6,8 +6,8 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 
-from fusenode.errors import InputError
-from fusenode.parts import Clock
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Clock
 from fusenode.runtime.loading import PartSpec
 from fusenode.runtime.planning.description import describe
 from fusenode.runtime.planning.plan import Plan, plan_recorder, plan_services
@@ -16,7 +16,7 @@ from fusenode.runtime.supervising.health import within
 from fusenode.runtime.supervising.reporting import Reporter, log_summary, wiring
 from fusenode.runtime.supervising.systemd import Notifier
 from fusewire import Gateway
-from fusewire.local_users import LocalUsers
+from fusewire.gateway.local_users import LocalUsers
 from fusewire.messages import KINDS
 
 log = logging.getLogger(__name__)

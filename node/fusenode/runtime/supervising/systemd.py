@@ -4,7 +4,7 @@ import contextlib
 import os
 import socket
 
-from fusewire.link import address_of
+from fusewire.local.link import address_of
 
 
 def is_service() -> bool:

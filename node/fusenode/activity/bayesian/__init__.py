@@ -1,0 +1,1 @@
+"""The variational network, and the uncertainty of its predictions."""

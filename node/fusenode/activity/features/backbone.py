@@ -1,0 +1,64 @@
+"""A frozen network in ONNX form that turns a picture, or a hop of sound, into a vector."""
+
+from functools import cached_property
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusenode.core.arrays import Floats
+from fusenode.core.errors import InputError
+from fusenode.core.extras import require
+
+
+class Backbone:
+    def __init__(self, name: str, graph: bytes, threads: int = 1) -> None:
+        require("activity", "onnxruntime")
+        import onnxruntime
+
+        self.name, self.graph = name, graph
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            (self._input,) = self._session.get_inputs()
+        except Exception as error:  # ONNX Runtime's errors share no other base
+            raise self._unusable(error) from None
+
+    @cached_property
+    def digest(self) -> str:
+        return sha256(self.graph).hexdigest()
+
+    @property
+    def input_shape(self) -> list[int | None]:
+        """Without the batch; None where the graph leaves a size open."""
+        return [size if isinstance(size, int) else None for size in self._input.shape[1:]]
+
+    def embed(self, example: Floats) -> Floats:
+        """The first output at unit length, averaged over its tokens or its pixels."""
+        try:
+            output: Any = self._session.run(None, {self._input.name: example[None]})[0][0]
+            vector = output.mean(axis={1: (), 2: 0, 3: (1, 2)}[output.ndim], dtype=np.float32)
+        except Exception as error:
+            raise self._unusable(error) from None
+        if not np.isfinite(vector).all():
+            raise InputError(
+                f"the backbone {self.name} gives values that are not numbers; use another"
+            )
+        return np.asarray(vector / max(np.linalg.norm(vector), 1e-12), np.float32)
+
+    def _unusable(self, error: Exception) -> InputError:
+        reason = " ".join(str(error).split())[:160]
+        return InputError(
+            f"cannot use the backbone {self.name}: {reason}; "
+            "give a single ONNX file with one float32 input, as docs/activity-training.md describes"
+        )
+
+
+class Backbones(NamedTuple):
+    """A modality with no backbone is ignored."""
+
+    video: Backbone | None
+    audio: Backbone | None

@@ -1,0 +1,1 @@
+"""Cameras and microphones that are attached to this machine."""

@@ -1,0 +1,129 @@
+"""A camera that Video4Linux knows, through OpenCV."""
+
+import logging
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import cv2
+
+from fusenode.capture.devices import v4l2
+from fusenode.capture.pictures import PictureSource
+from fusenode.capture.profiles import profile_for
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Clock
+from fusewire import Message, topics
+
+log = logging.getLogger(__name__)
+
+_MANUAL_EXPOSURE = 1  # V4L2_EXPOSURE_MANUAL
+_EXPOSURE_UNIT_MS = 0.1  # of V4L2_CID_EXPOSURE_ABSOLUTE
+_MAX_DRIVER_DELAY_NS = 1_000_000_000
+_LONGEST_PAUSE_S = 3.0  # a thermal core's flat-field correction
+_RAW_USB2_PIXELS = 640 * 480  # larger frames reach 30 Hz over USB 2 only when compressed
+
+
+class Camera(PictureSource):
+    """`source` is a number, a path, or part of the camera's name. Drivers grant what they can."""
+
+    def __init__(
+        self,
+        topic: str,
+        source: str,
+        size: tuple[int, int] | None = None,
+        rate_hz: float | None = None,
+        format: str | None = None,
+        exposure_ms: float | None = None,
+        profile: str | None = None,
+        latency_ms: float = 0,
+    ) -> None:
+        device = v4l2.find_camera(source)
+        self._device = device.path
+        if topic == topics.IR and not profile and not format:
+            known = profile_for(device.name, device.usb_id)
+            profile = known.name if known else None
+        super().__init__(topic, profile, latency_ms)
+        if self._profile:
+            format, size = format or self._profile.fourcc, size or self._profile.size
+        fourcc = format.upper().ljust(4) if format else None
+        self._capture = _open(device)
+        self._ask_for(fourcc, size, rate_hz, exposure_ms)
+        self._granted = self._read_granted(exposure_ms is not None) | {"profile": profile}
+        period_s = 1 / (self._capture.get(cv2.CAP_PROP_FPS) or 1)
+        self.patience_s = max(self.patience_s, _LONGEST_PAUSE_S + 2 * period_s)
+        self._sends_jpeg = self._granted["format"] == "MJPG" and not profile
+        if self._sends_jpeg:
+            self._capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
+            self._offer_packets()
+        asked_size = size and tuple(size)  # it is a list once it has crossed to this process
+        self._report(format=fourcc, size=asked_size, rate_hz=rate_hz, exposure_ms=exposure_ms)
+
+    def status(self) -> dict[str, Any]:
+        return self._granted
+
+    def read(self, clock: Clock) -> Iterator[Message]:
+        while self._capture.grab():
+            stamp_ns = clock.now_ns() - self._driver_delay_ns()
+            retrieved, frame = self._capture.retrieve()
+            if retrieved and self._sends_jpeg:
+                yield from self._decoded(frame.data, stamp_ns, "jpeg", key=True)
+            elif retrieved:
+                yield self._image(frame, stamp_ns)
+        raise InputError(
+            f"{self._device} sends no frames; check its cable, and its USB bus's bandwidth"
+        )
+
+    def _ask_for(
+        self,
+        fourcc: str | None,
+        size: tuple[int, int] | None,
+        rate_hz: float | None,
+        exposure_ms: float | None,
+    ) -> None:
+        """In this order, since the format limits the sizes, and the size limits the rates."""
+        ask = self._capture.set
+        if fourcc is None and size and size[0] * size[1] > _RAW_USB2_PIXELS:
+            fourcc = "MJPG"
+        if fourcc:
+            ask(cv2.CAP_PROP_FOURCC, int.from_bytes(fourcc.encode(), "little"))
+        if self._profile or fourcc == "Y16 ":
+            ask(cv2.CAP_PROP_CONVERT_RGB, 0)
+        if size:
+            ask(cv2.CAP_PROP_FRAME_WIDTH, size[0])
+            ask(cv2.CAP_PROP_FRAME_HEIGHT, size[1])
+        if rate_hz:
+            ask(cv2.CAP_PROP_FPS, rate_hz)
+        if exposure_ms:
+            ask(cv2.CAP_PROP_AUTO_EXPOSURE, _MANUAL_EXPOSURE)
+            ask(cv2.CAP_PROP_EXPOSURE, round(exposure_ms / _EXPOSURE_UNIT_MS))
+
+    def _read_granted(self, manual_exposure: bool) -> dict[str, Any]:
+        get = self._capture.get
+        fourcc = int(get(cv2.CAP_PROP_FOURCC)) % 2**32
+        exposure_ms = round(get(cv2.CAP_PROP_EXPOSURE) * _EXPOSURE_UNIT_MS, 1)
+        return {
+            "format": v4l2.fourcc_text(fourcc),
+            "size": (int(get(cv2.CAP_PROP_FRAME_WIDTH)), int(get(cv2.CAP_PROP_FRAME_HEIGHT))),
+            "rate_hz": round(get(cv2.CAP_PROP_FPS), 2),
+            "exposure_ms": exposure_ms if manual_exposure else None,
+        }
+
+    def _report(self, **asked: Any) -> None:
+        granted = ", ".join(f"{key} {value}" for key, value in self._granted.items() if value)
+        log.info("%s grants %s", self._device, granted)
+        for key, value in asked.items():
+            if value is not None and value != self._granted[key]:
+                log.warning("asked for %s %s, but got %s", key, value, self._granted[key])
+
+    def _driver_delay_ns(self) -> int:
+        """Drivers stamp each buffer with the monotonic clock, or with something useless."""
+        delay_ns = time.monotonic_ns() - round(self._capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
+        return delay_ns if 0 <= delay_ns < _MAX_DRIVER_DELAY_NS else 0
+
+
+def _open(device: v4l2.Device) -> cv2.VideoCapture:
+    device.check_usable()
+    capture = cv2.VideoCapture(str(device.path.resolve()), cv2.CAP_V4L2)
+    if not capture.isOpened():
+        raise InputError(f"OpenCV cannot read {device.path}; read it through a command instead")
+    return capture

@@ -1,0 +1,84 @@
+"""The cameras, thermal cores and microphones of this machine."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from fusenode.capture.devices import alsa, v4l2
+from fusenode.capture.devices.microphone import import_sounddevice
+from fusenode.capture.profiles import profile_for
+from fusenode.core.errors import InputError
+
+_USUAL_RATES_HZ = (8000, 16_000, 32_000, 44_100, 48_000, 96_000)
+_CARD_NUMBER = re.compile(r" \(hw:\d+,\d+\)$")  # changes with the order of plugging in
+
+
+@dataclass
+class FoundCamera:
+    name: str
+    source: str  # survives replugging
+    path: str
+    usb_id: str
+    profile: str | None  # of a thermal core
+    modes: list[v4l2.Mode] = field(default_factory=list)
+    needs_command: bool = False
+    problem: str | None = None
+
+
+@dataclass
+class FoundMicrophone:
+    name: str
+    source: str
+    is_default: bool = False
+    channels: int = 0
+    rates_hz: list[int] = field(default_factory=list)
+    problem: str | None = None
+
+
+def find_cameras() -> Iterator[FoundCamera]:
+    for device in v4l2.cameras():
+        profile = profile_for(device.name, device.usb_id)
+        paths = str(device.stable_path), str(device.path)
+        found = FoundCamera(device.name, *paths, device.usb_id, profile.name if profile else None)
+        try:
+            found.modes = device.modes()
+            if not found.modes:  # a codec, an image processor or an output
+                continue
+            device.check_usable()
+        except v4l2.NeedsCommand as error:
+            found.modes, found.needs_command, found.problem = [], True, str(error)
+        except InputError as error:
+            found.problem = str(error)
+        yield found
+
+
+def find_microphones() -> Iterator[FoundMicrophone]:
+    """Raises InputError without PortAudio."""
+    sounddevice = import_sounddevice()
+    inputs = [device for device in sounddevice.query_devices() if device["max_input_channels"]]
+    blocked = list(alsa.blocked_inputs())
+    names = [device["name"] for device in inputs] + [name for name, _ in blocked]
+
+    def source_of(name: str) -> str:
+        short = _CARD_NUMBER.sub("", name)
+        return short if sum(short in other for other in names) == 1 else name
+
+    for device in inputs:
+        yield FoundMicrophone(
+            device["name"],
+            source_of(device["name"]),
+            device["index"] == sounddevice.default.device[0],
+            device["max_input_channels"],
+            [rate_hz for rate_hz in _USUAL_RATES_HZ if _grants(sounddevice, device, rate_hz)],
+        )
+    for name, error in blocked:
+        yield FoundMicrophone(name, source_of(name), problem=str(error))
+
+
+def _grants(sounddevice: Any, device: Any, rate_hz: int) -> bool:
+    try:
+        sounddevice.check_input_settings(device["index"], 1, "int16", samplerate=rate_hz)
+    except sounddevice.PortAudioError:
+        return False
+    return True

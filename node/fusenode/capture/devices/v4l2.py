@@ -1,0 +1,193 @@
+"""Asks Linux which cameras there are, and what each can do. The layouts are videodev2.h's."""
+
+import errno
+import fcntl
+import itertools
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fusenode.core.errors import InputError
+
+DEVICES = Path("/dev")
+DEVICE_FACTS = Path("/sys/class/video4linux")
+
+_CAP_VIDEO_CAPTURE = 0x1
+_CAP_IO_MC = 0x2000_0000  # needs its pipeline set up first, as a CSI receiver does
+_BUF_TYPE_VIDEO_CAPTURE = _MEMORY_MMAP = _DISCRETE = 1
+
+
+class NeedsCommand(InputError):
+    """Only the maker's own program can turn this camera's output into pictures."""
+
+
+class Ioctl(NamedTuple):
+    code: int
+    layout: str
+
+    def __call__(self, descriptor: int, *leading_words: int) -> tuple[Any, ...]:
+        buffer = bytearray(struct.calcsize(self.layout))
+        struct.pack_into(f"{len(leading_words)}I", buffer, 0, *leading_words)
+        fcntl.ioctl(descriptor, self.code, buffer)
+        return struct.unpack(self.layout, buffer)
+
+    def enumerate(self, descriptor: int, *selectors: int) -> Iterator[tuple[Any, ...]]:
+        for index in itertools.count():
+            try:
+                yield self(descriptor, index, *selectors)
+            except OSError:  # EINVAL after the last, or ENOTTY from a driver that does not tell
+                return
+
+
+QUERYCAP = Ioctl(0x80685600, "88xI12x")  # device_caps
+ENUM_FMT = Ioctl(0xC0405602, "44xI16x")  # pixelformat
+REQBUFS = Ioctl(0xC0145608, "20x")
+ENUM_FRAMESIZES = Ioctl(0xC02C564A, "8x7I8x")  # type; width, height or their min, max and step
+ENUM_FRAMEINTERVALS = Ioctl(0xC034564B, "16x3I24x")  # type; the only or the shortest interval
+
+
+class Mode(NamedTuple):
+    format: str
+    size: tuple[int, int]
+    rates_hz: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Device:
+    path: Path
+
+    @property
+    def name(self) -> str:
+        return self._fact("name")
+
+    @property
+    def usb_id(self) -> str:
+        return ":".join(filter(None, map(self._usb_fact, ("idVendor", "idProduct"))))
+
+    @property
+    def stable_path(self) -> Path:
+        """One that survives replugging: by the camera's identity, or else by its socket."""
+        has_twin = sum(other._identity == self._identity for other in cameras()) > 1
+        for folder in ("by-path",) if has_twin else ("by-id", "by-path"):
+            for link in sorted((DEVICES / "v4l" / folder).glob("*")):
+                if link.resolve() == self.path.resolve():
+                    return link
+        return self.path
+
+    def modes(self) -> list[Mode]:
+        """Of a range of sizes, the smallest and the largest; of a range of rates, the highest."""
+        with self._opened() as descriptor:
+            return [
+                Mode(fourcc_text(code), size, _rates_hz(descriptor, code, size))
+                for (code,) in ENUM_FMT.enumerate(descriptor, _BUF_TYPE_VIDEO_CAPTURE)
+                for size in _sizes(descriptor, code)
+            ]
+
+    def check_usable(self) -> None:
+        with self._opened() as descriptor:
+            (capabilities,) = QUERYCAP(descriptor)
+            if capabilities & _CAP_IO_MC:
+                raise NeedsCommand(
+                    f"{self.path} is a CSI camera's raw end; read it through a command, "
+                    "as the launch files raspberry-pi and jetson do"
+                )
+            if not capabilities & _CAP_VIDEO_CAPTURE:
+                raise OSError(errno.ENOTTY, "")
+            # Many may open a camera, but only its user may ask for buffers, even for none.
+            try:
+                REQBUFS(descriptor, 0, _BUF_TYPE_VIDEO_CAPTURE, _MEMORY_MMAP)
+            except OSError as error:
+                if error.errno == errno.EBUSY:
+                    raise
+
+    @contextmanager
+    def _opened(self) -> Iterator[int]:
+        try:
+            descriptor = os.open(self.path, os.O_RDWR | os.O_NONBLOCK)
+            try:
+                yield descriptor
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            raise unusable(self.path, error.errno, "camera", "video") from None
+
+    @property
+    def _identity(self) -> tuple[str, ...]:
+        return self.name, self.usb_id, self._usb_fact("serial")
+
+    def _usb_fact(self, name: str) -> str:
+        return self._fact(f"device/../{name}")
+
+    def _fact(self, name: str) -> str:
+        file = DEVICE_FACTS / self.path.resolve().name / name
+        return file.read_text(errors="replace").strip() if file.is_file() else ""
+
+
+def unusable(path: Path, number: int | None, kind: str, group: str) -> InputError:
+    """What an error `number` from a device file means to its user."""
+    if number in (errno.EACCES, errno.EPERM):
+        return InputError(
+            f"no permission to use {path}; run `sudo usermod -aG {group} $USER`, and log in again"
+        )
+    if number == errno.EBUSY:
+        return InputError(f"{path} is in use; close the program that `fuser -v {path}` names")
+    if number in (errno.ENOENT, errno.ENODEV, errno.ENXIO):
+        return InputError(f"{path} is not there; plug it in, or pass it into the container")
+    return InputError(f"{path} is not a {kind}; choose one from `fusenode devices`")
+
+
+def cameras() -> list[Device]:
+    """A USB camera's further nodes carry only metadata."""
+    names = sorted((facts.name for facts in DEVICE_FACTS.glob("video*")), key=lambda n: (len(n), n))
+    devices = (Device(DEVICES / name) for name in names)
+    return [device for device in devices if device._fact("index") == "0"]
+
+
+def find_camera(source: str) -> Device:
+    """`source` is a number, a path, or part of the camera's name."""
+    if _is_path(source):
+        matches = [device for device in [_at(source)] if device.path.exists()]
+    else:
+        matches = [device for device in cameras() if source.casefold() in device.name.casefold()]
+    if len(matches) == 1:
+        return matches[0]
+    problem = "several cameras match" if matches else "there is no camera or file"
+    choices = ", ".join(f"{device.path} ({device.name})" for device in cameras())
+    remedy = f"choose from {choices}" if choices else "plug a camera in, or check the name"
+    raise InputError(f"{problem} {source!r}; {remedy}")
+
+
+def stable_name(source: str) -> str:
+    """A camera that is plugged in again may get another number, or another camera's."""
+    is_number = _is_path(source) and _at(source).path.exists() and not _at(source).path.is_symlink()
+    return str(_at(source).stable_path) if is_number else source
+
+
+def fourcc_text(code: int) -> str:
+    return code.to_bytes(4, "little").decode("latin-1")
+
+
+def _is_path(source: str) -> bool:
+    return source.isdecimal() or source.startswith("/")
+
+
+def _at(source: str) -> Device:
+    return Device(DEVICES / f"video{source}" if source.isdecimal() else Path(source))
+
+
+def _sizes(descriptor: int, code: int) -> Iterator[tuple[int, int]]:
+    for kind, *words in ENUM_FRAMESIZES.enumerate(descriptor, code):
+        if kind == _DISCRETE:
+            yield words[0], words[1]
+        else:
+            min_width, max_width, _, min_height, max_height, _ = words
+            yield from ((min_width, min_height), (max_width, max_height))
+
+
+def _rates_hz(descriptor: int, code: int, size: tuple[int, int]) -> tuple[float, ...]:
+    intervals = ENUM_FRAMEINTERVALS.enumerate(descriptor, code, *size)
+    return tuple(round(frames / seconds, 2) for _, seconds, frames in intervals if seconds)

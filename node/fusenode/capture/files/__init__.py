@@ -1,0 +1,1 @@
+"""Videos, images, sound files and bags as sources."""

@@ -1,0 +1,286 @@
+"""One topic of a ROS bag or an MCAP file, named as BAG#TOPIC."""
+
+import io
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from itertools import islice
+from typing import Any, TypeVar
+
+from fusenode.capture.files.images import DEFAULT_RATE_HZ
+from fusenode.capture.files.scales import RecordedScales
+from fusenode.capture.files.timeline import Moment, Timeline
+from fusenode.capture.kinds import split_bag
+from fusenode.capture.pictures import PictureSource
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Clock
+from fusenode.media import decoding, sound
+from fusenode.media.packets import PacketDecoder
+from fusewire import Audio, Image, WireError
+from fusewire.bags.bag import Bag
+from fusewire.ros import pictures, types
+from fusewire.ros import sound as ros_sound
+from fusewire.ros.serial import deserialize, frame_id_of, stamp_of
+from fusewire.tally import Tally
+from fusewire.topics import pictures_of
+
+log = logging.getLogger(__name__)
+
+Played = TypeVar("Played")
+
+_HOPELESS = 30  # unusable messages before the first good one
+_MAX_LISTED = 12
+_MEASURED = 2000  # messages of sound
+# Where two have the same byte rate, the more usual comes first.
+_USUAL_FORMATS = [
+    ros_sound.Format(rate_hz, channels)
+    for channel_counts in ((1, 2), (4, 6, 8))
+    for rate_hz in (48_000, 44_100, 16_000, 22_050, 8_000, 32_000, 11_025, 24_000, 96_000)
+    for channels in channel_counts
+]
+
+
+def playable_topics(bag: Bag, typenames: Sequence[str]) -> list[str]:
+    """`typenames` is `fusewire.ros.pictures.TYPES` or `fusewire.ros.sound.TYPES`."""
+    return sorted(
+        name for name, topic in bag.topics.items() if topic.messages and topic.typename in typenames
+    )
+
+
+class _Track:
+    """The topic that `source` names, which must hold `content`."""
+
+    def __init__(self, source: str, typenames: Sequence[str], content: str) -> None:
+        path, asked = split_bag(source)
+        with _as_input_error():
+            self.bag = Bag(path)
+            self.topic = self._find(asked.strip(), playable_topics(self.bag, typenames), content)
+            self.name = f"{path}#{self.topic}"
+            self.typename, _, self.count = self.bag.topics[self.topic]
+            self.timeline = Timeline(self.bag)
+            self.first_ns, last_ns = self.timeline.span_ns(self.topic)
+        periods = self.count - 1
+        self.period_ns = (last_ns - self.first_ns) // periods if periods else 0
+        self.period_ns = self.period_ns or round(1e9 / DEFAULT_RATE_HZ)
+        self.duration_ns = last_ns + self.period_ns
+
+    def moments(self) -> Iterator[Moment]:
+        with _as_input_error():
+            yield from self.timeline.read(self.topic)
+
+    def play(self, convert: Callable[[Moment], Iterable[Played]]) -> Iterator[Played]:
+        """A bad message among good ones is skipped. If there is no good one, the first is why."""
+        problems: list[str] = []
+        skipped, played = Tally(), False
+        for moment in self.moments():
+            try:
+                converted = list(convert(moment))
+            except (InputError, WireError) as error:
+                converted = []
+                problems.append(f"{self.name}: {error}")
+            played = played or bool(converted)
+            while played and problems:
+                problem = problems.pop(0)
+                if skipped.is_news():
+                    log.warning("skipped bad message number %d of %s", skipped.count, problem)
+            if len(problems) == _HOPELESS:
+                break
+            yield from converted
+        if not played:
+            nothing = f"nothing in {self.name} decodes; check that it plays elsewhere"
+            raise InputError(problems[0] if problems else nothing)
+
+    def check(self, messages: Iterator[object]) -> None:
+        """Raises now what reading would raise at once."""
+        next(messages, None)
+        if disagreement := self.timeline.disagreement(self.topic):
+            _warn_once(disagreement)
+
+    def _find(self, asked: str, right: list[str], content: str) -> str:
+        topics, path = self.bag.topics, self.bag.path
+        spelled = [name for name in topics if _loosely(name) == _loosely(asked)]
+        spelled = [name for name in spelled if name in right] or spelled
+        name = spelled[0] if spelled and asked not in right else asked
+        if name in right:
+            return name
+        if not right:
+            held = _listing([f"{name} ({t.typename})" for name, t in topics.items() if t.messages])
+            raise InputError(f"{path} holds no {content}, only {held}; name another recording")
+        if not asked:
+            cause = f"{path} needs a topic, as in {path.name}#{right[0]}"
+        elif name not in topics:
+            cause = f"{path} has no topic {asked}"
+        elif not topics[name].messages:
+            cause = f"{name} in {path} is empty"
+        else:
+            cause = f"{name} in {path} holds {topics[name].typename}, not {content}"
+        raise InputError(f"{cause}; for {content}, choose from {_listing(right)}")
+
+
+class BagPictures(PictureSource):
+    def __init__(
+        self, topic: str, source: str, profile: str | None = None, latency_ms: float = 0
+    ) -> None:
+        super().__init__(topic, profile, latency_ms)
+        self._track = track = _Track(source, pictures.TYPES, "pictures")
+        self.count, self.duration_ns = track.count, track.duration_ns
+        self.rate_hz = 1e9 / track.period_ns
+        track.check(self.read(Clock()))
+
+    @property
+    def clock_jumps(self) -> int:  # type: ignore[override]
+        return self._track.timeline.jumps.count
+
+    def read(self, clock: Clock) -> Iterator[Image]:
+        decoder, scales = PacketDecoder(), RecordedScales(self._track.bag, self._track.topic)
+
+        def convert(moment: Moment) -> Iterator[Image]:
+            stamp_ns, fields = clock.start_ns + moment.time_ns, moment.fields
+            if packet := pictures.video_packet(self._topic, fields, stamp_ns):
+                pixels = decoder.decode(packet)
+            else:
+                pixels = pictures.decode(self._track.typename, fields, keep_yuv=bool(self._profile))
+            if pixels is not None:
+                image = self._image(pixels, stamp_ns)
+                if frame_id := frame_id_of(fields):
+                    image.meta["frame_id"] = frame_id
+                if image.encoding == "mono16" and (scale := scales.at(stamp_of(fields))):
+                    image.meta["kelvin_per_count"] = scale
+                yield image
+
+        return self._track.play(convert)
+
+
+class BagSound(sound.SoundSource):
+    """`rate_hz` is for AudioData, which states none, in a bag without its AudioInfo."""
+
+    def __init__(
+        self,
+        topic: str,
+        source: str,
+        rate_hz: int | None = None,
+        channels: Sequence[int] | None = None,
+        latency_ms: float = 0,
+    ) -> None:
+        super().__init__(topic, latency_ms)
+        self._channels = channels
+        self._track = track = _Track(source, ros_sound.TYPES, "sound")
+        # Sound without a stamp is older than its message, and so may be older than the bag.
+        early_ns = track.period_ns if track.typename == types.AUDIO_DATA else 0
+        self._delay_ns = max(early_ns - track.first_ns, 0)
+        self.duration_ns = track.duration_ns + self._delay_ns
+        self._format: ros_sound.Format | None = None
+        self._codec: str | None = None
+        if track.typename != types.RAW_AUDIO:
+            self._find_format(rate_hz)
+        track.check(self.read(Clock()))
+
+    @property
+    def clock_jumps(self) -> int:  # type: ignore[override]
+        return self._track.timeline.jumps.count
+
+    def read(self, clock: Clock) -> Iterator[Audio]:
+        if self._codec:
+            return self._decode(clock)
+        blocks = ros_sound.Blocks(self._topic, self._format)
+        start_ns = clock.start_ns + self._delay_ns
+
+        def convert(moment: Moment) -> Iterator[Audio]:
+            for block in blocks.add(moment.fields, start_ns + moment.time_ns):
+                block.stamp_ns = max(block.stamp_ns, clock.start_ns) - self._latency_ns
+                block.data = sound.pick_channels(block.data, self._channels, "it")
+                yield block
+
+        return self._track.play(convert)
+
+    def _decode(self, clock: Clock) -> Iterator[Audio]:
+        track = self._track
+        start_ns = clock.start_ns + track.first_ns
+        stream: Any = _Joined(ros_sound.data_of(moment.fields) for moment in track.moments())
+        with decoding.open_media(stream, track.name, format=self._codec) as container:
+            for time_ns, samples, rate_hz, after_gap in decoding.sounds(
+                container, track.name, self._channels
+            ):
+                yield self._audio(samples, start_ns + time_ns, rate_hz, after_gap)
+
+    def _find_format(self, rate_hz: int | None) -> None:
+        track, info = self._track, self._audio_info()
+        heads = [ros_sound.data_of(moment.fields)[:2] for moment in islice(track.moments(), 16)]
+        # MP3 is audio_capture's default. Silence in PCM can be all ones, which no MP3 frame is.
+        is_mp3 = all(b"\xff\xe2" <= bytes(head) <= b"\xff\xfb" for head in heads)
+        coding = info["coding_format"].lower() if info else "mp3" if is_mp3 else ""
+        if coding in ("mp3", "flac"):
+            self._codec = coding
+        elif info:
+            self._format = ros_sound.format_of(info)
+        else:
+            self._format = self._measure_format(rate_hz)
+
+    def _audio_info(self) -> dict[str, Any] | None:
+        """The one in the topic's own name space."""
+        bag, space = self._track.bag, self._track.topic.rpartition("/")[0]
+        names = playable_topics(bag, [types.AUDIO_INFO])
+        with _as_input_error():
+            for entry in bag.read([name for name in names if name.rpartition("/")[0] == space]):
+                return deserialize(entry.typename, entry.data, bag.topics[entry.topic].encoding)
+        return None
+
+    def _measure_format(self, rate_hz: int | None) -> ros_sound.Format:
+        """Of 16-bit samples, from how many bytes came in a second."""
+        track = self._track
+        moments = islice(track.moments(), _MEASURED)
+        sizes = [(time_ns, len(ros_sound.data_of(fields))) for time_ns, fields in moments]
+        span_s = (sizes[-1][0] - sizes[0][0]) / 1e9
+        samples_per_s = sum(size for _, size in sizes[1:]) / 2 / span_s if span_s else 0
+        if rate_hz:
+            return ros_sound.Format(rate_hz, max(round(samples_per_s / rate_hz), 1))
+        remedy = "set rate_hz under [mic] in a launch file"
+        for format in _USUAL_FORMATS:
+            if abs(samples_per_s / (format.rate_hz * format.channels) - 1) < 0.03:
+                log.warning(
+                    "%s states no rate, but its size fits %d Hz, 16 bits and %d channel%s; "
+                    "if that is wrong, %s",
+                    *(track.name, *format[:2], "s" * (format.channels > 1), remedy),
+                )
+                return format
+        raise InputError(f"{track.name} states no rate, and its size fits no usual one; {remedy}")
+
+
+class _Joined(io.RawIOBase):
+    """Pieces of a coded stream, as a file for FFmpeg."""
+
+    def __init__(self, pieces: Iterator[memoryview]) -> None:
+        self._pieces, self._rest = filter(None, pieces), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        rest = self._rest or next(self._pieces, self._rest)
+        size = min(len(buffer), len(rest))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size
+
+
+@cache
+def _warn_once(text: str) -> None:
+    log.warning("%s", text)
+
+
+@contextmanager
+def _as_input_error() -> Iterator[None]:
+    try:
+        yield
+    except WireError as error:
+        raise InputError(str(error)) from error
+
+
+def _loosely(topic: str) -> str:
+    """A recording may hold a camera's packets in place of its pictures."""
+    return pictures_of(topic.strip("/").casefold())
+
+
+def _listing(names: list[str]) -> str:
+    more = f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
+    return ", ".join(names[:_MAX_LISTED]) + more or "empty topics"

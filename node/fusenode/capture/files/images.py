@@ -1,0 +1,65 @@
+"""A folder of images in natural order, or a single image."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from fusenode.capture.kinds import RAW_SUFFIX, is_still
+from fusenode.capture.pictures import PictureSource
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Clock
+from fusenode.imaging.stills import read_image
+from fusewire import Image
+
+DEFAULT_RATE_HZ = 30.0
+
+
+def list_images(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    found = [file for file in path.iterdir() if is_still(file) and not file.name.startswith(".")]
+    if not found:
+        raise InputError(f"{path} holds no images; name the folder with the pictures themselves")
+    return sorted(found, key=_natural_order)
+
+
+def _natural_order(path: Path) -> tuple[list[str | float], str]:
+    """2 comes before 10, and names that are time stamps go by value: 1.25 before 1.5."""
+    number = r"(\d+\.\d+)" if re.fullmatch(r"\d+\.\d+", path.stem) else r"(\d+)"
+    pieces = re.split(number, path.stem.casefold())
+    return [
+        piece if index % 2 == 0 else float(piece) if "." in piece else int(piece)
+        for index, piece in enumerate(pieces)
+    ], path.name
+
+
+class ImageFiles(PictureSource):
+    def __init__(
+        self,
+        topic: str,
+        source: str,
+        rate_hz: float = DEFAULT_RATE_HZ,
+        profile: str | None = None,
+        latency_ms: float = 0,
+    ) -> None:
+        super().__init__(topic, profile, latency_ms)
+        self.paths = list_images(Path(source))
+        self.rate_hz = rate_hz
+        self.count = len(self.paths)
+        self.duration_ns = round(self.count * 1e9 / rate_hz)
+
+    def read(self, clock: Clock) -> Iterator[Image]:
+        for index, path in enumerate(self.paths):
+            stamp_ns = clock.start_ns + round(index * 1e9 / self.rate_hz)
+            if stamp_ns < self.skip_to_ns:
+                continue
+            is_raw = path.suffix.lower() == RAW_SUFFIX
+            if is_raw and not self._profile:
+                raise InputError(f"{path} is a raw frame; name its camera with --ir-profile")
+            pixels = np.fromfile(path, np.uint8) if is_raw else read_image(path)
+            try:
+                yield self._image(pixels, stamp_ns)
+            except InputError as error:
+                raise InputError(f"{path}: {error}") from error

@@ -1,0 +1,99 @@
+"""Video and audio files, timed by their own stamps."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from av.container import InputContainer
+
+from fusenode.capture.pictures import PictureSource
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Clock
+from fusenode.media import decoding, sound
+from fusewire import Audio, Image
+
+log = logging.getLogger(__name__)
+
+_CUT_S = 0.5
+_INDEXED_FORMATS = ("mov", "matroska")
+
+
+class VideoFile(PictureSource):
+    def __init__(
+        self, topic: str, source: str, profile: str | None = None, latency_ms: float = 0
+    ) -> None:
+        super().__init__(topic, profile, latency_ms)
+        self._path = source
+        with _open(source) as container:
+            track = decoding.video_track(container, source)
+            self.rate_hz = decoding.frame_rate_hz(track)
+            self.duration_ns = _duration_ns(container, track, source)
+            self.count = track.frames or round(self.duration_ns / 1e9 * self.rate_hz)
+
+    def read(self, clock: Clock) -> Iterator[Image]:
+        time_ns = 0
+        with _open(self._path) as container:
+            _seek(container, self.skip_to_ns - clock.start_ns if self.skip_to_ns else 0)
+            for time_ns, pixels in decoding.pictures(
+                container, self._path, raw=bool(self._profile)
+            ):
+                yield self._image(pixels, clock.start_ns + time_ns)
+            _warn_if_cut(
+                container, decoding.video_track(container, self._path), time_ns, self._path
+            )
+
+
+class AudioFile(sound.SoundSource):
+    def __init__(
+        self, topic: str, source: str, channels: Sequence[int] | None = None, latency_ms: float = 0
+    ) -> None:
+        super().__init__(topic, latency_ms)
+        self._path, self._channels = source, channels
+        with _open(source) as container:
+            track = decoding.audio_track(container, source)
+            sound.check_channels(channels or [0], track.codec_context.channels, source)
+            self.duration_ns = _duration_ns(container, track, source)
+
+    def read(self, clock: Clock) -> Iterator[Audio]:
+        with _open(self._path) as container:
+            for time_ns, samples, rate_hz, after_gap in decoding.sounds(
+                container, self._path, self._channels
+            ):
+                yield self._audio(samples, clock.start_ns + time_ns, rate_hz, after_gap)
+
+
+def _open(path: str) -> InputContainer:
+    if not Path(path).exists():
+        raise InputError(f"{path} does not exist; check the path")
+    # Without the prefix, FFmpeg takes a name like 12:30.mp4 for a protocol.
+    return decoding.open_media(f"file:{path}", path)
+
+
+def _seek(container: InputContainer, time_ns: int) -> None:
+    """To a key frame before that time. Formats without an index are read from their start."""
+    if time_ns > 0 and container.duration and container.format.name.startswith(_INDEXED_FORMATS):
+        container.seek((container.start_time or 0) + min(time_ns // 1000, container.duration))
+
+
+def _warn_if_cut(container: InputContainer, track: Any, last_ns: int, name: str) -> None:
+    stated_s = float(
+        track.duration * track.time_base if track.duration else (container.duration or 0) / 1e6
+    )
+    if stated_s - last_ns / 1e9 > _CUT_S + 1 / decoding.frame_rate_hz(track):
+        log.warning(
+            "the pictures of %s end after %.1f of %.1f s; it may be cut",
+            name,
+            last_ns / 1e9,
+            stated_s,
+        )
+
+
+def _duration_ns(container: InputContainer, track: Any, name: str) -> int:
+    if container.duration:
+        return container.duration * 1000
+    # Bare H.264, and files whose recorder was cut off, do not state it.
+    ticks = sum(packet.duration or 0 for packet in container.demux(track))
+    if not ticks:
+        raise InputError(f"{name} is empty or damaged; check that it plays elsewhere")
+    return int(ticks * track.time_base * 10**9)

@@ -1,0 +1,134 @@
+"""Matching visible and IR pictures from stills, folders or videos, for offline work."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from fusenode.capture.files.images import DEFAULT_RATE_HZ, ImageFiles
+from fusenode.capture.kinds import Kind, kind_of, split_bag
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Clock
+from fusenode.sync.join import Join
+from fusewire import Image, topics
+
+if TYPE_CHECKING:
+    from fusenode.capture.files.bag import BagPictures
+    from fusenode.capture.files.media import VideoFile
+
+    Video = VideoFile | BagPictures
+
+log = logging.getLogger(__name__)
+
+
+class Pair(NamedTuple):
+    name: str
+    time_s: float
+    visible: NDArray[Any]
+    ir: NDArray[Any] | None  # None where the IR video has a gap, or has ended
+    ir_age_s: float
+
+
+class Pairs:
+    """One pair for each visible picture. `count` is an estimate if a video does not state it."""
+
+    def __init__(self, visible: ImageFiles | Video, ir: ImageFiles | Video) -> None:
+        self._visible, self._ir = visible, ir
+        self.count = visible.count
+        self.rate_hz = visible.rate_hz
+        self.from_video = not (isinstance(visible, ImageFiles) and isinstance(ir, ImageFiles))
+
+    def __iter__(self) -> Iterator[Pair]:
+        join: Join[Image] = Join()
+        upcoming_ir = self._ir.read(Clock())
+        ir_until_ns, without_ir, index = None, 0, -1
+        for index, visible in enumerate(self._visible.read(Clock())):
+            while ir_until_ns is None or ir_until_ns < visible.stamp_ns:
+                if (ir := next(upcoming_ir, None)) is None:
+                    break
+                join.add_ir(ir, now_ns=0)
+                ir_until_ns = ir.stamp_ns
+            join.add_camera(visible, now_ns=0)
+            joined = join.pop()
+            assert joined
+            without_ir += joined.ir is None
+            ir_pixels = joined.ir.data if joined.ir else None
+            time_s = visible.stamp_ns / 1e9
+            yield Pair(self._name(index), time_s, visible.data, ir_pixels, joined.ir_age_s)
+        if index < 0 or ir_until_ns is None:
+            side = "visible" if index < 0 else "IR"
+            raise InputError(f"the {side} video gives no picture; check that it plays elsewhere")
+        if without_ir:
+            log.warning("%d of %d visible frames have no IR frame near them", without_ir, index + 1)
+
+    def _name(self, index: int) -> str:
+        if isinstance(self._visible, ImageFiles):
+            return self._visible.paths[index].stem
+        return f"{index:06d}"
+
+
+def read_pairs(
+    visible: str, ir: str, *, ir_profile: str | None = None, rate_hz: float | None = None
+) -> Pairs:
+    """Videos pair by time, and images by name or order. `rate_hz` is that of image folders."""
+    sides = (topics.CAMERA, visible, None), (topics.IR, ir, ir_profile)
+    videos = {
+        topic: video(topic, source, profile)
+        for topic, source, profile in sides
+        if (video := _video_class(source))
+    }
+    rate_hz = rate_hz or next((video.rate_hz for video in videos.values()), DEFAULT_RATE_HZ)
+    first, second = (
+        videos.get(topic) or ImageFiles(topic, source, rate_hz, profile)
+        for topic, source, profile in sides
+    )
+    if isinstance(first, ImageFiles) and isinstance(second, ImageFiles):
+        _check_partners(first.paths, second.paths)
+    elif (first.count == 1) != (second.count == 1):
+        raise InputError("one input is a still and the other a video; give two of a kind")
+    return Pairs(first, second)
+
+
+def _video_class(source: str) -> type[Video] | None:
+    """None for images, which need not wait for FFmpeg and the bag readers to load."""
+    if not split_bag(source)[0].exists():
+        raise InputError(f"{source} does not exist; name an image, a folder of images or a video")
+    kind = kind_of(str(Path(source).absolute()))
+    if kind is Kind.IMAGES:
+        return None
+    from fusenode.capture.files.bag import BagPictures
+    from fusenode.capture.files.media import VideoFile
+
+    return BagPictures if kind is Kind.BAG else VideoFile
+
+
+def _check_partners(visible: list[Path], ir: list[Path]) -> None:
+    """One missing file would shift every later pair, so names that half agree are an error."""
+    if len(visible) == len(ir) == 1:
+        return
+    for key in (_stem, _numbers):
+        left, right = ({key(path): path for path in paths} for paths in (visible, ir))
+        if left.keys() & right.keys() and (len(left), len(right)) == (len(visible), len(ir)):
+            if alone := sorted((left | right)[name] for name in left.keys() ^ right.keys()):
+                raise InputError(
+                    f"{alone[0]} has no partner in the other folder ({len(alone)} in all); "
+                    "add the missing pictures or remove the odd ones"
+                )
+            return
+    if len(visible) != len(ir):
+        raise InputError(
+            f"there are {len(visible)} visible pictures but {len(ir)} IR ones; give one of each"
+        )
+
+
+def _stem(path: Path) -> object:
+    return path.stem.casefold()
+
+
+def _numbers(path: Path) -> object:
+    return tuple(int(digits) for digits in re.findall(r"\d+", path.stem))

@@ -1,0 +1,1 @@
+"""Network cameras and other live streams."""

@@ -1,1 +1,0 @@
-"""Labelled recordings on disk, and running the recognisers over them."""

@@ -1,1 +1,0 @@
-"""Clips on disk, pretrained backbones, and scoring, for activity recognition."""

@@ -1,1 +1,0 @@
-"""Pictures and scans on disk, and running and scoring object models on them."""

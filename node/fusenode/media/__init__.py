@@ -1,0 +1,1 @@
+"""Decoding and encoding of pictures and sound, and output to files and RTSP servers."""

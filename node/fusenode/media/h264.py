@@ -1,0 +1,82 @@
+"""An H.264 track that players show in the right colours."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import cv2
+from av.container import OutputContainer
+from av.video.frame import PictureType
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from numpy.typing import NDArray
+
+from fusenode.core.files import replacing
+
+_TIME_BASE = Fraction(1, 90_000)
+_SMPTE_170M = 6  # FFmpeg's number for the BT.601 matrix
+
+
+class H264Track:
+    """Later pictures are scaled to the first's size. `tuning` holds x264's options."""
+
+    def __init__(self, container: OutputContainer, rate_hz: float, tuning: dict[str, str]) -> None:
+        self._container = container
+        rate = Fraction(rate_hz).limit_denominator(1001)
+        self._stream = container.add_stream("libx264", rate, tuning)
+        self._codec = codec = self._stream.codec_context
+        self._time_base = _TIME_BASE
+        if container.format.name == "avi":  # it has no time stamps, only a slot for each frame
+            self._time_base, codec.max_b_frames = 1 / rate, 0
+        codec.time_base = self._time_base
+        codec.colorspace = _SMPTE_170M  # or players would guess it from the size
+        codec.thread_type = "FRAME"
+        self._reformatter, self._last_pts = VideoReformatter(), -1
+
+    def add(self, time_s: float, pixels: NDArray[Any], *, is_key: bool = False) -> None:
+        codec = self._codec
+        if self._last_pts < 0:
+            codec.height, codec.width = pixels.shape[:2]
+            codec.pix_fmt = "yuv444p" if codec.height % 2 or codec.width % 2 else "yuv420p"
+        frame = self._frame_of(pixels)
+        frame.pts = self._last_pts = max(round(time_s / self._time_base), self._last_pts + 1)
+        frame.time_base = self._time_base
+        if is_key:
+            frame.pict_type = PictureType.I
+        self._container.mux(self._stream.encode(frame))
+
+    def flush(self) -> None:
+        self._container.mux(self._stream.encode())
+
+    def _frame_of(self, pixels: NDArray[Any]) -> av.VideoFrame:
+        codec = self._codec
+        if codec.pix_fmt == "yuv420p" and pixels.shape == (codec.height, codec.width, 3):
+            return av.VideoFrame.from_numpy_buffer(_yuv420(pixels), "yuv420p")
+        return self._reformatter.reformat(
+            av.VideoFrame.from_ndarray(pixels, "bgr24" if pixels.ndim == 3 else "gray"),
+            codec.width,
+            codec.height,
+            codec.pix_fmt,
+            dst_colorspace=Colorspace.ITU601,
+            src_color_range=ColorRange.JPEG,
+            dst_color_range=ColorRange.MPEG,
+        )
+
+
+@contextmanager
+def open_video(
+    path: Path, rate_hz: float, preset: str, *, private: bool = False
+) -> Iterator[H264Track]:
+    with replacing(path, private=private) as partial, av.open(f"file:{partial}", "w") as container:
+        yield (track := H264Track(container, rate_hz, {"crf": "18", "preset": preset}))
+        track.flush()
+
+
+def _yuv420(bgr: NDArray[Any]) -> NDArray[Any]:
+    """FFmpeg's shortcut for this rounds down, which darkens the picture, and is slower."""
+    planes = cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_I420)
+    block_means = cv2.blur(bgr, (2, 2), anchor=(0, 0))  # OpenCV takes chroma from one pixel in four
+    planes[len(bgr) :] = cv2.cvtColor(block_means, cv2.COLOR_BGR2YUV_I420)[len(bgr) :]
+    return planes

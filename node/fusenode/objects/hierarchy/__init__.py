@@ -1,0 +1,1 @@
+"""The paper's hierarchical Markov network of features."""

@@ -1,0 +1,1 @@
+"""A supervised Hough forest, which finds taught objects in clutter."""

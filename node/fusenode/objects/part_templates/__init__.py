@@ -1,0 +1,1 @@
+"""Templates of parts, which find a category such as cars."""

@@ -1,0 +1,1 @@
+"""Rigid 3D shapes and their poses."""

@@ -1,0 +1,143 @@
+"""A surface's local observations: evenly spaced points, their normals, and how it bends there."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from fusenode.core.arrays import Floats, Ints
+from fusenode.core.errors import InputError
+from fusenode.objects.boxes import Box
+from fusenode.objects.hierarchy.network import APPEARANCE_SIZE
+from fusenode.objects.hierarchy.observations import SPACING, Observations
+
+Intrinsics = tuple[float, float, float, float]  # fx, fy, cx, cy
+
+WIDEST_SLOPE = 2.0  # of a line of sight against its camera's axis
+_MESH_SAMPLES = 60_000
+_MOST_POINTS = 400_000
+_NORMAL_NEIGHBOURS = 12
+_RINGS = (8, 20, 40)  # numbers of neighbours
+_BEND_GAIN = 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """Points in metres. Without normals, its surface is taken to face the sensor."""
+
+    points: Floats
+    normals: Floats | None = None
+    depth: Floats | None = None
+    intrinsics: Intrinsics | None = None
+
+    @classmethod
+    def from_depth(cls, depth: np.ndarray, intrinsics: Intrinsics) -> "Cloud":
+        """Whole numbers are millimetres and floats are metres, as in ROS. 0 is no reading."""
+        if depth.ndim != 2 or depth.dtype == np.uint8:
+            raise InputError("that is no depth image; give 16-bit millimetres or float metres")
+        fx, fy, cx, cy = intrinsics
+        if not (np.isfinite(intrinsics).all() and fx > 0 and fy > 0):
+            raise InputError("the intrinsics are unusable; give fx,fy,cx,cy in pixels")
+        metres = np.nan_to_num(depth / (1.0 if depth.dtype.kind == "f" else 1000.0), posinf=0)
+        rows, columns = np.nonzero(metres > 0)
+        z = metres[rows, columns]
+        return cls(
+            np.c_[(columns - cx) * z / fx, (rows - cy) * z / fy, z], None, metres, intrinsics
+        )
+
+    @classmethod
+    def from_mesh(cls, vertices: Floats, triangles: Ints) -> "Cloud":
+        corners = vertices[triangles]
+        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+        areas = np.linalg.norm(normals, axis=1)
+        if not 0 < areas.sum() < np.inf:
+            raise InputError("the mesh has no surface; export it again")
+        if ((corners[:, 0] - vertices.mean(0)) * normals).sum() < 0:  # wound inside out
+            normals = -normals
+        random = np.random.default_rng(0)
+        faces = random.choice(len(areas), _MESH_SAMPLES, p=areas / areas.sum())
+        shares = random.dirichlet(np.ones(3), _MESH_SAMPLES)
+        return cls((corners[faces] * shares[..., None]).sum(1), normals[faces] / areas[faces, None])
+
+    def pixels_of(self, points: Floats) -> Floats:
+        """Where the depth image shows these points. A scan has none, and gives zeros."""
+        lens = np.array(self.intrinsics or (0, 0, 0, 0))
+        return np.asarray(points[:, :2] / np.maximum(points[:, 2:], 1e-6) * lens[:2] + lens[2:])
+
+    def box_of(self, points: Floats) -> Box | None:
+        if self.depth is None:
+            return None
+        pixels = self.pixels_of(points)
+        (x, y), (width, height) = pixels.min(0).tolist(), np.ptp(pixels, axis=0).tolist()
+        return x, y, width, height
+
+
+def observe_surface(cloud: Cloud, unit: float) -> Observations:
+    places, hints = _evenly_spaced(cloud, unit)
+    if len(places) > _MOST_POINTS:
+        raise InputError("the scene is too large for the model; crop it, or check its units")
+    if len(places) <= _RINGS[-1]:
+        places = hints = np.zeros((0, 3))
+    near = scipy.spatial.KDTree(places).query(places, _RINGS[-1] + 1)[1]
+    offsets = (places[near] - places[:, None]).astype(np.float32)
+    patch = offsets[:, :_NORMAL_NEIGHBOURS] - offsets[:, :_NORMAL_NEIGHBOURS].mean(1, keepdims=True)
+    normals = np.linalg.eigh(patch.transpose(0, 2, 1) @ patch)[1][..., 0]
+    normals *= np.where((normals * hints).sum(1) < 0, -1, 1)[:, None]
+
+    # How steeply each ring of neighbours falls away from the tangent plane, and how unevenly.
+    slopes = (offsets[:, 1:] @ normals[..., None])[..., 0] / np.linalg.norm(offsets[:, 1:], axis=2)
+    appearance = np.zeros((1, len(places), APPEARANCE_SIZE), np.float32)
+    for n, ring in enumerate(np.split(slopes, _RINGS[:-1], axis=1)):
+        appearance[0, :, 2 * n : 2 * n + 2] = _BEND_GAIN * np.c_[ring.mean(1), ring.std(1)]
+    dense = np.linalg.norm(offsets[:, _NORMAL_NEIGHBOURS], axis=1) < 4 * SPACING
+    points = np.c_[places, normals][dense].astype(np.float32)
+    appearance = np.ascontiguousarray(appearance[:, dense])
+    crowding = np.zeros(len(points), np.float32)
+    return Observations(points, appearance, np.ones(1, np.float32), crowding, 0.05, False)
+
+
+def _evenly_spaced(cloud: Cloud, unit: float) -> tuple[Floats, Floats]:
+    """The mean of each voxel's points, in network units, and roughly which way it faces."""
+    points = cloud.points / unit
+    if not len(points):
+        return points, points
+    cells = np.floor(points / SPACING).astype(np.int64) & 0xFFFFF
+    _, voxel, counts = np.unique(cells @ [1 << 40, 1 << 20, 1], False, True, True)
+
+    def means(values: Floats) -> Floats:
+        return np.stack([np.bincount(voxel, column) / counts for column in values.T], 1)
+
+    places = means(points)
+    if cloud.normals is not None:
+        return places, means(cloud.normals)
+    if cloud.depth is not None or faces_origin(places):
+        return places, -places
+    return places, _outward(places - places.mean(0))
+
+
+def faces_origin(points: Floats) -> bool:
+    """Whether a scan is in its sensor's frame: far off, or in a camera's view along +z or -z."""
+    centre = points.mean(0)
+    afar = np.linalg.norm(centre) > np.linalg.norm(np.ptp(points, axis=0)) / 2
+    return bool(afar or in_view(points * np.sign(centre[2])).all())
+
+
+def in_view(points: Floats) -> np.ndarray:
+    """Of a wide camera at the origin that looks along z."""
+    return np.asarray(np.abs(points[:, :2]).max(1) < WIDEST_SLOPE * points[:, 2])
+
+
+def _outward(places: Floats) -> Floats:
+    """For a scan from one side: that side, where it bulges. For a whole one: from its centre."""
+    near = scipy.spatial.KDTree(places).query(places, min(_NORMAL_NEIGHBOURS, len(places)))[1]
+    patch = places[near.reshape(len(places), -1)]
+    patch -= patch.mean(1, keepdims=True)
+    normals = np.linalg.eigh(patch.transpose(0, 2, 1) @ patch)[1][..., 0]
+    shares, axes = np.linalg.eigh(normals.T @ normals / len(places))
+    side = axes[:, 2]
+    normals *= np.sign(normals @ side)[:, None]
+    side = normals.mean(0)
+    bulge = (normals * places).sum(1)
+    if abs(bulge.mean()) < 0.4 * np.abs(bulge).mean() and shares[2] < 0.8:
+        return places
+    return np.tile(side * np.sign(bulge.mean()), (len(places), 1))

@@ -1,0 +1,1 @@
+"""Makes an object model from example pictures."""

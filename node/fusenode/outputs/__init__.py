@@ -1,1 +1,0 @@
-"""Where fused pictures go besides topics: files, and an RTSP server."""

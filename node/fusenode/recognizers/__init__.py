@@ -1,0 +1,1 @@
+"""For each kind of recogniser, all that touches files and topics."""

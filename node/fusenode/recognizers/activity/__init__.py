@@ -1,0 +1,1 @@
+"""The activity recogniser's worker, data, evaluation and commands."""

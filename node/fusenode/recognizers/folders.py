@@ -1,0 +1,59 @@
+"""Folders of examples, laid out as DATA/<label>/<files> or as DATA/<split>/<label>/<files>."""
+
+import unicodedata
+from pathlib import Path
+
+from fusenode.core.errors import InputError
+
+_CLUTTER = (".", "__MACOSX", "@eaDir")  # how the names begin that systems add to a folder
+_TABLES = ("boxes.csv", "poses.csv")
+
+
+def entries(folder: Path) -> list[Path]:
+    """In order, without hidden files."""
+    try:
+        return sorted(path for path in folder.iterdir() if not path.name.startswith(_CLUTTER))
+    except OSError as error:
+        raise InputError(f"cannot read {folder}: {error.strerror}; check the path") from None
+
+
+def entry(folder: Path, name: str) -> Path | None:
+    """In any letter case."""
+    return next((path for path in entries(folder) if path.name.lower() == name.lower()), None)
+
+
+def as_typed(name: str) -> str:
+    """A file's name as a keyboard gives it: macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name)
+
+
+def label_of(name: str) -> str:
+    """From a folder's or a file's name."""
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"the name {name!a} is not UTF-8; rename it") from None
+    return as_typed(name)
+
+
+def split_of(data: Path, split: str | None, usual: str) -> Path:
+    """The subfolder `split`. With none named: the `usual` one, or all of an unsplit folder."""
+    if not (split or _is_split(data)):
+        return data
+    if not (found := entry(data, split or usual)) or not found.is_dir():
+        raise InputError(
+            f"{data} has no split {split or usual!r}; name one of its subfolders, or that folder"
+        )
+    return found
+
+
+def _is_split(data: Path) -> bool:
+    """A `train` or `test` that holds only pictures or clips is a label's folder."""
+    if any(entry(data, table) for table in _TABLES):
+        return False
+    return any(
+        inner.is_dir() or inner.suffix.lower() in (".csv", ".ply", ".pcd")
+        for folder in entries(data)
+        if folder.name.lower() in ("train", "test") and folder.is_dir()
+        for inner in entries(folder)
+    )

@@ -1,0 +1,58 @@
+"""The sound and the pictures of a media file. Times count from the file's start."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fusenode.capture.files.media import AudioFile, VideoFile
+from fusenode.core.arrays import Floats, Pixels
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Clock
+from fusenode.imaging.pixels import VisibleScale
+from fusenode.sync.sound import as_mono
+from fusewire import Audio, topics
+
+
+class Sound(NamedTuple):
+    samples: Floats  # mono
+    rate_hz: int
+
+
+def sound_blocks(path: Path) -> Iterator[Audio]:
+    return AudioFile(topics.MIC, str(path)).read(Clock())
+
+
+def read_sound(path: Path, max_s: float) -> Sound:
+    """The whole of it, with silence for a late start and for gaps, to keep it on the pictures."""
+    parts: list[Floats] = []
+    count = rate_hz = 0
+    for block in sound_blocks(path):
+        if rate_hz not in (0, block.rate_hz):
+            raise InputError(f"{path} changes its sample rate; convert it to one")
+        rate_hz = block.rate_hz
+        start = max(round(block.stamp_ns * rate_hz / 1e9), count)
+        if start + len(block.data) > max_s * rate_hz:
+            raise InputError(f"{path} is over the limit of {max_s:g} s; cut it into shorter files")
+        parts += [np.zeros(start - count, np.float32), as_mono(block.data)]
+        count = start + len(block.data)
+    if not count:
+        raise InputError(f"{path} is empty or damaged; check that it plays elsewhere")
+    return Sound(np.concatenate(parts), rate_hz)
+
+
+def has_video(path: Path) -> bool:
+    try:
+        VideoFile(topics.CAMERA, str(path))
+    except InputError:
+        return False
+    return True
+
+
+def read_pictures(path: Path) -> Iterator[tuple[int, Pixels]]:
+    """(stamp_ns, picture) pairs; none from a file that holds only sound."""
+    if has_video(path):
+        scale = VisibleScale()  # as the workers have it
+        for image in VideoFile(topics.CAMERA, str(path)).read(Clock()):
+            yield image.stamp_ns, scale.as_visible(image.data, image.encoding)

@@ -1,0 +1,1 @@
+"""The object recogniser's worker, data, evaluation and commands."""

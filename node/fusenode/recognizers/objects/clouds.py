@@ -1,0 +1,78 @@
+"""Meshes and scans, in PLY and PCD files."""
+
+import struct
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from fusenode.core.errors import InputError
+from fusenode.core.extras import require
+from fusenode.objects.shapes.surfaces import Cloud
+
+UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001}
+_MAX_BYTES = 256 << 20
+_LARGEST_M = 20
+# What the libraries raise for a damaged file.
+_DAMAGE = ValueError, LookupError, TypeError, OverflowError, MemoryError, RuntimeError, struct.error
+
+
+def is_cloud(path: Path) -> bool:
+    return path.suffix.lower() in (".ply", ".pcd")
+
+
+def read_cloud(path: str | Path, units: str | None = None) -> Cloud:
+    """Neither format states units. Without `units`, anything over 20 across is in millimetres."""
+    path = Path(path)
+    if units is not None and units.lower() not in UNITS:
+        raise InputError(f"the unit {units!r} is unknown; choose from {', '.join(UNITS)}")
+    if is_pcd := path.suffix.lower() == ".pcd":
+        require("pcd", "pypcd4")
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise ValueError("it is over the limit of 256 MB")
+        with warnings.catch_warnings(action="ignore"):
+            points, normals, faces = _read_pcd(path) if is_pcd else _read_ply(path)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+    except UnboundLocalError:  # how trimesh reports a face element that it does not know
+        raise InputError(f"{path} has faces without vertex indices; export it again") from None
+    except _DAMAGE as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"{path} is unusable ({cause:.80}); export it again") from None
+    finite = np.isfinite(points).all(1)
+    if not finite.any():
+        raise InputError(f"{path} holds no points; export it again")
+    large = np.ptp(points[finite], axis=0).max() > _LARGEST_M
+    points *= UNITS[units.lower() if units else "mm" if large else "m"]
+    if len(faces):
+        if not 0 <= faces.min() <= faces.max() < len(points):
+            raise InputError(f"{path} has faces without vertices; export it again")
+        return Cloud.from_mesh(points, faces)
+    normals = np.nan_to_num(normals[finite])
+    return Cloud(points[finite], normals if normals.any() else None)
+
+
+def _read_pcd(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    from pypcd4.pypcd4 import PointCloud
+
+    pcd = PointCloud.from_path(path)
+    points = pcd.numpy(("x", "y", "z")).astype(float)
+    if len(points) != pcd.points:
+        raise ValueError("it is cut short")
+    names = "normal_x", "normal_y", "normal_z"
+    return points, pcd.numpy(names) if names[0] in pcd.fields else 0 * points, np.zeros((0, 3), int)
+
+
+def _read_ply(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    from trimesh.exchange.ply import load_ply
+    from trimesh.geometry import triangulate_quads
+
+    with path.open("rb") as file:
+        ply = load_ply(file, fix_texture=False, skip_materials=True)
+    points = np.array(ply.get("vertices", ()), float).reshape(-1, 3)
+    if len(points) and len(points) != ply["metadata"]["_ply_raw"]["vertex"]["length"]:
+        raise ValueError("it is cut short")
+    normals = np.array(ply.get("vertex_normals", 0 * points), float).reshape(points.shape)
+    faces = ply.get("faces")
+    return points, normals, triangulate_quads([] if faces is None else faces)

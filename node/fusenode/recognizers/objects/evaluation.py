@@ -1,0 +1,189 @@
+"""Scoring an object model against labels, boxes or poses."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from fusenode.core.arrays import Floats
+from fusenode.core.errors import InputError
+from fusenode.objects import Detection, Example, ObjectFinder, ShapeFinder
+from fusenode.objects.boxes import overlap
+from fusenode.objects.shapes.surfaces import Intrinsics
+from fusenode.recognizers.folders import entry, split_of
+from fusenode.recognizers.objects.data import (
+    read_backgrounds,
+    read_examples,
+    read_picture,
+    read_scene,
+)
+from fusenode.recognizers.objects.tables import Boxed, Posed, read_boxes, read_poses
+
+log = logging.getLogger(__name__)
+
+_OVERLAP, _PRECISION = 0.5, 0.8
+_NEAR = 0.1  # of a shape's diameter
+_Errors = Sequence[float] | None  # of one occurrence; None if it was missed
+
+
+class Score(NamedTuple):
+    found: int
+    present: int
+    figures: dict[str, float]  # NaN where there was nothing to measure
+
+
+class Evaluation(NamedTuple):
+    by_label: dict[str, Score]
+    overall: Score
+    false_alarms: Sequence[bool] = ()  # for each background, whether anything was found in it
+
+
+def evaluate_objects(
+    finder: ObjectFinder | ShapeFinder,
+    data: str | Path,
+    *,
+    split: str | None = None,
+    intrinsics: Intrinsics | None = None,
+    units: str | None = None,
+) -> Evaluation:
+    """By `poses.csv` for shapes. By `boxes.csv` for pictures, or else by their folders."""
+    folder = split_of(Path(data), split, "test")
+    if isinstance(finder, ShapeFinder):
+        return _by_poses(finder, folder, intrinsics, units)
+    if table := entry(folder, "boxes.csv"):
+        evaluation, backgrounds = _by_boxes(finder, table), read_backgrounds(folder)
+    else:
+        examples, backgrounds = read_examples(folder)
+        evaluation = _by_best_detection(finder, examples)
+    return evaluation._replace(false_alarms=[bool(finder.find(each)) for each in backgrounds])
+
+
+class _Outcome(NamedTuple):
+    label: str
+    score: float
+    correct: bool
+    reported: bool  # it is over its threshold
+
+
+@dataclass
+class BoxScores:
+    """A detection is correct if it overlaps by half a box of its label that is not yet found."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    outcomes: list[_Outcome] = field(default_factory=list)
+
+    def add(self, finder: ObjectFinder, found: Sequence[Detection], truth: Sequence[Boxed]) -> None:
+        """One frame. `found` has the best first, and may go below the threshold."""
+        self.counts.update(each.label for each in truth if not each.mostly_hidden)
+        left = list(truth)
+        for each in found:
+            fits = {o: overlap(o.box, each.box) for o in left if o.label == each.label and each.box}
+            match = max(
+                (o for o in fits if fits[o] >= _OVERLAP), key=fits.__getitem__, default=None
+            )
+            if match:
+                left.remove(match)
+            if not (match and match.mostly_hidden):
+                reported = each.score >= finder.threshold_for(each)
+                self.outcomes.append(_Outcome(each.label, each.score, bool(match), reported))
+
+    def evaluation(self) -> Evaluation:
+        labels = sorted({*self.counts, *(each.label for each in self.outcomes if each.reported)})
+        overall = self._score({*labels, *(each.label for each in self.outcomes)})
+        return Evaluation({label: self._score({label}) for label in labels}, overall)
+
+    def _score(self, labels: set[str]) -> Score:
+        own = sorted((o for o in self.outcomes if o.label in labels), key=lambda o: -o.score)
+        count = sum(self.counts[label] for label in labels)
+        hits = np.cumsum([each.correct for each in own])
+        precise = hits[hits >= _PRECISION * np.arange(1, len(own) + 1)].max(initial=0)
+        reported = [each.correct for each in own if each.reported]
+        recall = float(precise / count) if count else math.nan
+        return Score(sum(reported), count, {"false": reported.count(False), "recall": recall})
+
+
+def view_error(found: Detection, example: Example) -> float:
+    if found.view_deg is None or example.view_deg is None:
+        return math.nan
+    return abs((found.view_deg - example.view_deg + 180) % 360 - 180)
+
+
+def _by_best_detection(finder: ObjectFinder, examples: Sequence[Example]) -> Evaluation:
+    _warn_of_unknown(finder, (each.label for each in examples))
+    errors: dict[str, list[_Errors]] = {}
+    for example in examples:
+        best = next(iter(finder.find(example.pixels)), None)
+        hit = best and best.label == example.label
+        if best and best.box and example.box:
+            hit = hit and overlap(best.box, example.box) >= _OVERLAP
+        errors.setdefault(example.label, []).append(
+            [view_error(best, example)] if best and hit else None
+        )
+    return _medians(["view_error_deg"], errors)
+
+
+def _by_boxes(finder: ObjectFinder, table: Path) -> Evaluation:
+    frames, scores = read_boxes(table), BoxScores()
+    _warn_of_unknown(finder, (each.label for truth in frames.values() for each in truth))
+    for path, truth in frames.items():
+        scores.add(finder, finder.candidates(read_picture(path)), truth)
+    return scores.evaluation()
+
+
+def _by_poses(
+    finder: ShapeFinder, data: Path, intrinsics: Intrinsics | None, units: str | None
+) -> Evaluation:
+    """A shape is found if its points lie within a tenth of its diameter of their places (ADD)."""
+    if not (table := entry(data, "poses.csv")):
+        raise InputError(f"{data} has no poses.csv; add one with the columns file, label and pose")
+    scenes, false = read_poses(table), Counter[str]()
+    _warn_of_unknown(finder, (each.label for truths in scenes.values() for each in truths))
+    errors: dict[str, list[_Errors]] = {}
+    for path, truths in scenes.items():
+        left = finder.find(read_scene(path, truths[0].intrinsics or intrinsics, units))
+        for truth in truths:
+            fits = {e: _pose_errors(finder, e, truth) for e in left if e.label == truth.label}
+            match = min(
+                (e for e in fits if fits[e][0] < 100 * _NEAR), key=fits.__getitem__, default=None
+            )
+            errors.setdefault(truth.label, []).append(fits[match] if match else None)
+            left = [each for each in left if each is not match]
+        false.update(each.label for each in left)
+    errors |= {label: [] for label in false if label not in errors}
+    evaluation = _medians(["add_percent", "turn_deg", "shift_mm"], errors)
+    for label, score in evaluation.by_label.items():
+        score.figures["false"] = false[label]
+    evaluation.overall.figures["false"] = false.total()
+    return evaluation
+
+
+def _pose_errors(finder: ShapeFinder, found: Detection, truth: Posed) -> tuple[float, float, float]:
+    """ADD in percent of the diameter, the turn in degrees, and the centre's shift in mm."""
+    pose: Floats = np.asarray(found.pose)
+    points = finder.points_of(found.view)
+    gaps = np.c_[points, np.ones(len(points))] @ (pose - truth.pose)[:3].T
+    between = pose[:3, :3] @ truth.pose[:3, :3].T
+    turn = scipy.spatial.transform.Rotation.from_matrix(between).magnitude()
+    add = np.linalg.norm(gaps, axis=1).mean() / scipy.spatial.distance.pdist(points).max()
+    return 100 * add, np.degrees(turn), 1000 * float(np.linalg.norm(gaps.mean(0)))
+
+
+def _warn_of_unknown(finder: ObjectFinder | ShapeFinder, labels: Iterable[str]) -> None:
+    if unknown := sorted(set(labels) - set(finder.model.labels)):
+        log.warning("the model was not taught %.200s; those count as missed", ", ".join(unknown))
+
+
+def _medians(names: Sequence[str], errors: Mapping[str, list[_Errors]]) -> Evaluation:
+    def score(own: Sequence[_Errors]) -> Score:
+        hits = np.reshape([each for each in own if each], (-1, len(names)))
+        medians = [float(np.nanmedian(c)) if np.isfinite(c).any() else math.nan for c in hits.T]
+        return Score(len(hits), len(own), dict(zip(names, medians, strict=True)))
+
+    overall = score([each for own in errors.values() for each in own])
+    return Evaluation({label: score(own) for label, own in errors.items()}, overall)

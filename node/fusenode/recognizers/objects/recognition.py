@@ -1,0 +1,67 @@
+"""Running an object model over files."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+
+from fusenode.capture.kinds import is_still
+from fusenode.core.arrays import Pixels
+from fusenode.core.errors import InputError
+from fusenode.core.parts import Clock
+from fusenode.imaging.eight_bit import EightBit
+from fusenode.imaging.stills import write_image
+from fusenode.objects import Detection, ObjectFinder, ObjectsHypothesis, ObjectTracker, ShapeFinder
+from fusenode.objects.drawing import annotated
+from fusenode.objects.shapes.surfaces import Intrinsics
+from fusenode.recognizers.objects.clouds import is_cloud
+from fusenode.recognizers.objects.data import read_picture, read_scene
+from fusewire import topics
+
+_Frame = tuple[int, Pixels | None, list[Detection]]
+
+
+def recognize_objects(
+    finder: ObjectFinder | ShapeFinder,
+    path: str | Path,
+    *,
+    intrinsics: Intrinsics | None = None,
+    units: str | None = None,
+    annotate: str | Path | None = None,
+) -> Iterator[ObjectsHypothesis]:
+    """A hypothesis for a picture or a scan, or for each frame of a video."""
+    path = Path(path)
+    if isinstance(finder, ShapeFinder):
+        frames = _in_shape(finder, path, intrinsics, units)
+    else:
+        frames = _in_pictures(finder, path)
+    for number, (stamp_ns, pixels, found) in enumerate(frames):
+        if annotate and pixels is not None:
+            name = f"{path.name}.png" if is_still(path) else f"{path.name}-{number:06}.png"
+            write_image(Path(annotate, name), annotated(pixels, found))
+        yield ObjectsHypothesis.of_frame(found, number, stamp_ns)
+
+
+def _in_pictures(finder: ObjectFinder, path: Path) -> Iterator[_Frame]:
+    if is_cloud(path):
+        raise InputError(f"{path} is a scan, and the model knows pictures; teach one from scans")
+    if is_still(path):
+        pixels = read_picture(path)
+        yield 0, pixels, finder.find(pixels)
+        return
+    from fusenode.capture.files.media import VideoFile  # pictures need not wait for FFmpeg to load
+
+    tracker, eight_bit = ObjectTracker(finder), EightBit()
+    for image in VideoFile(topics.CAMERA, str(path)).read(Clock()):
+        pixels = eight_bit.convert(image.data, image.encoding)
+        yield image.stamp_ns, pixels, tracker.update(pixels, image.stamp_ns)
+
+
+def _in_shape(
+    finder: ShapeFinder, path: Path, intrinsics: Intrinsics | None, units: str | None
+) -> Iterator[_Frame]:
+    cloud = read_scene(path, intrinsics, units)
+    picture = None
+    if cloud.depth is not None:
+        picture = cv2.convertScaleAbs(cloud.depth, alpha=255 / max(cloud.depth.max(), 1e-6))
+    yield 0, picture, finder.find(cloud)

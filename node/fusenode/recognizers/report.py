@@ -1,0 +1,27 @@
+"""What the recognisers' evaluations share: a table, and the place and colours of a plot."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from fusenode.core.errors import InputError
+from fusenode.core.extras import require
+
+COLOURS = {"audio": "#0072b2", "video": "#e69f00", "fused": "#000000"}
+
+
+def markdown_table(heads: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    """Padded, so that it also reads as plain text."""
+    cells = [[str(cell).replace("|", r"\|") for cell in row] for row in (heads, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
+
+
+def check_plot(path: Path) -> None:
+    """Raises now what saving a plot would after the evaluation."""
+    require("plot", "matplotlib")
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"{path} is no name for a plot; end it in .png, .svg or .pdf")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"cannot write to the folder {path.parent}; choose another")

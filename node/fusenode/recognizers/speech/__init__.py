@@ -1,0 +1,1 @@
+"""The speech recogniser's worker, data, evaluation and commands."""

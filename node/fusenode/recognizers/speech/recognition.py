@@ -1,0 +1,23 @@
+"""Running a speech model over files."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from fusenode.recognizers.media import read_pictures, sound_blocks
+from fusenode.speech import SpeechHypothesis, SpeechRecognizer
+
+
+def recognize_speech(recognizer: SpeechRecognizer, path: str | Path) -> Iterator[SpeechHypothesis]:
+    """Every revision, as if the file were heard live. Times count from the file's start."""
+    pictures = read_pictures(Path(path)) if recognizer.uses_lips else iter(())
+    try:
+        picture = next(pictures, None)
+        for block in sound_blocks(Path(path)):
+            while picture and picture[0] <= block.stamp_ns:
+                recognizer.see(picture[1], picture[0])
+                picture = next(pictures, None)
+            gap = bool(block.meta.get("gap"))
+            yield from recognizer.hear(block.data, block.rate_hz, block.stamp_ns, gap=gap)
+    finally:
+        last = recognizer.finish()  # also after a fault, so that the next file starts afresh
+    yield from last

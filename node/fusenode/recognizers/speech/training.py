@@ -1,0 +1,123 @@
+"""Builds a speech model from a grammar, and lets it learn from clips that have no transcripts."""
+
+import logging
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+
+from fusenode.core.errors import InputError
+from fusenode.core.files import read_text
+from fusenode.core.progress import Progress, no_progress
+from fusenode.recognizers.speech.labels import read_labels
+from fusenode.recognizers.speech.recognition import recognize_speech
+from fusenode.recognizers.tables import MAX_MB
+from fusenode.speech import Grammar, PhoneModel, SpeechRecognizer
+from fusenode.speech.grammar.pronouncing import look_up, parse_own
+from fusenode.speech.phone_models.learning import MIN_PHONES
+from fusenode.speech.phone_models.sphinx import read_phone_set
+
+log = logging.getLogger(__name__)
+
+_DEBIAN = Path("/usr/share/pocketsphinx/model/en-us")
+_DEBIAN_LICENCE = Path("/usr/share/doc/pocketsphinx-en-us/copyright")
+_DICTIONARY = "cmudict-en-us.dict"
+_MAX_DICTIONARY_MB = 8  # all of CMU's is 3.3 MB
+_MAX_PHONES = 300_000  # over all arcs, which is 60 for each arc of the largest grammar
+_NOT_CLIPS = (".align", ".csv", ".jpg", ".jsgf", ".json", ".md", ".npz", ".png", ".tsv", ".txt")
+
+
+def build_speech(
+    grammar: Grammar, *, dictionary: str | Path | None = None, sphinx: str | Path | None = None
+) -> PhoneModel:
+    """The pronunciations in `dictionary` replace the public ones of the same words.
+
+    `sphinx` is the folder with CMU Sphinx's English model, if it is not in a usual place.
+    """
+    folder = _find_sphinx(sphinx)
+    phones, words = read_phone_set(folder / "en-us"), set(grammar.vocabulary)
+    known = look_up(read_text(folder / _DICTIONARY, MAX_MB), words)
+    if dictionary:
+        names = [
+            name for name, spoken in zip(phones.names, phones.is_speech, strict=True) if spoken
+        ]
+        known |= parse_own(read_text(dictionary, _MAX_DICTIONARY_MB), str(dictionary), names)
+    if unknown := sorted(words - known.keys()):
+        listed = ", ".join(w[:40] for w in unknown[:8]) + (" and more" if len(unknown) > 8 else "")
+        raise InputError(
+            f"the dictionary lacks: {listed}; write numbers as words, or put lines such as "
+            "'fusenode F Y UW Z N OW D' in a file and add --dictionary FILE"
+        )
+    if sum(len(way) for arc in grammar.arcs for way in known[arc.word]) > _MAX_PHONES:
+        raise InputError(
+            f"the grammar spells out to over {_MAX_PHONES:,} phones; "
+            "simplify it, or give its words fewer pronunciations"
+        )
+    return PhoneModel(grammar, {w: known[w] for w in sorted(words)}, phones, _notice(folder))
+
+
+def learn_speech(
+    model: PhoneModel, data: str | Path, *, lips: bool = True, progress: Progress = no_progress
+) -> PhoneModel:
+    """Listens to a folder's clips as a node would. A damaged one is logged and skipped."""
+    recognizer = SpeechRecognizer(model, "fused" if lips else "audio", learn=True)
+    paths = _clips_in(Path(data))
+    for done, path in enumerate(paths, 1):
+        try:
+            list(recognize_speech(recognizer, path))
+        except InputError as error:
+            log.warning("skipped %s: %s", path.name, error)
+        progress("listening", done, len(paths))
+    taught = recognizer.model
+    if not isinstance(taught, PhoneModel) or taught.learned is model.learned:
+        raise InputError(
+            f"no clip in {data} has a clear command of {MIN_PHONES} or more phones to learn from; "
+            "record the grammar's sentences in a quiet room, with a pause before each"
+        )
+    return taught.knowing(taught.learned)
+
+
+def _clips_in(data: Path) -> list[Path]:
+    """Where there are labels, only for their splits: a test clip must stay unheard."""
+    if data.suffix.lower() == ".tsv" or (data / "labels.tsv").exists():
+        return [label.path for label in read_labels(data, "train")]
+    if not data.exists():
+        raise InputError(f"{data} does not exist; name a folder of clips")
+    files = (path for path in data.rglob("*") if path.is_file()) if data.is_dir() else [data]
+    return sorted(
+        path
+        for path in files
+        if path.suffix.lower() not in _NOT_CLIPS and not path.name.startswith(".")
+    )
+
+
+def _find_sphinx(named: str | Path | None) -> Path:
+    """The folder that holds the dictionary and the acoustic model's own folder."""
+    if named:
+        places = [Path(named) / inner for inner in (".", "en-us", "model/en-us", "..")]
+        remedy = f"{named} does not hold {_DICTIONARY} and the folder en-us; name one that does"
+    else:
+        package = find_spec("pocketsphinx")  # it is not imported: only its data is used
+        roots = (package.submodule_search_locations if package else None) or []
+        places = [*(Path(root) / "model" / "en-us" for root in roots), _DEBIAN]
+        remedy = (
+            "the English acoustic model is not installed; in fusenode's source folder, run: "
+            "pip install '.[speech]' (or, on any CPU: sudo apt install pocketsphinx-en-us)"
+        )
+    for place in places:
+        if (place / _DICTIONARY).is_file() and (place / "en-us").is_dir():
+            return place
+    raise InputError(remedy)
+
+
+def _notice(folder: Path) -> str:
+    """The acoustic model's licence, and that of the package that brought the dictionary."""
+    files = [folder / "en-us" / "README", folder.parent.parent / "LICENSE"]
+    if folder == _DEBIAN:
+        files.append(_DEBIAN_LICENCE)
+    for package in metadata.distributions(name="pocketsphinx", path=[str(folder / "../../..")]):
+        files += [Path(file.locate()) for file in package.files or () if file.name == "LICENSE"]
+    heading = (
+        "This model holds CMU Sphinx's US English acoustic model, and entries of the CMU "
+        "Pronouncing Dictionary,\nCopyright Carnegie Mellon University. Keep this notice with it.\n"
+    )
+    return "\n".join([heading, *(read_text(file, MAX_MB) for file in files if file.is_file())])

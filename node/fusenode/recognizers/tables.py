@@ -1,0 +1,39 @@
+"""A data folder's tables, whose rows each name a file."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fusenode.core.errors import InputError
+from fusenode.core.files import lines_of, read_text
+from fusenode.core.spreadsheets import cells_of, find_header
+
+MAX_MB = 32
+_MAX_LINES, _MAX_HEADER_LENGTH = 500_000, 10_000
+
+
+def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """The rows below the header, with their line numbers."""
+    lines = lines_of(read_text(path, MAX_MB), path, _MAX_LINES)
+    beginnings = [line[:_MAX_HEADER_LENGTH] for line in lines]
+    if not (header := find_header(beginnings, required, plain_name)):
+        raise InputError(f"{path} has no header; begin it with {', '.join(required)}, tabs between")
+    first, separator, names = header
+    for number, line in enumerate(lines[first:], first + 1):
+        cells = cells_of(line, separator)
+        if not any(cells) or cells[0].startswith("#") or list(map(plain_name, cells)) == names:
+            continue
+        row = dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
+        torn = len(cells) < 2 or line.count('"') % 2
+        if torn or any(cells[len(names) :]) or not row["file"]:
+            raise InputError(
+                f"{path}, line {number}: {line.strip()[:60]!r} does not fit the header's columns; "
+                "correct or remove it"
+            )
+        yield number, row
+
+
+def plain_name(name: str) -> str:
+    """A column's or a split's name, whatever its case and punctuation."""
+    return re.sub(r"\W+", "_", unicodedata.normalize("NFKC", name).lower()).strip("_")

@@ -1,0 +1,1 @@
+"""The streaming search, from the scores of HMM states to hypotheses."""

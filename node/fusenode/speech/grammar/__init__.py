@@ -1,0 +1,1 @@
+"""Grammars: the sentences that may be said, and how their words are pronounced."""

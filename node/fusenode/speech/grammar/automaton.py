@@ -1,0 +1,238 @@
+"""The sentences that may be said, as a minimal finite automaton over words."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fusenode.core.errors import InputError
+from fusenode.core.files import lines_of
+from fusenode.speech.grammar.jsgf import Expression, Rules, parse_jsgf, spoken_words
+
+MAX_ARCS = 5_000
+_MAX_EXPANDED = 50_000  # before minimising
+_MAX_VISITS = 1_000_000  # of nodes and moves; 98 optional words, the most that fit, take 20,000
+_MAX_LINES = 50_000
+
+
+class Arc(NamedTuple):
+    source: int
+    word: str
+    target: int
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """Sentences begin at node 0, to which no arc returns, and end at one of `finals`."""
+
+    arcs: Sequence[Arc]
+    finals: frozenset[int]
+    jsgf: str | None = None  # None for a word loop
+
+    @classmethod
+    def word_loop(cls, words: Iterable[str]) -> "Grammar":
+        return cls(
+            [Arc(node, word, 1) for word in sorted(words) for node in (0, 1)], frozenset([1])
+        )
+
+    @classmethod
+    def from_jsgf(cls, text: str, name: str = "the grammar") -> "Grammar":
+        """Accepts what any of the public rules does."""
+        try:
+            moves, finals = _Expansion(parse_jsgf(text, name), name).deterministic()
+        except RecursionError:
+            raise _too_large(name) from None
+        arcs, finals = _minimal(moves, finals)
+        if not arcs:
+            raise InputError(f"{name} allows no sentence; give a public rule some words")
+        if len(arcs) > MAX_ARCS:
+            raise _too_large(name)
+        return cls(arcs, frozenset(finals), text)
+
+    @classmethod
+    def from_text(cls, text: str, name: str = "the grammar") -> "Grammar":
+        """JSGF, or else one phrase to a line, where # begins a comment."""
+        whole = lines_of(text.lstrip("\ufeff"), name, _MAX_LINES)
+        lines = [line.partition("#")[0] for line in whole]
+        if "#jsgf" in text.lower() or re.search("[<>=]", "".join(lines)):
+            return cls.from_jsgf(text, name)
+        phrases = (_phrase(line, f"{name}, line {n}") for n, line in enumerate(lines, 1))
+        if not (sentences := list(filter(None, phrases))):
+            raise InputError(f"{name} is empty; write one command to a line")
+        options = " | ".join(f'"{sentence}"' for sentence in sentences)
+        return cls.from_jsgf(f"public <command> = {options};", name)
+
+    @property
+    def node_count(self) -> int:
+        return 1 + max(arc.target for arc in self.arcs)
+
+    @property
+    def vocabulary(self) -> list[str]:
+        return sorted({arc.word for arc in self.arcs})
+
+    def accepts(self, words: Sequence[str]) -> bool:
+        moves = {(source, word): target for source, word, target in self.arcs}
+        node = 0
+        for word in words:
+            node = moves.get((node, word), -1)
+        return node in self.finals
+
+    def check_vocabulary(self, known: Collection[str]) -> None:
+        if unknown := [word for word in self.vocabulary if word not in known]:
+            listed = ", ".join(unknown[:8]) + (" and more" if len(unknown) > 8 else "")
+            raise InputError(
+                f"the grammar has words that no training clip says: {listed}; "
+                "record them or take them out"
+            )
+
+
+def _phrase(line: str, place: str) -> str:
+    """Without its bullet or number. Two phrases on a line must not pass for one long command."""
+    if re.search(r"[|()\[\]]", line):
+        raise InputError(f"{place}: brackets and | need JSGF; write public <go> = go (in | out);")
+    cells = map(spoken_words, re.split("[,;\t]", re.sub(r"^\s*([-*•]|\d+\.)\s", "", line)))
+    phrases = [" ".join(words) for words in cells if words]
+    if len(phrases) > 1:
+        raise InputError(f"{place}: write one command to a line, with no comma, semicolon or tab")
+    return "".join(phrases)
+
+
+class _Expansion:
+    """Thompson's construction, from node 0 to node 1. The empty word marks a free move."""
+
+    def __init__(self, rules: Rules, name: str) -> None:
+        self._rules, self._name = rules, name
+        self._moves: list[list[tuple[str, int]]] = [[], []]
+        self._open: dict[str, tuple[int, int]] = {}
+        self._size = self._visits = 0
+        for rule in rules.public:
+            self._connect(Expression("rule", name=rule), 0, 1)
+
+    def deterministic(self) -> tuple[list[dict[str, int]], set[int]]:
+        """The subset construction. Node 0 stays apart from any later set of the same nodes."""
+        free = [[target for word, target in moves if not word] for moves in self._moves]
+        worded = [[move for move in moves if move[0]] for moves in self._moves]
+        subsets, numbers = [self._closure([0], free)], dict[frozenset[int], int]()
+        number_after: dict[frozenset[int], int] = {}  # by the nodes that a word leads to
+        moves = []
+        for subset in subsets:
+            targets: dict[str, list[int]] = {}
+            for word, target in sorted(move for node in subset for move in worded[node]):
+                targets.setdefault(word, []).append(target)
+            self._grow(len(targets), visits=sum(map(len, targets.values())))
+            move = {}
+            for word, nodes in targets.items():
+                if (entered := frozenset(nodes)) not in number_after:
+                    reached = self._closure(entered, free)
+                    if reached not in numbers:
+                        numbers[reached] = len(subsets)
+                        subsets.append(reached)
+                    number_after[entered] = numbers[reached]
+                move[word] = number_after[entered]
+            moves.append(move)
+        return moves, {number for subset, number in numbers.items() if 1 in subset}
+
+    def _connect(self, expression: Expression, source: int, target: int) -> None:
+        self._grow()
+        parts = expression.parts
+        if expression.kind == "choice":
+            for part in parts:
+                self._connect(part, source, target)
+        elif expression.kind == "rule":
+            self._call(expression.name, source, target)
+        elif expression.kind == "repeat":
+            first, last = self._node(), self._node()
+            self._moves[source].append(("", first))
+            self._connect(parts[0], first, last)
+            self._moves[last] += [("", first), ("", target)]
+        elif parts:
+            nodes = [source, *(self._node() for _ in parts[1:]), target]
+            for index, part in enumerate(parts):
+                self._connect(part, nodes[index], nodes[index + 1])
+        else:
+            self._moves[source].append((expression.name, target))
+
+    def _call(self, rule: str, source: int, target: int) -> None:
+        if rule not in self._rules.bodies:
+            raise InputError(f"{self._name} uses <{rule}> but does not define it; add the rule")
+        if rule not in self._open:
+            entry, _ = self._open[rule] = self._node(), target
+            self._connect(self._rules.bodies[rule], entry, target)
+            del self._open[rule]
+        elif self._open[rule][1] == target:
+            entry = self._open[rule][0]
+        else:
+            raise InputError(f"{self._name}: <{rule}> refers to itself before its end; use + or *")
+        self._moves[source].append(("", entry))
+
+    def _closure(self, nodes: Iterable[int], free: Sequence[Sequence[int]]) -> frozenset[int]:
+        reached, queue = set(), list(nodes)
+        for node in queue:
+            if node not in reached:
+                reached.add(node)
+                queue += free[node]
+        self._grow(0, visits=len(queue))
+        return frozenset(reached)
+
+    def _node(self) -> int:
+        self._moves.append([])
+        return len(self._moves) - 1
+
+    def _grow(self, size: int = 1, visits: int = 0) -> None:
+        self._size += size
+        self._visits += visits
+        if self._size > _MAX_EXPANDED or self._visits > _MAX_VISITS:
+            raise _too_large(self._name)
+
+
+def _minimal(moves: list[dict[str, int]], finals: set[int]) -> tuple[list[Arc], set[int]]:
+    """Drops dead ends, then merges the nodes that no continuation tells apart."""
+    entries: list[list[tuple[str, int]]] = [[] for _ in moves]
+    for source, move in enumerate(moves):
+        for word, target in move.items():
+            entries[target].append((word, source))
+    alive, queue = set(), list(finals)
+    for node in queue:
+        if node not in alive:
+            alive.add(node)
+            queue += [source for _, source in entries[node]]
+    moves = [{word: node for word, node in move.items() if node in alive} for move in moves]
+    classes = _classes([each if n in alive else [] for n, each in enumerate(entries)], finals)
+    arcs = {Arc(classes[s], w, classes[t]) for s, move in enumerate(moves) for w, t in move.items()}
+    return sorted(arcs), {classes[node] for node in finals}
+
+
+def _classes(entries: Sequence[Sequence[tuple[str, int]]], finals: set[int]) -> list[int]:
+    """Hopcroft's refinement. `entries` has the word and the source of each move into each node.
+
+    It gives each node's class. The classes are numbered in the order of their first nodes.
+    """
+    blocks = [{0}, set(range(1, len(entries))) - finals, set(finals)]
+    block_of = [0] + [1 + (node in finals) for node in range(1, len(entries))]
+    waiting = [0, 1, 2]
+    while waiting:
+        sources_by_word = defaultdict(list)
+        for node in blocks[waiting.pop()]:
+            for word, source in entries[node]:
+                sources_by_word[word].append(source)
+        for sources in sources_by_word.values():
+            parts = defaultdict(set)
+            for source in sources:
+                parts[block_of[source]].add(source)
+            for number, part in parts.items():
+                if len(part) == len(block := blocks[number]):
+                    continue
+                # Only the smaller half moves and waits, which keeps the work at n log n.
+                smaller = part if 2 * len(part) <= len(block) else block - part
+                block -= smaller
+                for node in smaller:
+                    block_of[node] = len(blocks)
+                waiting.append(len(blocks))
+                blocks.append(smaller)
+    numbers: dict[int, int] = {}
+    return [numbers.setdefault(block, len(numbers)) for block in block_of]
+
+
+def _too_large(name: str) -> InputError:
+    return InputError(f"{name} expands past the limit of {MAX_ARCS} word arcs; simplify it")

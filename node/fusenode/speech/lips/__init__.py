@@ -1,0 +1,1 @@
+"""Finds the speaker's mouth in pictures, and computes its features."""

@@ -1,0 +1,1 @@
+"""Speaker-independent phone HMMs, which adapt as they listen."""

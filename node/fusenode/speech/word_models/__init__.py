@@ -1,0 +1,1 @@
+"""Whole-word HMMs, trained on labelled clips."""

@@ -1,0 +1,1 @@
+"""A node's endpoint, which serves any ZeroMQ client and decides who may connect."""

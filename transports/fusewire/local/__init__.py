@@ -1,0 +1,1 @@
+"""Direct links between the processes of one user, through shared memory."""

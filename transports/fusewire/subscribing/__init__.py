@@ -1,0 +1,1 @@
+"""The inside of a Subscriber: its connection, its queues and the recovery of missed messages."""
