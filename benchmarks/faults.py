@@ -1,4 +1,7 @@
-"""Random faults in a live node: how soon its output is back, and whether anything is harmed."""
+"""Random faults in a live node: how soon its output is back, and whether anything is harmed.
+
+It mounts a small disk for the recorder, so run it as root.
+"""
 
 import argparse
 import contextlib
@@ -6,6 +9,8 @@ import os
 import random
 import signal
 import socket
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -13,6 +18,7 @@ import zlib
 from collections import Counter, defaultdict
 from pathlib import Path
 
+import faults_parts
 import numpy as np
 import psutil
 import zmq
@@ -23,23 +29,38 @@ import fusewire
 from fusenode.runtime.tracing import check_of
 from fusewire import keys, topics
 from fusewire.local.link import address_of
-from testbed.harness import Node, eventually, free_port_pair, is_gone
+from testbed.harness import (
+    Node,
+    Process,
+    eventually,
+    free_port_pair,
+    fusenode,
+    is_gone,
+    numbered_frames,
+    write_video,
+)
 from testbed.network_cameras import ModelCamera, Network, mediamtx, url_of
 
 LAUNCH = """
 listen = "127.0.0.1:{port}"
 state = "state"
+loop = true
 [fusion]
 [sources]
 camera = {{use = "faults_parts:Pictures", topic = "camera/image", width = 640, height = 480}}
 ir = {{use = "faults_parts:Pictures", topic = "ir/image", width = 160, height = 120}}
 mic.use = "faults_parts:Sound"
+commands.use = "faults_parts:Commands"
 [rigs.net]
 camera.source = "{url}"
+[rigs.file]
+camera.source = "clip.mkv"
+record = {{path = "disk/{{time}}.mcap", split_s = 60, drop_oldest = true, keep_free_mb = 20}}
 """
 NETWORK_CAMERA, TRACE = "net/fused/image", topics.trace_of("fusion")
-OUTPUTS = (topics.CAMERA, topics.IR, topics.MIC, topics.FUSED, NETWORK_CAMERA)
-PARTS = ("camera", "ir", "mic", "fusion", "alignment", "coder", "net/camera")
+OUTPUTS = (topics.CAMERA, topics.IR, topics.MIC, topics.FUSED, "file/camera/image", NETWORK_CAMERA)
+PARTS = ("camera", "ir", "mic", "fusion", "alignment", "coder", "net/camera", "file/camera")
+DISK_MB = 400
 
 
 class Witness(threading.Thread):
@@ -72,10 +93,8 @@ class Witness(threading.Thread):
         for message in self.subscriber:
             before = self.latest.get(message.topic)
             if before and before.epoch == message.epoch:
-                step = message.seq - before.seq
-                if message.topic == topics.MIC:
-                    step = int(message.data[0, 0] - before.data[0, 0])
-                self.counts["unmarked losses"] += step != message.missed + 1
+                gap = faults_parts.gap_between(before, message)
+                self.counts["unmarked losses"] += gap != message.missed
             if "crc" in message.meta:
                 self.counts["captured frames checked"] += 1
                 for frame in filter(None, (before, message)):  # the one that we held on to, too
@@ -98,11 +117,20 @@ class Trial(contextlib.ExitStack):
             LAUNCH.format(port=self.port, url=url_of(self.network.port, "visible"))
         )
         os.environ.update(FUSENODE_KEYS=str(folder / "keys"), PYTHONPATH=str(Path(__file__).parent))
-        keys.allow("me", keys.create_own())
-        self.orphans = 0
+        os.environ["FAULTS"] = str(folder)
+        keys.allow("me", key := keys.create_own())
+        write_video(folder / "clip.mkv", numbered_frames(100), rate_hz=10)
+        self.folder, self.disk = folder, folder / "disk"
+        self.disk.mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", f"-osize={DISK_MB}m", "-", self.disk], check=True)
+        self.callback(subprocess.run, ["umount", "--lazy", self.disk])
+        self.orphans, self.naming_s = 0, []
         self.start_node()
         self.witness = Witness(self.endpoint)
         self.callback(self.witness.subscriber.close)
+        command = [sys.executable, faults_parts.__file__, f"tcp://{key}@127.0.0.1:{self.port}"]
+        log = self.enter_context((folder / "outside.log").open("w"))
+        self.outside_subscriber = self.enter_context(Process(command, stdout=log))
 
     def start_node(self):
         self.node = self.enter_context(Node("run", self.launch, endpoint=self.endpoint))
@@ -162,6 +190,46 @@ class Trial(contextlib.ExitStack):
         self.network.passing.set()
         return "Cut or silence the stream"
 
+    @contextlib.contextmanager
+    def sensor_fault(self, fault):
+        sensor = self.chance.choice(["camera", "ir", "mic"])
+        (flag := self.folder / f"{sensor}-{fault}").touch()
+        yield sensor
+        flag.unlink()
+
+    def stop_sensing(self):
+        with self.sensor_fault("stuck") as sensor:
+            began_s = time.monotonic()
+            eventually(lambda: self.parts()[sensor]["fault"], 30)
+            self.naming_s.append(time.monotonic() - began_s)
+        return "A sensor freezes or goes silent"
+
+    def jump_clock(self):
+        with self.sensor_fault(self.chance.choice(["ahead", "behind"])):
+            time.sleep(self.chance.choice([0.04, 1, 3]))
+        return "A sensor's clock jumps by an hour"
+
+    def stall_subscriber(self):
+        self.outside_subscriber.send_signal(signal.SIGSTOP)
+        time.sleep(self.chance.choice([1, 5, 5, 30]))
+        self.outside_subscriber.send_signal(signal.SIGCONT)
+        return "Stall a subscriber of the endpoint"
+
+    def fill_disk(self):
+        recordings = list(self.disk.iterdir())
+        with contextlib.suppress(OSError), (filler := self.disk / "filler").open("wb", 0) as file:
+            while True:
+                file.write(bytes(1 << 20))
+        time.sleep(3)
+        filler.unlink()
+        self.witness.counts["recordings deleted"] += sum(not each.exists() for each in recordings)
+        return "Fill the disk for 3 s"
+
+    def start_recording(self):
+        options = "--duration", 1, "--overwrite", "--endpoint", self.endpoint
+        fusenode("record", "-o", self.folder / "late.mcap", *options, check=True)
+        return "Start and end another recording"
+
     def send_garbage(self):
         directory, chance = fusewire.read_directory(self.endpoint), self.chance
         ports = [int(address.rpartition(":")[2]) for address in (self.endpoint, directory.control)]
@@ -192,8 +260,18 @@ def main(count, seed):
     shared_before = set(Path("/dev/shm").iterdir())
     with tempfile.TemporaryDirectory() as folder, Trial(Path(folder), chance) as trial:
         trial.settle()
-        faults = [trial.kill_part, trial.freeze, trial.cut_stream, trial.send_garbage]
-        drawn = chance.choices(faults, [3, 3, 2, 2], k=count - count // 20)
+        weights = {
+            trial.kill_part: 5,
+            trial.freeze: 4,
+            trial.cut_stream: 2,
+            trial.send_garbage: 2,
+            trial.jump_clock: 2,
+            trial.stop_sensing: 1,
+            trial.stall_subscriber: 1,
+            trial.fill_disk: 1,
+            trial.start_recording: 1,
+        }
+        drawn = chance.choices(list(weights), list(weights.values()), k=count - count // 20)
         # The node is killed first, so that one supervisor has to bear all the other faults.
         for number, fault in enumerate([trial.kill_node] * (count // 20) + drawn):
             if number == count // 20:
@@ -204,6 +282,7 @@ def main(count, seed):
             trial.settle()
         time.sleep(5)
         after = footprint(trial.node.pid), psutil.Process().num_fds()
+        trial.witness.counts.update(Path(folder, "outside.log").read_text().splitlines())
     trial.witness.count_torn_fused_frames()
     print_table(
         ("Fault", "Times", "Median s", "Worst s", "Network camera, worst s"),
@@ -213,6 +292,7 @@ def main(count, seed):
         ],
     )
     print(f"\n{dict(trial.witness.counts)}; orphans: {trial.orphans}")
+    print(f"A frozen or silent sensor was named within {max(trial.naming_s, default=0):.1f} s")
     print(f"The node, and the subscriber's descriptors: {before} before, {after} after")
     print(f"Left in /dev/shm: {len(set(Path('/dev/shm').iterdir()) - shared_before)}")
 
