@@ -17,7 +17,7 @@ Only teaching and shapes need SciPy's subpackages, which are slow to import. So 
 from fusenode.objects.detection import Detection, Expectation, ObjectsHypothesis
 from fusenode.objects.finder import ObjectFinder
 from fusenode.objects.model import ObjectModel
-from fusenode.objects.shapes.finder import ShapeFinder, train_shapes
+from fusenode.objects.shapes.finder import ShapeFinder, ShapeTracker, train_shapes
 from fusenode.objects.shapes.surfaces import Cloud
 from fusenode.objects.teaching.examples import Example
 from fusenode.objects.teaching.training import train_objects
@@ -33,6 +33,7 @@ __all__ = [
     "ObjectTracker",
     "ObjectsHypothesis",
     "ShapeFinder",
+    "ShapeTracker",
     "train_objects",
     "train_shapes",
 ]
