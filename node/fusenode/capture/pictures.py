@@ -8,20 +8,20 @@ from numpy.typing import NDArray
 
 from fusenode.capture.profiles import PROFILES
 from fusenode.core.parts import Source
-from fusenode.imaging.pixels import VisibleScale, as_thermal
 from fusenode.media.packets import PacketDecoder
+from fusenode.media.pixel_layout import pixel_converter
 from fusewire import Image, Message, Packet, topics
 
 
 class PictureSource(Source):
     """`profile` names the thermal camera whose raw frames these are."""
 
-    def __init__(self, topic: str, profile: str | None, latency_ms: float = 0) -> None:
+    def __init__(self, topic: str, kind: str, profile: str | None, latency_ms: float = 0) -> None:
         self.outputs = {topic: Image}
-        self._topic = topic
+        self._topic, self._kind = topic, kind
         self._latency_ns = round(latency_ms * 1e6)
-        self._scale = VisibleScale()
-        self._decoder = PacketDecoder()
+        self._convert = pixel_converter(kind)
+        self._decoder = PacketDecoder(kind)
         self._profile = PROFILES[profile] if profile else None
 
     def _offer_packets(self) -> None:
@@ -39,8 +39,7 @@ class PictureSource(Source):
     def _image(self, pixels: NDArray[Any], stamp_ns: int) -> Image:
         stamp_ns -= self._latency_ns
         if self._profile is None:
-            conform = as_thermal if self._topic == topics.IR else self._scale.as_visible
-            return Image(self._topic, conform(pixels), stamp_ns)
+            return Image(self._topic, self._convert(pixels), stamp_ns)
         image = Image(self._topic, self._profile.decode(pixels), stamp_ns)
         if kelvin_per_count := self._profile.kelvin_per_count_of(image.data):
             image.meta["kelvin_per_count"] = kelvin_per_count

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 
 from fusenode.capture.scene import KELVIN_PER_COUNT, Scene
+from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock, Source
 from fusenode.media.sound import BLOCK_S, SoundSource
-from fusewire import Audio, Image, topics
+from fusewire import Audio, Image
 
 _MAX_LAG_NS = 250_000_000
 
 
 class SimulatedCamera(Source):
-    """On the IR topic it is the thermal core."""
+    """`kind` is "camera" or "thermal"."""
 
     def __init__(
         self,
@@ -20,13 +21,16 @@ class SimulatedCamera(Source):
         rate_hz: float = 30.0,
         seed: int = 0,
         latency_ms: float = 0,
+        kind: str = "camera",
     ) -> None:
+        if kind == "depth":
+            raise InputError("the simulator has no depth camera; name a device, a file or a bag")
         self.outputs = {topic: Image}
         self._topic, self._period_ns = topic, 1e9 / rate_hz
         self._latency_ns = round(latency_ms * 1e6)
         scene = Scene((size[0], size[1]), seed)
-        self._draw = scene.ir if topic == topics.IR else scene.visible
-        self._meta = {"kelvin_per_count": KELVIN_PER_COUNT} if topic == topics.IR else {}
+        self._draw = scene.ir if kind == "thermal" else scene.visible
+        self._meta = {"kelvin_per_count": KELVIN_PER_COUNT} if kind == "thermal" else {}
         self._draw(0.0)  # builds the scenery before the clock starts
 
     def read(self, clock: Clock) -> Iterator[Image]:
@@ -38,7 +42,12 @@ class SimulatedCamera(Source):
 
 class SimulatedMicrophone(SoundSource):
     def __init__(
-        self, topic: str, rate_hz: int = 16000, seed: int = 0, latency_ms: float = 0
+        self,
+        topic: str,
+        rate_hz: int = 16000,
+        seed: int = 0,
+        latency_ms: float = 0,
+        kind: str = "microphone",
     ) -> None:
         super().__init__(topic, latency_ms)
         self._rate_hz = rate_hz

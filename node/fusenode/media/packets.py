@@ -4,8 +4,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fusenode.imaging.pixels import VisibleScale, as_thermal
 from fusenode.media.damage import Damage
+from fusenode.media.pixel_layout import pixel_converter
 from fusenode.media.refusals import Refusals
 from fusewire import Image, Packet, topics
 from fusewire.coded_pictures import decode_picture
@@ -15,18 +15,17 @@ from fusewire.limits import OverLimit
 class PacketDecoder:
     """For one stream. It loads OpenCV or FFmpeg only when a packet needs it."""
 
-    def __init__(self) -> None:
+    def __init__(self, kind: str = "camera") -> None:
         self.shown_ns = 0  # the stamp of the packet that held the last picture; B-frames reorder
         self._codec: Any = None
         self._format = ""
-        self._damage, self._refusals, self._scale = Damage(), Refusals(), VisibleScale()
+        self._damage, self._refusals, self._convert = Damage(), Refusals(), pixel_converter(kind)
 
     def picture(self, packet: Packet) -> Image | None:
         if (pixels := self.decode(packet)) is None:
             return None
         topic = topics.pictures_of(packet.topic)
-        conform = as_thermal if topic == topics.IR else self._scale.as_visible
-        image = Image(topic, conform(pixels), packet.stamp_ns, meta=packet.meta)
+        image = Image(topic, self._convert(pixels), packet.stamp_ns, meta=packet.meta)
         image.epoch, image.seq, image.missed = packet.epoch, packet.seq, packet.missed
         return image
 

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import cv2
+from numpy.typing import NDArray
 
 from fusenode.capture.devices import v4l2
 from fusenode.capture.pictures import PictureSource
 from fusenode.capture.profiles import profile_for
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
-from fusewire import Message, topics
+from fusewire import Message
 
 log = logging.getLogger(__name__)
 
@@ -36,15 +37,18 @@ class Camera(PictureSource):
         exposure_ms: float | None = None,
         profile: str | None = None,
         latency_ms: float = 0,
+        kind: str = "camera",
     ) -> None:
         device = v4l2.find_camera(source)
         self._device = device.path
-        if topic == topics.IR and not profile and not format:
+        if kind == "thermal" and not profile and not format:
             known = profile_for(device.name, device.usb_id)
             profile = known.name if known else None
-        super().__init__(topic, profile, latency_ms)
+        super().__init__(topic, kind, profile, latency_ms)
         if self._profile:
             format, size = format or self._profile.fourcc, size or self._profile.size
+        if kind == "depth":
+            format = format or "Z16"
         fourcc = format.upper().ljust(4) if format else None
         self._capture = _open(device)
         self._ask_for(fourcc, size, rate_hz, exposure_ms)
@@ -67,6 +71,8 @@ class Camera(PictureSource):
             retrieved, frame = self._capture.retrieve()
             if retrieved and self._sends_jpeg:
                 yield from self._decoded(frame.data, stamp_ns, "jpeg", key=True)
+            elif retrieved and self._granted["format"] == "Z16 ":
+                yield self._image(_depths_in(frame, self._granted["size"]), stamp_ns)
             elif retrieved:
                 yield self._image(frame, stamp_ns)
         raise InputError(
@@ -86,7 +92,7 @@ class Camera(PictureSource):
             fourcc = "MJPG"
         if fourcc:
             ask(cv2.CAP_PROP_FOURCC, int.from_bytes(fourcc.encode(), "little"))
-        if self._profile or fourcc == "Y16 ":
+        if self._profile or fourcc in ("Y16 ", "Z16 "):
             ask(cv2.CAP_PROP_CONVERT_RGB, 0)
         if size:
             ask(cv2.CAP_PROP_FRAME_WIDTH, size[0])
@@ -119,6 +125,17 @@ class Camera(PictureSource):
         """Drivers stamp each buffer with the monotonic clock, or with something useless."""
         delay_ns = time.monotonic_ns() - round(self._capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
         return delay_ns if 0 <= delay_ns < _MAX_DRIVER_DELAY_NS else 0
+
+
+def _depths_in(buffer: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
+    """OpenCV does not know the format Z16, so it returns the driver's bytes unchanged."""
+    width, height = size
+    if buffer.nbytes != 2 * width * height:
+        raise InputError(
+            f"a Z16 frame of {width}x{height} came as {buffer.nbytes} bytes; "
+            "choose another size, or read the camera through a command"
+        )
+    return buffer.reshape(-1).view("<u2").reshape(height, width)
 
 
 def _open(device: v4l2.Device) -> cv2.VideoCapture:

@@ -47,8 +47,9 @@ class Command(LivePictures):
         folder: str | None = None,
         latency_ms: float = 0,
         env: Mapping[str, str] | None = None,
+        kind: str = "camera",
     ) -> None:
-        super().__init__(topic, CameraClock().add_stream(), profile, latency_ms)
+        super().__init__(topic, CameraClock().add_stream(), profile, latency_ms, kind)
         name = f"the output of {command[0]}"
         options = dict(QUICK_START)
         if size:

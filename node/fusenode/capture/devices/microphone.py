@@ -30,6 +30,7 @@ class Microphone(sound.SoundSource):
         rate_hz: int | None = None,
         channels: Sequence[int] = (0,),
         latency_ms: float = 0,
+        kind: str = "microphone",
     ) -> None:
         super().__init__(topic, latency_ms)
         self._channels = channels

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -21,7 +22,7 @@ from fusewire import Audio, Image, WireError
 from fusewire.bags.bag import Bag
 from fusewire.ros import pictures, types
 from fusewire.ros import sound as ros_sound
-from fusewire.ros.serial import deserialize, frame_id_of, stamp_of
+from fusewire.ros.serial import Fields, deserialize, frame_id_of, stamp_of
 from fusewire.tally import Tally
 from fusewire.topics import pictures_of
 
@@ -97,6 +98,16 @@ class _Track:
         if disagreement := self.timeline.disagreement(self.topic):
             _warn_once(disagreement)
 
+    def first_sibling(self, typename: str) -> Fields | None:
+        """Returns the first message of that type in this topic's namespace, if there is one."""
+        bag = self.bag
+        namespace = self.topic.removesuffix("/compressedDepth").rpartition("/")[0]
+        names = [n for n in playable_topics(bag, [typename]) if n.rpartition("/")[0] == namespace]
+        with _as_input_error():
+            for entry in bag.read(names):
+                return deserialize(entry.typename, entry.data, bag.topics[entry.topic].encoding)
+        return None
+
     def _find(self, asked: str, right: list[str], content: str) -> str:
         topics, path = self.bag.topics, self.bag.path
         spelled = [name for name in topics if _loosely(name) == _loosely(asked)]
@@ -120,12 +131,18 @@ class _Track:
 
 class BagPictures(PictureSource):
     def __init__(
-        self, topic: str, source: str, profile: str | None = None, latency_ms: float = 0
+        self,
+        topic: str,
+        source: str,
+        profile: str | None = None,
+        latency_ms: float = 0,
+        kind: str = "camera",
     ) -> None:
-        super().__init__(topic, profile, latency_ms)
+        super().__init__(topic, kind, profile, latency_ms)
         self._track = track = _Track(source, pictures.TYPES, "pictures")
         self.count, self.duration_ns = track.count, track.duration_ns
         self.rate_hz = 1e9 / track.period_ns
+        self._intrinsics = self._read_intrinsics() if kind == "depth" else None
         track.check(self.read(Clock()))
 
     @property
@@ -137,6 +154,8 @@ class BagPictures(PictureSource):
 
         def convert(moment: Moment) -> Iterator[Image]:
             stamp_ns, fields = clock.start_ns + moment.time_ns, moment.fields
+            if re.match(r"32fc1.*compresseddepth", fields.get("format", ""), re.IGNORECASE):
+                raise InputError("compressed 32FC1 depth is not supported; record the plain topic")
             if packet := pictures.video_packet(self._topic, fields, stamp_ns):
                 pixels = decoder.decode(packet)
             else:
@@ -147,9 +166,19 @@ class BagPictures(PictureSource):
                     image.meta["frame_id"] = frame_id
                 if image.encoding == "mono16" and (scale := scales.at(stamp_of(fields))):
                     image.meta["kelvin_per_count"] = scale
+                if self._intrinsics:
+                    image.meta["intrinsics"] = self._intrinsics
                 yield image
 
         return self._track.play(convert)
+
+    def _read_intrinsics(self) -> list[float] | None:
+        """Returns fx, fy, cx and cy. An uncalibrated camera's driver states a matrix of zeros."""
+        info = self._track.first_sibling(types.CAMERA_INFO)
+        matrix = info and info["k" if "k" in info else "K"]  # ROS 1 writes it as a capital.
+        return (
+            [float(matrix[n]) for n in (0, 4, 2, 5)] if matrix is not None and matrix[0] else None
+        )
 
 
 class BagSound(sound.SoundSource):
@@ -162,6 +191,7 @@ class BagSound(sound.SoundSource):
         rate_hz: int | None = None,
         channels: Sequence[int] | None = None,
         latency_ms: float = 0,
+        kind: str = "microphone",
     ) -> None:
         super().__init__(topic, latency_ms)
         self._channels = channels
@@ -205,7 +235,7 @@ class BagSound(sound.SoundSource):
                 yield self._audio(samples, start_ns + time_ns, rate_hz, after_gap)
 
     def _find_format(self, rate_hz: int | None) -> None:
-        track, info = self._track, self._audio_info()
+        track, info = self._track, self._track.first_sibling(types.AUDIO_INFO)
         heads = [ros_sound.data_of(moment.fields)[:2] for moment in islice(track.moments(), 16)]
         # MP3 is audio_capture's default. Silence in PCM can be all ones, which no MP3 frame is.
         is_mp3 = all(b"\xff\xe2" <= bytes(head) <= b"\xff\xfb" for head in heads)
@@ -216,15 +246,6 @@ class BagSound(sound.SoundSource):
             self._format = ros_sound.format_of(info)
         else:
             self._format = self._measure_format(rate_hz)
-
-    def _audio_info(self) -> dict[str, Any] | None:
-        """The one in the topic's own name space."""
-        bag, space = self._track.bag, self._track.topic.rpartition("/")[0]
-        names = playable_topics(bag, [types.AUDIO_INFO])
-        with _as_input_error():
-            for entry in bag.read([name for name in names if name.rpartition("/")[0] == space]):
-                return deserialize(entry.typename, entry.data, bag.topics[entry.topic].encoding)
-        return None
 
     def _measure_format(self, rate_hz: int | None) -> ros_sound.Format:
         """Of 16-bit samples, from how many bytes came in a second."""

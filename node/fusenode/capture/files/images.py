@@ -43,8 +43,9 @@ class ImageFiles(PictureSource):
         rate_hz: float = DEFAULT_RATE_HZ,
         profile: str | None = None,
         latency_ms: float = 0,
+        kind: str = "camera",
     ) -> None:
-        super().__init__(topic, profile, latency_ms)
+        super().__init__(topic, kind, profile, latency_ms)
         self.paths = list_images(Path(source))
         self.rate_hz = rate_hz
         self.count = len(self.paths)

@@ -21,9 +21,14 @@ _INDEXED_FORMATS = ("mov", "matroska")
 
 class VideoFile(PictureSource):
     def __init__(
-        self, topic: str, source: str, profile: str | None = None, latency_ms: float = 0
+        self,
+        topic: str,
+        source: str,
+        profile: str | None = None,
+        latency_ms: float = 0,
+        kind: str = "camera",
     ) -> None:
-        super().__init__(topic, profile, latency_ms)
+        super().__init__(topic, kind, profile, latency_ms)
         self._path = source
         with _open(source) as container:
             track = decoding.video_track(container, source)
@@ -46,7 +51,12 @@ class VideoFile(PictureSource):
 
 class AudioFile(sound.SoundSource):
     def __init__(
-        self, topic: str, source: str, channels: Sequence[int] | None = None, latency_ms: float = 0
+        self,
+        topic: str,
+        source: str,
+        channels: Sequence[int] | None = None,
+        latency_ms: float = 0,
+        kind: str = "microphone",
     ) -> None:
         super().__init__(topic, latency_ms)
         self._path, self._channels = source, channels

@@ -76,16 +76,16 @@ def read_pairs(
     visible: str, ir: str, *, ir_profile: str | None = None, rate_hz: float | None = None
 ) -> Pairs:
     """Videos pair by time, and images by name or order. `rate_hz` is that of image folders."""
-    sides = (topics.CAMERA, visible, None), (topics.IR, ir, ir_profile)
+    sides = (topics.CAMERA, "camera", visible, None), (topics.IR, "thermal", ir, ir_profile)
     videos = {
-        topic: video(topic, source, profile)
-        for topic, source, profile in sides
+        topic: video(topic, source, profile, kind=kind)
+        for topic, kind, source, profile in sides
         if (video := _video_class(source))
     }
     rate_hz = rate_hz or next((video.rate_hz for video in videos.values()), DEFAULT_RATE_HZ)
     first, second = (
-        videos.get(topic) or ImageFiles(topic, source, rate_hz, profile)
-        for topic, source, profile in sides
+        videos.get(topic) or ImageFiles(topic, source, rate_hz, profile, kind=kind)
+        for topic, kind, source, profile in sides
     )
     if isinstance(first, ImageFiles) and isinstance(second, ImageFiles):
         _check_partners(first.paths, second.paths)

@@ -21,9 +21,14 @@ class LivePictures(PictureSource):
     """Stamps always rise: a picture that a correction would put back in time is left out."""
 
     def __init__(
-        self, topic: str, timing: StreamClock, profile: str | None = None, latency_ms: float = 0
+        self,
+        topic: str,
+        timing: StreamClock,
+        profile: str | None = None,
+        latency_ms: float = 0,
+        kind: str = "camera",
     ) -> None:
-        super().__init__(topic, profile, latency_ms)
+        super().__init__(topic, kind, profile, latency_ms)
         self._timing = timing
         self._reformatter, self._damage = VideoReformatter(), Damage()
         self._shown_ns = self._sent_ns = 0
@@ -32,7 +37,7 @@ class LivePictures(PictureSource):
     def expect(self, feed: Feed | None) -> None:
         """Settles the outputs. A stream that is still down is most likely H.264 or the like."""
         self.noiseless = feed is None or feed.codec.name not in _CODECS_THAT_KEEP_NOISE
-        if not self._profile and (feed is None or feed.packet_format):
+        if not self._profile and self._kind != "depth" and (feed is None or feed.packet_format):
             self._offer_packets()
 
     def interrupt(self) -> None:
@@ -95,6 +100,7 @@ class LiveSound(sound.SoundSource):
         timing: StreamClock,
         channels: Sequence[int] | None = None,
         latency_ms: float = 0,
+        kind: str = "microphone",
     ) -> None:
         super().__init__(topic, latency_ms)
         self._timing, self._channels = timing, channels

@@ -15,7 +15,7 @@ from fusenode.capture.network.live import LivePictures, LiveSound
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock, Source
 from fusenode.sync.camera_clock import CameraClock
-from fusewire import Image, Message, topics
+from fusewire import Image, Message
 
 _REPORT_WAIT_NS = 1_500_000_000
 _MAX_BACKLOG_NS = 1_000_000_000
@@ -25,11 +25,15 @@ _CHECK_S = 1.0
 class _Stream:
     """One URL, from its connection to its messages."""
 
-    def __init__(self, topic: str, camera: CameraClock, source: str, **options: Any) -> None:
+    def __init__(
+        self, topic: str, camera: CameraClock, source: str, kind: str, **options: Any
+    ) -> None:
         self.timing = camera.add_stream()
-        is_sound = topic == topics.MIC
+        is_sound = kind == "microphone"
         self.connection = Connection(source, "audio" if is_sound else "video", topic)
-        self.decoder = (LiveSound if is_sound else LivePictures)(topic, self.timing, **options)
+        self.decoder = (LiveSound if is_sound else LivePictures)(
+            topic, self.timing, kind=kind, **options
+        )
         self.is_joined = False  # with another stream, so that a wrong stamp is worse than none
         self._shed = 0
         self._first_arrival_ns: int | None = None
@@ -88,12 +92,13 @@ class NetworkCamera(Source):
         with ThreadPoolExecutor() as pool:
             feeds = [pool.submit(s.connection.open_first) for s in self._streams.values()]
         self.outputs = {}
+        fused_count = sum(options["kind"] in ("camera", "thermal") for options in streams.values())
         for (topic, stream), feed in zip(self._streams.items(), feeds, strict=True):
             try:
                 stream.decoder.expect(feed.result())
             except InputError as error:
                 raise type(error)(f"{topic}: {error}" if len(streams) > 1 else error) from None
-            stream.is_joined = {topics.CAMERA, topics.IR} <= streams.keys()
+            stream.is_joined = fused_count > 1
             self.outputs |= stream.decoder.outputs
 
     @property

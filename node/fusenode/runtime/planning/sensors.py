@@ -79,6 +79,7 @@ def _sensor(name: str, topic: str, section: Camera | Mic, folder: Path) -> PartS
         options["source"] = stable_name(options["source"])
     if kind is Kind.STREAM and (wrong := sorted(options.keys() - _STREAM_OPTIONS)):
         raise InputError(f"{kind.value} has no option {wrong[0]!r}; set it in the camera")
+    options["kind"] = {"camera": "camera", "ir": "thermal", "mic": "microphone"}[name]
     options = {"streams": {topic: options}} if kind is Kind.STREAM else {"topic": topic, **options}
     return PartSpec(name, "source", adapter, options, title=kind.value, secrets=secrets.values)
 
