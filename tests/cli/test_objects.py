@@ -13,9 +13,9 @@ from fusenode.core.models import save_model
 from fusenode.recognizers.objects.clouds import read_cloud
 from fusenode.recognizers.objects.data import read_examples
 from fusenode.recognizers.objects.tables import read_poses
-from fusenode.recognizers.objects.worker import ObjectsWorker
 from fusewire import Event, Image, topics
 from testbed.harness import Node, error_of, fusenode, write_images
+from testbed.recognizers import worker_for
 from tests.objects import things
 from tests.objects.things import clutter, placed, thing
 
@@ -188,7 +188,7 @@ def test_a_mesh_in_millimetres_is_found_in_a_depth_image_and_a_depth_topic(tmp_p
     (tmp_path / "poses.csv").write_text("\n".join(["file,label,pose,fx,fy,cx,cy", *rows]))
     assert "| all | 1 of 2 (50.0%) |" in output_of("evaluate", model, tmp_path)
 
-    worker = ObjectsWorker(str(model))
+    worker = worker_for(model)
     assert topics.EXPECTATION in worker.inputs
     with pytest.raises(InputError, match="--intrinsics"):
         worker.update(Image(topics.DEPTH, depth, 0), 0)
@@ -216,7 +216,7 @@ def test_a_live_run_tracks_on_the_fused_topic_and_replays_exactly(model, tmp_pat
 
 
 def test_a_worker_refuses_bad_requests(model):
-    worker = ObjectsWorker(str(model))
+    worker = worker_for(model)
     for request in ({"label": "z"}, {"region": [1, 2, "3", 4]}, {"duration_s": float("nan")}):
         with pytest.raises(InputError):
             worker.update(Event(topics.EXPECTATION, request, 0), 0)
@@ -224,8 +224,8 @@ def test_a_worker_refuses_bad_requests(model):
 
 def test_a_subscribers_expectation_holds_for_its_duration(model):
     image = Image(topics.CAMERA, placed(clutter(), thing(2), 160, 120), 0)
-    belief = ObjectsWorker(str(model)).update(image, 0)[0].data["confidence"]
-    worker = ObjectsWorker(str(model), threshold=-1.15 * np.log(1 - belief))
+    belief = worker_for(model).update(image, 0)[0].data["confidence"]
+    worker = worker_for(model, threshold=-1.15 * np.log(1 - belief))
     worker.update(Event(topics.EXPECTATION, {"label": "b", "duration_s": 1}, 0), 0)
     assert not worker.update(image, 2 * 10**9)[0].data["objects"]
     worker.update(Event(topics.EXPECTATION, {"label": "b", "duration_s": 1}, 0), 2 * 10**9)

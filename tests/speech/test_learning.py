@@ -6,11 +6,11 @@ import soxr
 
 from fusenode import Grammar, SpeechModel, SpeechRecognizer, build_speech
 from fusenode.recognizers.media import read_sound
-from fusenode.recognizers.speech.worker import SpeechWorker
 from fusenode.speech.phone_models.learned import erase_learned, revision_on_disk
 from fusenode.speech.word_models.hmms import SILENCE
 from fusewire import Audio, topics
 from testbed.needs import shared_data
+from testbed.recognizers import worker_for
 from tests.speech import grid
 from tests.speech.grid import RATE_HZ, commands, film, in_babble, recognise, word_errors
 
@@ -131,17 +131,17 @@ def say(worker, first, count, sound=lambda clip: clip.samples):
 
 
 @pytest.mark.parametrize(
-    ("options", "saved"), [({"saves": True}, 3), ({}, 0), ({"saves": True, "learn": False}, 0)]
+    ("options", "saved"), [({"live": True}, 3), ({}, 0), ({"live": True, "learn": False}, 0)]
 )
 def test_only_a_live_worker_saves(folder, options, saved):
-    say(worker := SpeechWorker(str(folder), **options), 0, 3)
+    say(worker := worker_for(folder, **options), 0, 3)
     worker.finish()
     assert SpeechModel.load(folder).learned.commands == saved
 
 
 def test_a_running_worker_follows_a_reset_even_in_noise_and_does_not_undo_it(folder):
     grid.taught().save(folder)
-    worker = SpeechWorker(str(folder), saves=True)
+    worker = worker_for(folder, live=True)
     erase_learned(folder)
     say(worker, 0, 1, loud)
     assert worker.status()["learned_commands"] == 0
@@ -152,7 +152,7 @@ def test_a_running_worker_follows_a_reset_even_in_noise_and_does_not_undo_it(fol
 
 def test_a_folder_that_cannot_be_written_gives_one_warning(folder, caplog):
     (folder / "learned").write_text("in the way")
-    say(worker := SpeechWorker(str(folder), saves=True), 0, 3)
+    say(worker := worker_for(folder, live=True), 0, 3)
     worker.finish()
     assert [each.levelno for each in caplog.records] == [logging.WARNING]
     assert (worker.status()["learned_commands"], revision_on_disk(folder)) == (3, None)

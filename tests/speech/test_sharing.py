@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 
 from fusenode import InputError, SpeechModel, SpeechRecognizer
-from fusenode.recognizers.speech.worker import SpeechWorker
 from fusenode.speech.phone_models.learned import erase_learned, erase_lips, revision_on_disk
 from testbed.harness import error_of, fusenode, python_command
 from testbed.needs import REPOSITORY
+from testbed.recognizers import worker_for
 from tests.speech import grid
 from tests.speech.test_learning import say
 
@@ -40,10 +40,10 @@ def test_nodes_that_share_a_model_keep_each_others_learning(tmp_path):
     grid.built().save(tmp_path)
     script = """
         import sys
-        from fusenode.recognizers.speech.worker import SpeechWorker
+        from testbed.recognizers import worker_for
         from tests.speech.test_learning import say
 
-        worker = SpeechWorker(sys.argv[1], saves=True)
+        worker = worker_for(sys.argv[1], live=True)
         for number in map(int, sys.argv[2:]):
             print(flush=True)
             input()
@@ -94,7 +94,7 @@ def test_sums_that_were_stored_without_marks_are_added_to(tmp_path):
     manifest = json.loads((path := tmp_path / "learned" / "manifest.json").read_text())
     del manifest["settings"]["marks"]
     path.write_text(json.dumps(manifest))
-    workers = [SpeechWorker(str(tmp_path), saves=True) for _ in range(2)]
+    workers = [worker_for(tmp_path, live=True) for _ in range(2)]
     for number, worker in enumerate(workers, 1):
         say(worker, number, 1)
         worker.finish()
@@ -119,7 +119,7 @@ def test_voices_for_another_acoustic_model_are_not_written_over(tmp_path):
     foreign = replace(after(0).learned, acoustic_model="another")
     grid.built().knowing(foreign).save(tmp_path)
     before = revision_on_disk(tmp_path)
-    say(worker := SpeechWorker(str(tmp_path), saves=True), 0, 1)
+    say(worker := worker_for(tmp_path, live=True), 0, 1)
     worker.finish()
     with pytest.raises(InputError, match="another acoustic model"):
         after(1).save(tmp_path)

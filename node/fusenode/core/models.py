@@ -20,7 +20,6 @@ from fusenode.core.files import PARTIAL, give_to_owner_of_folder, locked, read_j
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-KINDS = ("activity", "objects", "speech")
 _MANIFEST = "manifest.json"
 _MAX_MANIFEST_MB = 64  # an object model has about 3 kB for each view
 _FORMAT = "fusenode-model"
@@ -36,12 +35,15 @@ class DamagedModelError(InputError):
 
 
 def model_kind(path: str | Path) -> str:
-    """What the model recognises: one of KINDS."""
-    if (kind := str(_read_manifest(Path(path))["kind"])) not in KINDS:
-        raise InputError(
-            f"{path} is a model for {kind:.40}, which is unknown here; upgrade fusenode"
-        )
-    return kind
+    """The name of the recogniser that the model is for, which may not be installed."""
+    return str(_read_manifest(Path(path))["kind"])
+
+
+def model_settings(path: str | Path) -> dict[str, Any]:
+    """The model's settings, without reading or checking its arrays."""
+    if not isinstance(settings := _read_manifest(Path(path)).get("settings"), dict):
+        raise damaged_model(path)
+    return settings
 
 
 def check_destination(

@@ -1,14 +1,15 @@
-"""A picture or depth topic, expectations and lessons in; objects/hypothesis out."""
+"""Runs an object model in a node, on one stream of pictures or depth images."""
 
 import logging
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from fusenode.core.arrays import Pixels
 from fusenode.core.errors import InputError
-from fusenode.core.parts import THIS_RUN, Worker
+from fusenode.core.parts import THIS_RUN
+from fusenode.core.recognizer_worker import RecognizerWorker
 from fusenode.imaging.eight_bit import EightBit
 from fusenode.objects import (
     Cloud,
@@ -19,58 +20,57 @@ from fusenode.objects import (
     ObjectsHypothesis,
     ObjectTracker,
     ShapeFinder,
+    ShapeTracker,
     requests,
     train_objects,
 )
-from fusenode.objects.shapes.finder import ShapeTracker
 from fusenode.objects.shapes.surfaces import Intrinsics
 from fusenode.objects.warming import warm_up
-from fusewire import Hypothesis, Image, Message, topics
+from fusewire import Hypothesis, Image, Message
 from fusewire.messages import Record
 
 log = logging.getLogger(__name__)
 
-_MOST_EXPECTATIONS = 4
+_MAX_EXPECTATIONS = 4
 
 
-class ObjectsWorker(Worker):
-    """With no `topic`, a model of pictures reads `sensor`, and one of shapes the depth topic.
+class ObjectsWorker(RecognizerWorker):
+    """It takes requests on NAME/expectation and NAME/lesson.
 
-    What is taught goes to a new folder, so that a recording still replays on the model it had.
+    A model that lessons have changed is saved in a new folder, so that a recording still replays
+    with the model that it was made with.
     """
 
     def __init__(
         self,
-        model: str | None = None,
-        topic: str | None = None,
-        sensor: str = topics.CAMERA,
+        name: str,
+        model: str | None,
+        inputs: Sequence[Mapping[str, str]],
+        live: bool,
         intrinsics: Intrinsics | None = None,
         folder: str = ".",
         **search: Any,
     ) -> None:
+        super().__init__(name, inputs, live)
         self._model = ObjectModel.load(model) if model else None
-        self._stem = Path(model) if model else Path(folder) / "objects"
+        self._stem = Path(model) if model else Path(folder) / name
         self._intrinsics, self._search = intrinsics, search
-        planar = not self._model or self._model.planar
-        if topic == topics.DEPTH and planar:
-            raise InputError(
-                "depth needs a model taught from meshes or scans; name one with --model"
-            )
-        self._topic = topic or (sensor if planar else topics.DEPTH)
-        self.inputs = (self._topic, topics.EXPECTATION, *([topics.LESSON] if planar else []))
-        self.outputs = {topics.OBJECTS: Hypothesis}
+        self._image_topic, self._lesson_topic = self.streams[0].topic, f"{name}/lesson"
+        self.inputs = (self._image_topic, f"{name}/expectation")
+        if not self._model or self._model.planar:
+            self.inputs += (self._lesson_topic,)
         self._lesson: requests.Lesson | None = None
         self._saved: Path | None = None
         self._taught: Path | None = None  # the folder of the model in use, if lessons changed it
         self._teaching = ""
         self._id = -1
         self._tracker, self._eight_bit = self._new_tracker(), EightBit()
-        self._expectations: deque[tuple[int, Expectation]] = deque(maxlen=_MOST_EXPECTATIONS)
+        self._expectations: deque[tuple[int, Expectation]] = deque(maxlen=_MAX_EXPECTATIONS)
         warm_up()
 
     def status(self) -> dict[str, Any]:
         labels = self._model.labels if self._model else []
-        return {"topic": self._topic, "labels": labels, "teaching": self._teaching}
+        return {"topic": self._image_topic, "labels": labels, "teaching": self._teaching}
 
     def learned(self) -> dict[str, Any] | None:
         return {THIS_RUN: {"model": str(self._taught)}} if self._taught else None
@@ -82,18 +82,18 @@ class ObjectsWorker(Worker):
             self._tracker = self._new_tracker()
 
     def update(self, message: Message, now_ns: int) -> list[Message]:
-        if isinstance(message, Image) and message.topic == self._topic:
+        if isinstance(message, Image) and message.topic == self._image_topic:
             found = self._look(message, now_ns)
             meta = {"inputs": {message.topic: message.seq}, "size": list(message.data.shape[1::-1])}
             meta |= {"frame_id": message.meta["frame_id"]} if "frame_id" in message.meta else {}
             self._id = max(self._id + 1, message.stamp_ns)  # unique, even if stamps repeat
             data = ObjectsHypothesis.of_frame(found, self._id, message.stamp_ns).to_dict()
-            return [Hypothesis(topics.OBJECTS, data, message.stamp_ns, meta=meta)]
-        if not isinstance(message, Record) or message.topic == self._topic:
+            return [Hypothesis(self.topic, data, message.stamp_ns, meta=meta)]
+        if not isinstance(message, Record) or message.topic == self._image_topic:
             raise InputError(
                 f"{message.topic} carries {message.kind}; send the kind that it is for"
             )
-        if message.topic == topics.LESSON:
+        if message.topic == self._lesson_topic:
             try:
                 self._lesson = requests.Lesson.from_request(message.data)
             except InputError as error:

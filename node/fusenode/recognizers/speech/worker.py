@@ -1,32 +1,31 @@
-"""mic/audio and camera/image in; speech/hypothesis out."""
+"""Runs a speech model in a node, on one microphone and, for the lips, one camera."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from fusenode.core.parts import Worker
+from fusenode.core.recognizer_worker import RecognizerWorker
 from fusenode.imaging.pixels import VisibleScale
 from fusenode.jit import announce_compilation
 from fusenode.recognizers.speech.keeper import Keeper
 from fusenode.speech import PhoneModel, SpeechHypothesis, SpeechRecognizer
-from fusewire import Audio, Hypothesis, Image, Message, topics
+from fusewire import Audio, Image, Message
 
 
-class SpeechWorker(Worker):
-    """Its outputs depend on its model, and on the order and content of its inputs, alone.
+class SpeechWorker(RecognizerWorker):
+    """Its outputs depend only on its model, and on the order and content of its inputs.
 
-    A model that was built from a grammar learns. Only with `saves` does that reach its folder.
+    A model that was built from a grammar learns as it runs. Only a live node saves what it learns.
     """
 
     def __init__(
-        self, model: str, strictness: float = 1.0, learn: bool = True, saves: bool = False
+        self, model: str, strictness: float = 1.0, learn: bool = True, **common: Any
     ) -> None:
+        super().__init__(**common)
         self._recognizer = SpeechRecognizer(model, strictness=strictness, learn=learn)
         loaded = self._recognizer.model
-        keeps = saves and learn
-        self._keeper = Keeper(model, loaded) if keeps and isinstance(loaded, PhoneModel) else None
-        self.inputs = (topics.MIC, topics.CAMERA) if self._recognizer.uses_lips else (topics.MIC,)
-        self.outputs = {topics.SPEECH: Hypothesis}
-        self._used: dict[str, int] = {}
+        saves = self.live and learn
+        self._keeper = Keeper(model, loaded) if saves and isinstance(loaded, PhoneModel) else None
+        microphone, camera = self.inputs
+        self.inputs = (microphone, camera) if self._recognizer.uses_lips else (microphone,)
         self._scale = VisibleScale()
         self._mic_epoch: int | None = None
         self._commands = 0
@@ -41,8 +40,7 @@ class SpeechWorker(Worker):
             status["lip_weight"] = round(model.lips.trust, 2) if model.lips else 0.0
         return status
 
-    def update(self, message: Message, now_ns: int) -> list[Message]:
-        self._used[message.topic] = message.seq
+    def recognize(self, message: Message, now_ns: int) -> list[SpeechHypothesis]:
         if isinstance(message, Image):
             self._recognizer.see(
                 self._scale.as_visible(message.data, message.encoding), message.stamp_ns
@@ -52,22 +50,19 @@ class SpeechWorker(Worker):
         restarted, self._mic_epoch = message.epoch != self._mic_epoch, message.epoch
         gap = bool(restarted or message.missed or message.meta.get("gap"))
         hypotheses = self._recognizer.hear(message.data, message.rate_hz, message.stamp_ns, gap=gap)
-        messages = self._messages(hypotheses)
+        self._count(hypotheses)
         if self._keeper and not self._mid_command:
             self._keeper.keep(self._recognizer, now_ns)
-        return messages
+        return hypotheses
 
-    def finish(self) -> list[Message]:
-        messages = self._messages(self._recognizer.finish())
+    def flush(self) -> list[SpeechHypothesis]:
+        hypotheses = self._recognizer.finish()
+        self._count(hypotheses)
         if self._keeper:
             self._keeper.finish(self._recognizer)
-        return messages
+        return hypotheses
 
-    def _messages(self, hypotheses: Iterable[SpeechHypothesis]) -> list[Message]:
-        messages: list[Message] = []
+    def _count(self, hypotheses: list[SpeechHypothesis]) -> None:
         for each in hypotheses:
             self._commands += each.is_command
             self._mid_command = not each.final
-            meta = {"inputs": dict(self._used)}
-            messages.append(Hypothesis(topics.SPEECH, each.to_dict(), each.end_ns, meta=meta))
-        return messages

@@ -3,28 +3,24 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from fusenode.capture.kinds import Kind, split_bag
 from fusenode.core.errors import InputError
-from fusenode.core.models import model_kind
+from fusenode.core.recognizers import kind_named, kind_of_model
 from fusenode.core.secrets import Secrets
+from fusenode.core.sensors import USUAL_STREAMS
 from fusenode.recording.options import RecordOptions, files_named
 from fusenode.runtime.loading import PartSpec
-from fusenode.runtime.planning.launch import Fusion, Launch, Plugin, Rig, Speech
+from fusenode.runtime.planning.launch import Fusion, Launch, Plugin, Rig
 from fusenode.runtime.planning.placement import Placement
 from fusenode.runtime.planning.sensors import plan_sensors
 from fusewire import Network, topics
 from fusewire.gateway.local_users import group_name_of
 
 _LIVE = (Kind.DEVICE.value, Kind.STREAM.value, Kind.COMMAND.value)
-_RECOGNISERS = {
-    "activity": "fusenode.recognizers.activity.worker:ActivityWorker",
-    "objects": "fusenode.recognizers.objects.worker:ObjectsWorker",
-    "speech": "fusenode.recognizers.speech.worker:SpeechWorker",
-}
 
 
 @dataclass(frozen=True)
@@ -73,15 +69,18 @@ def plan_workers(
     rig: Rig, sensors: list[str], folder: Path, *, fuses: bool = True, live: bool = False
 ) -> list[PartSpec]:
     workers = list(_fusion(rig.fusion or Fusion(), sensors if fuses else []))
-    for model in rig.models:
-        kind = model_kind(model)
-        options = {"model": model} | (_objects(rig, sensors) if kind == "objects" else {})
-        if kind == "speech":  # only a live node may change the model's folder
-            options |= {"saves": live} | (rig.speech or Speech()).model_dump(exclude_none=True)
-        workers.append(PartSpec(kind, "worker", _RECOGNISERS[kind], options, yields=True))
-    if rig.objects and all(worker.name != "objects" for worker in workers):  # to be taught
-        options = {"folder": str(folder)} | _objects(rig, sensors)
-        workers.append(PartSpec("objects", "worker", _RECOGNISERS["objects"], options, yields=True))
+    streams = [stream for stream in USUAL_STREAMS.values() if stream.topic in sensors]
+    models: list[Any] = [(kind_of_model(model), model) for model in rig.models]
+    if rig.objects and all(kind.name != "objects" for kind, _ in models):  # to be taught
+        models.append((kind_named("objects"), None))
+    for kind, model in models:
+        table = {"objects": rig.objects, "speech": rig.speech}.get(kind.name)
+        options = table.model_dump(exclude_none=True) if table else {}
+        names = [options.pop("topic")] if "topic" in options else None
+        inputs = [asdict(stream) for stream in kind.select_inputs(model, names, streams)]
+        options |= {"name": kind.name, "model": model, "inputs": inputs, "live": live}
+        options |= {} if model else {"folder": str(folder)}
+        workers.append(PartSpec(kind.name, "worker", kind.worker, options, yields=True))
     return [*workers, *_plugins("worker", rig.workers, folder)]
 
 
@@ -148,11 +147,6 @@ def _check_recording(rig: Rig) -> None:
         played = {split_bag(s.source)[0].resolve() for s in sections if s and s.source}
         if played & {file.resolve() for file in files_named(path)}:
             raise InputError(f"{path} is also a source; record to another name")
-
-
-def _objects(rig: Rig, sensors: list[str]) -> dict[str, Any]:
-    options = rig.objects.model_dump(exclude_none=True) if rig.objects else {}
-    return {"sensor": sensors[0] if sensors else topics.CAMERA} | options
 
 
 def _plugins(role: str, plugins: dict[str, Plugin], folder: Path) -> Iterator[PartSpec]:
