@@ -8,6 +8,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
+from activity_conventional import DeterministicNetwork, DropoutNetwork
 from activity_data import (
     KNOWN,
     UCF,
@@ -33,15 +34,15 @@ from fusenode.recognizers.activity.report import figures_table
 
 OTHER = {VIDEO: AUDIO, AUDIO: VIDEO}
 ANY_CONDITION = [OK, DARK, FROZEN, NOISY, SILENT]
-PEERS = ("deterministic", "dropout")
+BASELINES = {"deterministic": DeterministicNetwork, "dropout": DropoutNetwork}
 
 
 def plain_average(classifier, observations):
-    """Of the same heads, taking whatever they are given."""
+    """Averages the same heads' probabilities, without any test for a faulty sensor."""
     heads = {m: replace(head, trusted=ANY_CONDITION) for m, head in classifier.heads.items()}
-    unwary = replace(classifier, heads=heads)
-    tally = unwary.tally(observations)
-    return np.mean([unwary.judge(tally.only(m)).probabilities for m in heads], axis=0)
+    unchecked = replace(classifier, heads=heads)
+    tally = unchecked.tally(observations)
+    return np.mean([unchecked.judge(tally.only(m)).probabilities for m in heads], axis=0)
 
 
 def conventional(classifier, observations):
@@ -78,22 +79,22 @@ def tempered(probabilities, truth, groups):
 
 def cross_validate(clips, unseen, mute, faulty):
     """`clips` are in the order of their groups, and so are the results."""
-    known, strangers, predictions = defaultdict(list), defaultdict(list), defaultdict(list)
+    known, on_unseen, predictions = defaultdict(list), defaultdict(list), defaultdict(list)
     on_mute, versions = [], iter(faulty)
     for training, own in held_out(clips):
-        classifier, peers = training.classifier, {}
-        for method in PEERS:
-            heads = training.examples.fit_heads(range(len(clips) - len(own)), (), method)
+        classifier, baselines = training.classifier, {}
+        for method, network_type in BASELINES.items():
+            heads = training.examples.fit_heads(range(len(clips) - len(own)), (), network_type)
             shared = {m: replace(h, share=classifier.heads[m].share) for m, h in heads.items()}
-            peers[method] = replace(classifier, heads=shared)
-        for verdicts, judged in ((known, own), (strangers, unseen)):
+            baselines[method] = replace(classifier, heads=shared)
+        for verdicts, judged in ((known, own), (on_unseen, unseen)):
             for tally in (classifier.tally(clip.observations) for clip in judged):
                 for way, verdict in judge_each_way(classifier, tally).items():
                     verdicts[way].append(verdict)
         on_mute += [verdict_on(classifier, clip) for clip in mute]
         for clip in own:
-            for method, peer in peers.items():
-                for rule, probabilities in conventional(peer, clip.observations).items():
+            for method, baseline in baselines.items():
+                for rule, probabilities in conventional(baseline, clip.observations).items():
                     predictions[f"{method}, {rule}"].append(probabilities)
             for fault, observations in next(versions).items():
                 fused = classifier.judge(classifier.tally(observations))
@@ -101,7 +102,7 @@ def cross_validate(clips, unseen, mute, faulty):
                 predictions[fault, "average"].append(plain_average(classifier, observations))
     predictions |= {way: [each.probabilities for each in known[way]] for way in known}
     predictions["fused, no temperature"] = [each.belief.probabilities for each in known[FUSED]]
-    return known, strangers, on_mute, {name: np.array(rows) for name, rows in predictions.items()}
+    return known, on_unseen, on_mute, {name: np.array(rows) for name, rows in predictions.items()}
 
 
 def top_1(probabilities, truth):
@@ -117,10 +118,10 @@ def gap(measure, first, second, truth, draws):
 def print_methods(predictions, truth, draws):
     measures = {
         "Top-1": top_1,
-        "Calibration error": scores.calibration_error,
+        "FusionCalibration error": scores.calibration_error,
         "PR AUC": scores.precision_recall_auc,
     }
-    heads = ["", *(title for name in measures for title in (name, "Fused less this"))]
+    heads = ["", *(title for name in measures for title in (name, "Fused minus this"))]
     rows = []
     for name in sorted(name for name in predictions if isinstance(name, str)):
         rows.append([name])
@@ -133,7 +134,13 @@ def print_methods(predictions, truth, draws):
 
 
 def print_faults(faults, predictions, truth, draws):
-    heads = ["Fault", "Fused", "Less the other alone", "Plain average", "Fused less that"]
+    heads = [
+        "Fault",
+        "Fused",
+        "Change from the healthy sensor alone",
+        "Plain average",
+        "Fused minus that",
+    ]
     rows = []
     for fault in faults:
         fused, average = predictions[fault, FUSED], predictions[fault, "average"]
@@ -174,18 +181,18 @@ def main():
     truth = np.unique([clip.label for clip in clips], return_inverse=True)[1]
     groups = np.array([clip.group for clip in clips])
     faulty = list(faulty_versions(backbones, files_of(*KNOWN), clips, unseen))
-    known, strangers, on_mute, predictions = cross_validate(clips, unseen, mute, faulty)
-    print(figures_table({way: Outcome(truth, known[way], strangers[way]) for way in known}))
+    known, on_unseen, on_mute, predictions = cross_validate(clips, unseen, mute, faulty)
+    print(figures_table({way: Outcome(truth, known[way], on_unseen[way]) for way in known}))
 
     predictions["ridge probe"] = ridge_probe(clips, truth, groups)
-    for name in ("ridge probe", *(f"{method}, in shares" for method in PEERS)):
+    for name in ("ridge probe", *(f"{method}, in shares" for method in BASELINES)):
         predictions[f"{name}, tempered"] = tempered(predictions[name], truth, groups)
     draws = resamples(groups)
     print_methods(predictions, truth, draws)
     print_faults(faulty[0], predictions, truth, draws)
     labelled = np.array([verdict.label is not None for verdict in known[FUSED]])
     print("\nKnown clips labelled:", with_interval(lambda rows: labelled[rows].mean(), draws))
-    print_unseen("Unseen clips", known[FUSED], draws, unseen, strangers[FUSED])
+    print_unseen("Unseen clips", known[FUSED], draws, unseen, on_unseen[FUSED])
     print_unseen("Unseen clips with no sound", known[VIDEO], draws, mute, on_mute)
 
 

@@ -16,7 +16,7 @@ from bayesian_torch.layers import LinearFlipout, LinearReparameterization
 from measure import print_table, timed
 from transformers import AutoModel, WhisperFeatureExtractor
 
-from fusenode.activity.bayesian.network import Layer, Network
+from fusenode.activity.bayesian.network import Layer, VariationalNetwork
 from fusenode.activity.features.audio import HOP_SAMPLES, RATE_HZ, log_mel, power_spectrogram
 from fusenode.activity.features.video import normalised
 from fusenode.recognizers.activity.backbones import DEFAULT_AUDIO, DEFAULT_VIDEO, load_backbone
@@ -85,7 +85,9 @@ def sampling(sizes, samples):
     """Both draw fresh noise for each prediction. bayesian-torch is spared its KL term."""
     rng, shapes = np.random.default_rng(0), list(itertools.pairwise(sizes))
     x = rng.standard_normal((1, sizes[0]), np.float32)
-    ours = Network([Layer(*rng.standard_normal((2, i + 1, o), np.float32)) for i, o in shapes])
+    ours = VariationalNetwork(
+        [Layer(*rng.standard_normal((2, i + 1, o), np.float32)) for i, o in shapes]
+    )
 
     def forward(layers, y):
         for depth, layer in enumerate(layers):

@@ -4,13 +4,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fusenode.activity import scores
-from fusenode.activity.bayesian.uncertainty import Belief, avu, best_avu_threshold
+from fusenode.activity.bayesian.uncertainty import PredictiveDistribution, avu, best_avu_threshold
 
 LEVELS = st.lists(st.integers(1, 6).map(float), min_size=1, max_size=12).map(np.array)
 
 
 def test_bald_tells_disagreement_from_shared_doubt():
-    disagreeing, doubting = Belief(np.eye(2)), Belief(np.full((2, 2), 0.5))
+    disagreeing, doubting = (
+        PredictiveDistribution(np.eye(2)),
+        PredictiveDistribution(np.full((2, 2), 0.5)),
+    )
     assert disagreeing.entropy == doubting.entropy == pytest.approx(np.log(2))
     assert (disagreeing.bald, doubting.bald) == pytest.approx((np.log(2), 0))
 

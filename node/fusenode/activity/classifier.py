@@ -1,4 +1,4 @@
-"""From windows of evidence to a verdict: one head a modality, fused by their uncertainties."""
+"""Classifies windows of features with one head for each modality, and fuses the results."""
 
 import math
 import zlib
@@ -9,40 +9,39 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
-from fusenode.activity.bayesian.network import Network
-from fusenode.activity.bayesian.uncertainty import Belief
-from fusenode.activity.features.basis import Basis
-from fusenode.activity.features.evidence import Features, Observations, pool, window_ends_ns
+from fusenode.activity.bayesian.network import VariationalNetwork
+from fusenode.activity.bayesian.uncertainty import PredictiveDistribution
+from fusenode.activity.features.evidence import Features, Observations, pool_window, window_ends_ns
+from fusenode.activity.features.kernel_basis import KernelBasis
+from fusenode.activity.parameters import CALIBRATION, NETWORK, WINDOWS
 from fusenode.core.arrays import Floats
-
-_SAMPLES = 512
-_DOUBTED_WEIGHT = 0.5
-_MAX_WINDOWS = 60
 
 
 @dataclass(frozen=True)
 class Head:
+    """The classifier for one modality: a kernel layer followed by a variational network."""
+
     modality: str
-    trusted: Sequence[str]  # the conditions that it has learned from
-    basis: Basis
-    network: Network
-    share: float = 1.0  # in the fusion, while the modalities are equally certain
+    trusted: Sequence[str]  # the sensor conditions that it was trained on, such as "ok"
+    basis: KernelBasis
+    network: VariationalNetwork
+    share: float = 1.0  # its weight in the fusion when both modalities are certain
 
     def logits(self, windows: Sequence[Features]) -> Floats:
-        """(samples, classes), summed over the windows."""
+        """Returns sampled logits (samples, classes), summed over the windows."""
         each = self.network.logits(self.basis.coordinates(windows), self._noise)
         return np.asarray(each.sum(axis=1, dtype=np.float64))
 
     @cached_property
     def _noise(self) -> list[Floats]:
-        """Drawn once, so that beliefs do not jitter."""
+        """The noise is drawn once, so that the same input always gives the same prediction."""
         rng = np.random.default_rng(zlib.crc32(self.modality.encode()))
-        return self.network.draw_fair_noise(rng, _SAMPLES)
+        return self.network.draw_balanced_noise(rng, NETWORK.samples)
 
 
 @dataclass(frozen=True)
 class Tally:
-    """The evidence of any number of windows, by modality, in constant space."""
+    """The sum of the sampled logits over some windows, and the number of windows, by modality."""
 
     logits: Mapping[str, Floats] = field(default_factory=dict)
     windows: Mapping[str, int] = field(default_factory=dict)
@@ -60,32 +59,37 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """For one combination of modalities."""
+class FusionCalibration:
+    """The temperature and threshold for one combination of modalities."""
 
-    sharpness: float  # the power that calibrates the mean of the sampled probabilities
-    known_up_to: float  # the BALD at which AvU peaks; above it, the answer is "don't know"
+    sharpness: float  # the inverse temperature of the mean probabilities
+    known_up_to: float  # the BALD threshold; above it, the answer is "don't know"
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The classification of one clip or segment."""
+
     label: str | None  # None is "don't know"
-    probabilities: Floats
-    belief: Belief
-    known_up_to: float
+    probabilities: Floats  # calibrated
+    belief: PredictiveDistribution  # before calibration
+    known_up_to: float  # the BALD threshold that was applied
     weights: Mapping[str, float]  # each modality's share; empty with no evidence
 
 
 @dataclass(frozen=True)
 class Classifier:
+    """The trained heads, with a calibration for each modality alone and for both together."""
+
     labels: Sequence[str]
     heads: Mapping[str, Head]
-    calibrations: Mapping[str, Calibration]  # by `combination`
+    calibrations: Mapping[str, FusionCalibration]  # by `combination`
 
     def judge(self, tally: Tally) -> Verdict:
+        """Returns the max_count probable label, or no label if BALD is above the threshold."""
         if not tally.logits:
-            # Every class is as good as any other: the most that networks can disagree.
-            belief = Belief(np.eye(len(self.labels)))
+            # With no data, each sample picks a different class, which gives the highest BALD.
+            belief = PredictiveDistribution(np.eye(len(self.labels)))
             return Verdict(None, belief.probabilities, belief, 0.0, {})
         belief, weights = self.fuse(tally)
         calibration = self.calibrations[combination(tally.logits)]
@@ -98,49 +102,61 @@ class Classifier:
             weights,
         )
 
-    def fuse(self, tally: Tally) -> tuple[Belief, dict[str, float]]:
-        """A weighted sum of the sampled logits. A modality weighs by its share, by how many
-        windows it saw, and by whether it is certain."""
+    def fuse(self, tally: Tally) -> tuple[PredictiveDistribution, dict[str, float]]:
+        """Returns the prediction from a weighted sum of the sampled logits, and the weights.
+
+        A modality's weight is its share times its number of windows, reduced if it is uncertain.
+        """
         logits = {m: total / tally.windows[m] for m, total in tally.logits.items()}
         weights = dict.fromkeys(logits, 1.0)
         if len(logits) > 1:
             for m, each in logits.items():
-                certain = Belief(softmax(each, axis=1)).bald <= self.calibrations[m].known_up_to
-                trust = self.heads[m].share * (1 if certain else _DOUBTED_WEIGHT)
+                certain = (
+                    PredictiveDistribution(softmax(each, axis=1)).bald
+                    <= self.calibrations[m].known_up_to
+                )
+                trust = self.heads[m].share * (1 if certain else CALIBRATION.uncertain_weight)
                 weights[m] = trust * tally.windows[m]
         # The heads' samples are independent, so this divisor keeps their spread and BALD's scale.
         fused = sum(weights[m] * logits[m] for m in logits) / math.hypot(*weights.values())
         total = sum(weights.values())
-        return Belief(softmax(fused, axis=1)), {m: weight / total for m, weight in weights.items()}
+        return PredictiveDistribution(softmax(fused, axis=1)), {
+            m: weight / total for m, weight in weights.items()
+        }
 
     def tally(self, observations: Observations) -> Tally:
-        """Of a whole clip."""
-        return tally_of(
+        """Sums the logits over the windows of a whole clip."""
+        return sum_logits(
             self.heads,
             {
-                modality: clip_features(observations, modality, head.trusted, _MAX_WINDOWS)
+                modality: clip_features(observations, modality, head.trusted, WINDOWS.max_per_clip)
                 for modality, head in self.heads.items()
             },
         )
 
 
 def combination(modalities: Iterable[str]) -> str:
+    """Returns the key of a calibration, such as "audio+video"."""
     return "+".join(sorted(modalities))
 
 
 def sharpen(probabilities: Floats, sharpness: float) -> Floats:
+    """Applies temperature scaling with the temperature 1 / sharpness."""
     return np.asarray(softmax(sharpness * np.log(probabilities + 1e-12), axis=-1))
 
 
-def tally_of(heads: Mapping[str, Head], features: Mapping[str, Sequence[Features]]) -> Tally:
+def sum_logits(heads: Mapping[str, Head], features: Mapping[str, Sequence[Features]]) -> Tally:
     present = {modality: features[modality] for modality in heads if features.get(modality)}
     logits = {modality: heads[modality].logits(windows) for modality, windows in present.items()}
     return Tally(logits, {modality: len(windows) for modality, windows in present.items()})
 
 
 def clip_features(
-    observations: Observations, modality: str, trusted: Sequence[str], most: int
+    observations: Observations, modality: str, trusted: Sequence[str], max_count: int
 ) -> list[Features]:
+    """Returns the features of the usable windows among up to `max_count` spread over a clip."""
     stream = observations.get(modality, ())
-    windows = (pool(stream, end_ns, trusted) for end_ns in window_ends_ns(observations, most))
+    windows = (
+        pool_window(stream, end_ns, trusted) for end_ns in window_ends_ns(observations, max_count)
+    )
     return [window.features for window in windows if window.features]

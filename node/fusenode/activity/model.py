@@ -1,4 +1,4 @@
-"""A trained model with its backbones inside, so that using it needs no network."""
+"""Saves and loads an activity model."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fusenode.activity.bayesian.network import Layer, Network
-from fusenode.activity.classifier import Calibration, Classifier, Head, combination
+from fusenode.activity.bayesian.network import Layer, VariationalNetwork
+from fusenode.activity.classifier import Classifier, FusionCalibration, Head, combination
 from fusenode.activity.features.backbone import Backbone, Backbones
-from fusenode.activity.features.basis import Basis
 from fusenode.activity.features.evidence import MODALITIES
+from fusenode.activity.features.kernel_basis import KernelBasis
 from fusenode.core.models import Loss, damaged_model, listed, load_model, save_model
 
 KIND, _VERSION = "activity", 2
@@ -22,17 +22,35 @@ _MAX_THREADS = 4  # for one picture
 
 @dataclass(frozen=True)
 class ActivityModel:
+    """A trained activity model, as `train_activity` returns it.
+
+    It contains its backbones, so nothing is downloaded when it is used.
+
+    Attributes:
+        backbones: The pretrained video and audio networks.
+        classifier: The trained classifier. `classifier.labels` lists the activities.
+    """
+
     backbones: Backbones
     classifier: Classifier
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        """Only with `overwrite` does it replace another kind of model, or drop a label."""
+        """Writes the model to a folder.
+
+        Args:
+            path: The folder, which is created if necessary.
+            overwrite: Allows replacing another kind of model, or one with labels that this
+                lacks.
+
+        Raises:
+            InputError: Saving would lose something, and `overwrite` is false.
+        """
         heads, arrays = {}, dict[str, NDArray[Any]]()
         for modality, head in self.classifier.heads.items():
             backbone = getattr(self.backbones, modality)
             heads[modality] = {
                 "backbone": backbone.name,
-                "method": head.network.method,
+                "method": "variational",  # part of the format, although it never varies
                 "layers": len(head.network.layers),
                 "trusted": head.trusted,
                 "share": head.share,
@@ -48,12 +66,21 @@ class ActivityModel:
 
     @classmethod
     def load(cls, path: str | Path) -> "ActivityModel":
-        """The backbones get the threads that OpenCV may use: in a node's worker, one."""
+        """Reads a model from a folder.
+
+        The backbones use as many threads as OpenCV does, up to four.
+
+        Args:
+            path: A folder written by `save` or by `fusenode train activity`.
+
+        Raises:
+            InputError: The folder holds no usable activity model, or ONNX Runtime is missing.
+        """
         settings, arrays = load_model(path, KIND, _VERSION)
         try:
             heads = {m: _head(m, each, arrays) for m, each in settings["heads"].items()}
             calibrations = {
-                name: Calibration(float(each["sharpness"]), float(each["known_up_to"]))
+                name: FusionCalibration(float(each["sharpness"]), float(each["known_up_to"]))
                 for name, each in settings["calibrations"].items()
             }
             labels = [str(label) for label in settings["labels"]]
@@ -73,6 +100,7 @@ class ActivityModel:
 
 
 def loss_of_labels(kept: Iterable[str]) -> Loss:
+    """Returns a check that names the stored labels that a model of `kept` would lose."""
     labels = set(kept)
     return lambda stored: listed("label", set(stored["labels"]) - labels)
 
@@ -85,7 +113,7 @@ def _head(modality: str, settings: dict[str, Any], arrays: dict[str, NDArray[Any
     return Head(
         modality,
         list(settings["trusted"]),
-        Basis(*(arrays[f"{modality}.{name}"] for name in Basis._fields)),
-        Network(layers, settings["method"]),
+        KernelBasis(*(arrays[f"{modality}.{name}"] for name in KernelBasis._fields)),
+        VariationalNetwork(layers),
         float(settings["share"]),
     )

@@ -1,45 +1,90 @@
-"""Pictures and sound in, as they come; hypotheses out."""
+"""Recognises activities in a stream of pictures and sound."""
 
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
-from fusenode.activity.features.evidence import WINDOW_NS
-from fusenode.activity.features.extractor import Picture, Senses, Sound, Stimulus, modality_of
+from fusenode.activity.features.extractor import (
+    FeatureExtractor,
+    Picture,
+    Sound,
+    Stimulus,
+    modality_of,
+)
 from fusenode.activity.hypothesis import ActivityHypothesis
 from fusenode.activity.model import ActivityModel
+from fusenode.activity.parameters import WINDOWS
 from fusenode.activity.segments import Segmenter
 
 
 class ActivityRecognizer:
-    """Give it both streams roughly in the order of their stamps, which are its only clock."""
+    """Recognises activities in a stream of pictures and sound.
+
+    Call `see` and `hear` roughly in the order of the timestamps, which are its only clock. It
+    revises the current segment's hypothesis every 0.2 s, and makes it final when the activity
+    changes. A jump of more than 2 s in the timestamps starts a new stream.
+
+    Args:
+        model: A model, or the path of its folder.
+        whole: Treats each unbroken stream as one segment, as for a clip of one activity.
+
+    Attributes:
+        model: The `ActivityModel` in use.
+
+    Raises:
+        InputError: The model cannot be loaded.
+    """
 
     def __init__(self, model: ActivityModel | str | Path, *, whole: bool = False) -> None:
-        """`whole` makes one segment of each unbroken stream."""
         self.model = model if isinstance(model, ActivityModel) else ActivityModel.load(model)
         self._whole = whole
-        self._senses = Senses(self.model.backbones)
+        self._extractor = FeatureExtractor(self.model.backbones)
         self._segmenter: Segmenter | None = None
         self._newest_ns: dict[str, int] = {}
         self._next_id = 0
 
     def see(self, picture: NDArray[Any], stamp_ns: int) -> list[ActivityHypothesis]:
-        """`picture` is uint8, grey or BGR."""
+        """Processes one picture.
+
+        Args:
+            picture: A uint8 array of any size, grey or BGR.
+            stamp_ns: When it was captured, in nanoseconds.
+
+        Returns:
+            The new hypotheses, oldest first. There may be none.
+
+        Raises:
+            InputError: The picture has another type or shape.
+        """
         return self.take(Picture(stamp_ns, picture))
 
     def hear(self, samples: NDArray[Any], rate_hz: int, stamp_ns: int) -> list[ActivityHypothesis]:
-        """`samples` is int16 or float, (samples,) or (samples, channels); the first is stamped."""
+        """Processes a chunk of sound of any length.
+
+        Args:
+            samples: int16, or float with full scale at 1; (samples,) or (samples, channels).
+            rate_hz: The sample rate.
+            stamp_ns: The time of the first sample in nanoseconds, on the pictures' clock.
+
+        Returns:
+            The new hypotheses, oldest first. There may be none.
+
+        Raises:
+            InputError: The samples or their rate cannot be used.
+        """
         return self.take(Sound(stamp_ns, samples, rate_hz))
 
     def take(self, stimulus: Stimulus) -> list[ActivityHypothesis]:
+        """Does what `see` does for a `Picture`, or what `hear` does for a `Sound`."""
         modality, stamp_ns = modality_of(stimulus), int(stimulus.stamp_ns)
-        went_back = stamp_ns < self._newest_ns.get(modality, stamp_ns) - WINDOW_NS
-        paused = self._segmenter and stamp_ns > self._segmenter.now_ns + WINDOW_NS
-        senses = Senses(self.model.backbones) if went_back else self._senses
-        observations = senses.take(stimulus)  # first, so that bad input loses no segment
+        went_back = stamp_ns < self._newest_ns.get(modality, stamp_ns) - WINDOWS.length_ns
+        paused = self._segmenter and stamp_ns > self._segmenter.now_ns + WINDOWS.length_ns
+        extractor = FeatureExtractor(self.model.backbones) if went_back else self._extractor
+        # This comes first, so that an error for bad input does not lose the open segment.
+        observations = extractor.take(stimulus)
         hypotheses = self.finish() if went_back or paused else []
-        self._senses, self._newest_ns[modality] = senses, stamp_ns
+        self._extractor, self._newest_ns[modality] = extractor, stamp_ns
         if not self._segmenter:
             self._segmenter = Segmenter(
                 self.model.classifier, stamp_ns, whole=self._whole, first_id=self._next_id
@@ -50,9 +95,13 @@ class ActivityRecognizer:
         return hypotheses + self._segmenter.advance(stamp_ns)
 
     def finish(self) -> list[ActivityHypothesis]:
-        """Makes the open segment final. What follows is a new stream."""
+        """Ends the stream. Any later input starts a new one.
+
+        Returns:
+            The final hypothesis of the current segment, or nothing if there was no input.
+        """
         segmenter, self._segmenter = self._segmenter, None
-        self._senses, self._newest_ns = Senses(self.model.backbones), {}
+        self._extractor, self._newest_ns = FeatureExtractor(self.model.backbones), {}
         if not segmenter:
             return []
         self._next_id = segmenter.id + 1

@@ -9,13 +9,13 @@ _CALIBRATION_BINS = 10
 
 
 def top_k(probabilities: Floats, truth: Ints, k: int) -> float:
-    """A tie counts against the true class."""
+    """Returns the top-k accuracy. A tie counts against the true class."""
     own = probabilities[np.arange(len(truth)), truth]
     return float(np.mean((probabilities >= own[:, None]).sum(axis=1) <= k))
 
 
 def reliability_curve(probabilities: Floats, truth: Ints) -> tuple[Floats, Floats, Floats]:
-    """For each bin of confidence that has clips: its mean confidence, accuracy, and share."""
+    """Returns the mean confidence, accuracy and share of clips of each non-empty bin."""
     confidence, accurate = probabilities.max(axis=1), probabilities.argmax(axis=1) == truth
     bins = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
     _, places, counts = np.unique(bins, return_inverse=True, return_counts=True)
@@ -24,12 +24,13 @@ def reliability_curve(probabilities: Floats, truth: Ints) -> tuple[Floats, Float
 
 
 def calibration_error(probabilities: Floats, truth: Ints) -> float:
+    """Returns the expected calibration error (ECE)."""
     confidence, accuracy, shares = reliability_curve(probabilities, truth)
     return float(shares @ np.abs(confidence - accuracy))
 
 
 def detection_curve(scores: Floats, positive: NDArray[np.bool_]) -> tuple[Floats, Floats, Floats]:
-    """The false-positive rate, recall and precision as the threshold falls through the scores."""
+    """Returns the false-positive rate, recall and precision for each falling threshold."""
     _, places = np.unique(-scores, return_inverse=True)
     hits, false_alarms = (np.cumsum(np.bincount(places, kind)) for kind in (positive, ~positive))
     rates = false_alarms / false_alarms[-1], hits / hits[-1]
@@ -41,7 +42,7 @@ def detection_curve(scores: Floats, positive: NDArray[np.bool_]) -> tuple[Floats
 
 
 def class_curve(probabilities: Floats, truth: Ints) -> tuple[Floats, Floats, Floats]:
-    """`detection_curve` over every pair of clip and class (the micro-average)."""
+    """Returns `detection_curve` over every pair of clip and class (the micro-average)."""
     positive = truth[:, None] == np.arange(probabilities.shape[1])
     return detection_curve(probabilities.ravel(), positive.ravel())
 
@@ -57,6 +58,6 @@ def roc_auc(curve: tuple[Floats, Floats, Floats]) -> float:
 
 
 def unseen_auroc(known: Floats, unseen: Floats) -> float:
-    """The chance that an unseen clip scores above a known one."""
+    """Returns the probability that a clip of an unseen class scores above a known one."""
     scores = np.concatenate([known, unseen])
     return roc_auc(detection_curve(scores, np.arange(len(scores)) >= len(known)))

@@ -1,25 +1,27 @@
-"""Fits a head to each modality, and sets every threshold on clips that the head has not seen."""
+"""Trains a head for each modality, and calibrates the classifier by cross-validation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fusenode.activity.bayesian.calibration import Trial, calibrate
-from fusenode.activity.classifier import Classifier, tally_of
-from fusenode.activity.examples import Examples
+from fusenode.activity.calibration import HeldOutClip, calibrate
+from fusenode.activity.classifier import Classifier, sum_logits
 from fusenode.activity.features.evidence import Clip
+from fusenode.activity.parameters import CALIBRATION
+from fusenode.activity.training_set import TrainingSet
 from fusenode.core.errors import InputError
 from fusenode.core.progress import Progress, no_progress
 
 MAX_LABELS = 200
-_FOLDS = 6
-_MAX_TRIALS = 300  # each keeps its samples, which take megabytes with many labels
+_MAX_TRIALS = 300  # limits memory: with many labels, one clip's samples take megabytes
 
 
 @dataclass(frozen=True)
 class Training:
+    """A trained classifier, with its training set and its cross-validation results."""
+
     classifier: Classifier
-    examples: Examples
-    trials: Sequence[Trial]
+    examples: TrainingSet
+    trials: Sequence[HeldOutClip]
 
 
 def train_classifier(
@@ -28,9 +30,9 @@ def train_classifier(
     hidden: Sequence[int] = (),
     progress: Progress = no_progress,
 ) -> Training:
-    """`hidden` gives the widths of any layers before the last."""
+    """Trains on all clips. `hidden` gives the widths of any layers before the last."""
     labels = check_labels([(clip.label, clip.group) for clip in clips])
-    examples = Examples(clips, labels)
+    examples = TrainingSet(clips, labels)
     folds = assign_folds(clips)
     used, trials = sorted({fold for fold in folds if fold is not None}), []
     held_out = [n for n, fold in enumerate(folds) if fold is not None]
@@ -40,7 +42,9 @@ def train_classifier(
         for n in (n for n in tried if folds[n] == fold):
             own, look_alike = examples.windows(n), examples.look_alike(n)
             trials.append(
-                Trial(examples.truth[n], tally_of(heads, own), tally_of(heads, look_alike))
+                HeldOutClip(
+                    examples.truth[n], sum_logits(heads, own), sum_logits(heads, look_alike)
+                )
             )
         progress("training", done, len(used) + 1)
     classifier = calibrate(labels, examples.fit_heads(range(len(clips)), hidden), trials)
@@ -49,7 +53,7 @@ def train_classifier(
 
 
 def check_labels(labelled_groups: Sequence[tuple[str, str]]) -> list[str]:
-    """The labels in order, if there is enough to learn from and to validate on."""
+    """Returns the sorted labels of (label, group) pairs, if they suffice for training."""
     labels = sorted({label for label, _ in labelled_groups})
     if not 2 <= len(labels) <= MAX_LABELS:
         raise InputError(
@@ -64,10 +68,13 @@ def check_labels(labelled_groups: Sequence[tuple[str, str]]) -> list[str]:
 
 
 def assign_folds(clips: Sequence[Clip]) -> list[int | None]:
-    """Each label's groups go round the folds. A label's only group is never held out."""
+    """Assigns each label's groups to the folds in turn, and returns each clip's fold.
+
+    A label's only group gets None, and is never held out.
+    """
     fold_of: dict[str, int | None] = {}
     for label in sorted({clip.label for clip in clips}):
         groups = sorted({clip.group for clip in clips if clip.label == label})
         for group in groups:
-            fold_of.setdefault(group, len(fold_of) % _FOLDS if len(groups) > 1 else None)
+            fold_of.setdefault(group, len(fold_of) % CALIBRATION.folds if len(groups) > 1 else None)
     return [fold_of[clip.group] for clip in clips]

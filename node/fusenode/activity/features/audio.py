@@ -1,4 +1,7 @@
-"""Sound in; the timbre, dynamics and condition of each half second out."""
+"""Computes the embedding, the dynamics and the sensor condition of each half second of sound.
+
+Such a half second is called a hop.
+"""
 
 from functools import cache
 
@@ -8,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from fusenode.activity.features.backbone import Backbone
 from fusenode.activity.features.evidence import NOISY, OK, SILENT, Observation
+from fusenode.activity.parameters import AUDIO_FEATURES
 from fusenode.core.arrays import Floats
 from fusenode.core.errors import InputError
 from fusenode.sync.sound import Resampler, as_mono
@@ -18,14 +22,12 @@ _HOP_NS = HOP_SAMPLES * 10**9 // RATE_HZ
 _FRAME_SAMPLES, _FRAME_STRIDE, _MEL_BANDS = 400, 160, 80
 _FRAMES = HOP_SAMPLES // _FRAME_STRIDE
 _HANN = np.hanning(_FRAME_SAMPLES + 1)[:-1]
-_MAX_SLIP_NS = 100_000_000
-
-_SILENT_RMS = 10 ** (-80 / 20)
-_MAX_NOISE_RIPPLE_DB = 1.1
-_MAX_NOISE_FLUTTER_DB = 1.0
+_MAX_SLIP_NS = 100_000_000  # a larger error in a timestamp is a gap in the sound
 
 
-class Hearing:
+class AudioFeatures:
+    """Resamples one stream of sound, and cuts it into hops."""
+
     def __init__(self, backbone: Backbone) -> None:
         shape = backbone.input_shape
         wanted = [HOP_SAMPLES] if len(shape) == 1 else [_MEL_BANDS, _FRAMES]
@@ -41,8 +43,11 @@ class Hearing:
         self._pending: Floats = np.zeros(0, np.float32)
         self._pending_ns = self._next_ns = 0
 
-    def hear(self, samples: ArrayLike, rate_hz: int, stamp_ns: int) -> list[Observation]:
-        """`stamp_ns` is the first sample's. No hop spans a gap."""
+    def push(self, samples: ArrayLike, rate_hz: int, stamp_ns: int) -> list[Observation]:
+        """Returns an observation for each completed hop. A hop never spans a gap.
+
+        `stamp_ns` is the time of the first sample.
+        """
         mono = as_mono(samples)
         slip_ns = stamp_ns - self._next_ns
         if not self._resampler or self._resampler.from_hz != rate_hz or abs(slip_ns) > _MAX_SLIP_NS:
@@ -66,21 +71,24 @@ class Hearing:
 
 
 def power_spectrogram(hop: Floats) -> Floats:
-    """(frequencies, frames)."""
+    """Returns the power as (frequencies, frames)."""
     padded = np.pad(hop, _FRAME_SAMPLES // 2, "reflect")
     frames = sliding_window_view(padded, _FRAME_SAMPLES)[::_FRAME_STRIDE][:-1]
     return np.abs(np.fft.rfft(frames * _HANN).T) ** 2
 
 
 def log_mel(power: Floats) -> Floats:
-    """(bands, frames), scaled as Whisper takes it."""
+    """Returns the log mel spectrogram (bands, frames), scaled as Whisper expects."""
     bels = np.log10(np.maximum(_mel_filters() @ power, 1e-10))
     return np.asarray(np.maximum(bels, bels.max() - 8) / 4 + 1, np.float32)
 
 
 @cache
 def _mel_filters() -> Floats:
-    """Triangles of equal area on Slaney's scale: linear up to 1 kHz, which is 15 mel."""
+    """Returns triangular filters of equal area on Slaney's mel scale.
+
+    That scale is linear up to 1 kHz, which is 15 mel, and logarithmic above.
+    """
     mels = np.linspace(0, 15 + 27 * np.log(RATE_HZ / 2000) / np.log(6.4), _MEL_BANDS + 2)
     edges_hz = np.where(mels < 15, mels * 1000 / 15, 1000 * 6.4 ** ((mels - 15) / 27))
     bins_hz = np.fft.rfftfreq(_FRAME_SAMPLES, 1 / RATE_HZ)
@@ -89,22 +97,31 @@ def _mel_filters() -> Floats:
 
 
 def _dynamics(mel: Floats) -> Floats:
-    """How deeply eight broad bands swell at each of five paces, and how tonal they are."""
+    """Returns the modulation depth of eight broad bands at five rates, and their tonality."""
     fine = mel.reshape(8, -1, _FRAMES)
     envelopes = fine.mean(axis=1)
-    swell = np.abs(np.fft.rfft(envelopes - envelopes.mean(axis=1, keepdims=True))) ** 2
-    by_pace = np.sqrt(np.add.reduceat(swell, [1, 2, 4, 7, 13], axis=1)) / _FRAMES
-    peakiness = np.diff(fine.mean(axis=2), 2).std(axis=1)
-    return np.asarray(np.log(np.append(by_pace, peakiness) + 1e-3), np.float32)
+    modulation = np.abs(np.fft.rfft(envelopes - envelopes.mean(axis=1, keepdims=True))) ** 2
+    by_rate = np.sqrt(np.add.reduceat(modulation, [1, 2, 4, 7, 13], axis=1)) / _FRAMES
+    tonality = np.diff(fine.mean(axis=2), 2).std(axis=1)
+    return np.asarray(np.log(np.append(by_rate, tonality) + 1e-3), np.float32)
 
 
 def _condition(hop: Floats, power: Floats) -> str:
-    """Noise is steady, and its spectrum is a bare slope. A motor's has the bumps of its housing."""
-    if hop.std() < _SILENT_RMS:
+    """Returns SILENT, NOISY or OK.
+
+    Electrical noise has a steady level and a smooth spectrum. A real steady source, such as a
+    motor, has resonances.
+    """
+    if hop.std() < AUDIO_FEATURES.silent_rms:
         return SILENT
     bands = power[8:88, 2:-1].reshape(20, 4, -1).mean(axis=1) + 1e-20  # 320 Hz to 3.5 kHz
     spectrum = bands.mean(axis=1)
     octaves, spectrum_db = np.log2(np.arange(9.5, 88, 4)), 10 * np.log10(spectrum)
     ripple_db = np.std(spectrum_db - np.polyval(np.polyfit(octaves, spectrum_db, 1), octaves))
     flutter_db = np.std(10 * np.log10((bands / spectrum[:, None]).mean(axis=0)))
-    return NOISY if ripple_db < _MAX_NOISE_RIPPLE_DB and flutter_db < _MAX_NOISE_FLUTTER_DB else OK
+    return (
+        NOISY
+        if ripple_db < AUDIO_FEATURES.max_noise_ripple_db
+        and flutter_db < AUDIO_FEATURES.max_noise_flutter_db
+        else OK
+    )

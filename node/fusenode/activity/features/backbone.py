@@ -1,4 +1,4 @@
-"""A frozen network in ONNX form that turns a picture, or a hop of sound, into a vector."""
+"""Runs a pretrained ONNX network that turns a picture, or half a second of sound, into a vector."""
 
 from functools import cached_property
 from hashlib import sha256
@@ -12,6 +12,8 @@ from fusenode.core.extras import require
 
 
 class Backbone:
+    """One pretrained network. `graph` is the content of its ONNX file."""
+
     def __init__(self, name: str, graph: bytes, threads: int = 1) -> None:
         require("activity", "onnxruntime")
         import onnxruntime
@@ -33,11 +35,11 @@ class Backbone:
 
     @property
     def input_shape(self) -> list[int | None]:
-        """Without the batch; None where the graph leaves a size open."""
+        """The input's shape without the batch axis. A variable size is None."""
         return [size if isinstance(size, int) else None for size in self._input.shape[1:]]
 
     def embed(self, example: Floats) -> Floats:
-        """The first output at unit length, averaged over its tokens or its pixels."""
+        """Returns the first output, averaged over its tokens or pixels and scaled to length 1."""
         try:
             output: Any = self._session.run(None, {self._input.name: example[None]})[0][0]
             vector = output.mean(axis={1: (), 2: 0, 3: (1, 2)}[output.ndim], dtype=np.float32)
@@ -58,7 +60,7 @@ class Backbone:
 
 
 class Backbones(NamedTuple):
-    """A modality with no backbone is ignored."""
+    """The backbone of each modality. A modality without one is ignored."""
 
     video: Backbone | None
     audio: Backbone | None

@@ -1,4 +1,4 @@
-"""Both senses behind one door, for a live stream and for a whole clip alike."""
+"""Computes the video and audio features, in the same way for a live stream and a whole clip."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fusenode.activity.features.audio import RATE_HZ, Hearing
+from fusenode.activity.features.audio import RATE_HZ, AudioFeatures
 from fusenode.activity.features.backbone import Backbones
 from fusenode.activity.features.evidence import AUDIO, MODALITIES, VIDEO, Observation, Observations
-from fusenode.activity.features.video import Sight
+from fusenode.activity.features.video import VideoFeatures
 
-FEATURES_VERSION = 1  # raise it with any change to what the senses compute
+FEATURES_VERSION = 1  # increase it whenever the features change, so that caches are rebuilt
 
 
 class Picture(NamedTuple):
@@ -28,16 +28,18 @@ class Sound(NamedTuple):
 Stimulus: TypeAlias = Picture | Sound
 
 
-class Senses:
+class FeatureExtractor:
+    """Passes each picture or chunk of sound to the features of its modality."""
+
     def __init__(self, backbones: Backbones) -> None:
-        self._sight = Sight(backbones.video) if backbones.video else None
-        self._hearing = Hearing(backbones.audio) if backbones.audio else None
+        self._video = VideoFeatures(backbones.video) if backbones.video else None
+        self._audio = AudioFeatures(backbones.audio) if backbones.audio else None
 
     def take(self, stimulus: Stimulus) -> list[Observation]:
         if isinstance(stimulus, Picture):
-            return self._sight.see(stimulus.pixels, stimulus.stamp_ns) if self._sight else []
+            return self._video.push(stimulus.pixels, stimulus.stamp_ns) if self._video else []
         stamp_ns, samples, rate_hz = stimulus
-        return self._hearing.hear(samples, rate_hz, stamp_ns) if self._hearing else []
+        return self._audio.push(samples, rate_hz, stamp_ns) if self._audio else []
 
 
 def modality_of(stimulus: Stimulus) -> str:
@@ -45,15 +47,16 @@ def modality_of(stimulus: Stimulus) -> str:
 
 
 def observe(backbones: Backbones, stimuli: Iterable[Stimulus]) -> Observations:
-    senses = Senses(backbones)
+    """Returns all observations of a clip, by modality."""
+    extractor = FeatureExtractor(backbones)
     observations: dict[str, list[Observation]] = {modality: [] for modality in MODALITIES}
     for stimulus in stimuli:
-        observations[modality_of(stimulus)] += senses.take(stimulus)
+        observations[modality_of(stimulus)] += extractor.take(stimulus)
     return observations
 
 
 def check_backbones(backbones: Backbones) -> None:
-    """Raises now what every clip would."""
+    """Raises InputError if a backbone cannot process a trial input."""
     observe(
         backbones, [Picture(0, np.zeros((8, 8), np.uint8)), Sound(0, np.zeros(RATE_HZ), RATE_HZ)]
     )

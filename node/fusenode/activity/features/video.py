@@ -1,4 +1,4 @@
-"""Pictures in; their appearance, motion and condition out."""
+"""Computes the embedding, the motion and the sensor condition of pictures."""
 
 from typing import Any
 
@@ -8,26 +8,21 @@ from numpy.typing import NDArray
 
 from fusenode.activity.features.backbone import Backbone
 from fusenode.activity.features.evidence import DARK, FROZEN, NOISY, OK, Observation
+from fusenode.activity.parameters import VIDEO_FEATURES
 from fusenode.core.arrays import Floats
 from fusenode.core.errors import InputError
 
-_MOTION_PERIOD_NS = 100_000_000
-_APPEARANCE_PERIOD_NS = 700_000_000
-_MAX_FLOW_SPAN_NS = 1_100_000_000
 _THUMBNAIL = (128, 96)
 _DEFAULT_SIDE = 224
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
-_MIN_CONTRAST = 3.0  # grey levels, as a standard deviation
-_DARK_LEVEL = 20
-_MAX_FROZEN_CHANGE = 1  # grey levels, in any pixel of the thumbnail
-_MIN_NEIGHBOUR_CORRELATION = 0.4
-_SLOW_WIDTHS_PER_S = 0.02  # speeds count in proportion below this, and by their logarithm above
 _DIRECTIONS = np.stack([np.cos(a := np.arange(8) * np.pi / 4), np.sin(a)]).astype(np.float32)
 
 
-class Sight:
+class VideoFeatures:
+    """Follows one stream of pictures."""
+
     def __init__(self, backbone: Backbone) -> None:
         if len(shape := backbone.input_shape) != 3 or shape[0] not in (3, None):
             raise InputError(
@@ -40,22 +35,25 @@ class Sight:
         self._flow.setFinestScale(1)
         self._previous: tuple[int, NDArray[Any]] | None = None
 
-    def see(self, picture: NDArray[Any], stamp_ns: int) -> list[Observation]:
-        """`picture` is 8-bit grey or BGR. Those that come faster than needed are passed over."""
+    def push(self, picture: NDArray[Any], stamp_ns: int) -> list[Observation]:
+        """Returns one observation, or none if the picture follows the last one too soon."""
         shaped = picture.ndim == 2 or (picture.ndim == 3 and picture.shape[2] == 3)
         if picture.dtype != np.uint8 or not shaped or not picture.size:
             raise InputError(
                 f"the picture is {picture.dtype} of shape {picture.shape}; give uint8 grey or BGR"
             )
-        if not self._is_due(stamp_ns, _MOTION_PERIOD_NS):
+        if not self._is_due(stamp_ns, VIDEO_FEATURES.motion_period_ns):
             return []
         small = _shrink(picture, self._size)
         small = cv2.cvtColor(small, cv2.COLOR_GRAY2BGR) if small.ndim == 2 else small
         grey = _shrink(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), _THUMBNAIL)
         appearance = motion = before = None
-        if self._is_due(stamp_ns, _APPEARANCE_PERIOD_NS):
+        if self._is_due(stamp_ns, VIDEO_FEATURES.embedding_period_ns):
             appearance = self._backbone.embed(normalised(small))
-        if self._previous and (span_ns := stamp_ns - self._previous[0]) <= _MAX_FLOW_SPAN_NS:
+        if (
+            self._previous
+            and (span_ns := stamp_ns - self._previous[0]) <= VIDEO_FEATURES.max_flow_span_ns
+        ):
             before = self._previous[1]
             flow = self._flow.calc(before, grey, None)  # type: ignore[call-overload]
             motion = describe_motion(flow[2::4, 2::4] * (1e9 / span_ns / _THUMBNAIL[0]))
@@ -67,47 +65,52 @@ class Sight:
 
 
 def normalised(bgr: NDArray[Any]) -> Floats:
-    """(3, height, width), as networks trained on ImageNet take it."""
+    """Returns (3, height, width) RGB, normalised as networks trained on ImageNet expect."""
     rgb = (bgr[..., ::-1] / np.float32(255) - _IMAGENET_MEAN) / _IMAGENET_DEVIATION
     return np.ascontiguousarray(rgb.transpose(2, 0, 1), np.float32)
 
 
 def describe_motion(velocity: Floats) -> Floats:
-    """From (24, 32, 2) picture widths a second: how the view moves, and how things in it move.
+    """Summarises the camera's motion, and the motion of things relative to it.
 
-    Opposite directions are kept apart, so that a mean over time tells to from fro, and both from
-    to and fro.
+    `velocity` is (24, 32, 2), in picture widths per second. Opposite directions are separate
+    features, so that back-and-forth motion does not average to zero.
     """
-    view = np.median(velocity, axis=(0, 1))
-    own = velocity - view
-    along = np.maximum(own @ _DIRECTIONS, 0)
-    speed = np.hypot(own[..., 0], own[..., 1])
+    camera = np.median(velocity, axis=(0, 1))
+    relative = velocity - camera
+    along = np.maximum(relative @ _DIRECTIONS, 0)
+    speed = np.hypot(relative[..., 0], relative[..., 1])
     speeds = [
-        np.maximum(view @ _DIRECTIONS, 0),
+        np.maximum(camera @ _DIRECTIONS, 0),
         along.mean(axis=(0, 1)),
         along[..., ::2].reshape(2, 12, 2, 16, 4).mean(axis=(1, 3)).ravel(),
         speed.reshape(3, 8, 4, 8).mean(axis=(1, 3)).ravel(),
         np.percentile(speed, [25, 50, 75, 90, 98]),
     ]
-    return np.asarray(np.log1p(np.concatenate(speeds) / _SLOW_WIDTHS_PER_S), np.float32)
+    return np.asarray(
+        np.log1p(np.concatenate(speeds) / VIDEO_FEATURES.slow_widths_per_s), np.float32
+    )
 
 
 def _condition(grey: NDArray[Any], before: NDArray[Any] | None) -> str:
     levels = grey.astype(np.float32)
     variance = float(levels.var())
-    if variance < _MIN_CONTRAST**2 or np.percentile(grey[::2, ::2], 99) < _DARK_LEVEL:
+    if (
+        variance < VIDEO_FEATURES.min_contrast**2
+        or np.percentile(grey[::2, ::2], 99) < VIDEO_FEATURES.dark_level
+    ):
         return DARK
     # Two pixels apart, because resizing makes direct neighbours alike even in pure noise.
     roughness = min(np.var(levels[2:] - levels[:-2]), np.var(levels[:, 2:] - levels[:, :-2]))
-    if 1 - roughness / (2 * variance) < _MIN_NEIGHBOUR_CORRELATION:
+    if 1 - roughness / (2 * variance) < VIDEO_FEATURES.min_neighbour_correlation:
         return NOISY
-    if before is not None and cv2.absdiff(grey, before).max() <= _MAX_FROZEN_CHANGE:
+    if before is not None and cv2.absdiff(grey, before).max() <= VIDEO_FEATURES.max_frozen_change:
         return FROZEN
     return OK
 
 
 def _shrink(picture: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
-    """Averaging all of a large picture would cost as much as the backbone."""
+    """Resizes in two steps, because averaging every pixel of a large picture is slow."""
     width, height = size
     if picture.shape[1] > 4 * width:
         picture = cv2.resize(picture, (4 * width, 4 * height), interpolation=cv2.INTER_LINEAR)

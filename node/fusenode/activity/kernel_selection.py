@@ -1,7 +1,7 @@
-"""Chooses a head's settings by how well each group of clips is predicted from the others.
+"""Chooses a head's kernel and logit gains by leave-one-group-out cross-validation.
 
-Kernel ridge regression stands in for the network, because it leaves out every group in closed
-form. With C = (K + ridge I)^-1 and the targets Y, the rows g of a group are missed by
+Kernel ridge regression is used in place of the network, because its held-out predictions have a
+closed form. With C = (K + ridge I)^-1 and the targets Y, the residual of a group's rows g is
 
     Y_g - prediction_g = C_gg^-1 (C Y)_g
 """
@@ -12,39 +12,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusenode.activity.features.basis import (
+from fusenode.activity.features.evidence import Features
+from fusenode.activity.features.kernel_basis import (
     Kernel,
     anchor_rows,
     parts_of,
     squared_distances,
     unit_scale,
 )
-from fusenode.activity.features.evidence import Features
+from fusenode.activity.parameters import KERNEL
 from fusenode.core.arrays import Floats, Ints
 
-# For the embedding, its trend, and the dynamics.
-_SHARES = (
-    (0.95, 0.0, 0.05),
-    (0.75, 0.0, 0.25),
-    (0.4, 0.0, 0.6),
-    (0.05, 0.0, 0.95),
-    (0.5, 0.5, 0.0),
-    (0.05, 0.95, 0.0),
-    (0.3, 0.35, 0.35),
-    (0.05, 0.6, 0.35),
-    (0.05, 0.25, 0.7),
-)
-_WIDTHS = (3.0, 9.0)
-_RIDGE = 0.3
-_MIN_RESPONSE = 0.2  # a label that is hardly learned is not amplified without bound
 
-
-class Settings(NamedTuple):
+class KernelSettings(NamedTuple):
     kernel: Kernel
-    gains: Floats  # for each label's logit
+    gains: Floats  # one factor for each label's logit
 
 
-def choose_settings(windows: Sequence[Features], truth: Ints, groups: Ints) -> Settings:
+def choose_settings(windows: Sequence[Features], truth: Ints, groups: Ints) -> KernelSettings:
+    """Tries each kernel in the grid. `truth` and `groups` have one number for each window."""
     rows = anchor_rows(len(windows))
     targets, groups = np.eye(truth.max() + 1)[truth[rows]], groups[rows]
     scaled = (((part - part.mean(axis=0)) * unit_scale(part))[rows] for part in parts_of(windows))
@@ -54,17 +40,17 @@ def choose_settings(windows: Sequence[Features], truth: Ints, groups: Ints) -> S
         Kernel(shares, width): held_out_predictions(
             np.exp(-np.tensordot(shares, distances, 1) / width), centred, groups
         )
-        for shares, width in product(_SHARES, _WIDTHS)
+        for shares, width in product(KERNEL.share_grid, KERNEL.width_grid)
     }
     best = max(predictions, key=lambda kernel: _agreement(predictions[kernel], centred))
-    return Settings(best, _gains(predictions[best], targets, groups))
+    return KernelSettings(best, _gains(predictions[best], targets, groups))
 
 
 def held_out_predictions(similarities: Floats, targets: Floats, groups: Ints) -> Floats:
-    """Of each row from the other groups, by ridge regression with the kernel centred."""
+    """Predicts each row from the other groups, by ridge regression with a centred kernel."""
     centred = similarities - similarities.mean(axis=0)
     centred -= centred.mean(axis=1, keepdims=True)
-    ridge = _RIDGE * centred.diagonal().mean() + 1e-6
+    ridge = KERNEL.ridge * centred.diagonal().mean() + 1e-6
     inverse = np.linalg.inv(centred + ridge * np.eye(len(centred)))
     dual, predictions = inverse @ targets, targets.copy()
     for rows in (np.flatnonzero(groups == group) for group in np.unique(groups)):
@@ -73,20 +59,23 @@ def held_out_predictions(similarities: Floats, targets: Floats, groups: Ints) ->
 
 
 def _agreement(predictions: Floats, targets: Floats) -> float:
-    """Whatever their scale, which a temperature sets later; or predicting nothing might win."""
+    """Scores predictions regardless of their scale, which calibration sets later.
+
+    A squared error would favour a kernel that predicts zero everywhere.
+    """
     return float(np.vdot(predictions, targets) / (np.linalg.norm(predictions) + 1e-12))
 
 
 def _gains(predictions: Floats, targets: Floats, groups: Ints) -> Floats:
-    """Even out how strongly each label responds to new clips of its own.
+    """Returns gains that make all labels respond equally to their own held-out clips.
 
-    Otherwise a mere likeness to a label whose clips are all alike would count for more than a true
-    clip of a varied one. A label with a single group cannot be measured, and is left as it is.
+    Otherwise a label with very uniform clips would attract clips of a more varied label. A label
+    with one group has no held-out clips, and keeps a gain of 1.
     """
     measured = np.array([len(set(groups[own > 0])) > 1 for own in targets.T])
     gains = np.ones(len(measured), np.float32)
     if measured.any():
         responses = (predictions * targets).sum(axis=0)[measured] / targets.sum(axis=0)[measured]
-        responses = np.maximum(responses, _MIN_RESPONSE)
+        responses = np.maximum(responses, KERNEL.min_response)
         gains[measured] = responses.mean() / responses
     return gains

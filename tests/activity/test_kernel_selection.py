@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fusenode.activity.bayesian.settings import choose_settings, held_out_predictions
 from fusenode.activity.features.evidence import Features
+from fusenode.activity.kernel_selection import choose_settings, held_out_predictions
 
 TRUTH, GROUPS = np.arange(60) % 3, np.arange(60) % 15
 
