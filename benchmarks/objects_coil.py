@@ -10,9 +10,9 @@ from objects_sift import SiftBaseline
 
 from fusenode.objects import ObjectFinder, ObjectModel, train_objects
 from fusenode.objects.hierarchy import poses
-from fusenode.objects.hierarchy.beliefs import Beliefs
-from fusenode.objects.hierarchy.network import Network
+from fusenode.objects.hierarchy.network import MarkovNetwork
 from fusenode.objects.hierarchy.propagation import Particles
+from fusenode.objects.search.evidence import PictureEvidence
 from fusenode.recognizers.objects.evaluation import view_error
 
 SCENES = 100
@@ -35,7 +35,7 @@ def hidden_part_errors(finder, found, scene):
     for each in whole[:1]:
         beliefs = finder.observe(scene.uncovered)
         tops = finder.model.particles_at(
-            np.full(2, found.view), np.array([each.frame, found.frame])
+            np.full(2, found.view), np.array([each.view_pose, found.view_pose])
         )
         for truth in finder.interpret(beliefs, finder.converge(beliefs, tops, 6))[:1]:
             for part, true in zip(found.parts, truth.parts, strict=True):
@@ -67,7 +67,7 @@ def clutter(model, scenes):
 
 
 def flattened(model):
-    """Each view's primitives hang straight from its top vertex, in the same places."""
+    """Makes each view's primitives direct children of its top vertex, in the same places."""
     network, tables = model.network, model.network.tables
     tops = np.unique(model.tops)
     rows = [np.arange(*tables.leaf_start[top : top + 2]) for top in tops]
@@ -78,11 +78,11 @@ def flattened(model):
         "link_pose": poses.facing(tables.leaf_point[np.hstack(rows)]),
     }
     return ObjectModel(
-        True, 1, Network(**flat), model.views, model.tops, model.top_poses, model.palettes
+        True, 1, MarkovNetwork(**flat), model.views, model.tops, model.top_poses, model.palettes
     )
 
 
-class FlatBeliefs(Beliefs):
+class FlatEvidence(PictureEvidence):
     """Weighing a whole view costs 64 pairs, so fewer proposals fit in the same time."""
 
     def proposals(self, particles):
@@ -90,8 +90,8 @@ class FlatBeliefs(Beliefs):
         return parents.take(np.random.default_rng(0).permutation(len(parents.vertex))[:6000])
 
 
-class UpwardBeliefs(Beliefs):
-    """Nothing is asked of the layers below: a parent has only what its children send up."""
+class UpwardEvidence(PictureEvidence):
+    """Sends no downward messages, so a parent has only what its children send up."""
 
     def upward(self, particles, tops, budget, allowed=None):
         self.weigh(particles, steps=0)
@@ -117,9 +117,9 @@ class UpwardBeliefs(Beliefs):
 def ablations(model, scenes):
     """With half the threshold, so that only the messages differ."""
     for name, variant, kind in (
-        ("whole network", model, Beliefs),
-        ("two layers", flattened(model), FlatBeliefs),
-        ("no downward messages", model, UpwardBeliefs),
+        ("whole network", model, PictureEvidence),
+        ("two layers", flattened(model), FlatEvidence),
+        ("no downward messages", model, UpwardEvidence),
     ):
         finder, hits = ObjectFinder(variant), 0
         start_s = time.process_time()

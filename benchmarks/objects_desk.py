@@ -20,15 +20,17 @@ from fusenode.recognizers.objects.report import scores_table
 from fusenode.recognizers.objects.tables import read_boxes
 
 
-class PatchesAlone(ObjectFinder):
-    """The objects' vertices hear nothing from their views."""
+class ForestAlone(ObjectFinder):
+    """Reports the Hough peaks, without the evidence of the views."""
 
     def candidates(self, pixels):
-        sightings, best = self.observe(pixels).sightings, {}
+        peaks, best = self.observe(pixels).peaks, {}
         found = []
-        for label, strength, box in sightings:
-            doubt = (strength / best.setdefault(label, strength)) ** 2  # of a second one
-            found.append(Detection(self.model.labels[label], 0.1 * strength * doubt, [], box))
+        for label, strength, box in peaks:
+            penalty = (
+                strength / best.setdefault(label, strength)
+            ) ** 2  # for a label's further peaks
+            found.append(Detection(self.model.labels[label], 0.1 * strength * penalty, [], box))
         return sorted(found, key=lambda each: -each.score)
 
 
@@ -36,8 +38,10 @@ def finders(model):
     unframed = tuple(view._replace(framed=False) for view in model.views)
     return {
         "whole": ObjectFinder(model),
-        "patches alone": PatchesAlone(model),
-        "views alone": ObjectFinder(replace(model, patches=(), views=unframed), threshold=0.03),
+        "Hough forest alone": ForestAlone(model),
+        "views alone": ObjectFinder(
+            replace(model, hough_forests=(), views=unframed), threshold=0.03
+        ),
     }
 
 

@@ -7,7 +7,8 @@ from testbed.needs import REPOSITORY
 def test_warming_up_leaves_nothing_to_compile_or_load():
     script = """
         import fusenode
-        from fusenode.objects import edges, kernels, trees
+        from fusenode.objects.hierarchy import edges, kernels
+        from fusenode.objects.hough_forest import trees
         from fusenode.objects.warming import warm_up
         from tests.objects.things import desk
 
@@ -17,10 +18,10 @@ def test_warming_up_leaves_nothing_to_compile_or_load():
 
         warm_up()
         ready = signatures()
-        assert kernels.ask.signatures  # only kinds use it, and they take long to teach
+        assert kernels.evaluate_parts.signatures  # only categories use it, and they train slowly
         frames = [desk(seed) for seed in range(5)]
         model = fusenode.train_objects([fusenode.Example("a", p, box=box) for p, box in frames])
-        assert model.patches and fusenode.ObjectFinder(model).find(frames[0][0])
+        assert model.hough_forests and fusenode.ObjectFinder(model).find(frames[0][0])
         assert signatures() == ready
     """
     subprocess.run(python_command(script), cwd=REPOSITORY, check=True)

@@ -16,6 +16,7 @@ import soxr
 from scipy.spatial.transform import Rotation
 
 from fusenode import Cloud, read_examples, train_objects
+from fusenode.objects.hough_forest.parameters import ForestTrainingParameters
 from testbed.harness import Node, take, texture, until
 from tests.activity import scenes
 from tests.objects import things
@@ -123,9 +124,8 @@ def write_objects(folder, data):
     write_picture(folder / "inputs/depth.png", things.depth_of(points + np.array([0.01, 0, 0.6])))
     for form in ("views", "kinds", "shapes"):
         output_of(folder, "train", "objects", data / form, "-o", f"models/objects-{form}")
-    with mock.patch(
-        "fusenode.objects.hough_forest.patch_learning._TREES", 4
-    ):  # the usual 32 take 7 MB
+    few_trees = ForestTrainingParameters(trees=4)  # the usual 32 take 7 MB
+    with mock.patch("fusenode.objects.hough_forest.learning.FOREST_TRAINING", few_trees):
         train_objects(*read_examples(data / "patches")).save(folder / "models/objects-patches")
 
 

@@ -1,17 +1,35 @@
-"""Objects as inference in a hierarchical Markov network, after Piater, Scalzo and Detry.
+"""Finds taught objects in pictures and depth images.
 
-A *view* is one taught picture or shape, and its *exposure* the points that the network learns.
-A view's *frame* is its pose in a scene. Lengths are in *network units*: see `ObjectModel.unit`.
+The basis is Piater, Scalzo and Detry's *Vision as Inference in a Hierarchical Markov Network*. In
+real clutter, a supervised Hough forest does most of the work; see docs/objects-figures.md.
 
-    The network     network, poses, learning, reuse, observations, propagation, kernels, model
-    Pictures        edges, colours, beliefs, interpretation, finder, tracker
-    Their teaching  teaching, examples, masks, pictures, requests
-    Whole frames    whole_frames, patches, trees, patch_learning
-    Kinds           kinds, kind_learning
-    Shapes          surfaces, backdrop, shapes, verification
+The methods, each with its tuned constants in a `parameters.py`:
 
-Only teaching and shapes need SciPy's subpackages, which are slow to import. So these files say
-`import scipy`, which loads each on its first use.
+    hierarchy/       The paper's network: learning it, and belief propagation in it
+    hough_forest/    Plain objects in clutter, learned from whole frames with boxes
+    part_templates/  Category templates, for classes such as cars
+    shapes/          3D shapes and their 6-DoF poses, on top of the hierarchy
+
+What combines them:
+
+    model.py         `ObjectModel`, which holds all that was learned
+    teaching/        `train_objects`: from example pictures to a model
+    finder.py        `ObjectFinder`: from a picture to detections
+    search/          The finder's gathering and scoring of evidence
+    tracking/        From frames to tracks
+    detection.py     The results
+
+Terms:
+
+    primitive        A cluster of local appearances, which is a vertex in layer 0
+    compound         A pair of vertices from the layer below, with their relative pose
+    view             One taught picture or shape
+    top vertex       The compound that stands for a whole view
+    particle         One weighted pose of a vertex
+    network unit     The unit of length inside a model; see `ObjectModel.unit`
+
+Only teaching and shapes need SciPy's subpackages, which are slow to import. The files therefore
+say `import scipy`, which loads each subpackage on its first use.
 """
 
 from fusenode.objects.detection import Detection, Expectation, ObjectsHypothesis
@@ -21,7 +39,7 @@ from fusenode.objects.shapes.finder import ShapeFinder, ShapeTracker, train_shap
 from fusenode.objects.shapes.surfaces import Cloud
 from fusenode.objects.teaching.examples import Example
 from fusenode.objects.teaching.training import train_objects
-from fusenode.objects.tracker import ObjectTracker
+from fusenode.objects.tracking.object_tracker import ObjectTracker
 
 __all__ = [
     "Cloud",

@@ -1,16 +1,16 @@
-"""Upright boxes, and how much two of them share."""
+"""Axis-aligned boxes and their overlap."""
 
 Box = tuple[float, float, float, float]  # x, y, width, height
 
 
 def overlap(a: Box, b: Box) -> float:
-    """Intersection over union."""
+    """Returns the intersection over union."""
     shared = _intersection(a, b)
     return shared / max(a[2] * a[3] + b[2] * b[3] - shared, 1e-9)
 
 
 def covered(a: Box, b: Box) -> float:
-    """The share of the smaller box that lies in the other."""
+    """Returns the fraction of the smaller box that lies in the other."""
     return _intersection(a, b) / max(min(a[2] * a[3], b[2] * b[3]), 1e-9)
 
 

@@ -1,4 +1,4 @@
-"""Pictures of what was found, and of what was learned."""
+"""Draws detections, and the learned hierarchy."""
 
 from collections.abc import Sequence
 
@@ -8,15 +8,16 @@ import numpy as np
 from fusenode.core.arrays import Floats, Pixels
 from fusenode.objects.detection import Detection
 from fusenode.objects.hierarchy import poses
-from fusenode.objects.hierarchy.edges import colours_of, in_colour
+from fusenode.objects.hierarchy.edges import colours_of
 from fusenode.objects.model import ObjectModel
+from fusenode.objects.teaching.pictures import in_colour
 
 _SEEN, _INFERRED, _TEXT, _LINK = (154, 211, 95), (84, 180, 255), (239, 233, 230), (90, 75, 65)
 _TILE, _ROW, _COLUMNS, _LEGEND = 92, 124, 14, 230
 
 
 def annotated(pixels: Pixels, found: Sequence[Detection]) -> Pixels:
-    """Seen parts are green dots, and inferred ones orange rings."""
+    """Draws the detections on a copy. Seen parts are green dots; inferred ones are orange rings."""
     picture = in_colour(pixels).copy()
     for each in found:
         x, y, width, height = map(round, each.box or (0, 0, 0, 0))
@@ -29,7 +30,7 @@ def annotated(pixels: Pixels, found: Sequence[Detection]) -> Pixels:
 
 
 def hierarchy_picture(model: ObjectModel) -> Pixels:
-    """A row for each layer: one view of each object on top, and below, its most shared parts."""
+    """Draws a row for each layer: one view of each object, and below it its most shared parts."""
     network, layers = model.network, model.layers()
     picture = np.full((network.depth * _ROW, _LEGEND + _COLUMNS * (_TILE + 6), 3), 22, np.uint8)
     uses = np.bincount(network.link[:, 1], minlength=len(network))
@@ -52,8 +53,8 @@ def hierarchy_picture(model: ObjectModel) -> Pixels:
                 cv2.line(picture, start, (below[child][0] + _TILE // 2, top), _LINK, 1, cv2.LINE_AA)
         for vertex, (left, pose) in below.items():
             picture[top : top + _TILE, left : left + _TILE] = _tile(model, vertex, pose)
-            if vertex in model.view_at:
-                _write(picture, model.views[model.view_at[vertex]].label[:11], left, top - 5)
+            if vertex in model.view_of_top:
+                _write(picture, model.views[model.view_of_top[vertex]].label[:11], left, top - 5)
             elif uses[vertex] > 1:
                 _write(picture, f"x{uses[vertex]}", left + 2, top + 13)
         lines = [
@@ -67,7 +68,7 @@ def hierarchy_picture(model: ObjectModel) -> Pixels:
 
 
 def _tile(model: ObjectModel, vertex: int, pose: Floats) -> Pixels:
-    """Each primitive is a stroke along its edge, in the colour beside it."""
+    """Draws each primitive as a stroke along its edge, in the colour beside that edge."""
     primitives, points = model.network.leaves_of(vertex)
     places, normals = (poses.rotate(pose, part)[:, :2] for part in (points[:, :3], points[:, 3:]))
     places = places - (places.min(0) + places.max(0)) / 2

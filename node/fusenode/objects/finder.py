@@ -4,50 +4,48 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from fusenode.core.arrays import Pixels
 from fusenode.core.errors import InputError
 from fusenode.objects.boxes import Box
-from fusenode.objects.detection import Detection, Expectation, lowered
+from fusenode.objects.detection import Detection, Expectation, expected_threshold
 from fusenode.objects.hierarchy import poses
-from fusenode.objects.hierarchy.beliefs import Beliefs
-from fusenode.objects.hierarchy.interpretation import interpret
-from fusenode.objects.hierarchy.propagation import Budget, Particles
+from fusenode.objects.hierarchy.parameters import Budget
+from fusenode.objects.hierarchy.propagation import Particles
 from fusenode.objects.model import ObjectModel
-from fusenode.objects.teaching.pictures import Picture
+from fusenode.objects.search.evidence import PictureEvidence
+from fusenode.objects.search.interpretation import interpret
+from fusenode.objects.search.parameters import SEARCH
+from fusenode.objects.teaching.pictures import Picture, working_picture
 
-THRESHOLD, _KIND_THRESHOLD = 0.1, 0.4
-SCALES = (0.7, 1.8)
-MAX_PIXELS = 4096 * 4096
-_CANDIDATES = 48
-_CROWD = 3  # so many finds may have left fainter objects no particles
-_SCALE_STEP = 1.4  # that one measurement of appearance covers
-
-
-def working_picture(picture: Picture, unit: float) -> Pixels:
-    """In network units."""
-    pixels = np.asarray(picture)
-    if pixels.dtype != np.uint8 or pixels.shape[2:] not in ((), (3,)) or pixels.ndim < 2:
-        raise InputError(
-            f"a {pixels.dtype} array {pixels.shape} is no picture; give 8-bit grey or BGR"
-        )
-    height, width = pixels.shape[:2]
-    if not 0 < height * width <= MAX_PIXELS * unit**2:
-        raise InputError(f"cannot search {width}x{height} pixels; give 1 to 16 million")
-    if unit == 1:
-        return np.ascontiguousarray(pixels)
-    return cv2.resize(pixels, working_size(pixels, unit), interpolation=cv2.INTER_AREA)
-
-
-def working_size(picture: Picture, unit: float) -> tuple[int, int]:
-    """The width and the height in network units."""
-    return max(round(picture.shape[1] / unit), 1), max(round(picture.shape[0] / unit), 1)
+SCALES = (0.7, 1.8)  # the default range of sizes, relative to the taught size
 
 
 class ObjectFinder:
-    """`scales` bounds an object's size against the taught one, and `max_angle_deg` its tilt."""
+    """Finds the objects of a model that was taught from pictures.
+
+    Use `find` for single pictures, and `ObjectTracker` for video. The other methods are the steps
+    of a search.
+
+    Args:
+        model: A model, or the folder of a saved one.
+        threshold: The lowest score to report. The default is 0.1, or 0.4 for categories, unless
+            background pictures raised it during training.
+        scales: The smallest and largest size to search for, relative to the taught size. Both must
+            be from 0.25 to 4.
+        max_angle_deg: The largest rotation to search for, from 0 to 180.
+        colour_weight: How much score an object gains when its colours fill its outline and stop
+            there.
+        budget: The numbers of particles to use. The default suits pictures of 640x480.
+
+    Attributes:
+        model: The model in use.
+        limits: The lower and upper bounds of x, y, angle (in radians) and scale, as (2, 4).
+        scales: The scales at which each picture is analysed.
+
+    Raises:
+        InputError: The model cannot be loaded or holds shapes, or an option is out of range.
+    """
 
     def __init__(
         self,
@@ -62,86 +60,128 @@ class ObjectFinder:
         self.model = model if isinstance(model, ObjectModel) else ObjectModel.load(model)
         if not self.model.planar:
             raise InputError("that model was taught from shapes; give it points or a depth image")
-        (least, most), turn = scales, math.radians(max_angle_deg)
+        (least, most), max_angle = scales, math.radians(max_angle_deg)
         if not 0.25 <= least <= most <= 4:
             raise InputError("scales are a least and a greatest size from 0.25 to 4, as in 0.7,1.8")
         if not 0 <= max_angle_deg <= 180:
             raise InputError(f"an object cannot tilt by {max_angle_deg} degrees; give 0 to 180")
         self._threshold, self._colour_weight = threshold, colour_weight
         self._budget = budget or Budget()
-        self.limits = np.array([[-np.inf, -np.inf, -turn, least], [np.inf, np.inf, turn, most]])
-        steps = max(math.ceil(math.log(most / least, _SCALE_STEP)), 1)
+        self.limits = np.array(
+            [[-np.inf, -np.inf, -max_angle, least], [np.inf, np.inf, max_angle, most]]
+        )
+        steps = max(math.ceil(math.log(most / least, SEARCH.scale_step)), 1)
         self.scales = np.geomspace(least, most, 2 * steps + 1)[1::2].astype(np.float32)
 
     def find(self, pixels: Picture, expectations: Sequence[Expectation] = ()) -> list[Detection]:
-        """`pixels` is 8-bit grey or BGR. The best come first."""
+        """Returns the objects in a picture, best first.
+
+        Args:
+            pixels: An 8-bit grey or BGR picture.
+            expectations: Objects or regions to search with extra effort and a lower threshold.
+
+        Raises:
+            InputError: The picture is not 8-bit, is empty or is too large, or an expected label is
+                unknown.
+        """
         found = self.candidates(pixels, expectations)
         return [each for each in found if each.score >= self.threshold_for(each, expectations)]
 
     def candidates(
         self, pixels: Picture, expectations: Sequence[Expectation] = ()
     ) -> list[Detection]:
-        """As `find`, but down to half the usual threshold."""
-        beliefs = self.observe(pixels)
-        tops = self.search(beliefs)
+        """Works like `find`, but also returns weak detections, down to half the threshold."""
+        evidence = self.observe(pixels)
+        tops = self.search(evidence)
         for expectation in expectations:
-            tops = tops.joined(self.search(beliefs, expectation))
-        found, explained = self.interpret(beliefs, tops), 0
-        while len(boxes := self._found_by_views(found)) >= explained + _CROWD:
-            tops = tops.joined(self.search(beliefs, explained=boxes))
-            found, explained = self.interpret(beliefs, tops), len(boxes)
+            tops = tops.joined(self.search(evidence, expectation))
+        found, explained = self.interpret(evidence, tops), 0
+        while (
+            len(boxes := self._boxes_from_hierarchy(found))
+            >= explained + SEARCH.detections_per_search
+        ):
+            tops = tops.joined(self.search(evidence, explained=boxes))
+            found, explained = self.interpret(evidence, tops), len(boxes)
         return found
 
-    def observe(self, pixels: Picture) -> Beliefs:
-        return Beliefs(self.model, working_picture(pixels, self.model.unit), self.scales)
+    def observe(self, pixels: Picture) -> PictureEvidence:
+        """Computes a picture's edges, colours and Hough peaks, for the steps below."""
+        return PictureEvidence(self.model, working_picture(pixels, self.model.unit), self.scales)
 
     def search(
         self,
-        beliefs: Beliefs,
+        evidence: PictureEvidence,
         expectation: Expectation | None = None,
         budget: Budget | None = None,
         explained: Sequence[Box] = (),
     ) -> Particles:
-        """The top particles. An expectation spends a whole budget on its label and its region.
+        """Runs belief propagation, and returns the particles of the top vertices.
 
-        None starts in an `explained` box, where a known object would draw them all again.
+        Args:
+            evidence: The result of `observe`.
+            expectation: Restricts the search to one label or region.
+            budget: Replaces the finder's budget for this search.
+            explained: Boxes of objects that are already found, in pixels. No particle starts there,
+                which leaves the budget to weaker objects.
         """
-        model, budget, wish = self.model, budget or self._budget, expectation or Expectation()
-        places = beliefs.scene.points[:, :2] * model.unit
-        wanted = wish.covers(places)
+        model, budget, expected = self.model, budget or self._budget, expectation or Expectation()
+        places = evidence.scene.points[:, :2] * model.unit
+        wanted = expected.covers(places)
         for box in explained:
             wanted &= ~Expectation(region=box).covers(places)
-        tops = beliefs.grown(model.tops, budget, np.flatnonzero(wanted), model.serving(wish.label))
-        tops = self.converge(beliefs, tops, _CANDIDATES)
-        return tops if expectation else tops.joined(beliefs.on_parts_of_kinds(self.limits))
+        tops = evidence.infer(
+            model.tops, budget, np.flatnonzero(wanted), model.vertices_for(expected.label)
+        )
+        tops = self.converge(evidence, tops, SEARCH.candidates)
+        return tops if expectation else tops.joined(evidence.category_proposals(self.limits))
 
-    def converge(self, beliefs: Beliefs, tops: Particles, count: int) -> Particles:
-        tops = beliefs.converge(self.within_limits(tops), count, self._budget.iterations)
+    def converge(self, evidence: PictureEvidence, tops: Particles, count: int) -> Particles:
+        """Refines the best `count` top particles, and returns those within the limits."""
+        tops = evidence.converge(self.within_limits(tops), count, self._budget.iterations)
         return self.within_limits(tops)
 
-    def interpret(self, beliefs: Beliefs, tops: Particles) -> list[Detection]:
-        """Down to half the threshold, since a prior may yet make up the rest."""
-        least = (THRESHOLD if self._threshold is None else self._threshold) / 2
-        return interpret(beliefs, tops, self._colour_weight, self.limits, least)
+    def interpret(self, evidence: PictureEvidence, tops: Particles) -> list[Detection]:
+        """Turns top particles into detections.
+
+        It keeps scores down to half the threshold, because an expectation or a track may still
+        accept them.
+        """
+        least = (SEARCH.threshold if self._threshold is None else self._threshold) / 2
+        return interpret(evidence, tops, self._colour_weight, self.limits, least)
 
     def threshold_for(self, found: Detection, expectations: Sequence[Expectation] = ()) -> float:
+        """Returns the score that this detection needs, given its label and the expectations."""
         threshold = self._threshold
         if threshold is None:
-            usual = _KIND_THRESHOLD if found.label in self.model.kinds else THRESHOLD
+            usual = (
+                SEARCH.category_threshold
+                if found.label in self.model.category_templates
+                else SEARCH.threshold
+            )
             threshold = max(usual, self.model.thresholds.get(found.label, 0))
-        return lowered(threshold, found.label, found.frame[:2] * self.model.unit, expectations)
+        return expected_threshold(
+            threshold, found.label, found.view_pose[:2] * self.model.unit, expectations
+        )
 
     def within_limits(self, tops: Particles) -> Particles:
-        frames = self.model.frames_of(tops)[1]
-        (*_, least), (*_, turn, most) = self.limits
-        scale, angle = poses.scale_of(frames), np.abs(poses.angle_of(frames))
-        return tops.take((scale > 0.85 * least) & (scale < 1.15 * most) & (angle < turn + 0.15))
+        """Drops the particles whose scale or angle is clearly outside the limits."""
+        view_poses = self.model.view_poses_of(tops)[1]
+        (*_, least), (*_, max_angle, most) = self.limits
+        scale, angle = poses.scale_of(view_poses), np.abs(poses.angle_of(view_poses))
+        return tops.take(
+            (scale > 0.85 * least) & (scale < 1.15 * most) & (angle < max_angle + 0.15)
+        )
 
-    def _found_by_views(self, found: Sequence[Detection]) -> list[Box]:
-        """Patches and kinds are left out: they propose their objects without that budget."""
+    def _boxes_from_hierarchy(self, found: Sequence[Detection]) -> list[Box]:
+        """Returns the boxes of the detections that used the hierarchy's particle budget.
+
+        Hough forests and category templates propose their objects without that budget.
+        """
         return [
             each.box
             for each in found
-            if each.box and each.score >= THRESHOLD
-            if not (self.model.views[each.view].framed or each.label in self.model.kinds)
+            if each.box and each.score >= SEARCH.threshold
+            if not (
+                self.model.views[each.view].framed or each.label in self.model.category_templates
+            )
         ]

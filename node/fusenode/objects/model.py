@@ -1,4 +1,4 @@
-"""A network, and the names of its top vertices."""
+"""The object model, and how it is saved and loaded."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,91 +13,123 @@ from fusenode.core.errors import InputError
 from fusenode.core.models import Loss, damaged_model, listed, load_model, save_model
 from fusenode.objects.hierarchy import poses
 from fusenode.objects.hierarchy.colours import CODES
-from fusenode.objects.hierarchy.learning import Exposure, learn
-from fusenode.objects.hierarchy.network import Network
+from fusenode.objects.hierarchy.learning import learn
+from fusenode.objects.hierarchy.network import MarkovNetwork
+from fusenode.objects.hierarchy.observations import PointSet
 from fusenode.objects.hierarchy.propagation import Particles
-from fusenode.objects.hough_forest.patches import Patches
-from fusenode.objects.part_templates.templates import Kind
+from fusenode.objects.hough_forest.forest import HoughForest
+from fusenode.objects.part_templates.templates import CategoryTemplate
 
 KIND, _VERSION = "objects", 2
 
 
-class View(NamedTuple):
-    """What is known of an exposure. Its origin is the object's centre."""
+class TaughtView(NamedTuple):
+    """One taught picture or shape. Its origin is the object's centre.
+
+    The field names are keys in the stored model.
+    """
 
     label: str
     outline: list[list[float]]  # the corners of its convex hull, in network units
     view_deg: float | None = None
-    variety: float = 1.0  # how many independent primitives its own are worth
-    spots: list[list[list[float]]] | None = None  # where its colours should be, and should not
-    framed: bool = False  # taught from a whole frame, which gave patches too
-    origin: list[float] | None = None  # of a shape: its centre in its file's frame, in metres
+    variety: float = 1.0  # the effective number of independent primitives
+    # Where colours are sampled: on the object, and around it.
+    spots: list[list[list[float]]] | None = None
+    framed: bool = False  # whether a Hough forest was trained for its label too
+    origin: list[float] | None = None  # a shape's centre in its file's coordinates, in metres
 
 
 @dataclass(frozen=True, eq=False)
 class ObjectModel:
-    planar: bool  # taught from pictures, and not from shapes
-    unit: float  # one network unit, in pixels or in metres
-    network: Network = field(default_factory=Network.empty)
-    views: tuple[View, ...] = ()
-    tops: Ints = field(default_factory=lambda: np.zeros(0, np.int32))  # each view's vertex
+    """Everything that was learned about a set of objects. It never changes.
+
+    Make one with `train_objects`, `train_shapes` or `ObjectModel.load`.
+
+    Attributes:
+        planar: True if it was taught from pictures, and False if from 3D shapes.
+        unit: The length of one network unit, in pixels for pictures and in metres for shapes.
+        network: The hierarchical Markov network, which all objects share.
+        views: The taught pictures or shapes.
+        tops: The top vertex of each view.
+        top_poses: The pose of each top vertex in its view's coordinates, as (views, 7).
+        palettes: A colour histogram for each label.
+        thresholds: For each label, the threshold that the background pictures gave.
+        category_templates: The template of each label that was learned as a category.
+        hough_forests: One forest for each training run that had whole frames with boxes.
+        examples: For each label, a digest of each taught picture or shape. `save` compares them to
+            avoid losing examples. A digest is empty if the source is unknown.
+    """
+
+    planar: bool
+    unit: float
+    network: MarkovNetwork = field(default_factory=MarkovNetwork.empty)
+    views: tuple[TaughtView, ...] = ()
+    tops: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
     top_poses: Floats = field(default_factory=lambda: np.zeros((0, 7), np.float32))
-    palettes: Floats = field(default_factory=lambda: np.zeros((0, CODES), np.float32))  # by label
-    thresholds: dict[str, float] = field(default_factory=dict)  # by label, from backgrounds
-    kinds: dict[str, Kind] = field(default_factory=dict)
-    patches: tuple[Patches, ...] = ()  # from each teaching that had whole frames
-    # By label, a digest of each picture or shape that was taught. They tell what saving another
-    # model in this one's place would lose. An empty one stands for a view of unknown origin.
+    palettes: Floats = field(default_factory=lambda: np.zeros((0, CODES), np.float32))
+    thresholds: dict[str, float] = field(default_factory=dict)
+    category_templates: dict[str, CategoryTemplate] = field(default_factory=dict)
+    hough_forests: tuple[HoughForest, ...] = ()
     examples: dict[str, list[str]] = field(default_factory=dict)
 
     @cached_property
     def labels(self) -> list[str]:
+        """The names of the known objects."""
         return list(dict.fromkeys(view.label for view in self.views))
 
     @cached_property
     def label_numbers(self) -> Ints:
-        """Each view's."""
+        """For each view, the index of its label in `labels`."""
         return np.array([self.labels.index(view.label) for view in self.views])
 
     @cached_property
     def spots(self) -> Floats:
+        """Each view's colour sample points, as (views, 2, points, 2) in network units."""
         return np.array([view.spots for view in self.views], np.float32)
 
     @cached_property
     def sides(self) -> Floats:
-        """Of a square as large as each view's box."""
+        """For each view, the side of a square with its box's area, in network units."""
         return np.sqrt([np.ptp(view.outline, axis=0).prod() for view in self.views])
 
     @cached_property
-    def view_poses(self) -> Floats:
-        """Each view's frame, seen from its top vertex."""
+    def view_poses_in_top(self) -> Floats:
+        """Each view's pose in the coordinates of its top vertex."""
         return poses.invert(self.top_poses)
 
     @cached_property
-    def view_at(self) -> dict[int, int]:
+    def view_of_top(self) -> dict[int, int]:
+        """Maps a top vertex to the index of its view."""
         return {vertex: view for view, vertex in enumerate(self.tops.tolist())}
 
     def views_of(self, label: str) -> Ints:
+        """Returns the indices of a known label's views."""
         return np.flatnonzero(self.label_numbers == self.labels.index(label))
 
-    def serving(self, label: str | None) -> np.ndarray | None:
-        """Which vertices lie beneath a label's views; None, for no label, stands for all."""
+    def vertices_for(self, label: str | None) -> np.ndarray | None:
+        """Returns a mask of the vertices that a label uses, or None (all) if `label` is None.
+
+        Raises:
+            InputError: The label is unknown.
+        """
         if label is None:
             return None
         if label not in self.labels:
             raise InputError(f"{label!r:.60} is unknown; expect one of {', '.join(self.labels)}")
-        return self.network.beneath(self.tops[self.views_of(label)])
+        return self.network.descendants(self.tops[self.views_of(label)])
 
-    def frames_of(self, tops: Particles) -> tuple[Ints, Floats]:
-        """Each top particle's view, and where it puts that view."""
-        views = np.array([self.view_at[vertex] for vertex in tops.vertex.tolist()], int)
-        return views, poses.compose(tops.pose, self.view_poses[views])
+    def view_poses_of(self, tops: Particles) -> tuple[Ints, Floats]:
+        """Returns each top particle's view, and the pose that it implies for that view."""
+        views = np.array([self.view_of_top[vertex] for vertex in tops.vertex.tolist()], int)
+        return views, poses.compose(tops.pose, self.view_poses_in_top[views])
 
-    def particles_at(self, views: Ints, frames: Floats) -> Particles:
-        return Particles.at(self.tops[views], poses.compose(frames, self.top_poses[views]))
+    def particles_at(self, views: Ints, view_poses: Floats) -> Particles:
+        """Returns the top particles that put the `views` at the `view_poses`."""
+        return Particles.at(self.tops[views], poses.compose(view_poses, self.top_poses[views]))
 
-    def taught(self, exposures: list[Exposure], views: list[View]) -> "ObjectModel":
-        network, tops, top_poses = learn(self.network, exposures)
+    def with_views(self, point_sets: list[PointSet], views: list[TaughtView]) -> "ObjectModel":
+        """Returns a model that has also learned these views, each from its point set."""
+        network, tops, top_poses = learn(self.network, point_sets)
         return replace(
             self,
             network=network,
@@ -106,19 +138,20 @@ class ObjectModel:
             top_poses=np.concatenate([self.top_poses, top_poses]),
         )
 
-    def noting(self, examples: Iterable[tuple[str, str]]) -> "ObjectModel":
-        """With these labels and digests added to its `examples`."""
+    def with_example_digests(self, examples: Iterable[tuple[str, str]]) -> "ObjectModel":
+        """Returns a model with these (label, digest) pairs added to its `examples`."""
         noted = {label: list(digests) for label, digests in self.examples.items()}
         for label, digest in examples:
             noted.setdefault(label, []).append(digest)
         return replace(self, examples=noted)
 
     def layers(self) -> list[dict[str, int]]:
-        """Each layer's vertices, and how many serve several views and several objects."""
+        """Counts each layer's vertices, and those that several views or objects share."""
         network = self.network
-        by_views = sum(network.beneath(top).astype(int) for top in self.tops[:, None])
+        by_views = sum(network.descendants(top).astype(int) for top in self.tops[:, None])
         by_labels = sum(
-            network.beneath(self.tops[self.views_of(label)]).astype(int) for label in self.labels
+            network.descendants(self.tops[self.views_of(label)]).astype(int)
+            for label in self.labels
         )
         return [
             {
@@ -130,57 +163,92 @@ class ObjectModel:
         ]
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        """Only with `overwrite` does it replace another kind of model, or drop an example."""
+        """Writes the model to a folder.
+
+        Args:
+            path: The folder.
+            overwrite: Whether to replace a model of another kind, or one that was taught examples
+                which this one lacks.
+
+        Raises:
+            InputError: Saving would lose something, and `overwrite` is False.
+        """
         settings: dict[str, Any] = {
             "planar": self.planar,
             "unit": self.unit,
             "thresholds": self.thresholds,
-            "patches": len(self.patches),
+            "patches": len(self.hough_forests),
             "views": [view._asdict() for view in self.views],
         }
         if any(map(any, self.examples.values())):
             settings["examples"] = self.examples
         arrays = self.network.arrays() | {"tops": self.tops, "top_poses": self.top_poses}
         arrays["palettes"] = self.palettes
-        for label, kind in self.kinds.items():
+        for label, template in self.category_templates.items():
             number = self.labels.index(label)
-            arrays |= {f"kind{number}.{name}": array for name, array in kind._asdict().items()}
-        for number, patches in enumerate(self.patches):
-            arrays |= {f"patches{number}.{name}": each for name, each in patches._asdict().items()}
+            arrays |= {f"kind{number}.{name}": array for name, array in template._asdict().items()}
+        for number, forest in enumerate(self.hough_forests):
+            arrays |= {f"patches{number}.{name}": each for name, each in forest._asdict().items()}
         loss = loss_of_examples(self.examples)
         save_model(path, KIND, _VERSION, settings, arrays, loss, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> "ObjectModel":
+        """Reads the model that `save` wrote to the folder `path`.
+
+        Raises:
+            InputError: The folder holds no object model of this version, or a damaged one.
+        """
         settings, arrays = load_model(path, KIND, _VERSION)
         try:
             tops, top_poses = arrays.pop("tops"), arrays.pop("top_poses")
             palettes = arrays.pop("palettes")
-            views = tuple(View(**view) for view in settings["views"])
-            kinds = {
-                label: Kind(*(arrays.pop(f"kind{number}.{name}") for name in Kind._fields))
+            views = tuple(TaughtView(**view) for view in settings["views"])
+            category_templates = {
+                label: CategoryTemplate(
+                    *(arrays.pop(f"kind{number}.{name}") for name in CategoryTemplate._fields)
+                )
                 for number, label in enumerate(dict.fromkeys(view.label for view in views))
                 if f"kind{number}.vertex" in arrays
             }
-            patches = tuple(
-                Patches(*(arrays.pop(f"patches{number}.{name}") for name in Patches._fields))
+            forests = tuple(
+                HoughForest(
+                    *(arrays.pop(f"patches{number}.{name}") for name in HoughForest._fields)
+                )
                 for number in range(settings["patches"])
             )
-            for each in patches:
+            for each in forests:
                 each.check(len(palettes))
             if len(views) != len(tops) or not settings["unit"] > 0:
                 raise ValueError
-            network, thresholds = Network(**arrays), dict(settings["thresholds"])
+            network, thresholds = MarkovNetwork(**arrays), dict(settings["thresholds"])
             planar, unit = bool(settings["planar"]), float(settings["unit"])
-            network.check(np.concatenate([tops, *(kind.vertex for kind in kinds.values())]))
-            parts = network, views, tops, top_poses, palettes, thresholds, kinds, patches
+            network.check(
+                np.concatenate(
+                    [tops, *(template.vertex for template in category_templates.values())]
+                )
+            )
+            parts = (
+                network,
+                views,
+                tops,
+                top_poses,
+                palettes,
+                thresholds,
+                category_templates,
+                forests,
+            )
             return cls(planar, unit, *parts, _examples_in(settings))
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
             raise damaged_model(path) from None
 
 
 def loss_of_examples(kept: Mapping[str, Sequence[str]]) -> Loss:
-    """`kept` is as `ObjectModel.examples`. Views of unknown origin can only be counted."""
+    """Makes a function that says which examples of a stored model are not among those `kept`.
+
+    `kept` has the form of `ObjectModel.examples`. Examples without a digest are compared by their
+    number only.
+    """
 
     def is_kept(label: str, digests: Sequence[str]) -> bool:
         known = set(filter(None, digests))

@@ -1,4 +1,4 @@
-"""What a subscriber may ask of a running finder, checked."""
+"""Validates the lessons and expectations that clients send to a running node."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,10 +10,9 @@ from fusenode.core.arrays import Pixels
 from fusenode.core.errors import InputError
 from fusenode.objects.boxes import Box
 from fusenode.objects.teaching.examples import Example
+from fusenode.objects.teaching.parameters import TEACHING
 
-_LONGEST_S = 60
-_VIEWS = 24
-_CHANGE = 4.0  # grey levels by which a new view differs from all the others
+_MAX_DURATION_S = 60
 
 
 @dataclass
@@ -35,16 +34,19 @@ class Lesson:
         return cls(label, box, duration_ns_in(request, 8))
 
     def watch(self, pixels: Pixels, stamp_ns: int) -> float:
-        """The share of the lesson that has passed."""
+        """Keeps the picture if it shows a new view, and returns the elapsed part of the lesson."""
         self.start_ns = stamp_ns if self.start_ns is None else min(self.start_ns, stamp_ns)
         progress = (stamp_ns - self.start_ns) / self.duration_ns
         x, y, width, height = map(round, self.box)
         crop = pixels[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)]
         if not crop.size:
             raise InputError("the box lies outside the picture; draw it again")
-        if len(self.examples) <= progress * _VIEWS:
+        if len(self.examples) <= progress * TEACHING.lesson_views:
             small = cv2.resize(crop, (24, 24), interpolation=cv2.INTER_AREA)
-            if all(cv2.absdiff(small, other).mean() > _CHANGE for other in self._thumbnails):
+            if all(
+                cv2.absdiff(small, other).mean() > TEACHING.lesson_min_change
+                for other in self._thumbnails
+            ):
                 self._thumbnails.append(small)
                 self.examples.append(Example(self.label, pixels.copy(), box=self.box))
         return progress
@@ -72,6 +74,8 @@ def box_in(request: Mapping[str, Any], key: str) -> Box | None:
 
 def duration_ns_in(request: Mapping[str, Any], default_s: float) -> int:
     duration_s = request.get("duration_s", default_s)
-    if not (isinstance(duration_s, int | float) and 0.001 <= duration_s <= _LONGEST_S):
-        raise InputError(f"duration_s is unusable; send a number of seconds up to {_LONGEST_S}")
+    if not (isinstance(duration_s, int | float) and 0.001 <= duration_s <= _MAX_DURATION_S):
+        raise InputError(
+            f"duration_s is unusable; send a number of seconds up to {_MAX_DURATION_S}"
+        )
     return round(duration_s * 1e9)

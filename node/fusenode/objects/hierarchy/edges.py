@@ -1,6 +1,6 @@
-"""A picture's local observations: each side of each edge, with the shades and colours on it.
+"""Extracts a picture's observations: points on edges, with the brightness and colour beside them.
 
-The two sides are kept apart, so an outline looks the same against any background.
+Each side of an edge is its own observation, so an outline looks the same on any background.
 """
 
 import math
@@ -9,40 +9,34 @@ import cv2
 import numpy as np
 
 from fusenode.core.arrays import Floats, Pixels
-from fusenode.objects.hierarchy.kernels import f32, kernel
+from fusenode.objects.compilation import f32, kernel
 from fusenode.objects.hierarchy.network import APPEARANCE_SIZE
 from fusenode.objects.hierarchy.observations import SPACING, Observations
+from fusenode.objects.hierarchy.parameters import EDGES
+from fusenode.objects.teaching.pictures import in_colour
 
-# (away from the edge, along it), in pixels. The first _NEAR give one colour, the rest another.
+# Where the picture is sampled, as (distance from the edge, distance along it) in pixels. The first
+# _NEAR_PROBES give the near colour, and the rest give the far colour.
 PROBES = np.array(
     [(2.5, 0), (3.5, -4), (3.5, 4), (5.5, 0), (5, -8), (5, 8),
      (8, -3), (8, 3), (12, -3), (12, 3)],
     np.float32,
 )  # fmt: skip
-_NEAR = 4
-_SHADES = np.log(np.arange(256, dtype=np.float32) + 30)
-_CONTRAST_GAIN, _BRIGHTNESS_GAIN, _COLOUR_GAIN = 2.6, 2.0, 42.0
-_ROUGHNESS_GAIN, _VIVID = 2.0, 1.5
-_WEAK_EDGE, _STRONG_EDGE = 14, 28
-_EDGES_PER_PIXEL = 0.02
-_LEAST_AREA = 640 * 480  # a close crop says little about what is common
-
-
-def in_colour(pixels: Pixels) -> Pixels:
-    return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
+_NEAR_PROBES = 4
+_LOG_BRIGHTNESS = np.log(np.arange(256, dtype=np.float32) + 30)
 
 
 def observe_picture(pixels: Pixels, scales: Floats) -> tuple[Observations, Floats]:
-    """`pixels` is 8-bit grey or BGR. Also gives each point's contrast."""
+    """Returns the observations of an 8-bit grey or BGR picture, and each one's contrast."""
     smooth = cv2.GaussianBlur(in_colour(pixels), (5, 5), 1.1)
     dx, dy = cv2.Sobel(smooth, cv2.CV_16S, 1, 0), cv2.Sobel(smooth, cv2.CV_16S, 0, 1)
-    ridge = cv2.Canny(dx, dy, _WEAK_EDGE, _STRONG_EDGE, L2gradient=True)
+    ridge = cv2.Canny(dx, dy, EDGES.canny_low, EDGES.canny_high, L2gradient=True)
     edges = np.empty((ridge.size // int(SPACING) ** 2, 5), np.float32)
     edges = edges[: _pick_edges(ridge, dx, dy, edges)]
-    area = max(ridge.size, _LEAST_AREA)
+    area = max(ridge.size, EDGES.min_area_pixels)
     shape = ridge.shape
-    del dx, dy, ridge  # a phone's photograph makes them 160 MB
-    if (excess := len(edges) - int(_EDGES_PER_PIXEL * area)) > 0:
+    del dx, dy, ridge  # they take 160 MB for a phone's photograph
+    if (excess := len(edges) - int(EDGES.max_edges_per_pixel * area)) > 0:
         edges = edges[edges[:, 4] >= np.partition(edges[:, 4], excess)[excess]]
 
     sides = np.zeros((2, len(edges), 6), np.float32)
@@ -61,11 +55,11 @@ def observe_picture(pixels: Pixels, scales: Floats) -> tuple[Observations, Float
 
 
 def colours_of(appearance: Floats) -> Pixels:
-    """The BGR colour just beside each edge."""
+    """Recovers the BGR colour beside each edge from its descriptor, for drawing."""
     brightness, red, blue = appearance[:, len(PROBES) : len(PROBES) + 3].T
-    light = np.exp(brightness / _BRIGHTNESS_GAIN + 5) - 30
-    half = np.hypot(red, blue) / (2 * _VIVID)
-    gain = _COLOUR_GAIN / (light + 60) / (half + np.hypot(half, 1))
+    light = np.exp(brightness / EDGES.brightness_gain + 5) - 30
+    half = np.hypot(red, blue) / (2 * EDGES.colour_knee)
+    gain = EDGES.colour_gain / (light + 60) / (half + np.hypot(half, 1))
     shades = np.c_[light, 128 + red / gain, 128 + blue / gain]
     return np.asarray(
         cv2.cvtColor(shades.clip(0, 255).astype(np.uint8)[None], cv2.COLOR_YCrCb2BGR)[0]
@@ -73,7 +67,7 @@ def colours_of(appearance: Floats) -> Pixels:
 
 
 def _crowding(edges: Floats, shape: tuple[int, ...]) -> Floats:
-    """The logarithm of how much denser the edges lie than along a lone contour."""
+    """Returns the log of the edge density at each edge, relative to a single contour's."""
     columns, rows = (edges[:, :2].T // 8).astype(int)
     height, width = shape[0] // 8 + 1, shape[1] // 8 + 1
     counts = np.bincount(rows * width + columns, minlength=height * width).astype(np.float32)
@@ -83,7 +77,10 @@ def _crowding(edges: Floats, shape: tuple[int, ...]) -> Floats:
 
 @kernel
 def _pick_edges(ridge: Pixels, dx: Pixels, dy: Pixels, edges: Floats) -> int:
-    """The most central ridge pixel of each cell: x, y, the structure tensor's axis, contrast."""
+    """Picks the most central edge pixel of each 3x3 cell, and returns how many there are.
+
+    Each row of `edges` receives x, y, the structure tensor's main axis, and the contrast.
+    """
     count = 0
     for row in range(2, ridge.shape[0] - 2, 3):
         for column in range(2, ridge.shape[1] - 2, 3):
@@ -112,8 +109,11 @@ def _pick_edges(ridge: Pixels, dx: Pixels, dy: Pixels, edges: Floats) -> int:
 
 @kernel
 def _describe(shades: Pixels, margin: int, points: Floats, probes: Floats, out: Floats) -> None:
-    """The probes' log brightness less its mean; that mean; the near and far chromaticity; and
-    how rough the far side is."""
+    """Fills `out` with each point's descriptor.
+
+    It holds the probes' log brightness minus its mean, that mean, the near and the far
+    chromaticity, and the roughness at the far probes.
+    """
     count = len(PROBES)
     for n in range(len(points)):
         x, y = points[n, 0] + f32(margin + 0.5), points[n, 1] + f32(margin + 0.5)
@@ -121,10 +121,10 @@ def _describe(shades: Pixels, margin: int, points: Floats, probes: Floats, out: 
         mean, slopes = f32(0), 0
         for half in range(2):
             light = red = blue = 0
-            for p in range(_NEAR * half, count if half else _NEAR):
+            for p in range(_NEAR_PROBES * half, count if half else _NEAR_PROBES):
                 u = np.uint32(x + probes[p, 0] * nx - probes[p, 1] * ny)
                 v = np.uint32(y + probes[p, 0] * ny + probes[p, 1] * nx)
-                out[n, p] = _SHADES[shades[v, u, 0]]
+                out[n, p] = _LOG_BRIGHTNESS[shades[v, u, 0]]
                 mean += out[n, p]
                 light += shades[v, u, 0] + 60
                 red, blue = red + shades[v, u, 1] - 128, blue + shades[v, u, 2] - 128
@@ -132,13 +132,15 @@ def _describe(shades: Pixels, margin: int, points: Floats, probes: Floats, out: 
                     light_here = np.int32(shades[v, u, 0])
                     slopes += abs(light_here - shades[v, u + 1, 0])
                     slopes += abs(light_here - shades[v + 1, u, 0])
-            gain = f32(_COLOUR_GAIN) / f32(light)
-            # A faint tint tells much, but a vivid colour's strength varies with the light.
-            gain /= math.sqrt(f32(1) + gain * math.hypot(f32(red), f32(blue)) / f32(_VIVID))
+            gain = f32(EDGES.colour_gain) / f32(light)
+            # Strong colours are compressed, because their saturation varies with the light.
+            gain /= math.sqrt(
+                f32(1) + gain * math.hypot(f32(red), f32(blue)) / f32(EDGES.colour_knee)
+            )
             out[n, count + 1 + 2 * half] = gain * f32(red)
             out[n, count + 2 + 2 * half] = gain * f32(blue)
         mean /= f32(count)
         for p in range(count):
-            out[n, p] = f32(_CONTRAST_GAIN) * (out[n, p] - mean)
-        out[n, count] = f32(_BRIGHTNESS_GAIN) * (mean - f32(5))
-        out[n, count + 5] = f32(_ROUGHNESS_GAIN) * (_SHADES[min(slopes, 255)] - f32(4))
+            out[n, p] = f32(EDGES.contrast_gain) * (out[n, p] - mean)
+        out[n, count] = f32(EDGES.brightness_gain) * (mean - f32(5))
+        out[n, count + 5] = f32(EDGES.roughness_gain) * (_LOG_BRIGHTNESS[min(slopes, 255)] - f32(4))

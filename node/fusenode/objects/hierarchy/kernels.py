@@ -1,46 +1,32 @@
-"""The compiled message passing. Weights are logarithms of likelihood ratios against clutter.
-
-The caller owns every array, so the kernels run without reference counting.
-"""
+"""The compiled message passing. Weights are log likelihood ratios of object against clutter."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from fusenode.core.arrays import Floats, Ints
-from fusenode.jit import Function, cached_njit
-from fusenode.objects.hierarchy.network import APPEARANCE_SIZE, Tables
+from fusenode.objects.compilation import f32, kernel, u32
+from fusenode.objects.hierarchy.network import APPEARANCE_SIZE, NetworkTables
+from fusenode.objects.hierarchy.parameters import INFERENCE
 
 DIRECTIONS = 16
-POINTS = 1 << 22  # more than any scene has
-ACROSS_SIGMA, ALONG_SIGMA, NORMAL_SIGMA = 2.0, 5.0, 0.3
-MISSING = -1.0  # a primitive that is not where it should be
-HIDDEN = -3.0  # a whole part that is not
-PART_LAYER = 3  # the smallest compounds that can move on their own
-_TURN_SIGMA, _SCALE_SIGMA = 0.08, 0.06
-f32 = cast(Callable[[Any], float], np.float32)  # keeps the arithmetic in single precision
-u32 = cast(Callable[[Any], int], np.uint32)  # spares an index the check for being negative
+MAX_POINTS = 1 << 22  # more than any scene has
 
 
-class Scene(NamedTuple):
-    """The observations y."""
+class IndexedScene(NamedTuple):
+    """The observations (y in the paper), indexed by position."""
 
     points: Floats  # (n, 6): positions and normals, in network units
     appearance: Floats  # (scales, n, APPEARANCE_SIZE)
     scales: Floats  # at which the appearance was measured
-    crowding: Floats  # (n,): how much likelier a chance match is around each point
-    # A wrapping grid of 1 + a point's index, modulo POINTS. In pictures, z stands for direction.
+    crowding: Floats  # (n,): the log of how much likelier a chance match is at each point
+    # A grid that wraps around. A cell holds 0, or else 1 + the nearest point's index, modulo
+    # MAX_POINTS. For pictures, the third axis is the direction of the normal.
     nearest: Ints
     cell: float
     planar: bool
-    rarity: Floats  # (vertices,): -log of the chance that clutter passes for a primitive
-
-
-def kernel(function: Function) -> Function:
-    options = {"nogil": True, "fastmath": True, "error_model": "numpy"}
-    return cached_njit(function, **options, _nrt=False, forceinline=True)
+    rarity: Floats  # (vertices,): -log of the probability that clutter matches a primitive
 
 
 @kernel
@@ -48,7 +34,7 @@ def _cell_of(
     x: float, y: float, z: float, nx: float, ny: float, cell: float, planar: bool
 ) -> tuple[int, int, int]:
     if planar:
-        quarter = ny / (abs(nx) + abs(ny) + f32(1e-9))  # rises with the angle, at no arctangent
+        quarter = ny / (abs(nx) + abs(ny) + f32(1e-9))  # monotonic in the angle; avoids atan2
         third = int((f32(4) + quarter if nx >= 0 else f32(2) - quarter) * f32(DIRECTIONS / 4))
     else:
         third = math.floor(z / cell)
@@ -56,8 +42,8 @@ def _cell_of(
 
 
 @kernel
-def paint(points: Floats, offsets: Ints, cell: float, planar: bool, nearest: Ints) -> None:
-    """Writes each point into the cells around it. Later `offsets` are nearer, and prevail."""
+def index_points(points: Floats, offsets: Ints, cell: float, planar: bool, nearest: Ints) -> None:
+    """Writes each point's index into the cells around it. Later `offsets` take precedence."""
     rows, columns, depth = nearest.shape
     for n in range(len(points)):
         p = points[n]
@@ -67,7 +53,7 @@ def paint(points: Floats, offsets: Ints, cell: float, planar: bool, nearest: Int
             line = cells[u32((b + offsets[o, 1]) & (columns - 1))]
             for step in range(-1 if planar else 0, 2 if planar else 1):
                 at = u32((c + offsets[o, 2] + step) & (depth - 1))
-                line[at] = max(line[at], o * POINTS + n + 1)
+                line[at] = max(line[at], o * MAX_POINTS + n + 1)
 
 
 @kernel
@@ -82,7 +68,9 @@ def _rotate(pose: Floats, x: float, y: float, z: float) -> tuple[float, float, f
 
 
 @kernel
-def _turn(a: float, b: float, c: float, d: float, inner: Floats, out: Floats) -> None:
+def _multiply_quaternions(
+    a: float, b: float, c: float, d: float, inner: Floats, out: Floats
+) -> None:
     w, i, j, k = inner[3], inner[4], inner[5], inner[6]
     out[3], out[4] = a * w - b * i - c * j - d * k, a * i + b * w + c * k - d * j
     out[5], out[6] = a * j - b * k + c * w + d * i, a * k + b * j - c * i + d * w
@@ -92,18 +80,21 @@ def _turn(a: float, b: float, c: float, d: float, inner: Floats, out: Floats) ->
 def _compose(outer: Floats, inner: Floats, out: Floats) -> None:
     x, y, z = _rotate(outer, inner[0], inner[1], inner[2])
     out[0], out[1], out[2] = outer[0] + x, outer[1] + y, outer[2] + z
-    _turn(outer[3], outer[4], outer[5], outer[6], inner, out)
+    _multiply_quaternions(outer[3], outer[4], outer[5], outer[6], inner, out)
 
 
 @kernel
-def _observe(
-    net: Tables, scene: Scene, vertex: int, pose: Floats, fitting: bool, work: Floats
+def _log_likelihood(
+    net: NetworkTables, scene: IndexedScene, vertex: int, pose: Floats, fitting: bool, work: Floats
 ) -> float:
-    """The sum of log phi over the primitives beneath `vertex`, where `pose` expects them.
+    """Returns the sum of log phi over the primitives of `vertex`, placed according to `pose`.
 
-    log phi = max(MISSING, rarity - crowding - |appearance error| - geometric error^2 / 2), for
-    the nearest observation. If `fitting`, `work` gets the normal equations of the errors across
-    the edge or surface, for a step in (x, y, turn z, log scale, z, turn x, turn y).
+    With the nearest observation, each primitive's observation potential is
+
+            log phi = max(missing, rarity - crowding - |appearance error| - geometric error^2 / 2).
+
+    If `fitting`, `work` receives the normal equations for the errors across the edge or surface.
+    Their unknowns are (x, y, rotation about z, log scale, z, rotation about x, rotation about y).
     """
     scale = pose[3] ** 2 + pose[4] ** 2 + pose[5] ** 2 + pose[6] ** 2
     level = 0
@@ -129,30 +120,30 @@ def _observe(
         x, y, z = pose[0] + rx, pose[1] + ry, pose[2] + rz
         a, b, c = _cell_of(x, y, z, nx, ny, scene.cell, scene.planar)
         m = scene.nearest[u32(a & (rows - 1)), u32(b & (columns - 1)), u32(c & (depth - 1))]
-        total += f32(MISSING)
+        total += f32(INFERENCE.missing)
         if not m:
             continue
-        match, primitive = u32((m & (POINTS - 1)) - 1), u32(net.leaf[n])
+        match, primitive = u32((m & (MAX_POINTS - 1)) - 1), u32(net.leaf[n])
         q, seen, wanted = scene.points[match], appearance[match], net.appearance[primitive]
         dx, dy, dz = q[0] - x, q[1] - y, q[2] - z
         across = dx * q[3] + dy * q[4] + dz * q[5]
         cosine = (nx * q[3] + ny * q[4] + (zx * p[3] + zy * p[4] + zz * p[5]) * q[5]) / scale
-        unlike = f32(0)
+        appearance_error = f32(0)
         for d in range(APPEARANCE_SIZE):
-            unlike += (seen[d] - wanted[d]) * (seen[d] - wanted[d])
+            appearance_error += (seen[d] - wanted[d]) * (seen[d] - wanted[d])
         gain = (
             scene.rarity[primitive]
             - scene.crowding[match]
-            - math.sqrt(unlike)
-            - across * across * f32(0.5 / ACROSS_SIGMA**2)
-            - (dx * dx + dy * dy + dz * dz) * f32(0.5 / ALONG_SIGMA**2)
-            - (f32(1) - cosine) * f32(1 / NORMAL_SIGMA**2)
-            - f32(MISSING)
+            - math.sqrt(appearance_error)
+            - across * across * f32(0.5 / INFERENCE.across_sigma**2)
+            - (dx * dx + dy * dy + dz * dz) * f32(0.5 / INFERENCE.along_sigma**2)
+            - (f32(1) - cosine) * f32(1 / INFERENCE.normal_sigma**2)
+            - f32(INFERENCE.missing)
         )
         total += max(gain, f32(0))
-        weight = min(gain + across * across * f32(0.4 / ACROSS_SIGMA**2), f32(4))
+        weight = min(gain + across * across * f32(0.4 / INFERENCE.across_sigma**2), f32(4))
         if fitting and weight > 0:
-            weight *= f32(0.25 / ACROSS_SIGMA**2)
+            weight *= f32(0.25 / INFERENCE.across_sigma**2)
             j = work[7]
             j[0], j[1], j[2] = q[3], q[4], rx * q[4] - ry * q[3]
             j[3], j[4] = rx * q[3] + ry * q[4] + rz * q[5], q[5]
@@ -165,16 +156,18 @@ def _observe(
 
 
 @kernel
-def _shift(pose: Floats, spread: float, slack: float, planar: bool, work: Floats) -> float:
-    """Moves a particle to the mode of (its children's messages) x (a Gaussian about itself).
+def _gauss_newton_step(
+    pose: Floats, spread: float, slack: float, planar: bool, work: Floats
+) -> float:
+    """Solves the normal equations in `work`, with a Gaussian prior on the step, and moves `pose`.
 
-    Returns -log of that Gaussian at the new pose.
+    Returns -log of the prior at the new pose. `slack` multiplies the prior's standard deviations.
     """
     count = 4 if planar else 7
     precision, step = work[8], work[7]
     precision[0] = precision[1] = precision[4] = 1 / (slack * spread) ** 2
-    precision[2] = precision[5] = precision[6] = 1 / (slack * _TURN_SIGMA) ** 2
-    precision[3] = 1 / (slack * _SCALE_SIGMA) ** 2 if planar else 1e15
+    precision[2] = precision[5] = precision[6] = 1 / (slack * INFERENCE.rotation_sigma) ** 2
+    precision[3] = 1 / (slack * INFERENCE.scale_sigma) ** 2 if planar else 1e15
     for row in range(count):
         work[row, row] += precision[row]
     for row in range(count):
@@ -193,12 +186,14 @@ def _shift(pose: Floats, spread: float, slack: float, planar: bool, work: Floats
     pose[0], pose[1], pose[2] = pose[0] + step[0], pose[1] + step[1], pose[2] + step[4]
     i, j, k = step[5] / 2, step[6] / 2, step[2] / 2
     w = math.sqrt(max(1 + step[3], 0.5) / (1 + i * i + j * j + k * k))
-    _turn(f32(w), f32(w * i), f32(w * j), f32(w * k), pose, pose)
+    _multiply_quaternions(f32(w), f32(w * i), f32(w * j), f32(w * k), pose, pose)
     return cost
 
 
 @kernel
-def propose(net: Tables, vertex: Ints, pose: Floats, parents: Ints, parent_poses: Floats) -> None:
+def propose(
+    net: NetworkTables, vertex: Ints, pose: Floats, parents: Ints, parent_poses: Floats
+) -> None:
     """Upward messages: each particle becomes one of each of its vertex's parents."""
     count = 0
     for n in range(len(vertex)):
@@ -210,37 +205,45 @@ def propose(net: Tables, vertex: Ints, pose: Floats, parents: Ints, parent_poses
 
 @kernel
 def weigh(
-    net: Tables,
-    scene: Scene,
+    net: NetworkTables,
+    scene: IndexedScene,
     vertex: Ints,
     pose: Floats,
     steps: int,
     weight: Floats,
     work: Floats,
 ) -> None:
-    """Each particle asks downward for its primitives, and takes `steps` towards their answers."""
+    """Weighs each particle by its primitives, and moves it by `steps` Gauss-Newton steps."""
     for n in range(len(vertex)):
         for _ in range(max(steps, 1)):
-            weight[n] = _observe(net, scene, vertex[n], pose[n], steps > 0, work)
+            weight[n] = _log_likelihood(net, scene, vertex[n], pose[n], steps > 0, work)
             if steps:
-                _shift(pose[n], net.spread[vertex[n]], 2.5, scene.planar, work)
+                _gauss_newton_step(
+                    pose[n], net.spread[vertex[n]], INFERENCE.search_slack, scene.planar, work
+                )
 
 
 @kernel
-def ask(
-    net: Tables, scene: Scene, vertex: Ints, pose: Floats, frames: Floats, out: Floats, work: Floats
+def evaluate_parts(
+    net: NetworkTables,
+    scene: IndexedScene,
+    vertex: Ints,
+    pose: Floats,
+    view_poses: Floats,
+    out: Floats,
+    work: Floats,
 ) -> None:
-    """`out` (frames, parts) gets each part's evidence, where each frame puts it."""
+    """Fills `out` (views, parts) with each part's evidence under each of the `view_poses`."""
     for part in range(len(vertex)):
-        for n in range(len(frames)):
-            _compose(frames[n], pose[part], work[8])
-            out[n, part] = _observe(net, scene, vertex[part], work[8], n < 0, work)
+        for n in range(len(view_poses)):
+            _compose(view_poses[n], pose[part], work[8])
+            out[n, part] = _log_likelihood(net, scene, vertex[part], work[8], n < 0, work)
 
 
 @kernel
-def settle(
-    net: Tables,
-    scene: Scene,
+def sweep_tree(
+    net: NetworkTables,
+    scene: IndexedScene,
     top: int,
     pose: Floats,
     tree: Ints,
@@ -248,11 +251,11 @@ def settle(
     belief: Floats,
     work: Floats,
 ) -> int:
-    """One sweep down from a top particle and up again. Returns the size of the tree.
+    """Sweeps down from a top particle and up again. Returns the number of vertices visited.
 
-    Down, each part starts where its parent expects it and moves to its own mode; one that gains
-    nothing by that stays. Up, a part sends max(HIDDEN, its evidence + log psi). `tree` gets each
-    part's vertex and its parent's row; `belief` gets its evidence and -log psi.
+    On the way down, each part starts where its parent predicts it. If there is evidence for it, it
+    moves to its own mode. On the way up, it sends max(hidden, its evidence + log psi). `tree`
+    receives each part's vertex and its parent's row, and `belief` its evidence and -log psi.
     """
     tree[0, 0], tree[0, 1], belief[0, 0], belief[0, 1] = top, 0, 0, 0
     for d in range(7):
@@ -260,34 +263,36 @@ def settle(
     row, size = 0, 1
     while row < size:
         vertex = tree[row, 0]
-        if net.layer[vertex] <= PART_LAYER:
-            belief[row, 0] = _observe(net, scene, vertex, tree_pose[row], row < 0, work)
+        if net.layer[vertex] <= INFERENCE.part_layer:
+            belief[row, 0] = _log_likelihood(net, scene, vertex, tree_pose[row], row < 0, work)
         else:
             for link in range(net.child_start[vertex], net.child_start[vertex + 1]):
                 child, place = net.child[link], tree_pose[size]
                 tree[size, 0], tree[size, 1], belief[size, 0], belief[size, 1] = child, row, 0, 0
                 _compose(tree_pose[row], net.child_pose[link], place)
-                if _observe(net, scene, child, place, row >= 0, work) > 0:
-                    belief[size, 1] = _shift(place, net.spread[vertex], 1.0, scene.planar, work)
+                if _log_likelihood(net, scene, child, place, row >= 0, work) > 0:
+                    belief[size, 1] = _gauss_newton_step(
+                        place, net.spread[vertex], 1.0, scene.planar, work
+                    )
                 size += 1
         row += 1
     for row in range(size - 1, 0, -1):
-        belief[tree[row, 1], 0] += max(belief[row, 0] - belief[row, 1], HIDDEN)
+        belief[tree[row, 1], 0] += max(belief[row, 0] - belief[row, 1], INFERENCE.hidden)
     return size
 
 
 @kernel
-def thin(
+def prune(
     vertex: Ints,
     pose: Floats,
     order: Ints,
     step: float,
     quota: int,
-    marks: Ints,
-    crowds: Ints,
+    seen_modes: Ints,
+    region_counts: Ints,
     kept: Ints,
 ) -> int:
-    """Fills `kept` with the first of `order`, one to a mode and at most `quota` to a region."""
+    """Fills `kept` in the given `order`, with one particle per mode and `quota` per region."""
     count = 0
     for n in order:
         p = pose[n]
@@ -295,13 +300,13 @@ def thin(
         sign = 6.0 if p[3] >= 0 else -6.0
         for d in range(3):
             mode = mode * 1000003 + math.floor(p[d] / step)
-            region = region * 73 + math.floor(p[d] / 80)
+            region = region * 73 + math.floor(p[d] / INFERENCE.region_side)
         for d in range(3, 7):
             mode = mode * 1000003 + math.floor(p[d] * sign + 0.5)
-        slot, region = (mode ^ (mode >> 29)) % len(marks), region & (len(crowds) - 1)
-        if marks[slot] != mode and crowds[region] < quota:
-            marks[slot] = mode
-            crowds[region] += 1
+        slot, region = (mode ^ (mode >> 29)) % len(seen_modes), region & (len(region_counts) - 1)
+        if seen_modes[slot] != mode and region_counts[region] < quota:
+            seen_modes[slot] = mode
+            region_counts[region] += 1
             kept[count] = n
             count += 1
             if count == len(kept):

@@ -1,8 +1,9 @@
-"""Grows the network from what co-occurs. It sees no label, and serves pictures and shapes alike.
+"""Learns the network from features that occur together. It uses no labels.
 
-Each layer pairs off the neighbouring features of every exposure, preferring constellations that
-recur. A constellation becomes one vertex, however many exposures show it, and its occurrences
-give the potentials. What the network already holds is reused and never changed.
+For each layer, neighbouring features of every view are paired, and pairs that recur are preferred.
+A constellation is two vertices and their binned relative pose. Each distinct constellation becomes
+one vertex, and its occurrences give the mean and the spread of its potentials. Existing vertices
+are reused and never changed.
 """
 
 from collections.abc import Sequence
@@ -13,26 +14,13 @@ import scipy
 
 from fusenode.core.arrays import Floats, Ints
 from fusenode.objects.hierarchy import poses
-from fusenode.objects.hierarchy.network import Network
-
-_SAME_APPEARANCE = 1.6  # the radius of a primitive, in appearance
-_SAME_PLACE = 3.0  # the size of a bin of the co-occurrence histogram, in network units
-_NEIGHBOURS = 4
-_RECURRENCE_BONUS = 0.6
-_LEAST_SPREAD, _SPREAD_PER_DISTANCE = 0.8, 0.04
-
-
-class Exposure(NamedTuple):
-    """One view's local observations. With its parts' primitives, they number a power of two."""
-
-    points: Floats  # (n, 6): positions and normals
-    appearance: Floats  # (n, APPEARANCE_SIZE)
-    # Known vertices, and their poses.
-    parts: tuple[Ints, Floats] = np.zeros(0, int), np.zeros((0, 7))
+from fusenode.objects.hierarchy.network import MarkovNetwork
+from fusenode.objects.hierarchy.observations import PointSet
+from fusenode.objects.hierarchy.parameters import LEARNING
 
 
 class _Occurrences(NamedTuple):
-    exposure: Ints
+    view: Ints
     vertex: Ints
     pose: Floats
 
@@ -40,57 +28,65 @@ class _Occurrences(NamedTuple):
         return _Occurrences._make(column[rows] for column in self)
 
 
-def learn(network: Network, exposures: Sequence[Exposure]) -> tuple[Network, Ints, Floats]:
-    """The grown network; and for each exposure its top vertex, and that vertex's pose in it."""
-    network, primitives = _learn_primitives(network, np.vstack([e.appearance for e in exposures]))
+def learn(
+    network: MarkovNetwork, point_sets: Sequence[PointSet]
+) -> tuple[MarkovNetwork, Ints, Floats]:
+    """Returns the extended network, each view's top vertex, and that vertex's pose in the view."""
+    network, primitives = _learn_primitives(network, np.vstack([e.appearance for e in point_sets]))
     seen = _Occurrences(
-        np.repeat(np.arange(len(exposures)), [len(e.points) for e in exposures]),
+        np.repeat(np.arange(len(point_sets)), [len(e.points) for e in point_sets]),
         primitives,
-        poses.facing(np.vstack([e.points for e in exposures])),
+        poses.facing(np.vstack([e.points for e in point_sets])),
     )
-    tops, top_poses = np.zeros(len(exposures), np.int32), np.zeros((len(exposures), 7), np.float32)
+    tops, top_poses = (
+        np.zeros(len(point_sets), np.int32),
+        np.zeros((len(point_sets), 7), np.float32),
+    )
     parts = _Occurrences(
-        np.repeat(np.arange(len(exposures)), [len(e.parts[0]) for e in exposures]),
-        *map(np.concatenate, zip(*(e.parts for e in exposures), strict=True)),
+        np.repeat(np.arange(len(point_sets)), [len(e.parts[0]) for e in point_sets]),
+        *map(np.concatenate, zip(*(e.parts for e in point_sets), strict=True)),
     )
     layer = 0
     while True:
         joining = parts.take(network.layer[parts.vertex] == layer)
         seen = _Occurrences._make(map(np.concatenate, zip(seen, joining, strict=True)))
-        whole = np.bincount(seen.exposure)[seen.exposure] == 1
-        tops[seen.exposure[whole]] = seen.vertex[whole]
-        top_poses[seen.exposure[whole]] = seen.pose[whole]
-        if whole.all():
+        is_top = np.bincount(seen.view)[seen.view] == 1
+        tops[seen.view[is_top]] = seen.vertex[is_top]
+        top_poses[seen.view[is_top]] = seen.pose[is_top]
+        if is_top.all():
             return network, tops, top_poses
         layer += 1
-        network, seen = _learn_compounds(network, seen.take(~whole), layer)
+        network, seen = _learn_compounds(network, seen.take(~is_top), layer)
 
 
-def _learn_primitives(network: Network, appearance: Floats) -> tuple[Network, Ints]:
-    """An observation that no primitive accounts for founds one, with those that look like it."""
+def _learn_primitives(network: MarkovNetwork, appearance: Floats) -> tuple[MarkovNetwork, Ints]:
+    """Assigns each observation to the nearest primitive, and clusters the rest into new ones."""
     vertex = np.full(len(appearance), -1)
     if len(network):
         known = scipy.spatial.KDTree(network.appearance[network.primitives])
-        distance, nearest = known.query(appearance, distance_upper_bound=_SAME_APPEARANCE)
+        distance, nearest = known.query(appearance, distance_upper_bound=LEARNING.primitive_radius)
         vertex[np.isfinite(distance)] = network.primitives[nearest[np.isfinite(distance)]]
     means: list[Floats] = []
     left = np.flatnonzero(vertex < 0)
     while len(left):
-        alike = np.square(appearance[left] - appearance[left[0]]).sum(1) < _SAME_APPEARANCE**2
-        vertex[left[alike]] = len(network) + len(means)
-        means.append(appearance[left[alike]].mean(0))
-        left = left[~alike]
+        similar = (
+            np.square(appearance[left] - appearance[left[0]]).sum(1) < LEARNING.primitive_radius**2
+        )
+        vertex[left[similar]] = len(network) + len(means)
+        means.append(appearance[left[similar]].mean(0))
+        left = left[~similar]
     rows = np.reshape(means, (len(means), appearance.shape[1]))
     return network.extended(len(rows), appearance=rows), vertex
 
 
 def _learn_compounds(
-    network: Network, seen: _Occurrences, layer: int
-) -> tuple[Network, _Occurrences]:
-    pairs = _pair_off(network, seen, layer)
+    network: MarkovNetwork, seen: _Occurrences, layer: int
+) -> tuple[MarkovNetwork, _Occurrences]:
+    """Pairs the occurrences of one layer, and returns those of the resulting compounds."""
+    pairs = _pair_neighbours(network, seen, layer)
     first, second = seen.pose[pairs[:, 0]], seen.pose[pairs[:, 1]]
-    between = np.hstack([(first[:, :3] + second[:, :3]) / 2, first[:, 3:]])
-    relative = poses.compose(poses.invert(between)[:, None], seen.pose[pairs])
+    parent_pose = np.hstack([(first[:, :3] + second[:, :3]) / 2, first[:, 3:]])
+    relative = poses.compose(poses.invert(parent_pose)[:, None], seen.pose[pairs])
     relative[relative[..., 3] < 0, 3:] *= -1  # q and -q are one rotation
 
     keys = _constellations(seen, pairs, layer)
@@ -104,7 +100,9 @@ def _learn_compounds(
     np.add.at(mean, member, relative[new] / counts[member, None, None])
     mean[..., 3:] /= np.linalg.norm(mean[..., 3:], axis=-1, keepdims=True)
     scatter = np.square(relative[new] - mean[member])[:, 0, :3].sum(1)
-    prior = _LEAST_SPREAD + _SPREAD_PER_DISTANCE * np.linalg.norm(mean[:, 0, :3], axis=1)
+    prior = LEARNING.min_spread + LEARNING.spread_per_distance * np.linalg.norm(
+        mean[:, 0, :3], axis=1
+    )
     network = network.extended(
         len(ids),
         layer=layer,
@@ -113,42 +111,45 @@ def _learn_compounds(
         link=np.c_[ids.repeat(2), keys[new][example, :2].ravel()],
         link_pose=mean.reshape(-1, 7),
     )
-    return network, _Occurrences(seen.exposure[pairs[:, 0]], vertex, between)
+    return network, _Occurrences(seen.view[pairs[:, 0]], vertex, parent_pose)
 
 
-def _pair_off(network: Network, seen: _Occurrences, layer: int) -> Ints:
-    """(n / 2, 2) occurrences: the closest and most often recurring pairs are taken first."""
+def _pair_neighbours(network: MarkovNetwork, seen: _Occurrences, layer: int) -> Ints:
+    """Pairs all occurrences greedily, close and recurring pairs first. Returns (n / 2, 2) rows."""
     free = np.ones(len(seen.vertex), bool)
-    apart = np.c_[seen.pose[:, :3], seen.exposure * 1e6]  # no pair spans two exposures
+    positions = np.c_[seen.pose[:, :3], seen.view * 1e6]  # no pair spans two views
     known = network.key[network.layer == layer]
     taken, discounts = [], []
     while len(left := np.flatnonzero(free)):
-        near = scipy.spatial.KDTree(apart[left]).query(
-            apart[left], min(_NEIGHBOURS + 1, len(left))
+        near = scipy.spatial.KDTree(positions[left]).query(
+            positions[left], min(LEARNING.neighbours + 1, len(left))
         )[1]
         pairs = np.c_[left.repeat(near.shape[1]), left[near].ravel()]
-        pairs = pairs[(pairs[:, 0] != pairs[:, 1]) & (np.ptp(seen.exposure[pairs], axis=1) == 0)]
+        pairs = pairs[(pairs[:, 0] != pairs[:, 1]) & (np.ptp(seen.view[pairs], axis=1) == 0)]
         pairs = _in_vertex_order(seen, np.unique(np.sort(pairs, axis=1), axis=0))
         keys = np.vstack([_constellations(seen, pairs, layer), known])
-        _, kind, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
-        recurrence = np.log(counts[kind.ravel()[: len(pairs)]])
-        distance = np.linalg.norm(apart[pairs[:, 0]] - apart[pairs[:, 1]], axis=1)
-        discount = 1 / (1 + _RECURRENCE_BONUS * recurrence)
-        order = np.argsort((distance + _SAME_PLACE) * discount, kind="stable")
+        _, group, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
+        recurrence = np.log(counts[group.ravel()[: len(pairs)]])
+        distance = np.linalg.norm(positions[pairs[:, 0]] - positions[pairs[:, 1]], axis=1)
+        discount = 1 / (1 + LEARNING.recurrence_bonus * recurrence)
+        order = np.argsort((distance + LEARNING.position_bin) * discount, kind="stable")
         for (a, b), share in zip(pairs[order].tolist(), discount[order].tolist(), strict=True):
             if free[a] and free[b]:
                 free[a] = free[b] = False
                 taken.append((a, b))
                 discounts.append(share)
     pairs, discount = np.array(taken), np.array(discounts)
-    for exposure in np.unique(seen.exposure):
-        own = seen.exposure[pairs[:, 0]] == exposure
-        pairs[own] = _untangled(pairs[own], discount[own], seen.pose[:, :3])
+    for view in np.unique(seen.view):
+        own = seen.view[pairs[:, 0]] == view
+        pairs[own] = _swap_partners(pairs[own], discount[own], seen.pose[:, :3])
     return _in_vertex_order(seen, pairs)
 
 
-def _untangled(pairs: Ints, discount: Floats, places: Floats) -> Ints:
-    """Greed leaves stragglers far apart. Pairs swap partners while that makes them more compact."""
+def _swap_partners(pairs: Ints, discount: Floats, places: Floats) -> Ints:
+    """Swaps partners between pairs while that makes them more compact.
+
+    This is needed because the last pairs of a greedy pairing are often far apart.
+    """
     places, local = places[pairs.ravel()], np.arange(pairs.size).reshape(-1, 2)
     gaps = np.square(places[:, None] - places).sum(2)
     while True:
@@ -168,9 +169,11 @@ def _in_vertex_order(seen: _Occurrences, pairs: Ints) -> Ints:
 
 
 def _constellations(seen: _Occurrences, pairs: Ints, layer: int) -> Ints:
-    """Each pair's bin: its two vertices, and the second's rounded pose in the first's frame."""
+    """Returns each pair's key: its vertices, and the second's binned pose seen from the first."""
     relative = poses.compose(poses.invert(seen.pose[pairs[:, 0]]), seen.pose[pairs[:, 1]])
     relative[relative[:, 3] < 0, 3:] *= -1
-    same_turn = 0.3 / 2**layer  # a larger part's rim moves further when it turns
-    bins = np.rint(relative / np.repeat([_SAME_PLACE, same_turn], [3, 4]))
+    rotation_bin = (
+        LEARNING.rotation_bin / 2**layer
+    )  # a rotation moves the edge of a larger part further
+    bins = np.rint(relative / np.repeat([LEARNING.position_bin, rotation_bin], [3, 4]))
     return np.asarray(np.c_[seen.vertex[pairs], bins], np.int32)

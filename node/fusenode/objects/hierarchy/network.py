@@ -1,4 +1,4 @@
-"""The Markov network: primitives in layer 0, and above them compounds of the features below."""
+"""The Markov network. Layer 0 holds primitives, and each higher layer holds pairs from below."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -11,11 +11,14 @@ from fusenode.objects.hierarchy import poses
 
 APPEARANCE_SIZE = 16
 KEY_SIZE = 9
-_HIGHEST_LAYER = 10
+_MAX_LAYER = 10
 
 
-class Tables(NamedTuple):
-    """The network as the kernels read it. Each `*_start` bounds a vertex's rows of a table."""
+class NetworkTables(NamedTuple):
+    """The network, arranged for the kernels.
+
+    The rows of a table that belong to vertex v are `table_start[v] : table_start[v + 1]`.
+    """
 
     layer: Ints
     appearance: Floats
@@ -28,11 +31,11 @@ class Tables(NamedTuple):
     parent_pose: Floats  # in its child's frame
     leaf_start: Ints
     leaf: Ints  # the primitives beneath a vertex
-    leaf_point: Floats  # (n, 6): where the chain of potentials puts each, and its normal
+    leaf_point: Floats  # (n, 6): each one's mean position and normal in the vertex's frame
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class MarkovNetwork:
     """A vertex is a random variable: the pose of one feature. Children precede their parents.
 
     The potential psi(child, parent) is a Gaussian on the child's pose in its parent's frame,
@@ -40,14 +43,14 @@ class Network:
     """
 
     layer: Ints  # (vertices,)
-    appearance: Floats  # (vertices, APPEARANCE_SIZE); zero but for primitives
-    spread: Floats  # (vertices,): the deviation of its children's positions
-    key: Ints  # (vertices, KEY_SIZE): the constellation that a compound stands for
+    appearance: Floats  # (vertices, APPEARANCE_SIZE); zero for compounds
+    spread: Floats  # (vertices,): the standard deviation of its children's positions
+    key: Ints  # (vertices, KEY_SIZE): a compound's children and their binned relative pose
     link: Ints  # (links, 2): parent and child, in the order of the parents
     link_pose: Floats  # (links, 7): the potential's mean
 
     @classmethod
-    def empty(cls) -> "Network":
+    def empty(cls) -> "MarkovNetwork":
         return cls(
             np.zeros(0, np.int32),
             np.zeros((0, APPEARANCE_SIZE), np.float32),
@@ -60,37 +63,37 @@ class Network:
     def __len__(self) -> int:
         return len(self.layer)
 
-    def extended(self, count: int, **rows: Floats | Ints | int) -> "Network":
-        """With `count` more vertices. What `rows` leaves out is zero."""
+    def extended(self, count: int, **rows: Floats | Ints | int) -> "MarkovNetwork":
+        """Returns a network with `count` more vertices. Columns not given in `rows` are zero."""
         columns = {}
         for name, old in self.arrays().items():
             length = len(np.asarray(rows.get(name, ()))) if name.startswith("link") else count
             new = np.broadcast_to(rows.get(name, 0), (length, *old.shape[1:]))
             columns[name] = np.concatenate([old, new.astype(old.dtype)])
-        return Network(**columns)
+        return MarkovNetwork(**columns)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def check(self, tops: Ints) -> None:
-        """The kernels trust these arrays. Raises ValueError or IndexError if they should not."""
+        """Raises ValueError or IndexError if the arrays would make a kernel read out of bounds."""
         parent, child = self.link.T
-        sound = (
+        valid = (
             all(
                 (own.dtype, own.shape[1:]) == (blank.dtype, blank.shape[1:])
                 and len(own) == len(self.link if name.startswith("link") else self)
                 and np.isfinite(own).all()
                 for (name, own), blank in zip(
-                    self.arrays().items(), Network.empty().arrays().values(), strict=True
+                    self.arrays().items(), MarkovNetwork.empty().arrays().values(), strict=True
                 )
             )
             and np.array_equal(parent, np.flatnonzero(self.layer).repeat(2))
             and (self.layer[parent] == self.layer[child] + 1).all()
             and min(child.min(), tops.min(), self.layer.min()) >= 0
-            and self.layer[tops].max() == self.layer.max() <= _HIGHEST_LAYER
+            and self.layer[tops].max() == self.layer.max() <= _MAX_LAYER
         )
-        if not sound:
-            raise ValueError("not a network")
+        if not valid:
+            raise ValueError("the network's arrays do not fit together")
 
     @property
     def depth(self) -> int:
@@ -101,8 +104,8 @@ class Network:
     def primitives(self) -> Ints:
         return np.flatnonzero(self.layer == 0).astype(np.int32)
 
-    def beneath(self, tops: Ints) -> np.ndarray:
-        """Which vertices are `tops` or their descendants."""
+    def descendants(self, tops: Ints) -> np.ndarray:
+        """Returns a mask of the vertices `tops` and all their descendants."""
         reached = np.zeros(len(self), bool)
         reached[tops] = True
         for _ in range(self.depth):
@@ -115,12 +118,12 @@ class Network:
         return self.tables.leaf[rows], self.tables.leaf_point[rows]
 
     @cached_property
-    def tables(self) -> Tables:
+    def tables(self) -> NetworkTables:
         parent, child = np.ascontiguousarray(self.link.T)
         child_start, upward = self._starts(parent), np.argsort(child, kind="stable")
         owner, leaf, pose = self._leaves(child_start)
         normal = poses.rotate(pose, np.array([1, 0, 0], np.float32))
-        return Tables(
+        return NetworkTables(
             self.layer,
             self.appearance,
             self.spread,

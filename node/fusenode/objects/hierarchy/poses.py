@@ -27,7 +27,7 @@ def planar(x: ArrayLike, y: ArrayLike, angle: ArrayLike = 0, scale: ArrayLike = 
 
 
 def facing(points: Floats) -> Floats:
-    """Poses at oriented points (..., 6), whose x axes are the normals, by the shortest turn."""
+    """Returns poses at oriented points (..., 6), with the x axis along each normal."""
     x, y, z = np.moveaxis(points[..., 3:], -1, 0)
     turn = np.stack([1 + x, np.zeros_like(x), -z, y], -1)
     turn[x < -0.999999] = 0, 0, 0, 1
@@ -35,7 +35,7 @@ def facing(points: Floats) -> Floats:
 
 
 def compose(outer: Floats, inner: Floats) -> Floats:
-    """First `inner`, then `outer`."""
+    """Returns the pose that applies `inner` first and then `outer`."""
     turn = _pairwise(outer, inner) @ _PRODUCT.reshape(16, 4)
     return np.concatenate([apply(outer, inner[..., :3]), turn], -1)
 
@@ -51,7 +51,7 @@ def apply(pose: Floats, points: Floats) -> Floats:
 
 
 def rotate(pose: Floats, vectors: Floats) -> Floats:
-    """q v q*, which scales too."""
+    """Returns q v q*, which both rotates and scales the vectors."""
     matrix = (_pairwise(pose, pose) @ _SANDWICH).reshape(*pose.shape[:-1], 3, 3)
     return np.asarray(np.einsum("...ij,...j->...i", matrix, vectors))
 
@@ -66,7 +66,7 @@ def scale_of(pose: Floats) -> Floats:
 
 
 def angle_of(pose: Floats) -> Floats:
-    """Of a planar pose, between -pi and pi."""
+    """Returns a planar pose's angle in radians, between -pi and pi."""
     w, k = pose[..., 3], pose[..., 6]
     return np.asarray(np.arctan2(2 * w * k, w * w - k * k))
 

@@ -1,40 +1,28 @@
-"""Belief propagation with particles, in its max-product form, for pictures and shapes alike.
+"""Max-product belief propagation with particles, for pictures and shapes.
 
-A vertex's belief is a set of weighted poses. Going up, every particle proposes its parents. A
-proposal sends its expectation down to the child that did not propose it, so that a part too weak
-to be noticed alone is found in context; its weight is the product of both children's messages.
-Each layer keeps many rival modes, and the ones above decide between them.
+A vertex's belief is a set of weighted poses. On the way up, every particle proposes a pose for each
+of its parents. The proposal predicts where its other child must be and looks for it there, so a
+part that is too weak to be found alone is found in context. The proposal's weight is the product of
+both children's messages. Each layer keeps many competing modes for the layers above.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from fusenode.core.arrays import Floats, Ints
 from fusenode.objects.hierarchy import kernels, poses
-from fusenode.objects.hierarchy.kernels import Scene
-from fusenode.objects.hierarchy.network import Network
+from fusenode.objects.hierarchy.kernels import IndexedScene
+from fusenode.objects.hierarchy.network import MarkovNetwork
 from fusenode.objects.hierarchy.observations import best_matches
+from fusenode.objects.hierarchy.parameters import INFERENCE, Budget
 
-_SPINS = 12  # a surface point leaves the turn about its normal open
-_LARGEST_TREE = 1024
-
-
-@dataclass(frozen=True)
-class Budget:
-    """All counts, so that a result never depends on the machine's speed."""
-
-    observations: int = 4000  # that may start a particle
-    per_primitive: int = 4
-    particles: int = 5000  # kept in layer 1
-    narrowing: float = 0.48  # the share of that which each further layer keeps
-    iterations: int = 1
-    steps: int = 1  # that a particle of the upper layers takes towards its mode
-    regions: int = 5  # no region of the scene gets more than one in so many particles
+_MAX_TREE_SIZE = 1024
 
 
 class Particles(NamedTuple):
+    """Weighted poses of vertices, one for each row."""
+
     vertex: Ints
     pose: Floats
     weight: Floats
@@ -60,41 +48,41 @@ class Particles(NamedTuple):
 
 
 class Propagation:
-    """The network, instantiated on one scene."""
+    """Passes the messages of one network on one scene."""
 
-    def __init__(self, network: Network, scene: Scene) -> None:
+    def __init__(self, network: MarkovNetwork, scene: IndexedScene) -> None:
         self.network, self.scene, self._net = network, scene, network.tables
         self._work = np.zeros((9, 8), np.float32)
-        self._tree = np.zeros((_LARGEST_TREE, 2), np.int32)
-        self._tree_pose = np.zeros((_LARGEST_TREE, 7), np.float32)
-        self._belief = np.zeros((_LARGEST_TREE, 2), np.float32)
+        self._tree = np.zeros((_MAX_TREE_SIZE, 2), np.int32)
+        self._tree_pose = np.zeros((_MAX_TREE_SIZE, 7), np.float32)
+        self._track_score = np.zeros((_MAX_TREE_SIZE, 2), np.float32)
 
-    def grown(
+    def infer(
         self, tops: Ints, budget: Budget, among: Ints, allowed: np.ndarray | None = None
     ) -> Particles:
-        """The particles of `tops`, from the observations `among`, through `allowed` vertices."""
+        """Returns particles of `tops`, using the observations `among` and `allowed` vertices."""
         wanted = self.network.primitives
         wanted = wanted if allowed is None else wanted[allowed[wanted]]
         return self.upward(self.primitives(budget, among, wanted), tops, budget, allowed)
 
     def primitives(self, budget: Budget, among: Ints, wanted: Ints) -> Particles:
-        """The particles of the `wanted` primitives, from the observations `among`."""
+        """Starts particles of the `wanted` primitives at the most similar observations `among`."""
         scene = self.scene
         if not len(among):
             return Particles.none()
         total = len(among) * len(scene.scales)
         drawn = np.random.default_rng(0).permutation(total)[: budget.observations]
         level, point = drawn // len(among), among[drawn % len(among)]
-        offered = scene.appearance[level, point]
-        best = best_matches(self.network.appearance[wanted], offered, budget.per_primitive)
+        candidates = scene.appearance[level, point]
+        best = best_matches(self.network.appearance[wanted], candidates, budget.per_primitive)
         pose = poses.facing(scene.points[point])
         pose[:, 3:] *= np.sqrt(scene.scales[level, None])
         if not scene.planar:
-            spins = np.zeros((_SPINS, 7), np.float32)
-            half = np.arange(_SPINS) * np.pi / _SPINS
+            spins = np.zeros((INFERENCE.surface_rotations, 7), np.float32)
+            half = np.arange(INFERENCE.surface_rotations) * np.pi / INFERENCE.surface_rotations
             spins[:, 3], spins[:, 4] = np.cos(half), np.sin(half)
             pose = poses.compose(pose[:, None], spins)
-        # Row by row, so that one particle finds in the cache what the last one read.
+        # Sorting by image row lets consecutive particles read the same CPU cache lines.
         rows = scene.points[point[best.ravel()], 1].astype(np.int16)
         order = np.argsort(rows, kind="stable")
         pose = pose.take(best.take(order), 0).reshape(len(order), -1, 7)
@@ -103,7 +91,7 @@ class Propagation:
     def upward(
         self, particles: Particles, tops: Ints, budget: Budget, allowed: np.ndarray | None = None
     ) -> Particles:
-        """From the primitives' particles to those of `tops`, through `allowed` vertices."""
+        """Propagates the primitives' particles up to `tops`, through the `allowed` vertices."""
         is_top = np.zeros(len(self.network), bool)
         is_top[tops] = True
         found = Particles.none()
@@ -113,20 +101,20 @@ class Propagation:
                 particles = particles.take(allowed[particles.vertex])
             self.weigh(particles, steps=0 if layer < 3 else 1 if layer < 5 else budget.steps)
             count = max(round(budget.particles * budget.narrowing ** (layer - 1)), 24)
-            particles = self.thinned(particles, count, step=3.0 + layer, regions=budget.regions)
+            particles = self.pruned(particles, count, step=3.0 + layer, regions=budget.regions)
             found = found.joined(particles.take(is_top[particles.vertex]))
         return found
 
     def converge(self, tops: Particles, count: int, iterations: int) -> Particles:
-        """Resamples the top particles and sweeps down and up, until none gains. Best first."""
+        """Resamples and refines the top particles until none improves. Returns the best first."""
         self.weigh(tops, steps=2)
-        tops = self.thinned(tops, count, step=6.0, regions=3 if self.scene.planar else 12)
+        tops = self.pruned(tops, count, step=6.0, regions=3 if self.scene.planar else 12)
         self.weigh(tops, steps=2)
         self.sweep(tops)
         random = np.random.default_rng(0)
         for _ in range(iterations):
             best = np.argsort(-tops.weight, kind="stable")[: count // 3 + 1]
-            trial = Particles.at(tops.vertex[best], self.diffused(tops.pose[best], random))
+            trial = Particles.at(tops.vertex[best], self.perturbed(tops.pose[best], random))
             self.weigh(trial, steps=3)
             self.sweep(trial)
             better = trial.weight > tops.weight[best]
@@ -137,16 +125,17 @@ class Propagation:
         return tops.take(np.argsort(-tops.weight, kind="stable"))
 
     def parts(self, vertex: int, pose: Floats) -> Particles:
-        """The beliefs of the parts beneath one top particle, hidden ones included."""
-        size = self._settle(vertex, pose)
-        tree = Particles(self._tree[:size, 0], self._tree_pose[:size], self._belief[:size, 0])
-        return tree.take(self.network.layer[tree.vertex] <= kernels.PART_LAYER)
+        """Returns the pose and evidence of each part of a top particle, including hidden parts."""
+        size = self._sweep_tree(vertex, pose)
+        tree = Particles(self._tree[:size, 0], self._tree_pose[:size], self._track_score[:size, 0])
+        return tree.take(self.network.layer[tree.vertex] <= INFERENCE.part_layer)
 
-    def ceiling(self, vertex: int) -> float:
-        """The weight of a flawless, unhidden occurrence."""
+    def max_weight(self, vertex: int) -> float:
+        """Returns the weight of a perfect, fully visible occurrence of the vertex."""
         return float(self.scene.rarity[self.network.leaves_of(vertex)[0]].sum())
 
     def proposals(self, particles: Particles) -> Particles:
+        """Returns one unweighted particle for each parent of each particle."""
         count = int(np.diff(self._net.parent_start)[particles.vertex].sum())
         parents = Particles(
             np.empty(count, np.int32), np.empty((count, 7), np.float32), np.zeros(count, np.float32)
@@ -155,27 +144,34 @@ class Propagation:
         return parents
 
     def weigh(self, particles: Particles, steps: int) -> None:
+        """Updates the weights in place, and moves each pose by `steps` Gauss-Newton steps."""
         vertex, pose, weight = particles
         kernels.weigh(self._net, self.scene, vertex, pose, steps, weight, self._work)
 
-    def asked(self, parts: Particles, frames: Floats) -> Floats:
-        """(frames, parts): the evidence for the `parts`, whose poses are within each frame."""
-        evidence = np.empty((len(frames), len(parts.vertex)), np.float32)
-        frames = np.ascontiguousarray(frames, np.float32)
-        kernels.ask(self._net, self.scene, parts.vertex, parts.pose, frames, evidence, self._work)
+    def part_evidence(self, parts: Particles, view_poses: Floats) -> Floats:
+        """Returns the evidence (views, parts) for `parts`, whose poses are relative to a view."""
+        evidence = np.empty((len(view_poses), len(parts.vertex)), np.float32)
+        view_poses = np.ascontiguousarray(view_poses, np.float32)
+        kernels.evaluate_parts(
+            self._net, self.scene, parts.vertex, parts.pose, view_poses, evidence, self._work
+        )
         return evidence
 
-    def thinned(self, particles: Particles, count: int, step: float, regions: int) -> Particles:
-        """The best modes. No region takes them all, so a bold object cannot hide a faint one."""
+    def pruned(self, particles: Particles, count: int, step: float, regions: int) -> Particles:
+        """Keeps the best particle of up to `count` modes, which are `step` network units wide.
+
+        Each region has a quota, so that a strong object cannot take all particles from a weak one.
+        """
         order = np.argsort(-particles.weight)
-        kept, marks = np.empty(count, np.int64), np.full(4 * count + 1, -1, np.int64)
-        crowds, quota = np.zeros(4096, np.int32), count // regions + 1
-        size = kernels.thin(
-            particles.vertex, particles.pose, order, step, quota, marks, crowds, kept
+        kept, seen_modes = np.empty(count, np.int64), np.full(4 * count + 1, -1, np.int64)
+        region_counts, quota = np.zeros(4096, np.int32), count // regions + 1
+        size = kernels.prune(
+            particles.vertex, particles.pose, order, step, quota, seen_modes, region_counts, kept
         )
         return particles.take(np.sort(kept[:size]))
 
-    def diffused(self, pose: Floats, random: np.random.Generator) -> Floats:
+    def perturbed(self, pose: Floats, random: np.random.Generator) -> Floats:
+        """Returns the poses with a little Gaussian noise added."""
         noise = random.normal(size=pose.shape) * [3, 3, 3, 0.03, 0.04, 0.04, 0.04] + poses.IDENTITY
         if self.scene.planar:
             noise[:, [2, 4, 5]] = 0
@@ -184,10 +180,11 @@ class Propagation:
         return poses.compose(pose, noise)
 
     def sweep(self, tops: Particles) -> None:
+        """Updates the top weights in place, letting each part shift or be hidden."""
         for n, (vertex, pose) in enumerate(zip(tops.vertex.tolist(), tops.pose, strict=True)):
-            self._settle(vertex, pose)
-            tops.weight[n] = self._belief[0, 0]
+            self._sweep_tree(vertex, pose)
+            tops.weight[n] = self._track_score[0, 0]
 
-    def _settle(self, vertex: int, pose: Floats) -> int:
-        buffers = self._tree, self._tree_pose, self._belief, self._work
-        return kernels.settle(self._net, self.scene, vertex, pose, *buffers)
+    def _sweep_tree(self, vertex: int, pose: Floats) -> int:
+        buffers = self._tree, self._tree_pose, self._track_score, self._work
+        return kernels.sweep_tree(self._net, self.scene, vertex, pose, *buffers)

@@ -1,1 +1,1 @@
-"""Templates of parts, which find a category such as cars."""
+"""Category templates: weighted sets of parts, which find a category such as cars."""

@@ -1,21 +1,18 @@
-"""Tables, floors and walls, which explain away the flat side of any shape that is laid on them."""
+"""Removes tables, floors and walls, which would match the flat side of any shape."""
 
 import numpy as np
 import scipy
 
 from fusenode.core.arrays import Floats
 from fusenode.objects.hierarchy.observations import SPACING, Observations
-
-_NEIGHBOURS = 12
-_SMOOTH = 0.98  # the length of a neighbourhood's mean normal: they scatter by 11 degrees
-_TOO_WIDE = 1.5  # times the widest shape
+from fusenode.objects.shapes.parameters import SHAPES
 
 
 def without_backdrop(seen: Observations, widest: float) -> Observations:
     """Drops each smooth surface that is too wide to belong to a shape `widest` units across."""
-    if len(seen.points) <= _NEIGHBOURS:
+    if len(seen.points) <= SHAPES.smoothness_neighbours:
         return seen
-    kept = ~_backdrop(seen.points[:, :3], seen.points[:, 3:], _TOO_WIDE * widest)
+    kept = ~_backdrop(seen.points[:, :3], seen.points[:, 3:], SHAPES.backdrop_width * widest)
     return seen._replace(
         points=seen.points[kept],
         appearance=np.ascontiguousarray(seen.appearance[:, kept]),
@@ -24,8 +21,8 @@ def without_backdrop(seen: Observations, widest: float) -> Observations:
 
 
 def _backdrop(places: Floats, normals: Floats, width: float) -> np.ndarray:
-    gaps, near = scipy.spatial.KDTree(places).query(places, _NEIGHBOURS + 1)
-    smooth = np.linalg.norm(normals[near].mean(1), axis=1) > _SMOOTH
+    gaps, near = scipy.spatial.KDTree(places).query(places, SHAPES.smoothness_neighbours + 1)
+    smooth = np.linalg.norm(normals[near].mean(1), axis=1) > SHAPES.min_smoothness
     point, nth = np.nonzero(smooth[:, None] & smooth[near] & (gaps < 2 * SPACING))
     links = scipy.sparse.coo_array(
         (np.ones(len(point), bool), (point, near[point, nth])), (len(places),) * 2
@@ -36,6 +33,7 @@ def _backdrop(places: Floats, normals: Floats, width: float) -> np.ndarray:
     np.maximum.at(high, surface, places)
     wide = (high - low).max(1)[surface] > width
 
-    # Beside a crease or an edge nothing is smooth, but the surface goes on in the same plane.
+    # Points near a crease or an edge are not smooth, so they are removed if they lie in the plane
+    # of a wide neighbour.
     rise = np.einsum("ijk,ijk->ij", places[:, None] - places[near], normals[near])
     return np.asarray((wide[near] & (np.abs(rise) < SPACING / 3)).any(1))

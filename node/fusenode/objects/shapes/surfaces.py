@@ -1,4 +1,4 @@
-"""A surface's local observations: evenly spaced points, their normals, and how it bends there."""
+"""Point clouds, and their observations: evenly spaced points with normals and local curvature."""
 
 from dataclasses import dataclass
 
@@ -10,20 +10,25 @@ from fusenode.core.errors import InputError
 from fusenode.objects.boxes import Box
 from fusenode.objects.hierarchy.network import APPEARANCE_SIZE
 from fusenode.objects.hierarchy.observations import SPACING, Observations
+from fusenode.objects.shapes.parameters import SHAPES
 
 Intrinsics = tuple[float, float, float, float]  # fx, fy, cx, cy
 
-WIDEST_SLOPE = 2.0  # of a line of sight against its camera's axis
-_MESH_SAMPLES = 60_000
-_MOST_POINTS = 400_000
-_NORMAL_NEIGHBOURS = 12
-_RINGS = (8, 20, 40)  # numbers of neighbours
-_BEND_GAIN = 6.0
+MAX_SLOPE = 2.0  # of a line of sight against its camera's axis
+_MAX_POINTS = 400_000
 
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """Points in metres. Without normals, its surface is taken to face the sensor."""
+    """A 3D point cloud, from a scan, a mesh or a depth image.
+
+    Attributes:
+        points: The (n, 3) positions, in metres.
+        normals: The (n, 3) outward normals. Without them, the surface is taken to face the sensor
+            at the origin, or to bulge outward if it surrounds the origin.
+        depth: The depth image in metres, if the points came from one.
+        intrinsics: That image's fx, fy, cx and cy, in pixels.
+    """
 
     points: Floats
     normals: Floats | None = None
@@ -32,7 +37,15 @@ class Cloud:
 
     @classmethod
     def from_depth(cls, depth: np.ndarray, intrinsics: Intrinsics) -> "Cloud":
-        """Whole numbers are millimetres and floats are metres, as in ROS. 0 is no reading."""
+        """Makes a cloud from a depth image.
+
+        Args:
+            depth: Integer millimetres or floating-point metres, as in ROS. 0 means no reading.
+            intrinsics: The camera's fx, fy, cx and cy, in pixels.
+
+        Raises:
+            InputError: The image is 8-bit or has several channels, or the intrinsics are unusable.
+        """
         if depth.ndim != 2 or depth.dtype == np.uint8:
             raise InputError("that is no depth image; give 16-bit millimetres or float metres")
         fx, fy, cx, cy = intrinsics
@@ -47,6 +60,15 @@ class Cloud:
 
     @classmethod
     def from_mesh(cls, vertices: Floats, triangles: Ints) -> "Cloud":
+        """Samples points and normals evenly from a mesh.
+
+        Args:
+            vertices: The (n, 3) positions, in metres.
+            triangles: The (m, 3) indices of each triangle's vertices.
+
+        Raises:
+            InputError: The mesh has no area.
+        """
         corners = vertices[triangles]
         normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
         areas = np.linalg.norm(normals, axis=1)
@@ -55,16 +77,17 @@ class Cloud:
         if ((corners[:, 0] - vertices.mean(0)) * normals).sum() < 0:  # wound inside out
             normals = -normals
         random = np.random.default_rng(0)
-        faces = random.choice(len(areas), _MESH_SAMPLES, p=areas / areas.sum())
-        shares = random.dirichlet(np.ones(3), _MESH_SAMPLES)
+        faces = random.choice(len(areas), SHAPES.mesh_samples, p=areas / areas.sum())
+        shares = random.dirichlet(np.ones(3), SHAPES.mesh_samples)
         return cls((corners[faces] * shares[..., None]).sum(1), normals[faces] / areas[faces, None])
 
     def pixels_of(self, points: Floats) -> Floats:
-        """Where the depth image shows these points. A scan has none, and gives zeros."""
+        """Projects (n, 3) points in metres to pixels. Without intrinsics, it returns zeros."""
         lens = np.array(self.intrinsics or (0, 0, 0, 0))
         return np.asarray(points[:, :2] / np.maximum(points[:, 2:], 1e-6) * lens[:2] + lens[2:])
 
     def box_of(self, points: Floats) -> Box | None:
+        """Returns the box in pixels around (n, 3) points, or None if there is no depth image."""
         if self.depth is None:
             return None
         pixels = self.pixels_of(points)
@@ -74,22 +97,26 @@ class Cloud:
 
 def observe_surface(cloud: Cloud, unit: float) -> Observations:
     places, hints = _evenly_spaced(cloud, unit)
-    if len(places) > _MOST_POINTS:
+    if len(places) > _MAX_POINTS:
         raise InputError("the scene is too large for the model; crop it, or check its units")
-    if len(places) <= _RINGS[-1]:
+    if len(places) <= SHAPES.rings[-1]:
         places = hints = np.zeros((0, 3))
-    near = scipy.spatial.KDTree(places).query(places, _RINGS[-1] + 1)[1]
+    near = scipy.spatial.KDTree(places).query(places, SHAPES.rings[-1] + 1)[1]
     offsets = (places[near] - places[:, None]).astype(np.float32)
-    patch = offsets[:, :_NORMAL_NEIGHBOURS] - offsets[:, :_NORMAL_NEIGHBOURS].mean(1, keepdims=True)
+    patch = offsets[:, : SHAPES.normal_neighbours] - offsets[:, : SHAPES.normal_neighbours].mean(
+        1, keepdims=True
+    )
     normals = np.linalg.eigh(patch.transpose(0, 2, 1) @ patch)[1][..., 0]
     normals *= np.where((normals * hints).sum(1) < 0, -1, 1)[:, None]
 
     # How steeply each ring of neighbours falls away from the tangent plane, and how unevenly.
     slopes = (offsets[:, 1:] @ normals[..., None])[..., 0] / np.linalg.norm(offsets[:, 1:], axis=2)
     appearance = np.zeros((1, len(places), APPEARANCE_SIZE), np.float32)
-    for n, ring in enumerate(np.split(slopes, _RINGS[:-1], axis=1)):
-        appearance[0, :, 2 * n : 2 * n + 2] = _BEND_GAIN * np.c_[ring.mean(1), ring.std(1)]
-    dense = np.linalg.norm(offsets[:, _NORMAL_NEIGHBOURS], axis=1) < 4 * SPACING
+    for n, ring in enumerate(np.split(slopes, SHAPES.rings[:-1], axis=1)):
+        appearance[0, :, 2 * n : 2 * n + 2] = (
+            SHAPES.curvature_gain * np.c_[ring.mean(1), ring.std(1)]
+        )
+    dense = np.linalg.norm(offsets[:, SHAPES.normal_neighbours], axis=1) < 4 * SPACING
     points = np.c_[places, normals][dense].astype(np.float32)
     appearance = np.ascontiguousarray(appearance[:, dense])
     crowding = np.zeros(len(points), np.float32)
@@ -97,7 +124,7 @@ def observe_surface(cloud: Cloud, unit: float) -> Observations:
 
 
 def _evenly_spaced(cloud: Cloud, unit: float) -> tuple[Floats, Floats]:
-    """The mean of each voxel's points, in network units, and roughly which way it faces."""
+    """Returns the mean of each voxel's points in network units, and a rough outward direction."""
     points = cloud.points / unit
     if not len(points):
         return points, points
@@ -116,20 +143,20 @@ def _evenly_spaced(cloud: Cloud, unit: float) -> tuple[Floats, Floats]:
 
 
 def faces_origin(points: Floats) -> bool:
-    """Whether a scan is in its sensor's frame: far off, or in a camera's view along +z or -z."""
+    """Guesses whether the sensor was at the origin: the scan is far off, or lies along z."""
     centre = points.mean(0)
     afar = np.linalg.norm(centre) > np.linalg.norm(np.ptp(points, axis=0)) / 2
     return bool(afar or in_view(points * np.sign(centre[2])).all())
 
 
 def in_view(points: Floats) -> np.ndarray:
-    """Of a wide camera at the origin that looks along z."""
-    return np.asarray(np.abs(points[:, :2]).max(1) < WIDEST_SLOPE * points[:, 2])
+    """Returns which points a wide-angle camera at the origin sees when it looks along z."""
+    return np.asarray(np.abs(points[:, :2]).max(1) < MAX_SLOPE * points[:, 2])
 
 
 def _outward(places: Floats) -> Floats:
-    """For a scan from one side: that side, where it bulges. For a whole one: from its centre."""
-    near = scipy.spatial.KDTree(places).query(places, min(_NORMAL_NEIGHBOURS, len(places)))[1]
+    """Estimates outward directions: the convex side of a partial scan, or away from the centre."""
+    near = scipy.spatial.KDTree(places).query(places, min(SHAPES.normal_neighbours, len(places)))[1]
     patch = places[near.reshape(len(places), -1)]
     patch -= patch.mean(1, keepdims=True)
     normals = np.linalg.eigh(patch.transpose(0, 2, 1) @ patch)[1][..., 0]

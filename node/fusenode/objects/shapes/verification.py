@@ -1,4 +1,4 @@
-"""Checks a shape's pose against the whole scan: against its surface, and its lines of sight."""
+"""Checks a shape's pose against the scanned surface and the sensor's lines of sight."""
 
 import cv2
 import numpy as np
@@ -6,23 +6,19 @@ import scipy
 
 from fusenode.core.arrays import Floats
 from fusenode.objects.hierarchy.observations import SPACING
-from fusenode.objects.shapes.surfaces import WIDEST_SLOPE, Cloud, faces_origin, in_view
-
-_LEAST_FIT = 2 / 3  # of the exposed surface; a lookalike's lies near the scan, but not on it
-_RANGE_NOISE = 0.0025  # a depth camera's, as a share of the distance
-_FACING = 0.3  # a cosine; a surface that is seen more obliquely gives poor readings
-_LONGEST_FOCAL = 400  # pixels
+from fusenode.objects.shapes.parameters import SHAPES
+from fusenode.objects.shapes.surfaces import MAX_SLOPE, Cloud, faces_origin, in_view
 
 
-class Verifier:
-    """A depth image has lines of sight, and so has a scan that was taken from its origin."""
+class PoseVerifier:
+    """Checks poses in one scene. A scan taken from the origin is first made a depth image."""
 
     def __init__(self, cloud: Cloud, observed: Floats, unit: float) -> None:
         """`observed` (n, 6) are the cloud's oriented points, in network units."""
         self._spacing, self._step, self._turn = SPACING * unit, 2 * SPACING * unit, np.eye(3)
         if cloud.depth is None and len(cloud.points) and faces_origin(cloud.points):
-            sight = cloud.points.mean(0)
-            turn = scipy.spatial.transform.Rotation.align_vectors(sight, [0, 0, 1])[0]
+            direction = cloud.points.mean(0)
+            turn = scipy.spatial.transform.Rotation.align_vectors(direction, [0, 0, 1])[0]
             self._turn = turn.as_matrix()
             cloud = _rendered(cloud.points @ self._turn, self._spacing)
         self._image = cloud
@@ -33,37 +29,42 @@ class Verifier:
             self._nearest = cv2.erode(self._depth, np.ones((3, 3), np.uint8))
 
     def consistency(self, points: Floats, normals: Floats) -> float:
-        """From 1 down to 0, as the scan contradicts a surface with these points, in metres."""
+        """Returns 1 if the scan agrees with these points (in metres), and down to 0 if not."""
         points, normals = points @ self._turn, normals @ self._turn
-        if self._fit(points, normals) < _LEAST_FIT:
+        if self._fit(points, normals) < SHAPES.min_fit:
             return 0.0
         if self._image.depth is None:
             return 1.0
-        solid = max(1 - 4 * self._seen_through(points), 0)
-        return solid * (1 - 0.8 * self._buried(points, normals))
+        solid = max(1 - SHAPES.seen_through_penalty * self._seen_through(points), 0)
+        return solid * (1 - SHAPES.no_step_penalty * self._outline_without_step(points, normals))
 
     def _fit(self, points: Floats, normals: Floats) -> float:
-        """The share of the exposed points that lie on the scan. Hiding excuses half at most."""
+        """Returns the fraction of the visible points that lie on the scan.
+
+        At least half of the points that face the sensor count as visible, even if they are hidden.
+        """
         gaps, nearest = self._places.query(points)
         heights = np.abs(((self._places.data[nearest] - points) * normals).sum(1))
         cosines = (self._normals[nearest] * normals).sum(1)
         slack = self._spacing / 2
-        if self._image.depth is None:  # then only the scan itself shows what was in view
-            exposed = facing = (gaps < self._step) & (cosines > -_FACING)
+        # Without lines of sight, points near the scan count as visible.
+        if self._image.depth is None:
+            exposed = facing = (gaps < self._step) & (cosines > -SHAPES.min_facing_cosine)
         else:
             ranges, depths = np.linalg.norm(points, axis=1), self._sampled(self._depth, points)
-            facing = (points * normals).sum(1) < -_FACING * ranges
+            facing = (points * normals).sum(1) < -SHAPES.min_facing_cosine * ranges
             exposed = facing & np.isfinite(depths) & (depths > points[:, 2] - self._step)
-            slack = max(slack, _RANGE_NOISE * float(ranges.mean()))
-        on = (gaps < 2 * slack) & (heights < slack) & (cosines > 0.8)
+            slack = max(slack, SHAPES.range_noise * float(ranges.mean()))
+        on = (gaps < 2 * slack) & (heights < slack) & (cosines > SHAPES.min_normal_cosine)
         return float((on & exposed).sum() / max(exposed.sum(), facing.sum() / 2, 1))
 
     def _seen_through(self, points: Floats) -> float:
+        """Returns the fraction of the points behind which the sensor saw a surface."""
         behind = self._sampled(self._nearest, points)
         return float(np.mean(np.isfinite(behind) & (behind > points[:, 2] + self._step)))
 
-    def _buried(self, points: Floats, normals: Floats) -> float:
-        """The share of the rim past which the depth does not jump."""
+    def _outline_without_step(self, points: Floats, normals: Floats) -> float:
+        """Returns the fraction of the shape's outline at which the depth does not jump."""
         rim = np.abs((points * normals).sum(1)) < 0.4 * np.linalg.norm(points, axis=1)
         beyond = points[rim] + self._step * normals[rim]
         outline = cv2.convexHull(self._image.pixels_of(points).astype(np.float32))
@@ -73,17 +74,17 @@ class Verifier:
         return float(level.sum() / max(len(level), 1))
 
     def _sampled(self, image: np.ndarray, points: Floats) -> Floats:
-        """Infinite where there is no reading, as there is none outside the image."""
+        """Reads the image at the points. The result is infinite where there is no reading."""
         pixels = np.rint(self._image.pixels_of(points)).astype(int)
         within = pixels.clip(0, np.subtract(image.shape[::-1], 1))
         return np.where((pixels == within).all(1), image[within[:, 1], within[:, 0]], np.inf)
 
 
 def _rendered(points: Floats, spacing: float) -> Cloud:
-    """As a depth image along z, whose pixels are `spacing` wide at the middle distance."""
-    focal = min(float(np.median(np.linalg.norm(points, axis=1))) / spacing, _LONGEST_FOCAL)
+    """Renders a depth image along z, whose pixels are `spacing` wide at the median distance."""
+    focal = min(float(np.median(np.linalg.norm(points, axis=1))) / spacing, SHAPES.max_focal_pixels)
     points = points[in_view(points)]
-    centre = int(WIDEST_SLOPE * focal) + 1
+    centre = int(MAX_SLOPE * focal) + 1
     depth = np.full((2 * centre + 1,) * 2, np.inf)
     image = Cloud(points, None, depth, (focal, focal, centre, centre))
     columns, rows = np.rint(image.pixels_of(points)).astype(int).T

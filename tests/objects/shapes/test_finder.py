@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 from trimesh.creation import box
 
 from fusenode import Cloud, Expectation, InputError, ShapeFinder, train_shapes
-from fusenode.objects.shapes.finder import ShapeTracker
+from fusenode.objects import ShapeTracker
 from fusenode.recognizers.objects.clouds import read_cloud
 from testbed.needs import shared_data
 from tests.objects.things import INTRINSICS, depth_of, lump

@@ -25,7 +25,7 @@ def peak_bytes(folder, count, boxed):
     tracemalloc.start()
     try:
         model = train_objects(*read_examples(folder))
-        assert bool(model.patches) == boxed
+        assert bool(model.hough_forests) == boxed
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

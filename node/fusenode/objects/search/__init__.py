@@ -1,0 +1,1 @@
+"""Combines the methods' evidence in one picture into detections, for `ObjectFinder`."""

@@ -1,0 +1,38 @@
+"""The tuned constants of the search in pictures."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SearchParameters:
+    """How a picture is searched, and how the candidates are scored.
+
+    The weights of Hough peaks were chosen on the training frames of LINEMOD-Occluded
+    (`benchmarks/objects_desk.py --folds`). The rest were chosen by hand, with no recorded fit;
+    `benchmarks/objects_coil.py` measures them on COIL.
+    """
+
+    threshold: float = 0.1  # the lowest score that is reported by default
+    category_threshold: float = 0.4  # the same for a category
+    candidates: int = 48  # the top particles that are refined
+    detections_per_search: int = 3  # after this many, the rest of the picture is searched again
+    scale_step: float = 1.4  # the range of scales that one set of descriptors covers
+    poses_per_peak: int = 96  # the view poses that are tried at each Hough peak
+    poses_kept_per_peak: int = 3  # the best of those
+    full_score_variety: int = 20  # plainer views score less, because they match clutter by chance
+    full_score_side: int = 130  # so do objects that are smaller than this, in network units
+    full_colour_edge_score: float = 0.1  # with less evidence from edges, colour counts less
+    min_colour_factor: float = 0.3  # the fraction of the colour evidence that always counts
+    # The relative gain in score for an object at its taught angle and size.
+    taught_pose_bonus: float = 0.15
+    taught_angle_sigma: float = 0.25  # the width of that bonus, in radians
+    taught_scale_sigma: float = 0.15  # the same in log scale
+    confident_score: float = 0.2  # below this, a label's further detections are penalised
+    same_place_overlap: float = 0.5  # candidates that overlap by more compete
+    neighbour_view_deg: int = 46  # closer views take part in estimating the viewpoint
+    peak_weight: float = 0.09  # the score that a Hough peak of strength 1 adds
+    view_box_weight: float = 0.3  # the view's weight when its box is averaged with a peak's
+    no_peak_factor: float = 0.6  # multiplies a view's score where its label's forest has no peak
+
+
+SEARCH = SearchParameters()

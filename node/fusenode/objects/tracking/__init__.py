@@ -1,0 +1,1 @@
+"""Follows objects and shapes from frame to frame."""
