@@ -39,7 +39,7 @@ def finders(model):
     return {
         "whole": ObjectFinder(model),
         "Hough forest alone": ForestAlone(model),
-        "views alone": ObjectFinder(
+        "hierarchy alone": ObjectFinder(
             replace(model, hough_forests=(), views=unframed), threshold=0.03
         ),
     }

@@ -35,11 +35,12 @@ say `import scipy`, which loads each subpackage on its first use.
 from fusenode.objects.detection import Detection, Expectation, ObjectsHypothesis
 from fusenode.objects.finder import ObjectFinder
 from fusenode.objects.model import ObjectModel
-from fusenode.objects.shapes.finder import ShapeFinder, ShapeTracker, train_shapes
+from fusenode.objects.shapes.finder import ShapeFinder, train_shapes
 from fusenode.objects.shapes.surfaces import Cloud
 from fusenode.objects.teaching.examples import Example
 from fusenode.objects.teaching.training import train_objects
 from fusenode.objects.tracking.object_tracker import ObjectTracker
+from fusenode.objects.tracking.shape_tracker import ShapeTracker
 
 __all__ = [
     "Cloud",

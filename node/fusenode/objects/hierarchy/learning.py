@@ -38,10 +38,8 @@ def learn(
         primitives,
         poses.facing(np.vstack([e.points for e in point_sets])),
     )
-    tops, top_poses = (
-        np.zeros(len(point_sets), np.int32),
-        np.zeros((len(point_sets), 7), np.float32),
-    )
+    tops = np.zeros(len(point_sets), np.int32)
+    top_poses = np.zeros((len(point_sets), 7), np.float32)
     parts = _Occurrences(
         np.repeat(np.arange(len(point_sets)), [len(e.parts[0]) for e in point_sets]),
         *map(np.concatenate, zip(*(e.parts for e in point_sets), strict=True)),
@@ -172,8 +170,7 @@ def _constellations(seen: _Occurrences, pairs: Ints, layer: int) -> Ints:
     """Returns each pair's key: its vertices, and the second's binned pose seen from the first."""
     relative = poses.compose(poses.invert(seen.pose[pairs[:, 0]]), seen.pose[pairs[:, 1]])
     relative[relative[:, 3] < 0, 3:] *= -1
-    rotation_bin = (
-        LEARNING.rotation_bin / 2**layer
-    )  # a rotation moves the edge of a larger part further
+    # A rotation moves the edge of a larger part further.
+    rotation_bin = LEARNING.rotation_bin / 2**layer
     bins = np.rint(relative / np.repeat([LEARNING.position_bin, rotation_bin], [3, 4]))
     return np.asarray(np.c_[seen.vertex[pairs], bins], np.int32)

@@ -63,10 +63,8 @@ class HoughForest(NamedTuple):
         labels = self.label.take(leaf)
         for label in np.flatnonzero(self.side).tolist():
             own = np.flatnonzero(labels == label)
-            boxes, weights = (
-                self.box.take(leaf[own], 0),
-                self.weight[leaf[own]] * self.gain[label],
-            )
+            boxes = self.box.take(leaf[own], 0)
+            weights = self.weight[leaf[own]] * self.gain[label]
             boxes[:, :2] += place.take(own, 0)
             for strength, box in _vote_peaks(boxes, weights, float(self.side[label]), shape):
                 x, y, width, height = (box * CELL * scale).tolist()
@@ -105,12 +103,9 @@ def find_peaks(forests: Sequence[HoughForest], pixels: Pixels, scales: Floats) -
             other.label != each.label or covered(other.box, each.box) < VOTING.duplicate_coverage
             for other in kept
         ):
-            same = [
-                o
-                for o in found
-                if o.label == each.label and overlap(o.box, each.box) > VOTING.merge_overlap
-            ]
-            box = np.average([o.box for o in same], 0, [o.strength**4 for o in same])
+            same = [peak for peak in found if peak.label == each.label]
+            near = [peak for peak in same if overlap(peak.box, each.box) > VOTING.merge_overlap]
+            box = np.average([peak.box for peak in near], 0, [peak.strength**4 for peak in near])
             kept.append(each._replace(box=tuple(box.tolist())))
     return kept
 
@@ -136,8 +131,8 @@ def _vote_peaks(
             return
         distances = ((x - column - 0.5) ** 2 + (y - row - 0.5) ** 2) / (1.5 * sigma) ** 2
         near = np.flatnonzero(distances < 9)
-        kernel_weights = weights[near] * np.exp(-distances[near] / 2)
-        if kernel_weights.any():
-            mean = kernel_weights @ boxes[near] / kernel_weights.sum()
+        closeness = weights[near] * np.exp(-distances[near] / 2)
+        if closeness.any():
+            mean = closeness @ boxes[near] / closeness.sum()
             yield strength, np.r_[mean[:2], np.exp(mean[2:])]
         cv2.circle(contrast, (column, row), int(VOTING.suppression_radius * side), (0,), cv2.FILLED)

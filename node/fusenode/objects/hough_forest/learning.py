@@ -25,18 +25,17 @@ def learn_forest(frames: Sequence[TrainingFrame], labels: int) -> HoughForest:
 
     cells, on_objects, background = augment(frames, random)
     count = max(FOREST_TRAINING.samples_per_label * len(taught), FOREST_TRAINING.min_samples)
-    chance = (
-        np.bincount(on_objects.label)[on_objects.label] ** -FOREST_TRAINING.size_balance
-    )  # favours the cells of small objects
+    # The cells of small objects are sampled more often.
+    chance = np.bincount(on_objects.label)[on_objects.label] ** -FOREST_TRAINING.size_balance
     trees, votes = [], []
     for _ in range(FOREST_TRAINING.trees):
-        on = on_objects.take(random.choice(len(chance), 2 * count, p=chance / chance.sum()))
-        off = random.choice(background, round(2 * count * FOREST_TRAINING.background_ratio))
+        positives = on_objects.take(random.choice(len(chance), 2 * count, p=chance / chance.sum()))
+        negatives = random.choice(background, round(2 * count * FOREST_TRAINING.background_ratio))
         # Only half of the samples grow the tree. All of them fit its leaves, which limits
         # overfitting.
-        classes = np.vstack([_classes(on)[::2], np.zeros((len(off[::2]), 2), int)])
-        trees.append(grow(cells, np.r_[on.place[::2], off[::2]], classes, random))
-        votes.append(_leaf_votes(trees[-1], cells, on, np.sort(off), side))
+        classes = np.vstack([_classes(positives)[::2], np.zeros((len(negatives[::2]), 2), int)])
+        trees.append(grow(cells, np.r_[positives.place[::2], negatives[::2]], classes, random))
+        votes.append(_leaf_votes(trees[-1], cells, positives, np.sort(negatives), side))
     owner, weight, box = map(np.concatenate, zip(*votes, strict=True))
     forest = HoughForest(
         *Trees.joined(trees), owner, weight, box, side, np.ones(labels, np.float32)
@@ -44,25 +43,25 @@ def learn_forest(frames: Sequence[TrainingFrame], labels: int) -> HoughForest:
     return forest._replace(gain=_gains(forest, frames))
 
 
-def _classes(on: ObjectCells) -> Ints:
+def _classes(positives: ObjectCells) -> Ints:
     """Returns each sample's coarse class (its label) and fine class (also its ninth of the box)."""
-    zone = (3 * (on.box[:, :2] / on.box[:, 2:] + 0.5)).astype(int).clip(0, 2) @ [1, 3]
-    return np.asarray(np.c_[on.label, 9 * on.label + zone])
+    zone = (3 * (positives.box[:, :2] / positives.box[:, 2:] + 0.5)).astype(int).clip(0, 2) @ [1, 3]
+    return np.asarray(np.c_[positives.label, 9 * positives.label + zone])
 
 
 def _leaf_votes(
-    tree: Trees, cells: Pixels, on: ObjectCells, off: Ints, side: Floats
+    tree: Trees, cells: Pixels, positives: ObjectCells, negatives: Ints, side: Floats
 ) -> tuple[Ints, Floats, Floats]:
     """Returns each node's most frequent label, the weight of its vote, and its mean box."""
-    nodes, leaf = len(tree.child), tree.leaves(cells, on.place)[0]
+    nodes, leaf = len(tree.child), tree.leaves(cells, positives.place)[0]
     counts = np.zeros((nodes, len(side)), np.int32)
-    np.add.at(counts, (leaf, on.label - 1), 1)
+    np.add.at(counts, (leaf, positives.label - 1), 1)
     label, count = counts.argmax(1), counts.max(1)
-    others = np.bincount(tree.leaves(cells, off)[0], minlength=nodes)
+    others = np.bincount(tree.leaves(cells, negatives)[0], minlength=nodes)
     object_probability = count / (counts.sum(1) + others + 1)
 
-    own = on.label - 1 == label[leaf]
-    offset, size = on.box[own, :2], on.box[own, 2:]
+    own = positives.label - 1 == label[leaf]
+    offset, size = positives.box[own, :2], positives.box[own, 2:]
     columns = *offset.T, *np.log(size).T, np.square(offset).sum(1)
     means = np.stack([np.bincount(leaf[own], each, nodes) for each in columns], 1)
     means = means / np.maximum(count, 1)[:, None]
@@ -78,23 +77,27 @@ def _gains(forest: HoughForest, frames: Sequence[TrainingFrame]) -> Floats:
 
     It is the inverse geometric mean of the label's peaks on the object and on the background.
     """
-    on: dict[int, list[float]] = {}
-    off = np.zeros(len(forest.side))
+    on_object: dict[int, list[float]] = {}
+    on_background = np.zeros(len(forest.side))
     for n, (pixels, objects) in enumerate(frames):
-        if n >= FOREST_TRAINING.calibration_frames and all(boxed.label in on for boxed in objects):
+        if n >= FOREST_TRAINING.calibration_frames and all(
+            boxed.label in on_object for boxed in objects
+        ):
             continue
         found = list(forest.peaks(cell_features(np.asarray(pixels))))
         for label, box, *_ in objects:
-            hits = [s.strength for s in found if s.label == label and overlap(s.box, box) > 0.3]
-            on.setdefault(label, []).extend([max(hits)] if hits else [])
-        false_peaks = np.zeros_like(off)
+            hits = [p.strength for p in found if p.label == label and overlap(p.box, box) > 0.3]
+            on_object.setdefault(label, []).extend([max(hits)] if hits else [])
+        false_peaks = np.zeros_like(on_background)
         for label, strength, box in found if n < FOREST_TRAINING.calibration_frames else ():
             if all(each.label != label or covered(each.box, box) < 0.3 for each in objects):
                 false_peaks[label] = max(false_peaks[label], strength)
-        off += false_peaks / min(len(frames), FOREST_TRAINING.calibration_frames)
+        on_background += false_peaks / min(len(frames), FOREST_TRAINING.calibration_frames)
     gain = np.zeros_like(forest.gain)
-    for label, hits in on.items():
+    for label, hits in on_object.items():
         if hits:
             usual = np.median(hits)
-            gain[label] = (usual * max(off[label], usual / FOREST_TRAINING.max_peak_ratio)) ** -0.5
+            gain[label] = (
+                usual * max(on_background[label], usual / FOREST_TRAINING.max_peak_ratio)
+            ) ** -0.5
     return gain

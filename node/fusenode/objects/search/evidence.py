@@ -19,9 +19,8 @@ class PictureEvidence(Propagation):
 
     def __init__(self, model: ObjectModel, pixels: Pixels, scales: Floats) -> None:
         """`pixels` is in network units."""
-        self.peaks = find_peaks(
-            model.hough_forests, pixels, scales
-        )  # first, to keep the peak memory low
+        # The forests run first, while little other memory is in use.
+        self.peaks = find_peaks(model.hough_forests, pixels, scales)
         super().__init__(
             model.network, scene_with_rarity(model.network, observe_picture(pixels, scales)[0])
         )
@@ -52,10 +51,8 @@ class PictureEvidence(Propagation):
         """Returns top particles for the views that best fit the picture at a Hough peak."""
         model, random = self.model, np.random.default_rng(0)
         own = model.views_of(model.labels[peak.label])
-        views, (x, y, width, height) = (
-            np.resize(own, max(SEARCH.poses_per_peak, len(own))),
-            peak.box,
-        )
+        views = np.resize(own, max(SEARCH.poses_per_peak, len(own)))
+        x, y, width, height = peak.box
         side = (width * height) ** 0.5
         noise = random.normal(0, (side / 16, side / 16, 0.15, 0.1), (len(views), 4))
         starts = noise + np.array([x + width / 2, y + height / 2, 0, 1])

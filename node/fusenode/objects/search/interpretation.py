@@ -13,8 +13,8 @@ from fusenode.objects.hierarchy import poses
 from fusenode.objects.hierarchy.propagation import Particles
 from fusenode.objects.model import ObjectModel, TaughtView
 from fusenode.objects.part_templates.parameters import CATEGORY
+from fusenode.objects.search.evidence import PictureEvidence
 from fusenode.objects.search.parameters import SEARCH
-from fusenode.objects.search.score import PictureEvidence
 
 
 class _ViewCandidate(NamedTuple):
@@ -55,6 +55,7 @@ def interpret(
     for competitors in _group_by_place(_with_hough_peaks(evidence, candidates), min_score / 2):
         best = competitors[0]
         label, score = model.views[best.view].label, min(best.score, 1.0)
+        # A label's further detections are penalised if they are much weaker than its best.
         score *= min(score / best_of.setdefault(label, min(score, SEARCH.confident_score)), 1) ** 2
         if score >= min_score:
             found.append(_detection(evidence, competitors, score))
@@ -83,11 +84,8 @@ def _with_hough_peaks(
         messages = [max(each.score, 1e-3) * overlap(each.box, box) for each in own]
         if own:
             best = own[int(np.argmax(messages))]
-            box_between = tuple(
-                np.average(
-                    [best.box, box], 0, [SEARCH.view_box_weight, 1 - SEARCH.view_box_weight]
-                ).tolist()
-            )
+            weights = SEARCH.view_box_weight, 1 - SEARCH.view_box_weight
+            box_between = tuple(np.average([best.box, box], 0, weights).tolist())
             score = max(messages) + SEARCH.peak_weight * strength
             weighed.append(best._replace(score=score, box=box_between, has_peak=True))
     return weighed
@@ -101,9 +99,7 @@ def _group_by_place(
     for each in sorted(candidates, key=lambda each: -each.score):
         if each.score <= min_score:
             break
-        if competitors := next(
-            (competitors for competitors in places if _compete(competitors[0], each)), None
-        ):
+        if competitors := next((group for group in places if _compete(group[0], each)), None):
             competitors.append(each)
         else:
             places.append([each])
@@ -151,16 +147,13 @@ def _scores(
     variety = np.array([model.views[view].variety for view in views])
     edge_score = tops.weight / np.array([evidence.max_weight(vertex) for vertex in tops.vertex])
     score = edge_score * np.minimum(variety / SEARCH.full_score_variety, 1)
-    colour_factor = np.clip(
-        edge_score / SEARCH.full_colour_edge_score, SEARCH.min_colour_factor, 1
-    )  # colour counts less without edges
+    # Colour counts less without edges.
+    colour_factor = np.clip(edge_score / SEARCH.full_colour_edge_score, SEARCH.min_colour_factor, 1)
     score += colour_weight * colour_factor * evidence.contrast(views, view_poses)
     sides = model.sides[views] * poses.scale_of(view_poses)
     score *= np.sqrt(np.minimum(sides / SEARCH.full_score_side, 1))
-    turn, zoom = (
-        poses.angle_of(view_poses) / SEARCH.taught_angle_sigma,
-        np.log(poses.scale_of(view_poses)) / SEARCH.taught_scale_sigma,
-    )
+    turn = poses.angle_of(view_poses) / SEARCH.taught_angle_sigma
+    zoom = np.log(poses.scale_of(view_poses)) / SEARCH.taught_scale_sigma
     return np.asarray(score * (1 + SEARCH.taught_pose_bonus * np.exp(-(turn**2 + zoom**2) / 2)))
 
 

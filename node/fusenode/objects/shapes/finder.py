@@ -1,7 +1,6 @@
 """Learns and finds rigid 3D shapes, by running the hierarchy on oriented surface points."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +19,6 @@ from fusenode.objects.shapes.parameters import SHAPES
 from fusenode.objects.shapes.surfaces import Cloud, observe_surface
 from fusenode.objects.shapes.verification import PoseVerifier
 from fusenode.objects.teaching.pictures import digest_of
-from fusenode.objects.tracking.parameters import TRACKING
 
 
 def train_shapes(shapes: Mapping[str, Cloud], model: ObjectModel | None = None) -> ObjectModel:
@@ -183,34 +181,3 @@ def _one_for_each_place(candidates: Sequence[_ShapeCandidate], unit: float) -> l
         if all(np.mean(gap < 6 * unit) < 0.25 for gap in gaps):
             kept.append(each)
     return [each.found for each in kept]
-
-
-class ShapeTracker:
-    """Follows shapes by searching near their last poses, and searches everywhere if one is lost."""
-
-    def __init__(self, finder: ShapeFinder) -> None:
-        self._finder = finder
-        self._last: list[Detection] = []
-        self._frames = self._last_track = 0
-
-    def update(self, cloud: Cloud, expectations: Sequence[Expectation] = ()) -> list[Detection]:
-        """Processes the next depth image, and returns its shapes with their track numbers."""
-        self._frames += 1
-        follows = self._last and self._frames % TRACKING.shape_search_interval_frames
-        found = self._finder.follow(cloud, self._last, expectations) if follows else []
-        if len(found) < max(len(self._last), 1):
-            found = self._finder.find(cloud, expectations)
-        self._last = [replace(each, track=self._track_of(each)) for each in found]
-        return self._last
-
-    def _track_of(self, found: Detection) -> int | None:
-        for prior in self._last:
-            near = (
-                np.linalg.norm(prior.view_pose[:3] - found.view_pose[:3])
-                < SHAPES.diagonal_units / 3
-            )
-            if near and prior.label == found.label:
-                self._last = [other for other in self._last if other is not prior]
-                return prior.track
-        self._last_track += 1
-        return self._last_track

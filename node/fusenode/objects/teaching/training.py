@@ -18,11 +18,7 @@ from fusenode.objects.teaching.categories import (
     split_category,
     tiled_scenes,
 )
-from fusenode.objects.teaching.examples import (
-    Example,
-    check_size,
-    example_digests,
-)
+from fusenode.objects.teaching.examples import Example, check_size, example_digests
 from fusenode.objects.teaching.parameters import TEACHING
 from fusenode.objects.teaching.pictures import Picture
 from fusenode.objects.teaching.views import ViewSample, samples_of

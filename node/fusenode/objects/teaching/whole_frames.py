@@ -44,10 +44,8 @@ def whole_frames(
     )
     chosen = [pictures[key] for key in turns][: max(FOREST_TRAINING.max_frames, len(keys_by_label))]
 
-    frames, cuts = (
-        [],
-        {label: list[tuple[TrainingFrame, Box, masks.BoxCrop]]() for label in keys_by_label},
-    )
+    frames = []
+    cuts = {label: list[tuple[TrainingFrame, Box, masks.BoxCrop]]() for label in keys_by_label}
     for group in chosen:
         read = partial(working_picture, group[0].pixels, unit)
         frames.append(
