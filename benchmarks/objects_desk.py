@@ -27,9 +27,7 @@ class ForestAlone(ObjectFinder):
         peaks, best = self.observe(pixels).peaks, {}
         found = []
         for label, strength, box in peaks:
-            penalty = (
-                strength / best.setdefault(label, strength)
-            ) ** 2  # for a label's further peaks
+            penalty = (strength / best.setdefault(label, strength)) ** 2  # if not the best
             found.append(Detection(self.model.labels[label], 0.1 * strength * penalty, [], box))
         return sorted(found, key=lambda each: -each.score)
 

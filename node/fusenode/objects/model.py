@@ -140,10 +140,10 @@ class ObjectModel:
 
     def with_example_digests(self, examples: Iterable[tuple[str, str]]) -> "ObjectModel":
         """Returns a model with these (label, digest) pairs added to its `examples`."""
-        noted = {label: list(digests) for label, digests in self.examples.items()}
+        merged = {label: list(digests) for label, digests in self.examples.items()}
         for label, digest in examples:
-            noted.setdefault(label, []).append(digest)
-        return replace(self, examples=noted)
+            merged.setdefault(label, []).append(digest)
+        return replace(self, examples=merged)
 
     def layers(self) -> list[dict[str, int]]:
         """Counts each layer's vertices, and those that several views or objects share."""
@@ -184,6 +184,7 @@ class ObjectModel:
             settings["examples"] = self.examples
         arrays = self.network.arrays() | {"tops": self.tops, "top_poses": self.top_poses}
         arrays["palettes"] = self.palettes
+        # On disk, a category template is called "kind" and a Hough forest "patches".
         for label, template in self.category_templates.items():
             number = self.labels.index(label)
             arrays |= {f"kind{number}.{name}": array for name, array in template._asdict().items()}
@@ -200,45 +201,32 @@ class ObjectModel:
             InputError: The folder holds no object model of this version, or a damaged one.
         """
         settings, arrays = load_model(path, KIND, _VERSION)
+
+        def popped(prefix: str, names: Sequence[str]) -> list[np.ndarray]:
+            return [arrays.pop(f"{prefix}.{name}") for name in names]
+
         try:
             tops, top_poses = arrays.pop("tops"), arrays.pop("top_poses")
             palettes = arrays.pop("palettes")
             views = tuple(TaughtView(**view) for view in settings["views"])
-            category_templates = {
-                label: CategoryTemplate(
-                    *(arrays.pop(f"kind{number}.{name}") for name in CategoryTemplate._fields)
-                )
+            templates = {
+                label: CategoryTemplate(*popped(f"kind{number}", CategoryTemplate._fields))
                 for number, label in enumerate(dict.fromkeys(view.label for view in views))
                 if f"kind{number}.vertex" in arrays
             }
             forests = tuple(
-                HoughForest(
-                    *(arrays.pop(f"patches{number}.{name}") for name in HoughForest._fields)
-                )
+                HoughForest(*popped(f"patches{number}", HoughForest._fields))
                 for number in range(settings["patches"])
             )
-            for each in forests:
-                each.check(len(palettes))
+            for forest in forests:
+                forest.check(len(palettes))
             if len(views) != len(tops) or not settings["unit"] > 0:
                 raise ValueError
             network, thresholds = MarkovNetwork(**arrays), dict(settings["thresholds"])
             planar, unit = bool(settings["planar"]), float(settings["unit"])
-            network.check(
-                np.concatenate(
-                    [tops, *(template.vertex for template in category_templates.values())]
-                )
-            )
-            parts = (
-                network,
-                views,
-                tops,
-                top_poses,
-                palettes,
-                thresholds,
-                category_templates,
-                forests,
-            )
-            return cls(planar, unit, *parts, _examples_in(settings))
+            network.check(np.concatenate([tops, *(each.vertex for each in templates.values())]))
+            learned = network, views, tops, top_poses, palettes, thresholds, templates, forests
+            return cls(planar, unit, *learned, _examples_in(settings))
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
             raise damaged_model(path) from None
 

@@ -91,7 +91,7 @@ def _log_likelihood(
 
     With the nearest observation, each primitive's observation potential is
 
-            log phi = max(missing, rarity - crowding - |appearance error| - geometric error^2 / 2).
+        log phi = max(missing, rarity - crowding - |appearance error| - geometric error^2 / 2).
 
     If `fitting`, `work` receives the normal equations for the errors across the edge or surface.
     Their unknowns are (x, y, rotation about z, log scale, z, rotation about x, rotation about y).

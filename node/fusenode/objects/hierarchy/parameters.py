@@ -66,7 +66,7 @@ class LearningParameters:
     recurrence_bonus: float = 0.6  # how strongly recurring pairs are preferred to close ones
     min_spread: float = 0.8  # the smallest standard deviation of a child's position
     spread_per_distance: float = 0.04  # its growth with the child's distance from the parent
-    # The effort for the search for known compounds in a new view.
+    # The effort spent on finding known compounds in a new view.
     reuse_budget: Budget = Budget(per_primitive=3, particles=2000, narrowing=0.5, regions=1)
     reuse_layers: tuple[int, ...] = (2, 3, 4, 5)  # the layers whose compounds a new view may reuse
     reuse_rarity: float = 8.0  # the same for all primitives, so that a weight measures only the fit
@@ -101,7 +101,7 @@ class InferenceParameters(NamedTuple):
     min_clutter_probability: float = 3e-4  # a floor, which bounds a primitive's rarity
     # The angles tried about a surface normal, which leaves that angle open.
     surface_rotations: int = 12
-    # The fraction of its perfect evidence, which a part needs to count as seen.
+    # The fraction of its perfect evidence that a part needs to count as seen.
     seen_fraction: float = 0.12
     expected_factor: float = 0.75  # multiplies the threshold of an expected object
 

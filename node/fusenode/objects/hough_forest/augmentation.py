@@ -31,7 +31,7 @@ class TrainingFrame(NamedTuple):
 class ObjectCells(NamedTuple):
     """Cells of the augmented frames that lie on objects."""
 
-    place: Ints
+    place: Ints  # a flat index into the cells of all frames
     label: Ints  # 1 + the label's number; 0 for the background
     box: Floats  # (n, 4): the offset to the object's centre, and its width and height
 
@@ -44,10 +44,8 @@ def augment(
 ) -> tuple[Pixels, ObjectCells, Ints]:
     """Augments the frames. Returns their features, the object cells and the background cells."""
     size = np.median([frame.pixels.shape[1::-1] for frame in frames], 0)
-    size = (
-        np.maximum(np.minimum(size, FOREST_TRAINING.max_augmented_size) // CELL, 1).astype(int)
-        * CELL
-    )
+    size = np.minimum(size, FOREST_TRAINING.max_augmented_size)
+    size = np.maximum(size // CELL, 1).astype(int) * CELL
     all_objects = [boxed for frame in frames for boxed in frame.objects]
     boxes: list[Floats] = [np.zeros(5)]
     cells, owners = [], []

@@ -14,9 +14,9 @@ class TreeParameters(NamedTuple):
     tests_per_node: int = 32  # the tests that are tried at each node
     samples_per_test: int = 160  # the samples on which each test is scored
     min_samples_to_split: int = 6  # a node with fewer is a leaf
-    # The fraction of the tests, which read one cell instead of a difference.
+    # The fraction of the tests that read one cell instead of a difference.
     single_cell_fraction: float = 0.6
-    # The fraction of the nodes with mixed labels, which split by position in the box.
+    # The fraction of the nodes with mixed labels that split by position in the box.
     fine_class_fraction: float = 0.25
 
 
@@ -28,12 +28,12 @@ class ForestTrainingParameters:
     """
 
     min_box_positions: int = 4  # a label needs this many distinct boxes to get a forest
-    # A box may fill this fraction of its frame; a larger box does not count towards those.
+    # A box that fills more than this fraction of its frame is not counted.
     max_box_fraction: float = 0.5
     max_frames: int = 72  # further frames are not used, unless a label would have none
     trees: int = 32  # the number of trees in one forest
     augmented_frames: int = 72  # the number of variations made from the training frames
-    # The largest width and height, in network units.
+    # An augmented frame's largest width and height, in network units.
     max_augmented_size: tuple[int, int] = (640, 480)
     pasted_objects: int = 4  # the objects added to each augmented frame
     rotation_sigma_deg: int = 8  # the standard deviation of the random rotation
@@ -41,8 +41,8 @@ class ForestTrainingParameters:
     brightness_sigma: float = 0.25  # the standard deviation of the log of the random brightness
     # The standard deviation of the log of each colour channel's random gain.
     tint_sigma: float = 0.02
-    samples_per_label: int = 3000  # the object cells that grow each tree
-    min_samples: int = 8000  # a lower bound on the same, over all labels
+    samples_per_label: int = 3000  # the object cells for each label that grow one tree
+    min_samples: int = 8000  # the fewest object cells that grow one tree
     # 0 samples all object cells equally, and 1 samples all labels equally.
     size_balance: float = 0.7
     background_ratio: float = 1.5  # background samples for each object sample

@@ -17,7 +17,7 @@ class CategoryParameters:
     rarity: float = 8.0  # the same for all primitives, because the weights learn what is rare
     screening_divisor: int = 4  # all poses are first scored with one in this many parts
     shortlist: int = 160  # the poses that are then scored with all parts
-    # The effort for the search for the parts.
+    # The effort spent on finding the parts.
     budget: Budget = field(
         default=Budget(per_primitive=24, particles=80_000, narrowing=0.7, regions=1)
     )
@@ -30,7 +30,10 @@ class CategoryParameters:
     ridge: float = 15.0  # the strength of the regularisation
     mining_scenes: int = 12  # the background scenes that are searched for hard negatives
     negatives_per_scene: int = 48  # the poses that are kept from each
-    min_scene_size: tuple[int, int] = 240, 320  # the smallest height and width, in network units
+    min_scene_size: tuple[int, int] = (
+        240,
+        320,
+    )  # of a tiled scene: height and width, in network units
     max_held_out: int = 96  # the backgrounds that are kept back to set the threshold
     threshold_scenes: int = 12  # the scenes that are tiled from those
 

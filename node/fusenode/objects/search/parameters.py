@@ -20,7 +20,7 @@ class SearchParameters:
     poses_per_peak: int = 96  # the view poses that are tried at each Hough peak
     poses_kept_per_peak: int = 3  # the best of those
     full_score_variety: int = 20  # plainer views score less, because they match clutter by chance
-    full_score_side: int = 130  # so do objects that are smaller than this, in network units
+    full_score_side: int = 130  # objects smaller than this, in network units, score less
     full_colour_edge_score: float = 0.1  # with less evidence from edges, colour counts less
     min_colour_factor: float = 0.3  # the fraction of the colour evidence that always counts
     # The relative gain in score for an object at its taught angle and size.

@@ -39,7 +39,7 @@ class ShapeParameters:
     candidates: int = 96  # the top particles that are refined
     particles_per_prior: int = 16  # the particles for each last pose, when a shape is followed
     threshold: float = 0.1  # the lowest score that is reported by default
-    # The fraction of its label's best score, which a further detection needs.
+    # The fraction of its label's best score that a further detection needs.
     further_score_fraction: float = 0.6
     min_fit: float = 2 / 3  # the fraction of the visible surface that must lie on the scan
     # The cosine between the shape's normal and the scan's, for a point to fit.

@@ -14,7 +14,7 @@ from fusenode.objects.shapes.parameters import SHAPES
 
 Intrinsics = tuple[float, float, float, float]  # fx, fy, cx, cy
 
-MAX_SLOPE = 2.0  # of a line of sight against its camera's axis
+MAX_SLOPE = 2.0  # the widest angle from a camera's axis, as a tangent
 _MAX_POINTS = 400_000
 
 
@@ -47,7 +47,7 @@ class Cloud:
             InputError: The image is 8-bit or has several channels, or the intrinsics are unusable.
         """
         if depth.ndim != 2 or depth.dtype == np.uint8:
-            raise InputError("that is no depth image; give 16-bit millimetres or float metres")
+            raise InputError("that is not a depth image; give 16-bit millimetres or float metres")
         fx, fy, cx, cy = intrinsics
         if not (np.isfinite(intrinsics).all() and fx > 0 and fy > 0):
             raise InputError("the intrinsics are unusable; give fx,fy,cx,cy in pixels")
@@ -96,6 +96,7 @@ class Cloud:
 
 
 def observe_surface(cloud: Cloud, unit: float) -> Observations:
+    """Returns the cloud's oriented points in network units, described by their curvature."""
     places, hints = _evenly_spaced(cloud, unit)
     if len(places) > _MAX_POINTS:
         raise InputError("the scene is too large for the model; crop it, or check its units")
@@ -103,10 +104,7 @@ def observe_surface(cloud: Cloud, unit: float) -> Observations:
         places = hints = np.zeros((0, 3))
     near = scipy.spatial.KDTree(places).query(places, SHAPES.rings[-1] + 1)[1]
     offsets = (places[near] - places[:, None]).astype(np.float32)
-    patch = offsets[:, : SHAPES.normal_neighbours] - offsets[:, : SHAPES.normal_neighbours].mean(
-        1, keepdims=True
-    )
-    normals = np.linalg.eigh(patch.transpose(0, 2, 1) @ patch)[1][..., 0]
+    normals = _plane_normals(offsets[:, : SHAPES.normal_neighbours])
     normals *= np.where((normals * hints).sum(1) < 0, -1, 1)[:, None]
 
     # How steeply each ring of neighbours falls away from the tangent plane, and how unevenly.
@@ -121,6 +119,12 @@ def observe_surface(cloud: Cloud, unit: float) -> Observations:
     appearance = np.ascontiguousarray(appearance[:, dense])
     crowding = np.zeros(len(points), np.float32)
     return Observations(points, appearance, np.ones(1, np.float32), crowding, 0.05, False)
+
+
+def _plane_normals(neighbourhoods: Floats) -> Floats:
+    """Fits a plane to each of (n, k, 3) neighbourhoods. The normals' signs are arbitrary."""
+    centred = neighbourhoods - neighbourhoods.mean(1, keepdims=True)
+    return np.asarray(np.linalg.eigh(centred.transpose(0, 2, 1) @ centred)[1][..., 0])
 
 
 def _evenly_spaced(cloud: Cloud, unit: float) -> tuple[Floats, Floats]:
@@ -157,9 +161,7 @@ def in_view(points: Floats) -> np.ndarray:
 def _outward(places: Floats) -> Floats:
     """Estimates outward directions: the convex side of a partial scan, or away from the centre."""
     near = scipy.spatial.KDTree(places).query(places, min(SHAPES.normal_neighbours, len(places)))[1]
-    patch = places[near.reshape(len(places), -1)]
-    patch -= patch.mean(1, keepdims=True)
-    normals = np.linalg.eigh(patch.transpose(0, 2, 1) @ patch)[1][..., 0]
+    normals = _plane_normals(places[near.reshape(len(places), -1)])
     shares, axes = np.linalg.eigh(normals.T @ normals / len(places))
     side = axes[:, 2]
     normals *= np.sign(normals @ side)[:, None]

@@ -58,7 +58,7 @@ def working_picture(picture: Picture, unit: float) -> Pixels:
     pixels = np.asarray(picture)
     if pixels.dtype != np.uint8 or pixels.shape[2:] not in ((), (3,)) or pixels.ndim < 2:
         raise InputError(
-            f"a {pixels.dtype} array {pixels.shape} is no picture; give 8-bit grey or BGR"
+            f"a {pixels.dtype} array {pixels.shape} is not a picture; give 8-bit grey or BGR"
         )
     height, width = pixels.shape[:2]
     if not 0 < height * width <= _MAX_PIXELS * unit**2:

@@ -26,7 +26,7 @@ from fusenode.objects.teaching.whole_frames import suits_hough_forest, whole_fra
 
 log = logging.getLogger(__name__)
 
-_WARNING_SIDE_PIXELS = 1000  # pixels, as in a phone's photographs
+_WARNING_SIDE_PIXELS = 1000  # larger examples are probably unshrunk photographs
 
 
 def train_objects(
@@ -103,8 +103,8 @@ def _usable(examples: Sequence[Example], unit: float) -> list[ViewSample]:
 def _with_views(model: ObjectModel, samples: Sequence[ViewSample]) -> ObjectModel:
     """Adds the views in several rounds, so that later ones can reuse their neighbours' parts."""
     known = len(model.views)
-    for turn in TEACHING.round_order:
-        if batch := samples[turn :: len(TEACHING.round_order)]:
+    for start in TEACHING.round_order:
+        if batch := samples[start :: len(TEACHING.round_order)]:
             point_sets = [each.point_set_for(model.network) for each in batch]
             model = model.with_views(point_sets, [each.view for each in batch])
     palettes = np.zeros((len(model.labels), colours.CODES), np.float32)
