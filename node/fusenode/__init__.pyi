@@ -1,10 +1,17 @@
 from .activity import ActivityHypothesis as ActivityHypothesis
 from .activity import ActivityModel as ActivityModel
 from .activity import ActivityRecognizer as ActivityRecognizer
+from .core.envelope import Envelope as Envelope
 from .core.errors import InputError as InputError
+from .core.models import load_model as load_model
+from .core.models import save_model as save_model
+from .core.options import Options as Options
 from .core.parts import Clock as Clock
 from .core.parts import Source as Source
 from .core.parts import Worker as Worker
+from .core.recognizer_worker import RecognizerWorker as RecognizerWorker
+from .core.recognizers import RecognizerKind as RecognizerKind
+from .core.sensors import Stream as Stream
 from .imaging.calibration import Calibration as Calibration
 from .imaging.fusion import FusionResult as FusionResult
 from .imaging.fusion import ImageFusion as ImageFusion
@@ -25,6 +32,9 @@ from .objects import train_shapes as train_shapes
 from .recognizers.activity.evaluation import evaluate_activity as evaluate_activity
 from .recognizers.activity.recognition import recognize_activity as recognize_activity
 from .recognizers.activity.training import train_activity as train_activity
+from .recognizers.folders import labelled_files as labelled_files
+from .recognizers.media import read_pictures as read_pictures
+from .recognizers.media import read_sound_blocks as read_sound_blocks
 from .recognizers.objects.clouds import read_cloud as read_cloud
 from .recognizers.objects.data import read_examples as read_examples
 from .recognizers.objects.evaluation import evaluate_objects as evaluate_objects

@@ -5,9 +5,12 @@ import gc
 import os
 import signal
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from fusenode.cli import (
     bridge,
@@ -17,6 +20,7 @@ from fusenode.cli import (
     fuse,
     inspect,
     keys,
+    models,
     options,
     process,
     recognize,
@@ -29,11 +33,37 @@ from fusenode.cli import (
 )
 from fusenode.core.errors import InputError
 from fusenode.core.logs import log_to_stderr
+from fusenode.core.recognizers import BUILT_IN
 from fusenode.core.urls import hide_secrets_from_process_list, without_secrets
-from fusenode.recognizers.objects import commands as objects
-from fusenode.recognizers.speech import commands as speech
+
+# The options of these commands depend on the kind of recogniser that their arguments name.
+_MODEL_COMMANDS: dict[str, Callable[[list[str]], Any]] = {
+    "train": train.command_for,
+    "recognize": partial(models.command_for, recognize.recognize, "load"),
+    "evaluate": partial(models.command_for, evaluate.evaluate, "evaluate"),
+}
+
+
+class _Commands(TyperGroup):
+    """Its methods take Any, since Typer's context and error classes are private."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if command_for := _MODEL_COMMANDS.get(args[0]):
+            return args[0], command_for(args[1:]), args[1:]
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            # A usage error quotes the argument, which may be a URL with a password.
+            if isinstance(message := vars(error).get("message"), str):
+                vars(error)["message"] = without_secrets(message)
+            raise
+
 
 app = typer.Typer(
+    cls=_Commands,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -47,9 +77,6 @@ for command in (
     devices.init,
     fuse.fuse,
     calibrate.calibrate,
-    recognize.recognize,
-    evaluate.evaluate,
-    objects.hierarchy,
     record.record,
     replay.replay,
     process.process,
@@ -60,8 +87,11 @@ for command in (
 ):
     app.command()(command)
 app.command(context_settings=options.UNPARSED)(keys.keys)
-app.add_typer(train.app, name="train")
-app.add_typer(speech.app, name="speech")
+app.command("recognize")(models.with_options(recognize.recognize, "load", models.BUILT_IN_KINDS))
+app.command("evaluate")(models.with_options(evaluate.evaluate, "evaluate", models.BUILT_IN_KINDS))
+app.add_typer(train.group_of(BUILT_IN), name="train")
+for kind in models.BUILT_IN_KINDS:
+    kind.add_commands(app)
 app.add_typer(bridge.app, name="bridge")
 
 
@@ -84,9 +114,9 @@ def _options(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # its failures are told in our words
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # cleans up as it goes
-    atexit.register(gc.freeze)  # or collecting all that was imported takes 0.2 s at the end
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # fusenode reports its failures
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # runs the cleanup
+    atexit.register(gc.freeze)  # skips a garbage collection of 0.2 s at exit
     log_to_stderr("fusenode")
     hide_secrets_from_process_list()
     try:

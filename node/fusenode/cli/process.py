@@ -9,8 +9,8 @@ from typer import Argument, Exit, Option
 
 from fusenode.cli import options, playing
 from fusenode.cli.groups import with_groups
-from fusenode.cli.progress import stage_progress
 from fusenode.core.errors import InputError
+from fusenode.core.progress import stage_progress
 
 if TYPE_CHECKING:
     from fusenode.runtime.offline.job import Job

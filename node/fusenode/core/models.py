@@ -34,6 +34,11 @@ class DamagedModelError(InputError):
     """Nothing in it can be used, so nothing is lost by replacing it."""
 
 
+def looks_like_model(path: str | Path) -> bool:
+    """Whether it has a manifest. This never raises, even for a text that is not a valid path."""
+    return os.path.isfile(Path(path, _MANIFEST))  # noqa: PTH113
+
+
 def model_kind(path: str | Path) -> str:
     """The name of the recogniser that the model is for, which may not be installed."""
     return str(_read_manifest(Path(path))["kind"])

@@ -15,6 +15,8 @@ from fusenode.core.errors import InputError
 from fusenode.core.models import model_kind
 
 if TYPE_CHECKING:
+    from typer import Typer
+
     from fusenode.core.options import Options
     from fusenode.core.sensors import Stream
 
@@ -57,7 +59,7 @@ class RecognizerKind:
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def train(self, data: Path, output: Path) -> None:
+    def train(self, data: Path, *, output: Path, overwrite: bool) -> None:
         """Trains a model and saves it, for `fusenode train NAME DATA -o MODEL`.
 
         The docstring of your own method is the command's help text.
@@ -65,6 +67,7 @@ class RecognizerKind:
         Args:
             data: The folder of examples.
             output: The model's folder, for `save_model`.
+            overwrite: Whether the user gave `--overwrite`, for `save_model`.
 
         Raises:
             InputError: If the examples or the options cannot be used.
@@ -138,6 +141,9 @@ class RecognizerKind:
         from fusenode.core.options import Options
 
         return _import_class(self.options, Options, f"the options of the recogniser {self.name!r}")
+
+    def add_commands(self, app: Typer) -> None:
+        """Adds commands of its own to `fusenode`. It is called only for the built-in kinds."""
 
     def _unsupported(self, action: str) -> InputError:
         return InputError(f"{self.name} models cannot {action}; see that recogniser's manual")

@@ -9,6 +9,27 @@ _CLUTTER = (".", "__MACOSX", "@eaDir")  # how the names begin that systems add t
 _TABLES = ("boxes.csv", "poses.csv")
 
 
+def labelled_files(data: Path, split: str | None = None, *, default: str) -> dict[Path, str]:
+    """Lists the examples in DATA/<label>/<files>, or in DATA/<split>/<label>/<files>.
+
+    Args:
+        data: The folder of examples.
+        split: The split that the user named, if any.
+        default: The split to take if the folder has splits and none is named: `train` or `test`.
+
+    Returns:
+        Each file's label, in the order of the paths. Hidden files are left out.
+
+    Raises:
+        InputError: If the folder cannot be read, lacks the split, or holds no examples.
+    """
+    folders = filter(Path.is_dir, entries(split_of(data, split, default)))
+    files = [path for folder in folders for path in entries(folder) if path.is_file()]
+    if not files:
+        raise InputError(f"{data} holds no examples; lay it out as DATA/<label>/<files>")
+    return {path: label_of(path.parent.name) for path in files}
+
+
 def entries(folder: Path) -> list[Path]:
     """In order, without hidden files."""
     try:

@@ -20,7 +20,7 @@ class Sound(NamedTuple):
     rate_hz: int
 
 
-def sound_blocks(path: Path) -> Iterator[Audio]:
+def read_sound_blocks(path: Path) -> Iterator[Audio]:
     return AudioFile(topics.MIC, str(path)).read(Clock())
 
 
@@ -28,7 +28,7 @@ def read_sound(path: Path, max_s: float) -> Sound:
     """The whole of it, with silence for a late start and for gaps, to keep it on the pictures."""
     parts: list[Floats] = []
     count = rate_hz = 0
-    for block in sound_blocks(path):
+    for block in read_sound_blocks(path):
         if rate_hz not in (0, block.rate_hz):
             raise InputError(f"{path} changes its sample rate; convert it to one")
         rate_hz = block.rate_hz

@@ -3,11 +3,18 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from fusenode.core.errors import InputError
 from fusenode.core.extras import require
 
 COLOURS = {"audio": "#0072b2", "video": "#e69f00", "fused": "#000000"}
+
+Plot = Annotated[
+    Path | None, Option(metavar="FILE.png", help="Also draw the table, as PNG, SVG or PDF.")
+]
 
 
 def markdown_table(heads: Sequence[object], rows: Iterable[Sequence[object]]) -> str:

@@ -19,7 +19,7 @@ from fusenode.core.errors import InputError
 from fusenode.core.progress import Progress, no_progress
 from fusenode.recognizers.activity.cache import entry_for, load, store
 from fusenode.recognizers.folders import entries, label_of
-from fusenode.recognizers.media import has_video, read_pictures, sound_blocks
+from fusenode.recognizers.media import has_video, read_pictures, read_sound_blocks
 from fusewire import topics
 
 log = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ def media_files(folder: Path) -> list[Path]:
 def read_stimuli(path: Path) -> Iterator[Stimulus]:
     """Pictures and sound in the order of their stamps. A file may lack either."""
     try:
-        blocks = sound_blocks(path)
+        blocks = read_sound_blocks(path)
     except InputError:
         if not has_video(path):
             raise

@@ -1,5 +1,7 @@
 """Meshes and scans, in PLY and PCD files."""
 
+import itertools
+import re
 import struct
 import warnings
 from pathlib import Path
@@ -13,6 +15,8 @@ from fusenode.objects.shapes.surfaces import Cloud
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 _MAX_BYTES = 256 << 20
 _LARGEST_M = 20
+_PCD_HEADER_LINES = 10
+_MAX_VALUES_PER_POINT = 10_000  # PCL's longest descriptors have about 2,000
 # What the libraries raise for a damaged file.
 _DAMAGE = ValueError, LookupError, TypeError, OverflowError, MemoryError, RuntimeError, struct.error
 
@@ -56,12 +60,25 @@ def read_cloud(path: str | Path, units: str | None = None) -> Cloud:
 def _read_pcd(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     from pypcd4.pypcd4 import PointCloud
 
+    _check_pcd_count(path)
     pcd = PointCloud.from_path(path)
     points = pcd.numpy(("x", "y", "z")).astype(float)
     if len(points) != pcd.points:
         raise ValueError("it is cut short")
     names = "normal_x", "normal_y", "normal_z"
     return points, pcd.numpy(names) if names[0] in pcd.fields else 0 * points, np.zeros((0, 3), int)
+
+
+def _check_pcd_count(path: Path) -> None:
+    """pypcd4 makes a field for each value that COUNT declares, before it reads any data."""
+    with path.open("rb") as file:
+        lines = (line for line in map(bytes.strip, file) if line and not line.startswith(b"#"))
+        for line in itertools.islice(lines, _PCD_HEADER_LINES):
+            if line.startswith(b"DATA"):
+                return
+            counts = re.findall(rb"\d[\d_]*", line) if line[:5].upper() == b"COUNT" else []
+            if sum(map(int, counts)) > _MAX_VALUES_PER_POINT:
+                raise ValueError(f"it declares over {_MAX_VALUES_PER_POINT:,} values for a point")
 
 
 def _read_ply(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,200 +1,20 @@
-"""`train`, `recognize` and `evaluate` for speech models, and `fusenode speech`."""
+"""`fusenode speech show` and `fusenode speech reset`."""
 
 import json
 import logging
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from fusenode.cli import models, options
-from fusenode.cli.progress import stage_progress
 from fusenode.core.errors import InputError
-from fusenode.core.models import check_destination, model_kind
-
-if TYPE_CHECKING:
-    from fusenode.speech import PhoneModel, SpeechModel
+from fusenode.core.models import model_kind
 
 log = logging.getLogger(__name__)
 
-_SNRS_DB = (18, 12, 6, 0, -6)
-
 app = Typer(no_args_is_help=True, help="Show or reset what a speech model has learned by itself.")
 _Built = Annotated[Path, Argument(help="A model that was built from a grammar.")]
-
-
-def train(
-    output: models.Output,
-    data: Annotated[
-        Path | None,
-        Argument(help="A folder with labels.tsv (file, transcript). English needs none."),
-    ] = None,
-    grammar: Annotated[
-        Path | None, Option(metavar="FILE", help="The commands: JSGF, or one phrase to a line.")
-    ] = None,
-    unlabelled: Annotated[
-        bool, Option("--unlabelled", help="Learn voice and lips from DATA, with no transcripts.")
-    ] = False,
-    dictionary: Annotated[
-        Path | None, Option(metavar="FILE", help="Your own pronunciations: a word, then phones.")
-    ] = None,
-    learned_from: Annotated[
-        Path | None, Option(metavar="MODEL", help="Start from what this model has learned.")
-    ] = None,
-    sphinx: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Where CMU Sphinx's en-us model is.")
-    ] = None,
-    audio_model: Annotated[
-        Path | None,
-        Option(metavar="MODEL", help="Keep this model's audio stream and learn only the lips."),
-    ] = None,
-    audio_only: Annotated[bool, Option("--audio-only", help="Ignore the clips' video.")] = False,
-    overwrite: options.Overwrite = False,
-) -> None:
-    """Build an English recogniser from a grammar alone, or learn words from labelled clips."""
-    check_destination(output, "speech", overwrite=overwrite)
-    model: SpeechModel
-    if data and not unlabelled:
-        if dictionary or learned_from or sphinx:
-            raise InputError(
-                "--dictionary, --learned-from and --sphinx are not for labelled clips; "
-                "add --unlabelled, or leave DATA out"
-            )
-        model = _trained(data, grammar, audio_model, audio_only, None if overwrite else output)
-        model.save(output, overwrite=overwrite)
-    elif not grammar:
-        raise InputError("there are no commands to recognise; add --grammar FILE")
-    elif audio_model:
-        raise InputError("--audio-model is for labelled clips; use --learned-from, or drop it")
-    elif not data and (unlabelled or audio_only):
-        raise InputError("--unlabelled and --audio-only need clips; name their folder")
-    else:
-        built = _built(grammar, dictionary, sphinx)
-        model = _kept(built, learned_from, data, audio_only, output, overwrite)
-    streams = "sound and lips" if model.lips else "sound alone"
-    log.info("the model knows %d words, by %s", len(model.grammar.vocabulary), streams)
-    print(output)
-
-
-def _trained(
-    data: Path,
-    grammar: Path | None,
-    audio_model: Path | None,
-    audio_only: bool,
-    spared: Path | None,
-) -> "SpeechModel":
-    """It refuses to train a model that knows less than the one in the folder `spared`."""
-    if audio_model and audio_only:
-        raise InputError("--audio-model with --audio-only leaves nothing to learn; drop one")
-
-    from fusenode.jit import announce_compilation
-    from fusenode.recognizers.speech.data import read_grammar, read_speech_clips
-    from fusenode.speech import WordModel, train_speech
-    from fusenode.speech.grammar.jsgf import spoken_words
-    from fusenode.speech.phone_models.learned import check_unused
-    from fusenode.speech.word_models.word_model import loss_of_words
-
-    if data.is_dir() and not (data / "labels.tsv").exists():
-        raise InputError(f"{data} has no labels.tsv; write one, or add --unlabelled")
-    sentences = read_grammar(grammar) if grammar else None
-    start = WordModel.load(audio_model) if audio_model else None
-    with stage_progress() as progress, announce_compilation("speech"):
-        clips = read_speech_clips(data, lips=not audio_only, progress=progress)
-        if spared:
-            said = (word for clip in clips for word in spoken_words(clip.transcript))
-            words, lips = start.topology.lexicon if start else said, any(c.pictures for c in clips)
-            check_unused(spared)
-            check_destination(spared, "speech", loss_of_words(words, lips=lips))
-        return train_speech(clips, sentences, audio_model=start, progress=progress)
-
-
-def _built(grammar: Path, dictionary: Path | None, sphinx: Path | None) -> "PhoneModel":
-    from fusenode.recognizers.speech.data import read_grammar
-    from fusenode.recognizers.speech.training import build_speech
-
-    return build_speech(read_grammar(grammar), dictionary=dictionary, sphinx=sphinx)
-
-
-def _kept(
-    built: "PhoneModel",
-    learned_from: Path | None,
-    data: Path | None,
-    audio_only: bool,
-    output: Path,
-    overwrite: bool,
-) -> "PhoneModel":
-    """Saves the model, with what was learned before and what it learns from `data`."""
-    from fusenode.speech import PhoneModel
-    from fusenode.speech.phone_models.learned import Learned
-
-    if learned_from and not PhoneModel.load(learned_from).learned.commands:
-        raise InputError(f"{learned_from} has learned nothing yet; drop --learned-from")
-    # New sums can be added only to stored ones that this user can read.
-    read = Learned.stored if data and not overwrite else Learned.load
-    start = built.knowing(read(learned_from or output, built.phones))
-    start.check_destination(output, overwrite=overwrite)
-    if start.learned.commands:
-        log.info("keeping what was learned from %d commands", start.learned.commands)
-    model = _taught(start, data, audio_only) if data else start
-    if learned_from or overwrite:
-        model.save(output, overwrite=overwrite)
-    else:
-        built.save(output)
-        if data:  # a running node may have added to the folder meanwhile
-            model.learned.add_to(output, built.phones, start.learned)
-    return model
-
-
-def _taught(model: "PhoneModel", data: Path, audio_only: bool) -> "PhoneModel":
-    from fusenode.jit import announce_compilation
-    from fusenode.recognizers.speech.training import learn_speech
-
-    with stage_progress() as progress, announce_compilation("speech"):
-        taught = learn_speech(model, data, lips=not audio_only, progress=progress)
-    log.info("learned from %d commands", taught.learned.commands - model.learned.commands)
-    return taught
-
-
-def recognizer(model: Path) -> models.Recognize:
-    from fusenode.jit import announce_compilation
-    from fusenode.recognizers.speech.recognition import recognize_speech
-    from fusenode.speech import SpeechRecognizer
-
-    recognizer = SpeechRecognizer(model)
-    with announce_compilation("speech"):
-        recognizer.warm_up()
-    return lambda file: (each.to_dict() for each in recognize_speech(recognizer, file))
-
-
-def evaluate(
-    model: Path,
-    data: Path,
-    split: str,
-    noise: Path | None,
-    snrs_db: list[float] | None,
-    plot: Path | None,
-) -> None:
-    if snrs_db and not noise:
-        raise InputError("--snr needs a noise to mix in; add --noise FILE")
-
-    from fusenode.jit import announce_compilation
-    from fusenode.recognizers.report import check_plot
-    from fusenode.recognizers.speech.evaluation import Noise, evaluate_speech
-    from fusenode.recognizers.speech.labels import read_labels
-    from fusenode.recognizers.speech.report import plot_wer, wer_table
-    from fusenode.speech import SpeechModel
-
-    if plot:
-        check_plot(plot)
-    labels, mixer = read_labels(data, split), Noise(noise) if noise else None
-    with stage_progress() as progress, announce_compilation("speech"):
-        loaded = SpeechModel.load(model)
-        results = evaluate_speech(loaded, labels, mixer, snrs_db or _SNRS_DB, progress)
-    print(wer_table(results))
-    if plot:
-        noisy = f" in {noise.stem} noise" if noise else ""
-        plot_wer(results, plot, f"{data.resolve().name}{noisy}")
 
 
 @app.command()
@@ -210,7 +30,7 @@ def reset(
     model: _Built,
     lips: Annotated[bool, Option("--lips", help="Forget only the lips.")] = False,
 ) -> None:
-    """Make the model forget what it has learned. A running node follows."""
+    """Make the model forget what it has learned. A running node forgets it too."""
     from fusenode.speech import PhoneModel
     from fusenode.speech.phone_models.learned import erase_learned, erase_lips
 

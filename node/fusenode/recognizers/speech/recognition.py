@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from fusenode.recognizers.media import read_pictures, sound_blocks
+from fusenode.recognizers.media import read_pictures, read_sound_blocks
 from fusenode.speech import SpeechHypothesis, SpeechRecognizer
 
 
@@ -12,7 +12,7 @@ def recognize_speech(recognizer: SpeechRecognizer, path: str | Path) -> Iterator
     pictures = read_pictures(Path(path)) if recognizer.uses_lips else iter(())
     try:
         picture = next(pictures, None)
-        for block in sound_blocks(Path(path)):
+        for block in read_sound_blocks(Path(path)):
             while picture and picture[0] <= block.stamp_ns:
                 recognizer.see(picture[1], picture[0])
                 picture = next(pictures, None)

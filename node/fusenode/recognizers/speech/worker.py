@@ -5,7 +5,7 @@ from typing import Any
 from fusenode.core.recognizer_worker import RecognizerWorker
 from fusenode.imaging.pixels import VisibleScale
 from fusenode.jit import announce_compilation
-from fusenode.recognizers.speech.keeper import Keeper
+from fusenode.recognizers.speech.model_sync import ModelSync
 from fusenode.speech import PhoneModel, SpeechHypothesis, SpeechRecognizer
 from fusewire import Audio, Image, Message
 
@@ -23,7 +23,7 @@ class SpeechWorker(RecognizerWorker):
         self._recognizer = SpeechRecognizer(model, strictness=strictness, learn=learn)
         loaded = self._recognizer.model
         saves = self.live and learn
-        self._keeper = Keeper(model, loaded) if saves and isinstance(loaded, PhoneModel) else None
+        self._sync = ModelSync(model, loaded) if saves and isinstance(loaded, PhoneModel) else None
         microphone, camera = self.inputs
         self.inputs = (microphone, camera) if self._recognizer.uses_lips else (microphone,)
         self._scale = VisibleScale()
@@ -51,15 +51,15 @@ class SpeechWorker(RecognizerWorker):
         gap = bool(restarted or message.missed or message.meta.get("gap"))
         hypotheses = self._recognizer.hear(message.data, message.rate_hz, message.stamp_ns, gap=gap)
         self._count(hypotheses)
-        if self._keeper and not self._mid_command:
-            self._keeper.keep(self._recognizer, now_ns)
+        if self._sync and not self._mid_command:
+            self._sync.update(self._recognizer, now_ns)
         return hypotheses
 
     def flush(self) -> list[SpeechHypothesis]:
         hypotheses = self._recognizer.finish()
         self._count(hypotheses)
-        if self._keeper:
-            self._keeper.finish(self._recognizer)
+        if self._sync:
+            self._sync.finish(self._recognizer)
         return hypotheses
 
     def _count(self, hypotheses: list[SpeechHypothesis]) -> None:
