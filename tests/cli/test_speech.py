@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from fusenode.recognizers.media import sound_blocks
+from fusenode.recognizers.media import read_sound_blocks
 from testbed.harness import Node, error_of, fusenode, until
 from testbed.needs import shared_data
 from testbed.recognizers import worker_for
@@ -98,7 +98,7 @@ def test_a_live_node_hears_and_sees_a_command(grid_model, video):
 @pytest.mark.parametrize("loss", [{}, {"missed": 1}, {"meta": {"gap": True}}, {"epoch": 1}])
 def test_the_worker_gives_no_command_across_lost_sound(grid_model, video, loss):
     worker, outputs = worker_for(grid_model), []
-    for block in sound_blocks(video[0]):
+    for block in read_sound_blocks(video[0]):
         speaking = outputs and len(outputs[-1].data["words"]) == 3
         outputs += worker.update(replace(block, **loss) if speaking else block, 0)
     finals = [each.data["text"] for each in outputs + worker.finish() if each.data["final"]]

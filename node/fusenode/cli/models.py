@@ -12,7 +12,7 @@ from typer.main import get_command
 
 from fusenode.cli.groups import Command, with_parameters
 from fusenode.core.errors import InputError
-from fusenode.core.models import looks_like_model
+from fusenode.core.models import is_model
 from fusenode.core.recognizers import BUILT_IN, RecognizerKind, kind_named, kind_of_model
 
 BUILT_IN_KINDS = [kind_named(name) for name in BUILT_IN]
@@ -43,7 +43,7 @@ def command_for(command: Command, method: str, words: Sequence[str]) -> Any:
     The model is found before the words are parsed, since two kinds may give one option different
     meanings.
     """
-    if not (model := next(filter(looks_like_model, words), None)):
+    if not (model := next(filter(is_model, words), None)):
         # It will print its help, or say what is wrong with the model, whatever the options are.
         extended = with_options(command, method, BUILT_IN_KINDS)
         return as_click_command(extended, ignore_unknown_options=True, allow_extra_args=True)

@@ -34,9 +34,12 @@ class DamagedModelError(InputError):
     """Nothing in it can be used, so nothing is lost by replacing it."""
 
 
-def looks_like_model(path: str | Path) -> bool:
-    """Whether it has a manifest. This never raises, even for a text that is not a valid path."""
-    return os.path.isfile(Path(path, _MANIFEST))  # noqa: PTH113
+def is_model(path: str | Path) -> bool:
+    """Whether it is a folder with a model's manifest that can be read."""
+    try:
+        return bool(_read_manifest(Path(path)))
+    except InputError:
+        return False
 
 
 def model_kind(path: str | Path) -> str:

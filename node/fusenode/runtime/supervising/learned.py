@@ -2,42 +2,42 @@
 
 import json
 import logging
-import math
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fusenode.core.files import replacing
 from fusenode.core.parts import THIS_RUN
-from fusewire.tally import Tally
+from fusenode.core.state_saver import StateSaver
 
 log = logging.getLogger(__name__)
 
 VERSION = 1
-_SAVE_PERIOD_S = 60.0  # an SD card wears out
+_SAVE_PERIOD_NS = 60 * 10**9
 
 
 class Learned:
-    """Without a `path` it lasts as long as the node. A file that fails costs only a fresh start."""
+    """What a part last gave from `Part.learned`. Without a `path`, it lasts as long as the node."""
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
         self.state = self._saved = _read(path) if path else None
-        self._saved_s = -math.inf
-        self._failures = Tally()
+        self._saver = StateSaver(path or "", _SAVE_PERIOD_NS)
 
     def save(self, *, now: bool = False) -> None:
-        is_due = now or time.monotonic() - self._saved_s > _SAVE_PERIOD_S
-        if self._path and is_due and self.state != self._saved:
-            self._saved_s = time.monotonic()
-            lasting = {key: value for key, value in (self.state or {}).items() if key != THIS_RUN}
-            try:
-                with replacing(self._path, private=True) as partial:
-                    partial.write_text(json.dumps({"version": VERSION, "state": lasting}))
-                self._saved = self.state
-            except (OSError, TypeError) as error:
-                if self._failures.is_news():
-                    log.warning("cannot keep what was learned in %s: %s", self._path, error)
+        """Saves a changed state if that is due. With `now`, it saves at once and waits."""
+        if now:
+            self._saver.finish(self.save)
+        elif self._path and self.state != self._saved:
+            self._saver.save_if_due(partial(self._write, self._path), time.monotonic_ns())
+
+    def _write(self, path: Path) -> None:
+        state = self.state
+        lasting = {key: value for key, value in (state or {}).items() if key != THIS_RUN}
+        with replacing(path, private=True) as file:
+            file.write_text(json.dumps({"version": VERSION, "state": lasting}))
+        self._saved = state
 
 
 def _read(path: Path) -> dict[str, Any] | None:
