@@ -67,6 +67,6 @@ def test_an_objects_worker_uses_only_its_own_topics():
     worker = worker_for(DEMO / "objects", name="tools", inputs=["face"], streams=RIG)
     assert worker.inputs == ("face/image", "tools/expectation", "tools/lesson")
     assert worker.update(Event("tools/expectation", {"region": [0, 0, 50, 50]}, 0), 0) == []
-    [hypothesis] = worker.update(Image("face/image", texture(0), "mono8", stamp_ns=1), 1)
+    [hypothesis] = worker.update(Image("face/image", texture(0), 1, encoding="mono8"), 1)
     assert [hypothesis.topic] == list(worker.outputs) == ["tools/hypothesis"]
     assert list(hypothesis.meta["inputs"]) == ["face/image"]
