@@ -1,4 +1,4 @@
-"""Tables for a terminal or a pipe. Import it inside a command, as it loads Rich."""
+"""Prints tables to a terminal or a pipe. Import it inside a command, as it loads Rich."""
 
 import sys
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from rich.console import Console, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-_TEXTS = ("TOPIC", "KIND", "PART", "LINK", "STATE", "LAST ERROR")
+_LEFT_ALIGNED = ("TOPIC", "KIND", "PART", "LINK", "STATE", "LAST ERROR")
 _PIPE_WIDTH = 200
 
 
@@ -15,15 +15,19 @@ def show(content: RenderableType) -> None:
     Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH).print(content)
 
 
-def table(heads: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
+def table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
     columns = [
-        Column(head, justify="left" if head in _TEXTS else "right", no_wrap=head != "LAST ERROR")
-        for head in heads
+        Column(
+            heading,
+            justify="left" if heading in _LEFT_ALIGNED else "right",
+            no_wrap=heading != "LAST ERROR",
+        )
+        for heading in headings
     ]
-    made = Table(*columns, box=None, pad_edge=False)
+    result = Table(*columns, box=None, pad_edge=False)
     for row in rows:
-        made.add_row(*(Text(_cell(value)) for value in row))  # as Text, so never as markup
-    return made
+        result.add_row(*(Text(_cell(value)) for value in row))  # Text is never read as markup
+    return result
 
 
 def _cell(value: object) -> str:

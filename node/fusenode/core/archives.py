@@ -1,4 +1,4 @@
-"""NumPy archives (.npz) that are written alike every time, and read without trusting them."""
+"""Writes NumPy archives (.npz) reproducibly, and reads them safely."""
 
 import io
 import zipfile
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# What zipfile and NumPy raise for a damaged member. A shape that is a lie gives MemoryError,
-# or else it reserves pages that are never touched, and the read ends early with ValueError.
+# What zipfile and NumPy raise for a damaged member. A false shape gives MemoryError, or it
+# reserves pages that are never touched, and the read then ends early with ValueError.
 _FAULTS = zipfile.BadZipFile, EOFError, MemoryError, OverflowError, RuntimeError, TokenError
 
 
@@ -40,6 +40,6 @@ def unpack_arrays(data: bytes) -> dict[str, NDArray[Any]]:
 def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
     with archive.open(member) as file:
         array: NDArray[Any] = np.lib.format.read_array(file, allow_pickle=False)
-    if array.size > member.file_size:  # items of no bytes can claim any shape
+    if array.size > member.file_size:  # a zero-sized item type allows any shape
         raise ValueError("the shape is larger than the member")
     return array

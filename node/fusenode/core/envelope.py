@@ -1,4 +1,4 @@
-"""What every recogniser's hypotheses have in common."""
+"""The fields that every recogniser's hypotheses have in common."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -6,7 +6,16 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Envelope:
-    """A later revision of an `id` replaces the earlier one. A final one never changes."""
+    """The base class of every hypothesis. Derive a frozen dataclass from it to add fields.
+
+    Attributes:
+        id: Identifies one event, such as one spoken command.
+        revision: Counts from 0. A higher revision of the same `id` replaces a lower one.
+        final: True if the hypothesis will not be revised.
+        start_ns: When the event began, in nanoseconds on the clock of the input's stamps.
+        end_ns: When it ended, or how far it has been observed, on the same clock.
+        confidence: From 0 to 1.
+    """
 
     id: int
     revision: int
@@ -16,5 +25,5 @@ class Envelope:
     confidence: float
 
     def to_dict(self) -> dict[str, Any]:
-        """The payload on the wire."""
+        """Returns the fields as plain values, as they are published and printed."""
         return asdict(self)

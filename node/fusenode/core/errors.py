@@ -2,4 +2,7 @@
 
 
 class InputError(ValueError):
-    """Something the user gave cannot be used. The text is one line: the cause, then the remedy."""
+    """Something that the user gave cannot be used.
+
+    The message is one line: the cause, then the remedy. Commands print it without a traceback.
+    """

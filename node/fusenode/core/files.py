@@ -1,4 +1,4 @@
-"""Reading users' text files, and writing any file whole or not at all."""
+"""Reads users' files within a size limit, and writes files atomically."""
 
 import errno
 import fcntl
@@ -13,12 +13,12 @@ from typing import Any
 from fusenode.core.errors import InputError
 
 PARTIAL = ".partial-"
-PRIVATE_MODE = 0o600  # for what holds pictures, sound or voices of people
+PRIVATE_MODE = 0o600  # for files that hold pictures, sound or voices of people
 _LINE_END = re.compile(r"\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")  # as in str.splitlines
 
 
 def read_bytes(path: str | Path, max_mb: int = 1) -> bytes:
-    """Raises OSError as `open` does."""
+    """Raises InputError if the file is too large, and OSError as `open` does."""
     with Path(path).open("rb") as file:
         too_large = os.fstat(file.fileno()).st_size > max_mb << 20
         if too_large or len(data := file.read((max_mb << 20) + 1)) > max_mb << 20:
@@ -44,7 +44,7 @@ def read_json(path: str | Path, max_mb: int = 1) -> Any:
 
 
 def lines_of(text: str, name: str | Path, max_lines: int) -> list[str]:
-    """It stops at the limit, since millions of short lines would fill the memory."""
+    """Splits a text into lines. There is a limit, as millions of short lines fill the memory."""
     lines = _LINE_END.split(text, maxsplit=max_lines)
     if len(lines) > max_lines and lines[-1]:
         raise InputError(f"{name} is over the limit of {max_lines:,} lines; shorten it")
@@ -53,7 +53,7 @@ def lines_of(text: str, name: str | Path, max_lines: int) -> list[str]:
 
 @contextmanager
 def locked(folder: str | Path) -> Iterator[None]:
-    """Waits until no other process or thread is in such a block for this folder."""
+    """Holds an exclusive lock on the folder, against other processes and threads."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -63,7 +63,7 @@ def locked(folder: str | Path) -> Iterator[None]:
 
 
 def give_to_owner_of_folder(path: Path) -> None:
-    """What root makes private in a service's folder must stay readable by that service."""
+    """If root writes a private file in a service's folder, that service must still read it."""
     folder = path.absolute().parent.stat()
     if os.geteuid() == 0 != folder.st_uid:
         os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
@@ -71,12 +71,12 @@ def give_to_owner_of_folder(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
-    """Yields where to write. That file takes the place of `path` once the block has succeeded.
+    """Yields a temporary path to write to. It replaces `path` once the block has succeeded.
 
-    Only its owner can read a `private` file, from its first byte on.
+    A `private` file is readable only by its owner, even while it is being written.
     """
     name = f"{PARTIAL}{os.urandom(8).hex()}{path.suffix.lower()}"
-    path = path.resolve()  # keeps a link
+    path = path.resolve()  # so that a symbolic link's target is replaced, and not the link
     if path.exists() and not path.is_file():
         raise FileExistsError(errno.EEXIST, "it is not an ordinary file", str(path))
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -93,6 +93,6 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
 
 
 def remove_partial_files(folder: Path) -> None:
-    """Those that a killed writer left."""
+    """Removes the temporary files that `replacing` left when its process was killed."""
     for path in folder.glob(f"{PARTIAL}*"):
         path.unlink(missing_ok=True)

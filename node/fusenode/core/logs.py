@@ -1,4 +1,4 @@
-"""One line a message on standard error, from every process alike."""
+"""Logs to standard error in the same format from every process, with secrets hidden."""
 
 import logging
 
@@ -10,8 +10,8 @@ class _MaskingFormatter(logging.Formatter):
         return str(masked(super().format(record)))
 
 
-def log_to_stderr(speaker: str) -> None:
-    prefix = speaker.replace("%", "%%")
+def log_to_stderr(process_name: str) -> None:
+    prefix = process_name.replace("%", "%%")
     handler = logging.StreamHandler()
     handler.setFormatter(_MaskingFormatter(f"{prefix}: %(message)s"))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)

@@ -31,7 +31,7 @@ Loss: TypeAlias = Callable[[dict[str, Any]], str]
 
 
 class DamagedModelError(InputError):
-    """Nothing in it can be used, so nothing is lost by replacing it."""
+    """The model cannot be used at all, so nothing is lost by replacing it."""
 
 
 def is_model(path: str | Path) -> bool:
@@ -57,9 +57,10 @@ def model_settings(path: str | Path) -> dict[str, Any]:
 def check_destination(
     path: str | Path, kind: str, loss: Loss | None = None, *, overwrite: bool = False
 ) -> None:
-    """Refuses a place where saving would fail, or mix with other files. Call it before training.
+    """Raises InputError if saving would fail, or would mix the model with other files.
 
-    Without `overwrite`, it also refuses to replace another kind of model, or to cause a `loss`.
+    Call it before training. Without `overwrite`, it also refuses to replace a model of another
+    kind, or one for which `loss` reports something.
     """
     folder = Path(path)
     nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
@@ -92,7 +93,7 @@ def would_lose(path: str | Path, what: str) -> InputError:
 
 
 def listed(noun: str, names: Iterable[str]) -> str:
-    """Such as "the labels 'a', 'b'", for a `Loss`. It is empty if there are no names."""
+    """Gives a text such as "the labels 'a', 'b'" for a `Loss`, or "" if there are no names."""
     if not (shown := [f"{name!r:.40}" for name in sorted(names)]):
         return ""
     more = " and more" if len(shown) > 5 else ""
@@ -110,9 +111,23 @@ def save_model(
     overwrite: bool = False,
     private: bool = False,
 ) -> None:
-    """`version` numbers the layout of this kind's `settings` and `arrays`.
+    """Saves a model atomically: after a crash, the folder holds the old model or the new one.
 
-    Only the folder's owner can read a `private` model.
+    Args:
+        path: The model's folder. It is created if it does not exist.
+        kind: The name of the recogniser that the model is for.
+        version: The version of this kind's layout of `settings` and `arrays`.
+        settings: JSON values, without NaN or infinity.
+        arrays: NumPy arrays by name. Arrays of Python objects are not allowed.
+        loss: Takes the settings of a model that is already in the folder, and returns a text that
+            names what replacing it would lose, or "" if nothing.
+        overwrite: Whether to replace a model of another kind, or one with a `loss`.
+        private: Whether only the folder's owner may read the model.
+
+    Raises:
+        InputError: If the folder is not writable, holds other files, or holds a model that may
+            not be replaced; or if the settings take over 64 MB.
+        OSError: If writing fails, as on a full disk.
     """
     from fusenode.core.archives import pack_arrays
 
@@ -127,7 +142,7 @@ def save_model(
         folder.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
         if private:
             give_to_owner_of_folder(folder)
-    with locked(folder):  # or two writers would delete each other's archive
+    with locked(folder):  # otherwise two writers could delete each other's archive
         check_destination(folder, kind, loss, overwrite=overwrite)
         for file_name, data in ((name, archive), (_MANIFEST, f"{text}\n".encode())):
             with replacing(folder / file_name, private=private) as partial:
@@ -142,7 +157,19 @@ def save_model(
 def load_model(
     path: str | Path, kind: str, version: int
 ) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    """The settings and the arrays."""
+    """Loads what `save_model` saved. It verifies the checksum, and never runs code.
+
+    Args:
+        path: The model's folder.
+        kind: The name of the recogniser that the model must be for.
+        version: The version of the layout that the caller can read.
+
+    Returns:
+        The settings and the arrays.
+
+    Raises:
+        InputError: If the model is missing, unreadable or damaged, or has another kind or version.
+    """
     from fusenode.core.archives import unpack_arrays
 
     folder = Path(path)

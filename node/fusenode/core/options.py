@@ -7,9 +7,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 
 class Options(BaseModel):
-    """A table of a launch file, as a pydantic model that refuses unknown keys.
+    """A table of a launch file, as a pydantic model.
 
-    Derive a class from it, with one typed attribute for each key.
+    Derive a class from it, with one typed attribute for each key. An unknown key or a wrong value
+    is reported in one line before the node starts.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)

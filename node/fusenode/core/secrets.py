@@ -1,7 +1,7 @@
-"""`${env:NAME}` and `${file:PATH}`: references to secrets that a launch file does not hold.
+"""`${env:NAME}` and `${file:PATH}`: references to secrets that are kept outside a launch file.
 
-A launch keeps its references as they were written, so whatever describes, records or identifies it
-holds no secret. They are replaced only in the options of a part that runs on this host.
+A launch keeps its references as they were written, so its description and its recordings hold no
+secret. They are replaced only in the options of a part that runs on this host.
 """
 
 import os
@@ -15,7 +15,7 @@ from fusenode.core.errors import InputError
 from fusenode.core.files import read_text
 from fusenode.core.urls import SCHEME
 
-# The first character tells these from a shell's ${file:-default} and ${env:0:3}.
+# The first character distinguishes these from a shell's ${file:-default} and ${env:0:3}.
 _REFERENCE = re.compile(
     r"(?P<escape>\$)?\$\{(?:env:(?P<variable>[A-Za-z_]\w*)|file:(?P<path>(?!\d)[\w./~][^{}]*))\}"
 )
@@ -30,14 +30,14 @@ def has_reference(text: str) -> bool:
 
 
 class Secrets:
-    """Replaces references. A file's path starts at `folder`."""
+    """Replaces references with their values. A relative path starts at `folder`."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self.values: list[str] = []  # all that it has put in, so that they can be hidden
+        self.values: list[str] = []  # the secrets that were filled in, for hiding them in logs
 
     def fill_in(self, value: Any) -> Any:
-        """Takes a text, or lists and tables of any depth."""
+        """Replaces the references in a text, or in lists and tables of any depth."""
         if isinstance(value, dict):
             return {key: self.fill_in(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -71,6 +71,6 @@ class Secrets:
 
 
 def _is_within_url(before: str, after: str) -> bool:
-    """A host and its port are the one part of a URL that cannot be percent-encoded."""
+    """Whether a secret here must be percent-encoded: anywhere in a URL but its host and port."""
     is_host = before.endswith(("://", "@")) and "@" not in after
     return bool(re.search(rf"{SCHEME}\S*$", before)) and not is_host

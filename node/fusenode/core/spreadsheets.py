@@ -1,4 +1,4 @@
-"""The header and the cells of a table, as spreadsheets and editors save it."""
+"""Finds the header and the cells of a table, however a spreadsheet or an editor saved it."""
 
 import csv
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ def find_header(
     name_of: Callable[[str], str],
     separators: str = SEPARATORS,
 ) -> Header | None:
-    """The first line that has each required name once. `name_of` takes a cell."""
+    """Finds the first line that has each required name once. `name_of` normalises a cell."""
     for number, line in enumerate(lines[:_MAX_TITLE_LINES], 1):
         for separator in separators:
             names = list(map(name_of, cells_of(line, separator)))

@@ -1,4 +1,4 @@
-"""URLs as people type them, with passwords in them."""
+"""Parses URLs as people type them, and hides the passwords in them."""
 
 import ctypes
 import os
@@ -11,9 +11,10 @@ from urllib.parse import quote, unquote, unquote_to_bytes
 SCHEME = r"[A-Za-z][A-Za-z0-9+]*://"
 _HOST = r"(?:\[[\w:.%]+\]|[\w.-]*)"
 _PORT = r"(?::\d+)?"
-_READINGS = (
-    # By the standard, but with any later @ in a parameter's value.
+_URL_PATTERNS = (
+    # The standard form, in which a later @ may only be part of a query parameter's value.
     rf"({SCHEME})(?:([^/?#]*)@)?({_HOST})({_PORT})([/?][^@]*=.*|)",
+    # Otherwise, the login extends to the last @, so a password may hold /, ? and #.
     rf"({SCHEME})(?:(.*)@)?({_HOST})({_PORT})(.*)",
 )
 _STAT_ARGUMENTS = slice(45, 47)  # fields 48 and 49 of proc_pid_stat(5), counted from the third
@@ -32,7 +33,7 @@ class Url(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "Url":
         """A password may hold any character, as it is or percent-encoded."""
-        matches = (re.fullmatch(reading, text.strip(), re.DOTALL) for reading in _READINGS)
+        matches = (re.fullmatch(pattern, text.strip(), re.DOTALL) for pattern in _URL_PATTERNS)
         scheme, login, host, port, rest = next(filter(None, matches)).groups("")
         return cls(scheme.lower(), login, host.lower(), port, rest)
 
@@ -50,7 +51,7 @@ def is_url(text: str) -> bool:
 
 
 def keep_secret(secrets: Iterable[str]) -> None:
-    """From now on, `masked` and `without_secrets` hide these. Of a URL, they hide the pieces."""
+    """Makes `masked` and `without_secrets` hide these texts; for a URL, its password and path."""
     for secret in secrets:
         pieces = [secret]
         if is_url(secret):
@@ -75,21 +76,24 @@ def masked(value: Any) -> Any:
 
 
 def without_secrets(text: str) -> str:
-    """Cuts each URL down to its host and port: cameras take passwords anywhere else in it."""
+    """Reduces each URL to its host and port, since any other part may hold a camera's password."""
 
     def cut(url: re.Match[str]) -> str:
-        # What follows an @ in a parameter is no host, and may be half a password.
+        # The text after an @ in a query parameter is not a host, and may be part of a password.
         is_unclear = re.search(r"[/?].*=", url["login"] or "")
         return url["scheme"] + ("..." if is_unclear else url["place"])
 
-    # Not a node's own address; but a camera's, even with its slashes mistyped.
+    # A node's own address is left alone. A camera's is cut even if its slashes are mistyped.
     scheme = rf"(?P<scheme>\b(?!tcp:|ipc:){SCHEME}|(?i:rtsps?|https?):[/\\]*)"
     place = rf"(?P<place>{_HOST}{_PORT})"
     return re.sub(rf"{scheme}(?P<login>.*@)?{place}\S*?(?=[:;,]?(?:\s|$))", cut, masked(text))
 
 
 def hide_secrets_from_process_list() -> None:
-    """Any user can read a command line. Python has its own copy, so the original may be changed."""
+    """Overwrites the secrets in this process's command line, which any user can read with `ps`.
+
+    `sys.argv` is a copy, and is not affected.
+    """
     try:
         arguments = Path("/proc/self/cmdline").read_bytes()
         fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fusenode.core.errors import InputError
 
-_CLUTTER = (".", "__MACOSX", "@eaDir")  # how the names begin that systems add to a folder
+_HIDDEN_PREFIXES = (".", "__MACOSX", "@eaDir")  # of files that operating systems add
 _TABLES = ("boxes.csv", "poses.csv")
 
 
@@ -31,25 +31,27 @@ def labelled_files(data: Path, split: str | None = None, *, default: str) -> dic
 
 
 def entries(folder: Path) -> list[Path]:
-    """In order, without hidden files."""
+    """Lists a folder in order, without hidden files."""
     try:
-        return sorted(path for path in folder.iterdir() if not path.name.startswith(_CLUTTER))
+        return sorted(
+            path for path in folder.iterdir() if not path.name.startswith(_HIDDEN_PREFIXES)
+        )
     except OSError as error:
         raise InputError(f"cannot read {folder}: {error.strerror}; check the path") from None
 
 
 def entry(folder: Path, name: str) -> Path | None:
-    """In any letter case."""
+    """Finds a file or folder by its name, in any letter case."""
     return next((path for path in entries(folder) if path.name.lower() == name.lower()), None)
 
 
 def as_typed(name: str) -> str:
-    """A file's name as a keyboard gives it: macOS stores an accent apart from its letter."""
+    """Normalises a file's name to NFC, since macOS stores an accent apart from its letter."""
     return unicodedata.normalize("NFC", name)
 
 
 def label_of(name: str) -> str:
-    """From a folder's or a file's name."""
+    """Turns a folder's or a file's name into a label."""
     try:
         name.encode()
     except UnicodeEncodeError:
@@ -57,19 +59,19 @@ def label_of(name: str) -> str:
     return as_typed(name)
 
 
-def split_of(data: Path, split: str | None, usual: str) -> Path:
-    """The subfolder `split`. With none named: the `usual` one, or all of an unsplit folder."""
+def split_of(data: Path, split: str | None, default: str) -> Path:
+    """Finds the subfolder `split`, or else `default`. A folder without splits is taken whole."""
     if not (split or _is_split(data)):
         return data
-    if not (found := entry(data, split or usual)) or not found.is_dir():
+    if not (found := entry(data, split or default)) or not found.is_dir():
         raise InputError(
-            f"{data} has no split {split or usual!r}; name one of its subfolders, or that folder"
+            f"{data} has no split {split or default!r}; name one of its subfolders, or that folder"
         )
     return found
 
 
 def _is_split(data: Path) -> bool:
-    """A `train` or `test` that holds only pictures or clips is a label's folder."""
+    """A `train` or `test` folder that holds only pictures or clips is a label, not a split."""
     if any(entry(data, table) for table in _TABLES):
         return False
     return any(

@@ -1,4 +1,4 @@
-"""The sound and the pictures of a media file. Times count from the file's start."""
+"""Reads the sound and the pictures of a media file. Times count from the file's start."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,11 +21,22 @@ class Sound(NamedTuple):
 
 
 def read_sound_blocks(path: Path) -> Iterator[Audio]:
+    """Reads a file's sound in blocks, as a microphone would deliver it.
+
+    Args:
+        path: A sound or video file, in any format that FFmpeg reads.
+
+    Returns:
+        `fusewire.Audio` messages. Their stamps are nanoseconds from the file's start.
+
+    Raises:
+        InputError: If the file cannot be read or has no sound.
+    """
     return AudioFile(topics.MIC, str(path)).read(Clock())
 
 
 def read_sound(path: Path, max_s: float) -> Sound:
-    """The whole of it, with silence for a late start and for gaps, to keep it on the pictures."""
+    """Reads all of a file's sound. Gaps become silence, so it stays in step with the pictures."""
     parts: list[Floats] = []
     count = rate_hz = 0
     for block in read_sound_blocks(path):
@@ -51,8 +62,15 @@ def has_video(path: Path) -> bool:
 
 
 def read_pictures(path: Path) -> Iterator[tuple[int, Pixels]]:
-    """(stamp_ns, picture) pairs; none from a file that holds only sound."""
+    """Reads a video's pictures. A file that holds only sound, or cannot be opened, gives none.
+
+    Args:
+        path: A video file, in any format that FFmpeg reads.
+
+    Yields:
+        The time in nanoseconds from the file's start, and the picture as 8-bit grey or BGR.
+    """
     if has_video(path):
-        scale = VisibleScale()  # as the workers have it
+        scale = VisibleScale()  # the same conversion as in the workers
         for image in VideoFile(topics.CAMERA, str(path)).read(Clock()):
             yield image.stamp_ns, scale.as_visible(image.data, image.encoding)

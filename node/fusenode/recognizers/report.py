@@ -1,4 +1,4 @@
-"""What the recognisers' evaluations share: a table, and the place and colours of a plot."""
+"""What the evaluations share: Markdown tables, and the option and colours of a plot."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ Plot = Annotated[
 
 
 def markdown_table(heads: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
-    """Padded, so that it also reads as plain text."""
+    """The cells are padded, so that the table also reads well as plain text."""
     cells = [[str(cell).replace("|", r"\|") for cell in row] for row in (heads, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
@@ -26,9 +26,9 @@ def markdown_table(heads: Sequence[object], rows: Iterable[Sequence[object]]) ->
 
 
 def check_plot(path: Path) -> None:
-    """Raises now what saving a plot would after the evaluation."""
+    """Raises InputError if the plot could not be saved. Call it before a long evaluation."""
     require("plot", "matplotlib")
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"{path} is no name for a plot; end it in .png, .svg or .pdf")
+        raise InputError(f"{path} is not a name for a plot; end it in .png, .svg or .pdf")
     if not os.access(path.parent, os.W_OK):
         raise InputError(f"cannot write to the folder {path.parent}; choose another")

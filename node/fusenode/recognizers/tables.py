@@ -1,4 +1,4 @@
-"""A data folder's tables, whose rows each name a file."""
+"""Reads the tables in a data folder, in which each row names a file."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ _MAX_LINES, _MAX_HEADER_LENGTH = 500_000, 10_000
 
 
 def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """The rows below the header, with their line numbers."""
+    """Yields each row below the header, with its line number."""
     lines = lines_of(read_text(path, MAX_MB), path, _MAX_LINES)
     beginnings = [line[:_MAX_HEADER_LENGTH] for line in lines]
     if not (header := find_header(beginnings, required, plain_name)):
@@ -25,8 +25,8 @@ def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[
         if not any(cells) or cells[0].startswith("#") or list(map(plain_name, cells)) == names:
             continue
         row = dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
-        torn = len(cells) < 2 or line.count('"') % 2
-        if torn or any(cells[len(names) :]) or not row["file"]:
+        is_broken = len(cells) < 2 or line.count('"') % 2
+        if is_broken or any(cells[len(names) :]) or not row["file"]:
             raise InputError(
                 f"{path}, line {number}: {line.strip()[:60]!r} does not fit the header's columns; "
                 "correct or remove it"
@@ -35,5 +35,5 @@ def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[
 
 
 def plain_name(name: str) -> str:
-    """A column's or a split's name, whatever its case and punctuation."""
+    """Normalises the case and punctuation of a column's or a split's name."""
     return re.sub(r"\W+", "_", unicodedata.normalize("NFKC", name).lower()).strip("_")

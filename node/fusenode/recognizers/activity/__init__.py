@@ -1,1 +1,1 @@
-"""The activity recogniser's worker, data, evaluation and commands."""
+"""Connects `fusenode.activity` to files, commands and topics. Start at `kind.py`."""

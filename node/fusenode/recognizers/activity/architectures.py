@@ -1,4 +1,4 @@
-"""The pretrained networks that load by name, each as an ONNX graph of one embedding."""
+"""Builds ONNX graphs for the supported pretrained networks. Each outputs one embedding."""
 
 from collections.abc import Callable, Mapping
 from itertools import count, takewhile
@@ -13,7 +13,7 @@ Config = Mapping[str, Any]
 
 
 def dinov2(graph: Graph, config: Config, height: int = 168, width: int = 224) -> bytes:
-    """The class token."""
+    """The embedding is the class token."""
     patch, epsilon, weights = config["patch_size"], config["layer_norm_eps"], graph.weights
     positions = weights["embeddings.position_embeddings"][0]
     side, grid = round((len(positions) - 1) ** 0.5), (width // patch, height // patch)
@@ -38,7 +38,10 @@ def dinov2(graph: Graph, config: Config, height: int = 168, width: int = 224) ->
 
 
 def whisper(graph: Graph, config: Config, frames: int = 50) -> bytes:
-    """Each encoder layer's mean over time: the early ones keep more of what is not speech."""
+    """The embedding joins every encoder layer's mean over time.
+
+    The early layers are included because they keep more about sounds other than speech.
+    """
     x = graph.gelu(graph.convolution(INPUT, "model.encoder.conv1"))
     x = graph.gelu(graph.convolution(x, "model.encoder.conv2", stride=2))
     positions = graph.weights["model.encoder.embed_positions.weight"][: frames // 2]
@@ -63,7 +66,7 @@ _MOBILENET_STAGES = {
 
 
 def mobilenet_v3(graph: Graph, config: Config, height: int = 192, width: int = 256) -> bytes:
-    """What timm's classifier would be given."""
+    """The embedding is the input of timm's classification layer."""
     stages = _MOBILENET_STAGES[config["architecture"]]
     x = graph.op("HardSwish", graph.batch_norm(graph.convolution(INPUT, "conv_stem", 2), "bn1"))
     for stage, (stride, activation) in enumerate(stages):

@@ -18,7 +18,7 @@ _MAX_ONNX_BYTES = 1 << 30
 def load_backbones(
     video: str | Path = DEFAULT_VIDEO, audio: str | Path = DEFAULT_AUDIO
 ) -> Backbones:
-    """The name "none" leaves that modality out."""
+    """Loads both networks. The name "none" leaves that modality out."""
     backbones = Backbones(
         *(None if str(name).lower() == "none" else load_backbone(name) for name in (video, audio))
     )
@@ -71,7 +71,7 @@ def _fetch(name: str, file: str) -> Path:
             return Path(cached)
         log.info("downloading %s of %s", file, name)
         return Path(hf_hub_download(name, file))
-    except Exception as error:  # the client passes on those of its HTTP library too
+    except Exception as error:  # the client also raises its HTTP library's errors
         raise InputError(
             f"cannot get {file} of {name} from Hugging Face ({type(error).__name__}); "
             "check the name and the network, or name a folder or an ONNX file"

@@ -1,4 +1,4 @@
-"""Clips' features, kept on disk between runs. Any entry may be deleted."""
+"""Caches the features of clips on disk. Any entry may be deleted at any time."""
 
 import hashlib
 import logging
@@ -23,7 +23,7 @@ def default_cache() -> Path:
 
 
 def entry_for(clip: Path, backbones: Backbones, cache: Path) -> Path:
-    """Named after the contents of the clip and of the backbones."""
+    """The entry's name is a hash of the clip and the backbones, so it cannot go stale."""
     with clip.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256")
     digest.update(repr([FEATURES_VERSION, *(each and each.digest for each in backbones)]).encode())
@@ -31,7 +31,7 @@ def entry_for(clip: Path, backbones: Backbones, cache: Path) -> Path:
 
 
 def store(entry: Path, observations: Observations) -> None:
-    """Each field is a column. One that some observations lack comes with a mask."""
+    """Stores each field as a column, with a mask of the observations that have it."""
     arrays = {}
     for modality, stream in observations.items():
         for field in Observation._fields:
@@ -39,14 +39,14 @@ def store(entry: Path, observations: Observations) -> None:
             arrays[f"{modality}.{field}"] = np.array([v for v in column if v is not None])
             arrays[f"{modality}.{field}.given"] = np.array([v is not None for v in column])
     try:
-        with replacing(entry, private=True) as partial:  # features tell what a clip shows
+        with replacing(entry, private=True) as partial:  # features reveal a clip's content
             partial.write_bytes(pack_arrays(arrays))
     except OSError as error:
         log.warning("cannot keep features in %s: %s", entry.parent, error.strerror)
 
 
 def load(entry: Path) -> Observations | None:
-    """None if it is missing or damaged."""
+    """Returns None if the entry is missing or damaged."""
 
     def column(name: str) -> list[object]:
         values = iter(array if (array := arrays[name]).ndim > 1 else array.tolist())

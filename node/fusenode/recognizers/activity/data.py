@@ -1,4 +1,4 @@
-"""Labelled clips on disk, and what the senses make of them."""
+"""Lists labelled clips, and computes their video and audio features."""
 
 import heapq
 import logging
@@ -36,12 +36,15 @@ class ClipFile(NamedTuple):
 
 
 def list_clips(data: str | Path, group: str = DEFAULT_GROUP) -> list[ClipFile]:
-    """DATA/<label>/<clips>. A label's clips form a group if `group` finds the same text in their
-    names; otherwise each is a group of its own."""
+    """Lists DATA/<label>/<clips>.
+
+    Clips of one label are in the same group if the pattern `group` finds the same text in their
+    names. A clip in which it finds nothing is a group of its own.
+    """
     try:
         pattern = re.compile(group)
     except re.error as error:
-        raise InputError(f"{group!r} is no regular expression: {error}; correct it") from None
+        raise InputError(f"{group!r} is not a regular expression: {error}; correct it") from None
     clips, folders = [], list(filter(Path.is_dir, entries(Path(data))))
     for folder in folders:
         for path in media_files(folder):
@@ -66,7 +69,7 @@ def media_files(folder: Path) -> list[Path]:
 
 
 def read_stimuli(path: Path) -> Iterator[Stimulus]:
-    """Pictures and sound in the order of their stamps. A file may lack either."""
+    """Gives pictures and sound in the order of their stamps. A file may lack either."""
     try:
         blocks = read_sound_blocks(path)
     except InputError:
@@ -91,7 +94,7 @@ def embed_clips(
     cache: Path | None = None,
     progress: Progress = no_progress,
 ) -> list[Clip]:
-    """On as many cores as OpenCV may use. A damaged or overlong clip is logged and skipped."""
+    """Uses as many threads as OpenCV may. A damaged or overlong clip is logged and skipped."""
     clips, pool = [], ThreadPoolExecutor(cv2.getNumThreads())
     try:
         pending = [(file, pool.submit(_embed, file.path, backbones, cache)) for file in files]
@@ -116,7 +119,7 @@ def _embed(path: Path, backbones: Backbones, cache: Path | None) -> Observations
         return cached
     observations = observe(backbones, read_stimuli(path))
     if not any(observations.values()):
-        raise InputError(f"{path} has nothing that the backbones take; check that it plays")
+        raise InputError(f"{path} has no usable video or sound; check that it plays")
     if entry:
         store(entry, observations)
     return observations

@@ -1,4 +1,4 @@
-"""How well a model does on labelled clips, and on clips of classes that it never saw."""
+"""Scores a model on labelled clips, and on clips of activities that it was not trained on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,13 @@ FUSED = "fused"
 
 @dataclass(frozen=True)
 class Outcome:
-    """The verdicts of one modality, or of their fusion."""
+    """The results of one modality, or of both fused. `figures()` summarises them.
+
+    Attributes:
+        truth: The index of each labelled clip's true label.
+        known: The classifier's result for each labelled clip.
+        unseen: Its result for each clip of an activity that it was not trained on.
+    """
 
     truth: Ints
     known: Sequence[Verdict]
@@ -53,7 +59,7 @@ class Outcome:
 
 
 def doubts(verdicts: Sequence[Verdict]) -> dict[str, Floats]:
-    """Scores that should be high for the unfamiliar."""
+    """Gives three measures of uncertainty. Each should be high for an unseen activity."""
     return {
         "BALD": np.array([verdict.belief.bald for verdict in verdicts]),
         "entropy": np.array([verdict.belief.entropy for verdict in verdicts]),
@@ -62,6 +68,7 @@ def doubts(verdicts: Sequence[Verdict]) -> dict[str, Floats]:
 
 
 def judge_each_way(classifier: Classifier, tally: Tally) -> dict[str, Verdict]:
+    """Classifies a clip with each modality alone, and with both fused."""
     alone = {modality: classifier.judge(tally.only(modality)) for modality in classifier.heads}
     return alone | {FUSED: classifier.judge(tally)}
 
@@ -75,11 +82,28 @@ def evaluate_activity(
     cache: Path | None = None,
     progress: Progress = no_progress,
 ) -> dict[str, Outcome]:
-    """By modality, and "fused". `unseen` holds clips, loose or in folders."""
+    """Scores an activity model on labelled clips.
+
+    Args:
+        model: The model to score.
+        data: A folder laid out as DATA/<label>/<clips>, or with splits above the labels.
+        unseen: A folder with clips of activities that the model was not trained on. They may lie
+            directly in it, or in subfolders.
+        split: The split to score; `test` by default, if the folder has splits.
+        cache: A folder in which to keep the clips' features between runs.
+        progress: Called with a stage's name, the steps done and their total.
+
+    Returns:
+        The results under `fused`, and under `video` and `audio` if the model uses them. Each has
+        a method `figures()`, which gives accuracy, calibration and other scores by name.
+
+    Raises:
+        InputError: If no clip can be used, or a folder's label is unknown to the model.
+    """
     classifier, files = model.classifier, list_clips(split_of(Path(data), split, "test"))
-    if strangers := sorted({file.label for file in files} - set(classifier.labels)):
+    if unknown := sorted({file.label for file in files} - set(classifier.labels)):
         raise InputError(
-            f"the model has no label {strangers[0]!r}; rename that folder, or give it as --unseen"
+            f"the model has no label {unknown[0]!r}; rename that folder, or give it as --unseen"
         )
     others = _unseen_files(Path(unseen)) if unseen else []
     clips = embed_clips([*files, *others], model.backbones, cache, progress)
@@ -87,8 +111,11 @@ def evaluate_activity(
     if not len(truth):
         raise InputError(f"no clip in {data} could be used; see the reasons above")
     verdicts = [judge_each_way(classifier, classifier.tally(clip.observations)) for clip in clips]
-    columns = {way: [each[way] for each in verdicts] for way in verdicts[0]}
-    return {way: Outcome(truth, c[: len(truth)], c[len(truth) :]) for way, c in columns.items()}
+    columns = {modality: [each[modality] for each in verdicts] for modality in verdicts[0]}
+    return {
+        modality: Outcome(truth, c[: len(truth)], c[len(truth) :])
+        for modality, c in columns.items()
+    }
 
 
 def _unseen_files(folder: Path) -> list[ClipFile]:

@@ -11,11 +11,14 @@ Weights = Mapping[str, NDArray[Any]]
 
 INPUT = "input"
 _OPSET, _IR_VERSION = 17, 8
-_WEIGHT_LEVELS = 63  # seven bits: with eight, x86 before VNNI saturates its 16-bit sums
+_WEIGHT_LEVELS = 63  # 7 bits, since 8 overflow the 16-bit sums on x86 CPUs without VNNI
 
 
 class Graph:
-    """Each method adds a layer and returns its output's name. `name` is its weights' prefix."""
+    """Each method adds a layer, and returns the name of its output.
+
+    `x` is the name of the layer's input, and `name` is the prefix of its weights' names.
+    """
 
     def __init__(self, weights: Weights, *, quantised: bool = False) -> None:
         self.weights = weights

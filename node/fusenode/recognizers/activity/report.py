@@ -1,4 +1,4 @@
-"""An evaluation as a table and as a sheet of plots."""
+"""Shows an activity evaluation as a table and as plots."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,8 +14,8 @@ from fusenode.recognizers.report import COLOURS, markdown_table
 
 
 def figures_table(outcomes: Mapping[str, Outcome]) -> str:
-    """Markdown."""
-    columns = {way: outcome.figures() for way, outcome in outcomes.items()}
+    """Gives a Markdown table with one column for each modality, and one for both fused."""
+    columns = {modality: outcome.figures() for modality, outcome in outcomes.items()}
     rows = [[name, *(f"{c[name]:.3f}" for c in columns.values())] for name in columns[FUSED]]
     return markdown_table([f"{len(outcomes[FUSED].known)} clips", *columns], rows)
 
@@ -26,9 +26,9 @@ def plot_outcomes(outcomes: Mapping[str, Outcome], path: Path) -> None:
     figure = Figure((12, 7), dpi=110, layout="constrained")
     (precision_recall, roc, calibration), (confidences, balds, avus) = figure.subplots(2, 3)
     calibration.plot([0, 1], [0, 1], ":", color="grey")
-    for way, outcome in outcomes.items():
+    for modality, outcome in outcomes.items():
         probabilities, truth = outcome.probabilities, outcome.truth
-        style = {"label": way, "color": COLOURS[way]}
+        style = {"label": modality, "color": COLOURS[modality]}
         false_rate, recall, precision = scores.class_curve(probabilities, truth)
         precision_recall.step(recall, precision, **style)
         roc.plot(false_rate, recall, **style)
@@ -48,10 +48,10 @@ def plot_outcomes(outcomes: Mapping[str, Outcome], path: Path) -> None:
     )
     _histograms(confidences, {"right": confidence[right], "wrong": confidence[~right]}, 1)
     confidences.set(title="Fused confidence", xlabel="confidence")
-    senses = len(outcomes) - 1  # a clip that lacks one of them has another threshold
+    modalities = len(outcomes) - 1  # a clip that lacks one of them has another threshold
     by_kind = {"known": doubts(fused.known)["BALD"], "unseen": doubts(fused.unseen)["BALD"]}
     _histograms(balds, by_kind, np.log(fused.probabilities.shape[1]))
-    for threshold in {each.known_up_to for each in fused.known if len(each.weights) == senses}:
+    for threshold in {each.known_up_to for each in fused.known if len(each.weights) == modalities}:
         balds.axvline(threshold, color="grey", linestyle="--", label="threshold")
     balds.set(title="Fused uncertainty", xlabel="BALD (nats)")
     for axes in figure.axes:

@@ -1,4 +1,4 @@
-"""Training an activity model on a folder of clips."""
+"""Trains an activity model on a folder of clips."""
 
 import logging
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def labels_in(data: Path) -> list[str]:
-    """The labels that `train_activity` would find."""
+    """Lists the labels that `train_activity` would find, without reading any clip."""
     folders = filter(Path.is_dir, entries(split_of(data, None, "train")))
     return [label_of(folder.name) for folder in folders if media_files(folder)]
 
@@ -33,7 +33,25 @@ def train_activity(
     cache: Path | None = None,
     progress: Progress = no_progress,
 ) -> ActivityModel:
-    """From DATA/<label>/<clips>, or from DATA/train. Features are kept in any folder `cache`."""
+    """Trains an activity model on labelled clips. A damaged clip is logged and skipped.
+
+    Args:
+        data: A folder laid out as DATA/<label>/<clips>, or as DATA/train/<label>/<clips>.
+        video_backbone: The pretrained network for pictures: a Hugging Face name, a folder with
+            such a model, an ONNX file, or "none". It is facebook/dinov2-small by default.
+        audio_backbone: The same for sound. It is openai/whisper-tiny by default.
+        group: A regular expression that finds, in a clip's name, the recording that it was cut
+            from. Validation holds such clips out together. The default finds g07 in a_g07_b.mp4.
+        hidden: The widths of further variational layers; none by default.
+        cache: A folder in which to keep the clips' features between runs.
+        progress: Called with a stage's name, the steps done and their total.
+
+    Returns:
+        The model, which is not yet saved.
+
+    Raises:
+        InputError: If there are too few labels or clips, or a backbone cannot be loaded.
+    """
     files = list_clips(split_of(Path(data), None, "train"), group or DEFAULT_GROUP)
     check_labels([(file.label, file.group) for file in files])
     backbones = load_backbones(video_backbone or DEFAULT_VIDEO, audio_backbone or DEFAULT_AUDIO)

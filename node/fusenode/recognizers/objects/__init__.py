@@ -1,1 +1,1 @@
-"""The object recogniser's worker, data, evaluation and commands."""
+"""Connects `fusenode.objects` to files, commands and topics. Start at `kind.py`."""

@@ -1,4 +1,4 @@
-"""Meshes and scans, in PLY and PCD files."""
+"""Reads meshes and scans from PLY and PCD files."""
 
 import itertools
 import re
@@ -14,11 +14,19 @@ from fusenode.objects.shapes.surfaces import Cloud
 
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 _MAX_BYTES = 256 << 20
-_LARGEST_M = 20
+_MAX_SPAN_M = 20
 _PCD_HEADER_LINES = 10
 _MAX_VALUES_PER_POINT = 10_000  # PCL's longest descriptors have about 2,000
 # What the libraries raise for a damaged file.
-_DAMAGE = ValueError, LookupError, TypeError, OverflowError, MemoryError, RuntimeError, struct.error
+_DAMAGED_FILE_ERRORS = (
+    ValueError,
+    LookupError,
+    TypeError,
+    OverflowError,
+    MemoryError,
+    RuntimeError,
+    struct.error,
+)
 
 
 def is_cloud(path: Path) -> bool:
@@ -26,7 +34,19 @@ def is_cloud(path: Path) -> bool:
 
 
 def read_cloud(path: str | Path, units: str | None = None) -> Cloud:
-    """Neither format states units. Without `units`, anything over 20 across is in millimetres."""
+    """Reads a mesh or a scan.
+
+    Args:
+        path: A PLY or PCD file of at most 256 MB. PCD needs the extra `pcd`.
+        units: The file's unit, which neither format states: `m`, `cm` or `mm`. By default it is
+            millimetres if the points span more than 20, and otherwise metres.
+
+    Returns:
+        The points in metres, with their normals if the file has normals or faces.
+
+    Raises:
+        InputError: If the file is missing, damaged or too large, or the unit is unknown.
+    """
     path = Path(path)
     if units is not None and units.lower() not in UNITS:
         raise InputError(f"the unit {units!r} is unknown; choose from {', '.join(UNITS)}")
@@ -41,13 +61,13 @@ def read_cloud(path: str | Path, units: str | None = None) -> Cloud:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
     except UnboundLocalError:  # how trimesh reports a face element that it does not know
         raise InputError(f"{path} has faces without vertex indices; export it again") from None
-    except _DAMAGE as error:
+    except _DAMAGED_FILE_ERRORS as error:
         cause = " ".join(str(error).split())
         raise InputError(f"{path} is unusable ({cause:.80}); export it again") from None
     finite = np.isfinite(points).all(1)
     if not finite.any():
         raise InputError(f"{path} holds no points; export it again")
-    large = np.ptp(points[finite], axis=0).max() > _LARGEST_M
+    large = np.ptp(points[finite], axis=0).max() > _MAX_SPAN_M
     points *= UNITS[units.lower() if units else "mm" if large else "m"]
     if len(faces):
         if not 0 <= faces.min() <= faces.max() < len(points):

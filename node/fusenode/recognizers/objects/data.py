@@ -1,4 +1,4 @@
-"""A folder of objects: pictures by label, whole frames with `boxes.csv`, or meshes and scans."""
+"""Reads a folder of objects: pictures by label, frames with `boxes.csv`, or meshes and scans."""
 
 import logging
 from functools import partial
@@ -15,25 +15,36 @@ from fusenode.objects.shapes.surfaces import Intrinsics
 from fusenode.objects.teaching.pictures import LazyPicture, Picture, digest_of
 from fusenode.recognizers.folders import entries, entry, label_of, split_of
 from fusenode.recognizers.objects.clouds import is_cloud, read_cloud
-from fusenode.recognizers.objects.tables import Note, read_boxes, read_views
+from fusenode.recognizers.objects.tables import ViewAnnotation, read_boxes, read_views
 
 log = logging.getLogger(__name__)
 
 _BACKGROUND = "_background"
-_UNREADABLE = (".heic", ".heif", ".dng")  # as phones save pictures
+_UNREADABLE = (".heic", ".heif", ".dng")  # formats that phones use
 
 
 def read_examples(data: str | Path) -> tuple[list[Example], list[Picture]]:
-    """The objects' pictures, and the backgrounds. Of a split folder, those of `train`.
+    """Reads the pictures that `train_objects` learns from.
 
-    Each picture is checked now, and read again when it is used: `np.asarray` gives its pixels.
+    To save memory, each picture is checked now and read again when it is used. `np.asarray` gives
+    its pixels.
+
+    Args:
+        data: A folder with one subfolder for each label, or with frames and `boxes.csv`. Pictures
+            without objects go in `_background`. If it has splits, `train` is read.
+
+    Returns:
+        The examples, and the background pictures.
+
+    Raises:
+        InputError: If there are no pictures, or a picture or a table cannot be used.
     """
     folder = split_of(Path(data), None, "train")
     if not (table := entry(folder, "boxes.csv")):
-        return _in_folders(folder), read_backgrounds(folder)
+        return _examples_in_folders(folder), read_backgrounds(folder)
     examples, backgrounds = list[Example](), read_backgrounds(folder)
     for path, boxes in read_boxes(table).items():
-        pixels = _checked(path)
+        pixels = _lazy_picture(path)
         examples += [
             Example(b.label, pixels, b.view_deg, b.box) for b in boxes if not b.mostly_hidden
         ]
@@ -43,11 +54,11 @@ def read_examples(data: str | Path) -> tuple[list[Example], list[Picture]]:
 
 def read_backgrounds(folder: Path) -> list[Picture]:
     found = entry(folder, _BACKGROUND)
-    return [_checked(path) for path in _pictures_in(found)] if found else []
+    return [_lazy_picture(path) for path in _pictures_in(found)] if found else []
 
 
 def read_shapes(data: str | Path, units: str | None = None) -> dict[str, Cloud]:
-    """Nothing, if the folder holds no PLY or PCD file."""
+    """Reads each PLY or PCD file, with its name as the label. There may be none."""
     given, shapes = Path(data), {}
     paths = [given] if given.is_file() else entries(split_of(given, None, "train"))
     for path in filter(is_cloud, paths):
@@ -58,11 +69,11 @@ def read_shapes(data: str | Path, units: str | None = None) -> dict[str, Cloud]:
 
 
 def read_scene(path: Path, intrinsics: Intrinsics | None, units: str | None) -> Cloud:
-    """A scan, or a depth image."""
+    """Reads a scan or a depth image as a point cloud."""
     if is_cloud(path):
         return read_cloud(path, units)
     if intrinsics is None:
-        raise InputError(f"{path} is no scan; for a depth image, add --intrinsics FX,FY,CX,CY")
+        raise InputError(f"{path} is not a scan; for a depth image, add --intrinsics FX,FY,CX,CY")
     return Cloud.from_depth(_read_still(path), intrinsics)
 
 
@@ -74,27 +85,27 @@ def read_picture(path: Path) -> Pixels:
         raise InputError(f"{path}: {error}") from None
 
 
-def _checked(path: Path) -> LazyPicture:
+def _lazy_picture(path: Path) -> LazyPicture:
     pixels = read_picture(path)
     return LazyPicture(pixels.shape, partial(read_picture, path), digest_of(pixels))
 
 
-def _in_folders(data: Path) -> list[Example]:
+def _examples_in_folders(data: Path) -> list[Example]:
     folders = [p for p in entries(data) if p.is_dir() and p.name.lower() != _BACKGROUND]
     paths = [path for folder in folders for path in _pictures_in(folder)]
     if not paths:
         raise InputError(
             f"{data} holds no objects; give it LABEL/ folders, boxes.csv or LABEL.ply files"
         )
-    notes = read_views(table, paths) if (table := entry(data, "views.csv")) else {}
+    views = read_views(table, paths) if (table := entry(data, "views.csv")) else {}
     return [
-        Example(label_of(path.parent.name), _checked(path), *notes.get(path, Note()))
+        Example(label_of(path.parent.name), _lazy_picture(path), *views.get(path, ViewAnnotation()))
         for path in paths
     ]
 
 
 def _pictures_in(folder: Path) -> list[Path]:
-    """It warns of what it leaves out."""
+    """Lists a folder's pictures, and warns about what it skips."""
     paths = entries(folder)
     if unreadable := [path for path in paths if path.suffix.lower() in _UNREADABLE]:
         log.warning("skipped %s and any like it; export them as JPEG", unreadable[0])

@@ -1,4 +1,4 @@
-"""Scoring an object model against labels, boxes or poses."""
+"""Scores an object model against labels, boxes or poses."""
 
 import logging
 import math
@@ -23,13 +23,18 @@ from fusenode.recognizers.objects.data import (
     read_picture,
     read_scene,
 )
-from fusenode.recognizers.objects.tables import Boxed, Posed, read_boxes, read_poses
+from fusenode.recognizers.objects.tables import (
+    BoxAnnotation,
+    PoseAnnotation,
+    read_boxes,
+    read_poses,
+)
 
 log = logging.getLogger(__name__)
 
-_OVERLAP, _PRECISION = 0.5, 0.8
-_NEAR = 0.1  # of a shape's diameter
-_Errors = Sequence[float] | None  # of one occurrence; None if it was missed
+_MIN_IOU, _MIN_PRECISION = 0.5, 0.8
+_MAX_ADD = 0.1  # as a share of the shape's diameter
+_Errors = Sequence[float] | None  # the errors for one true object, or None if it was missed
 
 
 class Score(NamedTuple):
@@ -52,7 +57,26 @@ def evaluate_objects(
     intrinsics: Intrinsics | None = None,
     units: str | None = None,
 ) -> Evaluation:
-    """By `poses.csv` for shapes. By `boxes.csv` for pictures, or else by their folders."""
+    """Scores an object model on labelled data.
+
+    Shapes are scored against `poses.csv`. Pictures are scored against `boxes.csv` if there is one,
+    and otherwise against the names of their folders.
+
+    Args:
+        finder: The model, with the settings of its search.
+        data: A folder laid out as for training.
+        split: The split to score; `test` by default, if the folder has splits.
+        intrinsics: fx, fy, cx and cy in pixels, for depth images whose rows do not give them.
+        units: The unit of scans: `m`, `cm` or `mm`. See `read_cloud` for the default.
+
+    Returns:
+        A named tuple. `by_label` and `overall` give how many objects were `found` of those
+        `present`, with further `figures`. `false_alarms` says for each background picture whether
+        anything was found in it.
+
+    Raises:
+        InputError: If the split is missing, or a file or a table cannot be used.
+    """
     folder = split_of(Path(data), split, "test")
     if isinstance(finder, ShapeFinder):
         return _by_poses(finder, folder, intrinsics, units)
@@ -68,27 +92,35 @@ class _Outcome(NamedTuple):
     label: str
     score: float
     correct: bool
-    reported: bool  # it is over its threshold
+    reported: bool  # whether its score reaches the threshold
 
 
 @dataclass
 class BoxScores:
-    """A detection is correct if it overlaps by half a box of its label that is not yet found."""
+    """Scores detections against true boxes.
+
+    A detection is correct if its IoU with a box of the same label is at least 0.5, and no better
+    detection has matched that box.
+    """
 
     counts: Counter[str] = field(default_factory=Counter)
     outcomes: list[_Outcome] = field(default_factory=list)
 
-    def add(self, finder: ObjectFinder, found: Sequence[Detection], truth: Sequence[Boxed]) -> None:
-        """One frame. `found` has the best first, and may go below the threshold."""
+    def add(
+        self, finder: ObjectFinder, found: Sequence[Detection], truth: Sequence[BoxAnnotation]
+    ) -> None:
+        """Adds a frame. `found` is sorted best first, and may include scores below threshold."""
         self.counts.update(each.label for each in truth if not each.mostly_hidden)
-        left = list(truth)
+        unmatched = list(truth)
         for each in found:
-            fits = {o: overlap(o.box, each.box) for o in left if o.label == each.label and each.box}
+            fits = {
+                o: overlap(o.box, each.box) for o in unmatched if o.label == each.label and each.box
+            }
             match = max(
-                (o for o in fits if fits[o] >= _OVERLAP), key=fits.__getitem__, default=None
+                (o for o in fits if fits[o] >= _MIN_IOU), key=fits.__getitem__, default=None
             )
             if match:
-                left.remove(match)
+                unmatched.remove(match)
             if not (match and match.mostly_hidden):
                 reported = each.score >= finder.threshold_for(each)
                 self.outcomes.append(_Outcome(each.label, each.score, bool(match), reported))
@@ -102,7 +134,7 @@ class BoxScores:
         own = sorted((o for o in self.outcomes if o.label in labels), key=lambda o: -o.score)
         count = sum(self.counts[label] for label in labels)
         hits = np.cumsum([each.correct for each in own])
-        precise = hits[hits >= _PRECISION * np.arange(1, len(own) + 1)].max(initial=0)
+        precise = hits[hits >= _MIN_PRECISION * np.arange(1, len(own) + 1)].max(initial=0)
         reported = [each.correct for each in own if each.reported]
         recall = float(precise / count) if count else math.nan
         return Score(sum(reported), count, {"false": reported.count(False), "recall": recall})
@@ -121,7 +153,7 @@ def _by_best_detection(finder: ObjectFinder, examples: Sequence[Example]) -> Eva
         best = next(iter(finder.find(example.pixels)), None)
         hit = best and best.label == example.label
         if best and best.box and example.box:
-            hit = hit and overlap(best.box, example.box) >= _OVERLAP
+            hit = hit and overlap(best.box, example.box) >= _MIN_IOU
         errors.setdefault(example.label, []).append(
             [view_error(best, example)] if best and hit else None
         )
@@ -139,22 +171,22 @@ def _by_boxes(finder: ObjectFinder, table: Path) -> Evaluation:
 def _by_poses(
     finder: ShapeFinder, data: Path, intrinsics: Intrinsics | None, units: str | None
 ) -> Evaluation:
-    """A shape is found if its points lie within a tenth of its diameter of their places (ADD)."""
+    """A shape is found if its points' mean error (ADD) is under a tenth of its diameter."""
     if not (table := entry(data, "poses.csv")):
         raise InputError(f"{data} has no poses.csv; add one with the columns file, label and pose")
     scenes, false = read_poses(table), Counter[str]()
     _warn_of_unknown(finder, (each.label for truths in scenes.values() for each in truths))
     errors: dict[str, list[_Errors]] = {}
     for path, truths in scenes.items():
-        left = finder.find(read_scene(path, truths[0].intrinsics or intrinsics, units))
+        unmatched = finder.find(read_scene(path, truths[0].intrinsics or intrinsics, units))
         for truth in truths:
-            fits = {e: _pose_errors(finder, e, truth) for e in left if e.label == truth.label}
+            fits = {e: _pose_errors(finder, e, truth) for e in unmatched if e.label == truth.label}
             match = min(
-                (e for e in fits if fits[e][0] < 100 * _NEAR), key=fits.__getitem__, default=None
+                (e for e in fits if fits[e][0] < 100 * _MAX_ADD), key=fits.__getitem__, default=None
             )
             errors.setdefault(truth.label, []).append(fits[match] if match else None)
-            left = [each for each in left if each is not match]
-        false.update(each.label for each in left)
+            unmatched = [each for each in unmatched if each is not match]
+        false.update(each.label for each in unmatched)
     errors |= {label: [] for label in false if label not in errors}
     evaluation = _medians(["add_percent", "turn_deg", "shift_mm"], errors)
     for label, score in evaluation.by_label.items():
@@ -163,15 +195,17 @@ def _by_poses(
     return evaluation
 
 
-def _pose_errors(finder: ShapeFinder, found: Detection, truth: Posed) -> tuple[float, float, float]:
-    """ADD in percent of the diameter, the turn in degrees, and the centre's shift in mm."""
+def _pose_errors(
+    finder: ShapeFinder, found: Detection, truth: PoseAnnotation
+) -> tuple[float, float, float]:
+    """Gives ADD in percent of the diameter, rotation error in degrees, and shift in mm."""
     pose: Floats = np.asarray(found.pose)
     points = finder.points_of(found.view)
     gaps = np.c_[points, np.ones(len(points))] @ (pose - truth.pose)[:3].T
     between = pose[:3, :3] @ truth.pose[:3, :3].T
-    turn = scipy.spatial.transform.Rotation.from_matrix(between).magnitude()
+    angle = scipy.spatial.transform.Rotation.from_matrix(between).magnitude()
     add = np.linalg.norm(gaps, axis=1).mean() / scipy.spatial.distance.pdist(points).max()
-    return 100 * add, np.degrees(turn), 1000 * float(np.linalg.norm(gaps.mean(0)))
+    return 100 * add, np.degrees(angle), 1000 * float(np.linalg.norm(gaps.mean(0)))
 
 
 def _warn_of_unknown(finder: ObjectFinder | ShapeFinder, labels: Iterable[str]) -> None:

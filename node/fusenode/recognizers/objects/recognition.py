@@ -1,4 +1,4 @@
-"""Running an object model over files."""
+"""Runs an object model on files."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,7 +29,21 @@ def recognize_objects(
     units: str | None = None,
     annotate: str | Path | None = None,
 ) -> Iterator[ObjectsHypothesis]:
-    """A hypothesis for a picture or a scan, or for each frame of a video."""
+    """Finds objects in a file. In a video, they are also tracked from frame to frame.
+
+    Args:
+        finder: The model, with the settings of its search.
+        path: A picture or a video; for a `ShapeFinder`, a scan or a depth image.
+        intrinsics: fx, fy, cx and cy in pixels. A depth image needs them.
+        units: The unit of a scan: `m`, `cm` or `mm`. See `read_cloud` for the default.
+        annotate: A folder in which to save each picture with the objects drawn on it.
+
+    Yields:
+        One hypothesis for each picture, frame or scan. Times are nanoseconds from the file's start.
+
+    Raises:
+        InputError: If the file cannot be read, or does not suit the model.
+    """
     path = Path(path)
     if isinstance(finder, ShapeFinder):
         frames = _in_shape(finder, path, intrinsics, units)
@@ -49,7 +63,7 @@ def _in_pictures(finder: ObjectFinder, path: Path) -> Iterator[_Frame]:
         pixels = read_picture(path)
         yield 0, pixels, finder.find(pixels)
         return
-    from fusenode.capture.files.media import VideoFile  # pictures need not wait for FFmpeg to load
+    from fusenode.capture.files.media import VideoFile  # slow, and only videos need it
 
     tracker, eight_bit = ObjectTracker(finder), EightBit()
     for image in VideoFile(topics.CAMERA, str(path)).read(Clock()):

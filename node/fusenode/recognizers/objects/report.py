@@ -1,4 +1,4 @@
-"""An evaluation as a table."""
+"""Shows an object evaluation as a table."""
 
 import math
 
@@ -16,7 +16,7 @@ _COLUMNS = {
 
 
 def scores_table(evaluation: Evaluation) -> str:
-    """Markdown."""
+    """Gives a Markdown table with one row for each label."""
     heads = ["Label", "Found", *(_COLUMNS[name][0] for name in evaluation.overall.figures)]
     scores = [*evaluation.by_label.items(), ("all", evaluation.overall)]
     table = markdown_table(heads, [[label, *_cells(score)] for label, score in scores])

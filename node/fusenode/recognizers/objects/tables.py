@@ -1,4 +1,4 @@
-"""The tables in a folder of objects: `views.csv`, `boxes.csv` and `poses.csv`."""
+"""Reads the tables in a folder of objects: `views.csv`, `boxes.csv` and `poses.csv`."""
 
 import logging
 import math
@@ -19,51 +19,51 @@ from fusenode.recognizers.tables import read_table
 log = logging.getLogger(__name__)
 
 _BOX = ("x", "y", "w", "h")
-_LENS = ("fx", "fy", "cx", "cy")
-_POSE_CELL = re.compile(r"[^\s\[\],]+(?:,\d+)*")  # a comma before a digit is a decimal one
+_INTRINSICS = ("fx", "fy", "cx", "cy")
+_POSE_CELL = re.compile(r"[^\s\[\],]+(?:,\d+)*")  # a comma before a digit is a decimal comma
 _FARTHEST_M = 100
 
 
-class Note(NamedTuple):
+class ViewAnnotation(NamedTuple):
     view_deg: float | None = None
     box: Box | None = None
 
 
-class Boxed(NamedTuple):
+class BoxAnnotation(NamedTuple):
     label: str
     box: Box
     view_deg: float | None = None
-    mostly_hidden: bool = False  # such a one is neither taught nor counted
+    mostly_hidden: bool = False  # if so, it is neither used for training nor scored
 
 
-class Posed(NamedTuple):
+class PoseAnnotation(NamedTuple):
     label: str
     pose: Floats  # 4x4, model to scene, in metres
     intrinsics: Intrinsics | None
 
 
-def read_views(table: Path, paths: Sequence[Path]) -> dict[Path, Note]:
+def read_views(table: Path, paths: Sequence[Path]) -> dict[Path, ViewAnnotation]:
     named: dict[str, list[Path]] = {}
     for path in paths:
         for name in (path.name, f"{path.parent.name}/{path.name}"):
             named.setdefault(as_typed(name).casefold(), []).append(path)
-    notes: dict[Path, Note] = {}
+    views: dict[Path, ViewAnnotation] = {}
     for where, row in _rows(table, ("file", "view_deg")):
         matches = named.get(as_typed("/".join(_path(row).parts[-2:])).casefold(), [])
         if len(matches) != 1:
             raise InputError(f"{where}: {row['file']!r:.80} is not one picture; write LABEL/FILE")
-        note = Note(_number(row["view_deg"], where), _four(row, _BOX, where))
-        if notes.setdefault(matches[0], note) != note:
+        view = ViewAnnotation(_number(row["view_deg"], where), _four_numbers(row, _BOX, where))
+        if views.setdefault(matches[0], view) != view:
             raise InputError(f"{where}: {row['file']} is listed twice; keep one")
-    return notes
+    return views
 
 
-def read_boxes(table: Path) -> dict[Path, list[Boxed]]:
-    """Each frame's objects. A row with only a file is a frame that shows none."""
-    frames: dict[Path, list[Boxed]] = {}
+def read_boxes(table: Path) -> dict[Path, list[BoxAnnotation]]:
+    """Reads each frame's objects. A row with only a file means a frame without objects."""
+    frames: dict[Path, list[BoxAnnotation]] = {}
     for where, row in _rows(table, ("file", "label", *_BOX)):
         own = frames.setdefault(table.parent / _path(row), [])
-        if not (box := _four(row, _BOX, where)) and not row["label"]:
+        if not (box := _four_numbers(row, _BOX, where)) and not row["label"]:
             continue
         if not (box and row["label"] and min(box[2:]) >= 1):
             raise InputError(f"{where}: give a label, and x, y, w and h in pixels")
@@ -71,34 +71,42 @@ def read_boxes(table: Path) -> dict[Path, list[Boxed]]:
         if visible is not None and not 0 <= visible <= 1:
             raise InputError(f"{where}: visible is {visible:g}; give a share from 0 to 1")
         hidden = visible is not None and visible <= 0.5
-        boxed = Boxed(row["label"], box, _number(row.get("view_deg", ""), where), hidden)
-        if boxed not in own:
-            own.append(boxed)
+        annotation = BoxAnnotation(
+            row["label"], box, _number(row.get("view_deg", ""), where), hidden
+        )
+        if annotation not in own:
+            own.append(annotation)
     if not frames:
         raise InputError(f"{table} lists no picture; add a line for each box below the header")
     return frames
 
 
-def read_poses(table: Path) -> dict[Path, list[Posed]]:
-    scenes: dict[Path, list[Posed]] = {}
+def read_poses(table: Path) -> dict[Path, list[PoseAnnotation]]:
+    scenes: dict[Path, list[PoseAnnotation]] = {}
     for where, row in _rows(table, ("file", "label", "pose")):
         if not row["label"]:
-            raise InputError(f"{where}: the label is empty; give the shape's")
-        posed = Posed(row["label"], _pose(row["pose"], where), _four(row, _LENS, where))
-        scenes.setdefault(table.parent / _path(row), []).append(posed)
+            raise InputError(f"{where}: the label is empty; give the shape's label")
+        annotation = PoseAnnotation(
+            row["label"], _pose(row["pose"], where), _four_numbers(row, _INTRINSICS, where)
+        )
+        scenes.setdefault(table.parent / _path(row), []).append(annotation)
     if not scenes:
         raise InputError(f"{table} lists no scene; add a line for each pose below the header")
     return scenes
 
 
 def _rows(table: Path, required: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each with its place. 1,386 may mean thousands, and so may 1.386 among decimal commas."""
+    """Yields each row, after a text that locates it for error messages.
+
+    It refuses numbers that may have a thousands separator: 1,386 always, and 1.386 if the table
+    uses decimal commas.
+    """
     rows = list(read_table(table, required))
     commas = any(re.fullmatch(r"\d+,\d+", cell) for _, row in rows for cell in row.values())
     ambiguous = re.compile(r"[1-9][.,]\d{3}" if commas else r"[1-9],\d{3}")
     for line, row in rows:
         where = f"{table}, line {line}"
-        for key in (*_BOX, *_LENS):
+        for key in (*_BOX, *_INTRINSICS):
             if ambiguous.fullmatch(text := row.get(key, "")):
                 raise InputError(f"{where}: {text!r} is ambiguous; write no thousands separator")
         yield where, row
@@ -109,10 +117,10 @@ def _pose(text: str, where: str) -> Floats:
     if len(numbers) not in (12, 16):
         raise InputError(f"{where}: give a 3x4 or 4x4 pose, row by row, with spaces between")
     pose = np.array([*numbers, 0, 0, 0, 1][:16], float).reshape(4, 4)
-    turn = pose[:3, :3]
+    rotation = pose[:3, :3]
     if not np.allclose(pose[3], [0, 0, 0, 1], atol=1e-4):
         raise InputError(f"{where}: the pose does not end in 0 0 0 1; give it row by row")
-    if not np.allclose(turn @ turn.T, np.eye(3), atol=0.02) or np.linalg.det(turn) < 0:
+    if not np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02) or np.linalg.det(rotation) < 0:
         raise InputError(f"{where}: the pose holds no rotation; give one, row by row")
     if (distance := np.linalg.norm(pose[:3, 3])) > _FARTHEST_M:
         log.warning("%s: the pose is %.0f m away; is it in millimetres?", where, distance)
@@ -123,7 +131,7 @@ def _path(row: Mapping[str, str]) -> Path:
     return Path(row["file"].replace("\\", "/"))
 
 
-def _four(
+def _four_numbers(
     row: Mapping[str, str], keys: Sequence[str], where: str
 ) -> tuple[float, float, float, float] | None:
     match [number for key in keys if (number := _number(row.get(key, ""), where)) is not None]:

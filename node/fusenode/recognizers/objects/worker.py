@@ -53,7 +53,7 @@ class ObjectsWorker(RecognizerWorker):
     ) -> None:
         super().__init__(name, inputs, live)
         self._model = ObjectModel.load(model) if model else None
-        self._stem = Path(model) if model else Path(folder) / name
+        self._folder_prefix = Path(model) if model else Path(folder) / name
         self._intrinsics, self._search = intrinsics, search
         self._image_topic, self._lesson_topic = self.streams[0].topic, f"{name}/lesson"
         self.inputs = (self._image_topic, f"{name}/expectation")
@@ -83,7 +83,7 @@ class ObjectsWorker(RecognizerWorker):
 
     def update(self, message: Message, now_ns: int) -> list[Message]:
         if isinstance(message, Image) and message.topic == self._image_topic:
-            found = self._look(message, now_ns)
+            found = self._find_objects(message, now_ns)
             meta = {"inputs": {message.topic: message.seq}, "size": list(message.data.shape[1::-1])}
             meta |= {"frame_id": message.meta["frame_id"]} if "frame_id" in message.meta else {}
             self._id = max(self._id + 1, message.stamp_ns)  # unique, even if stamps repeat
@@ -117,7 +117,7 @@ class ObjectsWorker(RecognizerWorker):
         end_ns = now_ns + requests.duration_ns_in(message.data, 2)
         self._expectations.append((end_ns, Expectation(label, region)))
 
-    def _look(self, image: Image, now_ns: int) -> list[Detection]:
+    def _find_objects(self, image: Image, now_ns: int) -> list[Detection]:
         expected = list(
             dict.fromkeys(each for end_ns, each in self._expectations if now_ns < end_ns)
         )
@@ -129,10 +129,10 @@ class ObjectsWorker(RecognizerWorker):
             raise InputError(f"{image.topic} states no intrinsics; add --intrinsics FX,FY,CX,CY")
         pixels = self._eight_bit.convert(image.data, image.encoding)
         if self._lesson:
-            self._study(self._lesson, pixels, image.stamp_ns)
+            self._continue_lesson(self._lesson, pixels, image.stamp_ns)
         return self._tracker.update(pixels, image.stamp_ns, expected) if self._tracker else []
 
-    def _study(self, lesson: requests.Lesson, pixels: Pixels, stamp_ns: int) -> None:
+    def _continue_lesson(self, lesson: requests.Lesson, pixels: Pixels, stamp_ns: int) -> None:
         try:
             if (progress := lesson.watch(pixels, stamp_ns)) < 1:
                 self._teaching = f"Turn {lesson.label} inside the box: {progress:.0%}"
@@ -141,7 +141,7 @@ class ObjectsWorker(RecognizerWorker):
             if isinstance(self._tracker, ObjectTracker):
                 self._tracker.finder = ObjectFinder(self._model, **self._search)
             self._tracker = self._tracker or self._new_tracker()
-            self._saved = self._saved or Path(f"{self._stem}-taught-{stamp_ns // 10**9}")
+            self._saved = self._saved or Path(f"{self._folder_prefix}-taught-{stamp_ns // 10**9}")
             self._model.save(self._saved)
             self._taught = self._saved
             self._teaching = f"Learned {lesson.label}; the model is in {self._saved}"

@@ -1,1 +1,1 @@
-"""The speech recogniser's worker, data, evaluation and commands."""
+"""Connects `fusenode.speech` to files, commands and topics. Start at `kind.py`."""

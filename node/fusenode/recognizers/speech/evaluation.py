@@ -1,4 +1,4 @@
-"""Word error rate by signal-to-noise ratio, for each stream and for both."""
+"""Measures the word error rate at several noise levels, for audio, video and both fused."""
 
 import logging
 import zlib
@@ -26,7 +26,7 @@ _MAX_CLIP_S, _MAX_NOISE_S = 600, 3600
 
 @dataclass
 class Tally:
-    """A rejected clip's words all count as errors."""
+    """Counts word errors over clips. All the words of a rejected clip count as errors."""
 
     errors: int = 0
     words: int = 0
@@ -43,7 +43,8 @@ class Tally:
         return 100 * self.errors / max(self.words, 1)
 
 
-Results = dict[tuple[float | None, Streams], Tally]  # by SNR in dB, None for clean, and streams
+# The key is the SNR in dB, or None for clean sound, and the streams that were used.
+Results = dict[tuple[float | None, Streams], Tally]
 
 
 class Noise:
@@ -54,7 +55,7 @@ class Noise:
         self._by_rate = {self._rate_hz: samples}
 
     def added_to(self, sound: Sound, snr_db: float, name: str) -> Floats:
-        """The clip's name picks the stretch of noise, so that every run mixes the same one."""
+        """Mixes in a part of the noise that depends on the clip's name, so runs are repeatable."""
         if sound.rate_hz not in self._by_rate:
             resampler = Resampler(self._rate_hz, sound.rate_hz)
             self._by_rate[sound.rate_hz] = resampler.push(self._by_rate[self._rate_hz], last=True)
@@ -103,7 +104,10 @@ def words_heard(
     rate_hz: int,
     pictures: Iterable[tuple[int, Pixels]],
 ) -> list[list[str]]:
-    """The accepted words of recognisers of one model. Each hears its own sound."""
+    """Runs several recognisers of one model, and gives the words that each accepted.
+
+    Each recogniser gets its own sound. They share the pictures, so the lips are read only once.
+    """
     results: list[list[SpeechHypothesis]] = [[] for _ in recognizers]
 
     def hear(start: int, end: int | None) -> None:
@@ -129,7 +133,7 @@ def words_heard(
 
 
 def word_errors(said: Sequence[str], recognised: Sequence[str]) -> int:
-    """The fewest substitutions, deletions and insertions."""
+    """Gives the edit distance: the fewest substitutions, deletions and insertions."""
     row = list(range(len(recognised) + 1))
     for count, word in enumerate(said, 1):
         above, row = row, [count]

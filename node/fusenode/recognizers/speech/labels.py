@@ -1,4 +1,4 @@
-"""A data folder's `labels.tsv` and `alignments.tsv`."""
+"""Reads a data folder's `labels.tsv` and `alignments.tsv`."""
 
 import logging
 import math
@@ -10,7 +10,7 @@ from fusenode.recognizers.tables import plain_name, read_table
 
 log = logging.getLogger(__name__)
 
-_PAUSES = ("sil", "sp", "")  # as `plain_name` gives them, so <sil> too
+_PAUSES = ("sil", "sp", "")  # compared after `plain_name`, so <sil> matches too
 
 
 class Label(NamedTuple):
@@ -20,7 +20,7 @@ class Label(NamedTuple):
 
 
 def read_labels(data: str | Path, split: str) -> list[Label]:
-    """`data` is the folder or the table. A table with no splits is taken whole."""
+    """`data` is the folder or the table. If the table has no splits, all its rows are read."""
     path = Path(data) / "labels.tsv" if Path(data).is_dir() else Path(data)
     rows = [row for _, row in read_table(path, ("file", "transcript"))]
     if not rows:
@@ -40,7 +40,7 @@ def read_labels(data: str | Path, split: str) -> list[Label]:
 
 
 def read_word_times(data: str | Path) -> dict[Path, list[tuple[float, float]]]:
-    """Each clip's words' (start_s, end_s), if the folder has them."""
+    """Gives (start_s, end_s) for each word of each clip, or nothing without `alignments.tsv`."""
     path = (Path(data) if Path(data).is_dir() else Path(data).parent) / "alignments.tsv"
     times: dict[Path, list[tuple[float, float]]] = {}
     rows = read_table(path, ("file", "start_s", "end_s", "word")) if path.exists() else ()

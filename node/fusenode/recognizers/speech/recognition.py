@@ -1,4 +1,4 @@
-"""Running a speech model over files."""
+"""Runs a speech model on files."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +8,18 @@ from fusenode.speech import SpeechHypothesis, SpeechRecognizer
 
 
 def recognize_speech(recognizer: SpeechRecognizer, path: str | Path) -> Iterator[SpeechHypothesis]:
-    """Every revision, as if the file were heard live. Times count from the file's start."""
+    """Recognises the commands in a file, as if it were played live.
+
+    Args:
+        recognizer: The recogniser to use. It can be used again for another file.
+        path: A sound file, or a video, whose pictures are used if the model reads lips.
+
+    Yields:
+        Every revision of every hypothesis. Times are nanoseconds from the file's start.
+
+    Raises:
+        InputError: If the file cannot be read or has no sound.
+    """
     pictures = read_pictures(Path(path)) if recognizer.uses_lips else iter(())
     try:
         picture = next(pictures, None)

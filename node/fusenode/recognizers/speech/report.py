@@ -1,4 +1,4 @@
-"""An evaluation as a table and as a plot."""
+"""Shows a speech evaluation as a table and as a plot."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from fusenode.recognizers.speech.evaluation import Results
 
 
 def wer_table(results: Results) -> str:
-    """Markdown. The last column counts the clips in which no command was accepted."""
+    """Gives a Markdown table. Its last column counts the clips with no accepted command."""
     levels, columns = _columns(results)
     heads, rows = ["SNR", *(f"{streams} WER" for streams in columns), "rejected"], []
     for place, snr_db in enumerate(levels):
@@ -32,7 +32,7 @@ def plot_wer(results: Results, path: Path, title: str) -> None:
 
 
 def _columns(results: Results) -> tuple[list[float | None], dict[str, list[float]]]:
-    """Noise does not reach the lips, so their one figure stands at every level."""
+    """Acoustic noise does not affect the video, so its one result is repeated at every level."""
     levels = list(dict.fromkeys(snr_db for snr_db, _ in results))
     present = sorted({streams for _, streams in results}, key=list(COLOURS).index)
     return levels, {

@@ -29,9 +29,21 @@ _NOT_CLIPS = (".align", ".csv", ".jpg", ".jsgf", ".json", ".md", ".npz", ".png",
 def build_speech(
     grammar: Grammar, *, dictionary: str | Path | None = None, sphinx: str | Path | None = None
 ) -> PhoneModel:
-    """The pronunciations in `dictionary` replace the public ones of the same words.
+    """Builds an English speech model from a grammar, without any recordings.
 
-    `sphinx` is the folder with CMU Sphinx's English model, if it is not in a usual place.
+    Args:
+        grammar: The commands to recognise.
+        dictionary: A file of your own pronunciations, each a word and then its phones. They
+            replace those of the CMU dictionary for the same words.
+        sphinx: The folder with CMU Sphinx's English model. By default, it is taken from the extra
+            `speech` or from Debian's pocketsphinx-en-us.
+
+    Returns:
+        The model, which is not yet saved.
+
+    Raises:
+        InputError: If the English model is not installed, a word has no pronunciation, or the
+            grammar is too large.
     """
     folder = _find_sphinx(sphinx)
     phones, words = read_phone_set(folder / "en-us"), set(grammar.vocabulary)
@@ -58,7 +70,24 @@ def build_speech(
 def learn_speech(
     model: PhoneModel, data: str | Path, *, lips: bool = True, progress: Progress = no_progress
 ) -> PhoneModel:
-    """Listens to a folder's clips as a node would. A damaged one is logged and skipped."""
+    """Adapts a model to the voices and lips in clips that have no transcripts.
+
+    It learns from the commands that it recognises clearly, as it does in a node. A damaged clip is
+    logged and skipped.
+
+    Args:
+        model: A model from `build_speech`. It is not changed.
+        data: A clip, or a folder of clips. If the folder has `labels.tsv`, only the clips of its
+            training split are used.
+        lips: False to ignore the clips' video.
+        progress: Called with a stage's name, the steps done and their total.
+
+    Returns:
+        The adapted model, which is not yet saved.
+
+    Raises:
+        InputError: If `data` does not exist, or no clip has a clear command.
+    """
     recognizer = SpeechRecognizer(model, "fused" if lips else "audio", learn=True)
     paths = _clips_in(Path(data))
     for done, path in enumerate(paths, 1):
@@ -77,7 +106,7 @@ def learn_speech(
 
 
 def _clips_in(data: Path) -> list[Path]:
-    """Where there are labels, only for their splits: a test clip must stay unheard."""
+    """Labels are read only for their splits, so that test clips are never learned from."""
     if data.suffix.lower() == ".tsv" or (data / "labels.tsv").exists():
         return [label.path for label in read_labels(data, "train")]
     if not data.exists():
@@ -91,7 +120,7 @@ def _clips_in(data: Path) -> list[Path]:
 
 
 def _find_sphinx(named: str | Path | None) -> Path:
-    """The folder that holds the dictionary and the acoustic model's own folder."""
+    """Finds the folder that holds the dictionary and the acoustic model's subfolder."""
     if named:
         places = [Path(named) / inner for inner in (".", "en-us", "model/en-us", "..")]
         remedy = f"{named} does not hold {_DICTIONARY} and the folder en-us; name one that does"
@@ -110,7 +139,7 @@ def _find_sphinx(named: str | Path | None) -> Path:
 
 
 def _notice(folder: Path) -> str:
-    """The acoustic model's licence, and that of the package that brought the dictionary."""
+    """Gives the licences of the acoustic model and of the dictionary, to store with the model."""
     files = [folder / "en-us" / "README", folder.parent.parent / "LICENSE"]
     if folder == _DEBIAN:
         files.append(_DEBIAN_LICENCE)
