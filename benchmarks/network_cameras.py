@@ -15,17 +15,17 @@ import psutil
 from measure import FUSENODE, free_endpoint, running
 
 import fusewire
-from testbed.network_cameras import ModelCamera, Network, Pairs, mediamtx, url_of
+from testbed.network_cameras import ModelCamera, Network, FusedPairs, mediamtx, url_of
 
 PART = "camera+ir+mic"
-FRAMES_A_CUT = 20
+FRAMES_PER_CUT = 20
 MAX_DELAY_S = 0.4
 SILENCE_S = 4.0
 SILENT_EVERY = 10
 
 
 def source_process(endpoint):
-    """Once every stream has had a sender report."""
+    """Returns the camera's process, once every stream has had an RTCP sender report."""
     with fusewire.Subscriber("node/health", endpoint=endpoint) as reports:
         for report in reports:
             part = report.data["parts"][PART]
@@ -57,7 +57,7 @@ def main():
     parser.add_argument("--sound", choices=["g711", "aac"], default="g711")
     parser.add_argument("--mediamtx", action="store_true", help="relay it; the delays then stay")
     options = parser.parse_args()
-    chance, endpoint = random.Random(0), free_endpoint()
+    generator, endpoint = random.Random(0), free_endpoint()
     recoveries_s, skews, usage = [], [], []
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -73,20 +73,20 @@ def main():
         source = source_process(endpoint)
         topics = "camera/image", "ir/image", "fused/image"
         images = fusewire.Subscriber(*topics, endpoint=endpoint, keep_all=True)
-        pairs = Pairs(stack.enter_context(images))
+        pairs = FusedPairs(stack.enter_context(images))
         for number in range(1, options.cuts + 1):
-            networks = chance.choice([[visible], [thermal], [visible, thermal]])
+            networks = generator.choice([[visible], [thermal], [visible, thermal]])
             cut(networks, pairs, silent=number % SILENT_EVERY == 0)
             ended_ns = time.time_ns()
             for network in [] if options.mediamtx else networks:
-                network.delay_s = chance.uniform(0, MAX_DELAY_S)
+                network.delay_s = generator.uniform(0, MAX_DELAY_S)
             skews += pairs.after(ended_ns, 1)
             recoveries_s.append((time.time_ns() - ended_ns) / 1e9)
-            skews += pairs.after(ended_ns, FRAMES_A_CUT - 1)
+            skews += pairs.after(ended_ns, FRAMES_PER_CUT - 1)
             usage.append((source.num_fds(), source.num_threads(), source.memory_info().rss / 2**20))
     true, stated = np.transpose(skews)
     apart, tenth = np.abs(true), max(options.cuts // 10, 1)
-    print(f"{options.cuts} cuts; {len(apart)} fused frames, the first {FRAMES_A_CUT} after each")
+    print(f"{options.cuts} cuts; {len(apart)} fused frames, the first {FRAMES_PER_CUT} after each")
     print(f"same frame {np.mean(apart == 0):.2%}, within one {np.mean(apart <= 1):.2%}, ", end="")
     print(f"at worst {apart.max():.0f} apart; stamps disagree by {np.abs(true - stated).max():.2f}")
     print(f"back after {np.median(recoveries_s):.2f} s, at worst {max(recoveries_s):.2f} s")

@@ -1,4 +1,4 @@
-"""A model of a two-stream network camera, a network that delays and cuts, and MediaMTX."""
+"""A mock RTSP camera with two streams, a proxy that delays and cuts connections, and MediaMTX."""
 
 import base64
 import contextlib
@@ -28,22 +28,24 @@ _NTP_EPOCH_S = 2_208_988_800
 
 
 def counter(number, size=(128, 96)):
-    """The number's eight bits, as dark and bright bars."""
+    """Returns a picture that shows the number's eight bits as dark and bright bars."""
     bits = np.unpackbits(np.uint8([number % FRAMES]))
     return np.tile(np.repeat(40 + 170 * bits, size[0] // 8), (size[1], 1))
 
 
 def number_in(pixels):
+    """Reads the number back from a picture that `counter` drew."""
     row = np.atleast_3d(pixels)[len(pixels) // 2, :, 0]
     return int(np.packbits(row[len(row) // 16 :: len(row) // 8] > 125)[0])
 
 
 def frames_apart(first, second):
+    """Returns `first` minus `second`, allowing for the counter's wrapping around."""
     return (first - second + FRAMES // 2) % FRAMES - FRAMES // 2
 
 
-class Track:
-    """`units` are (when it can be sent, its time, its payloads), over one turn of the counter."""
+class RtpTrack:
+    """`units` holds (sending time, presentation time, payloads) for one cycle of the counter."""
 
     def __init__(self, kind, rate_hz, description, units):
         self.rate_hz, self.units = rate_hz, units
@@ -56,7 +58,7 @@ class Track:
 
 @functools.cache
 def video_track(codec):
-    """One of "h264", "h265", or "h264-b" with B-frames."""
+    """Encodes the counter. `codec` is "h264", "h265", or "h264-b" for B-frames."""
     hevc, b_frames = codec == "h265", 2 * codec.endswith("-b")
     encoder = av.CodecContext.create("libx265" if hevc else "libx264", "w")
     encoder.width, encoder.height, encoder.pix_fmt, encoder.framerate = 128, 96, "yuv420p", RATE_HZ
@@ -77,11 +79,11 @@ def video_track(codec):
         for sent, packet in zip(newest, packets, strict=True)
     ]
     description = "H265/90000" if hevc else "H264/90000\r\na=fmtp:96 packetization-mode=1"
-    return Track("video", 90_000, description, units)
+    return RtpTrack("video", 90_000, description, units)
 
 
 def _payloads(picture, hevc):
-    """RFC 6184 and RFC 7798."""
+    """Splits a picture into RTP payloads, as RFC 6184 and RFC 7798 describe."""
     for nal in re.split(b"\0?\0\0\1", picture)[1:]:
         if len(nal) <= _MAX_PAYLOAD:
             yield nal
@@ -122,10 +124,10 @@ def sound_track(codec):
         )
     step_s = count / rate_hz
     units = [((n + 1) * step_s, n * step_s, [data]) for n, data in enumerate(coded)]
-    return Track("audio", rate_hz, description, units)
+    return RtpTrack("audio", rate_hz, description, units)
 
 
-class _Server(socketserver.ThreadingTCPServer):
+class _ThreadedServer(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
     def __init__(self, handler):
@@ -138,7 +140,7 @@ class _Server(socketserver.ThreadingTCPServer):
         super().__exit__(*error)
 
 
-class ModelCamera(_Server):
+class ModelCamera(_ThreadedServer):
     """Serves /visible, with sound, and /thermal. Both show the same counter at the same moment.
 
     Its clock is `clock_error_s` off. With `report_s=None` it sends no sender reports.
@@ -151,14 +153,14 @@ class ModelCamera(_Server):
         }
         self.report_s, self.login, self.clock_error_s = report_s, login, -86_400 * 400.3
         self.start_s, self.bad_logins = time.monotonic(), 0
-        super().__init__(_Session)
+        super().__init__(_RtspHandler)
 
     def number_at(self, stamp_ns):
         """What the counter showed, for a stamp in Unix time."""
         return (stamp_ns / 1e9 - time.time() + time.monotonic() - self.start_s) * RATE_HZ
 
 
-class _Session(socketserver.StreamRequestHandler):
+class _RtspHandler(socketserver.StreamRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self):
@@ -228,7 +230,7 @@ class _Session(socketserver.StreamRequestHandler):
             self.request.sendall(data)
 
 
-class Network(_Server):
+class Network(_ThreadedServer):
     """A TCP proxy that holds back what the server sends by `delay_s`."""
 
     def __init__(self, server_port, delay_s=0.0):
@@ -237,7 +239,7 @@ class Network(_Server):
         self.connections = set()
         self.passing = threading.Event()  # clear it for a silence
         self.passing.set()
-        super().__init__(_Passage)
+        super().__init__(_ProxyHandler)
 
     def cut(self):
         for connection in list(self.connections):
@@ -250,18 +252,18 @@ class Network(_Server):
         self.cut()
 
 
-class _Passage(socketserver.BaseRequestHandler):
+class _ProxyHandler(socketserver.BaseRequestHandler):
     def handle(self):
-        network, client, on_the_way = self.server, self.request, queue.SimpleQueue()
+        network, client, delayed = self.server, self.request, queue.SimpleQueue()
 
         def pump(source, take):
             with contextlib.suppress(OSError):
                 while data := source.recv(1 << 16):
                     take(data)
-            on_the_way.put(None)
+            delayed.put(None)
 
         def hold(data):
-            on_the_way.put((time.monotonic() + network.delay_s, data))
+            delayed.put((time.monotonic() + network.delay_s, data))
 
         address = "127.0.0.1", network.server_port
         with contextlib.suppress(OSError), socket.create_connection(address) as server:
@@ -270,7 +272,7 @@ class _Passage(socketserver.BaseRequestHandler):
             for arguments in ((client, server.sendall), (server, hold)):
                 threading.Thread(target=pump, args=arguments, daemon=True).start()
             try:
-                while network.is_up and (held := on_the_way.get()):
+                while network.is_up and (held := delayed.get()):
                     time.sleep(max(held[0] - time.monotonic(), 0))
                     network.passing.wait()
                     client.sendall(held[1])
@@ -283,7 +285,7 @@ def url_of(port, path, login=""):
     return f"rtsp://{login and login + '@'}127.0.0.1:{port}/{path}"
 
 
-def answers(port):
+def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
@@ -296,7 +298,7 @@ def is_streaming(port, path):
 
 @contextlib.contextmanager
 def mediamtx(folder, port=None, relaying=None, settings=""):
-    """Its port. It takes any publisher, or relays a ModelCamera with the camera's own times."""
+    """Runs MediaMTX and gives its port. It accepts any publisher, and can relay a ModelCamera."""
     port, paths = port or free_port(), list(relaying.paths if relaying else ())
     lines = ["logLevel: error", f"rtspAddress: 127.0.0.1:{port}", "rtspTransports: [tcp]"]
     lines += [f"{protocol}: no" for protocol in ("rtmp", "hls", "webrtc", "srt")]
@@ -306,18 +308,18 @@ def mediamtx(folder, port=None, relaying=None, settings=""):
         lines.append(f"  {path}: {{{source}, useAbsoluteTimestamp: true}}")
     (folder / "server.yml").write_text("\n".join(lines))
     with Process([program("mediamtx"), "server.yml"], cwd=folder):
-        eventually(lambda: answers(port) and all(is_streaming(port, path) for path in paths))
+        eventually(lambda: is_listening(port) and all(is_streaming(port, path) for path in paths))
         yield port
 
 
-class Pairs:
-    """What a node fuses, by the counters in its two inputs."""
+class FusedPairs:
+    """Finds out which input frames a node has fused, by the counters that they show."""
 
     def __init__(self, subscriber):
         self._subscriber, self._numbers = subscriber, {}
 
     def next(self, timeout_s=60):
-        """The next fused frame that has both, and by how many frames its IR is older."""
+        """Returns the next picture fused from both inputs, and how many frames older its IR is."""
         deadline_s = time.monotonic() + timeout_s
         while True:
             image = self._subscriber.receive(max(deadline_s - time.monotonic(), 0))

@@ -1,1 +1,1 @@
-"""Capture adapters: one kind of source a file."""
+"""The built-in sources of pictures and sound: devices, streams, files and a simulator."""

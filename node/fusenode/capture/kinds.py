@@ -1,4 +1,4 @@
-"""Tells what a user's SRC names, without opening it."""
+"""Decides whether a sensor's `source` is a device, a stream or a file, without opening it."""
 
 import re
 from enum import Enum
@@ -6,16 +6,16 @@ from pathlib import Path
 
 from fusenode.core.errors import InputError
 from fusenode.core.urls import is_url
+from fusenode.media.suffixes import IMAGE_SUFFIXES as IMAGE_SUFFIXES
 
 SIMULATOR = "sim"
-IMAGE_SUFFIXES = frozenset(
-    {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
-)
 BAG_SUFFIXES = frozenset({".bag", ".db3", ".mcap"})
-RAW_SUFFIX = ".raw"  # one frame as a thermal camera sent it; only its profile can read it
+RAW_SUFFIX = ".raw"  # One frame as a thermal camera sent it. Reading it needs a profile.
 
 
 class Kind(Enum):
+    """Where a sensor's data comes from. Error messages use the values."""
+
     DEVICE = "a device"
     STREAM = "a network stream"
     COMMAND = "a command"
@@ -26,7 +26,15 @@ class Kind(Enum):
 
 
 def kind_of(source: str, folder: Path = Path()) -> Kind:
-    """A relative path starts at `folder`. A number is a device even if a file has that name."""
+    """Returns what `source` names. A number is a device, even if a file has that name.
+
+    Args:
+        source: What the user wrote.
+        folder: Where a relative path starts.
+
+    Raises:
+        InputError: The source is empty, a mistyped URL, or a path that does not exist.
+    """
     if not source.strip():
         raise InputError("the source is empty; name a device, a URL, a file or a folder")
     if source.isdecimal():
@@ -36,7 +44,7 @@ def kind_of(source: str, folder: Path = Path()) -> Kind:
     if scheme := re.match(r"\s*(rtsps?|https?)[:;]", source, re.IGNORECASE):
         raise InputError(f"the {scheme[1]} URL is mistyped; put :// after {scheme[1]}")
     path = folder / Path(source).expanduser()
-    if _names_bag(path):
+    if _is_bag(path):
         return Kind.BAG
     if path.is_dir() or (path.is_file() and is_still(path)):
         return Kind.IMAGES
@@ -51,26 +59,27 @@ def kind_of(source: str, folder: Path = Path()) -> Kind:
 
 
 def split_bag(source: str | Path) -> tuple[Path, str]:
-    """The two halves of BAG#TOPIC. A # in the name of something that exists is part of it."""
+    """Splits BAG#TOPIC in two. The topic is empty if there is no #, or the whole path exists."""
     path, mark, topic = str(source).rpartition("#")
     return (Path(path), topic) if mark and not Path(source).exists() else (Path(source), "")
 
 
-def _names_bag(path: Path) -> bool:
+def _is_bag(path: Path) -> bool:
     if not path.exists():
         bag, topic = split_bag(path)
-        return bag.is_file() or (bag.is_dir() and (bool(topic) or _names_bag(bag)))
+        return bag.is_file() or (bag.is_dir() and (bool(topic) or _is_bag(bag)))
     files = list(path.iterdir()) if path.is_dir() else [path]
     suffixes = {Path(file.name.lower().removesuffix(".zstd")).suffix for file in files}
     return bool(suffixes & BAG_SUFFIXES) and not any(map(is_still, files))
 
 
 def is_still(path: Path) -> bool:
+    """Returns whether the file's suffix is that of a single picture."""
     return path.suffix.lower() in IMAGE_SUFFIXES | {RAW_SUFFIX}
 
 
 def located(source: str, folder: Path) -> str:
-    """`source`, as an absolute path if it is a file or a folder."""
+    """Returns a file or a folder as an absolute path from `folder`, and other sources unchanged."""
     if kind_of(source, folder) in (Kind.MEDIA, Kind.IMAGES, Kind.BAG):
         return str((folder / Path(source).expanduser()).absolute())
     return source

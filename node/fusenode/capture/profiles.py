@@ -1,4 +1,4 @@
-"""What the common USB thermal cameras send, and how to get their raw counts out of it."""
+"""The frame formats of common USB thermal cameras, and how to extract their raw counts."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,20 +14,22 @@ _RECORDER_HEADER_BYTES = 8  # Thermal-Camera-Redux starts a .raw file with rows,
 
 
 @dataclass(frozen=True)
-class Layout:
-    """A frame of `rows` x `width` 16-bit words, `height` rows of which are counts."""
+class FrameLayout:
+    """A frame of `rows` x `width` 16-bit words, of which `height` rows hold the counts."""
 
     width: int
     height: int
     rows: int
 
     def counts_in(self, words: NDArray[np.uint16]) -> NDArray[np.uint16]:
+        """Returns the rows of the frame that hold the counts."""
         extra = self.rows - self.height
-        if extra == self.height:  # a preview on top
+        if extra == self.height:  # The upper half is a preview picture.
             return words[extra:]
         if extra == 0:
             return words
-        # A setting in the camera puts telemetry above or below. It is unlike the row beside it.
+        # The extra rows are telemetry, which the camera can be set to put above or below.
+        # They are at the end where the rows differ more from the neighbouring row.
         above = np.abs(words[:extra] - words[extra].astype(np.int32)).sum()
         below = np.abs(words[-extra:] - words[-extra - 1].astype(np.int32)).sum()
         return words[extra:] if above > below else words[:-extra]
@@ -35,31 +37,38 @@ class Layout:
 
 @dataclass(frozen=True)
 class Profile:
-    """A family of cameras. Label each frame with `kelvin_per_count_of`, which checks the frame."""
+    """Describes a family of thermal cameras."""
 
     name: str
     fourcc: str
-    size: tuple[int, int] | None  # the width and height to ask for, where all models share one
+    size: tuple[int, int] | None  # the width and height to request, if all models have the same
     kelvin_per_count: float | None  # of the family's radiometric models
-    layouts: tuple[Layout, ...]
+    layouts: tuple[FrameLayout, ...]
 
     def decode(self, raw: NDArray[Any] | bytes) -> NDArray[np.uint16]:
-        """The counts, (height, width), in a frame of words or bytes. May be a view of `raw`."""
+        """Returns the counts in a frame, with shape (height, width). They may be a view of `raw`.
+
+        Args:
+            raw: One unconverted frame, as 16-bit words or as bytes.
+
+        Raises:
+            InputError: The frame has none of this family's sizes, or is a picture for display.
+        """
         frame = raw if isinstance(raw, np.ndarray) else np.frombuffer(raw, np.uint8)
         for layout in self.layouts:
             words = _as_words(frame, layout)
             if words is None:
                 continue
             if frame.itemsize == 1 and self._is_display_picture(words, layout):
-                raise self._refusal(f"a {layout.width}x{layout.rows} YUV picture")
+                raise self._format_error(f"a {layout.width}x{layout.rows} YUV picture")
             return layout.counts_in(words)
-        raise self._refusal(_describe(frame))
+        raise self._format_error(_describe(frame))
 
     def kelvin_per_count_of(self, counts: NDArray[np.uint16]) -> float | None:
-        """The scale of decoded `counts`, or None if they are not temperatures.
+        """Returns the scale of decoded `counts`, or None if they are not temperatures.
 
-        Leptons with and without radiometry share a USB id. Those without send 14 bits, which
-        would read as colder than -109 degrees C. A blank frame measures nothing either.
+        Leptons with and without radiometry share a USB id. Those without it send 14 bits, which
+        would mean less than -109 degrees C. A blank frame holds no temperatures either.
         """
         sample = counts[::8, ::8]
         if sample.min() == sample.max():
@@ -68,8 +77,8 @@ class Profile:
             return None
         return self.kelvin_per_count
 
-    def _is_display_picture(self, words: NDArray[np.uint16], layout: Layout) -> bool:
-        """YUV 4:2:2 also takes two bytes a pixel, so only its chroma bytes give it away."""
+    def _is_display_picture(self, words: NDArray[np.uint16], layout: FrameLayout) -> bool:
+        """YUV 4:2:2 also has two bytes a pixel, so it is recognised by its chroma bytes."""
         high, low = np.divmod(words[:: layout.rows // 8].astype(np.int32), 256)
         if self.fourcc == "YUYV":
             return layout.rows == layout.height and bool((high == _NEUTRAL_CHROMA).all())
@@ -77,16 +86,16 @@ class Profile:
         u_to_v, u_to_u = (np.abs(low[:, step:] - low[:, :-step]).mean() for step in (1, 2))
         return bool(grey or u_to_v > 3 * u_to_u + 8)
 
-    def _refusal(self, what_came: str) -> InputError:
+    def _format_error(self, received: str) -> InputError:
         sizes = ", ".join(f"{layout.width}x{layout.rows}" for layout in self.layouts)
         return InputError(
-            f"the {self.name} profile needs raw 16-bit frames ({sizes}) but got {what_came}; "
+            f"the {self.name} profile needs raw 16-bit frames ({sizes}) but got {received}; "
             f"have the source send {self.fourcc.strip()} unconverted, or leave the profile out"
         )
 
 
-def _as_words(frame: NDArray[Any], layout: Layout) -> NDArray[np.uint16] | None:
-    """`frame` as (rows, width) words, if it is any of the usual packings of `layout`."""
+def _as_words(frame: NDArray[Any], layout: FrameLayout) -> NDArray[np.uint16] | None:
+    """Returns `frame` as (rows, width) words, or None if its shape does not fit `layout`."""
     rows, width = layout.rows, layout.width
     shape = tuple(side for side in frame.shape if side != 1)
     if frame.dtype.kind != "u":
@@ -113,8 +122,8 @@ def _describe(frame: NDArray[Any]) -> str:
     return f"a {frame.shape[1]}x{frame.shape[0]} {frame.dtype} picture{channels}"
 
 
-def _layouts(width: int, height: int, *extra_rows: int) -> tuple[Layout, ...]:
-    return tuple(Layout(width, height, height + extra) for extra in (0, *extra_rows))
+def _layouts(width: int, height: int, *extra_rows: int) -> tuple[FrameLayout, ...]:
+    return tuple(FrameLayout(width, height, height + extra) for extra in (0, *extra_rows))
 
 
 _LEPTON = Profile("lepton", "Y16 ", None, 0.01, _layouts(160, 120, 2) + _layouts(80, 60, 3))
@@ -133,7 +142,7 @@ _INFIRAY_USB_IDS, _INFIRAY_NAME = ("0bda:5830", "0bda:5840"), "usbcamera"
 
 
 def profile_for(device_name: str, usb_id: str) -> Profile | None:
-    """The profile of a device that was given as the thermal camera; `usb_id` is "vvvv:pppp"."""
+    """Returns the profile of a known thermal camera, or None. `usb_id` is like "1e4e:0100"."""
     name, usb_id = "".join(filter(str.isalnum, device_name.lower())), usb_id.strip().lower()
     for word, profile_name in _PROFILE_BY_WORD.items():
         if word in name:

@@ -1,18 +1,29 @@
-"""The simulated rig: a camera, a radiometric thermal core and a microphone on one scene."""
+"""Simulated sensors. A camera, a radiometric thermal camera and a microphone share one scene."""
 
 from collections.abc import Iterator
 
 from fusenode.capture.scene import KELVIN_PER_COUNT, Scene
+from fusenode.capture.sound_source import SoundSource
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock, Source
-from fusenode.media.sound import BLOCK_S, SoundSource
+from fusenode.media.sound import BLOCK_S
 from fusewire import Audio, Image
 
 _MAX_LAG_NS = 250_000_000
 
 
 class SimulatedCamera(Source):
-    """`kind` is "camera" or "thermal"."""
+    """Draws the scene in real time. `topic` and `latency_ms` are as for `PictureSource`.
+
+    Args:
+        size: The width and height in pixels.
+        rate_hz: Pictures per second.
+        seed: Chooses the scene. Sensors with the same seed observe the same one.
+        kind: "camera" or "thermal".
+
+    Raises:
+        InputError: The size is out of range, or `kind` is "depth".
+    """
 
     def __init__(
         self,
@@ -31,7 +42,7 @@ class SimulatedCamera(Source):
         scene = Scene((size[0], size[1]), seed)
         self._draw = scene.ir if kind == "thermal" else scene.visible
         self._meta = {"kelvin_per_count": KELVIN_PER_COUNT} if kind == "thermal" else {}
-        self._draw(0.0)  # builds the scenery before the clock starts
+        self._draw(0.0)  # The first call builds the scenery, which is slow.
 
     def read(self, clock: Clock) -> Iterator[Image]:
         for time_ns in _ticks(clock, self._period_ns):
@@ -41,6 +52,8 @@ class SimulatedCamera(Source):
 
 
 class SimulatedMicrophone(SoundSource):
+    """Gives the mono sound of the scene `seed` at `rate_hz`. See also `SoundSource`."""
+
     def __init__(
         self,
         topic: str,
@@ -64,7 +77,7 @@ class SimulatedMicrophone(SoundSource):
 
 
 def _ticks(clock: Clock, period_ns: float) -> Iterator[int]:
-    """Like a real sensor, one that cannot keep up drops frames and does not fall ever later."""
+    """Yields times from the start, a period apart. It skips ahead when the reader falls behind."""
     index = 0
     while True:
         elapsed_ns = clock.now_ns() - clock.start_ns

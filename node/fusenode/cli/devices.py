@@ -22,7 +22,7 @@ def devices(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """List the cameras, thermal cores and microphones, with their modes and stable names."""
-    cameras, microphones = _find()
+    cameras, microphones = _find_devices()
     groups = {
         "cameras": [camera for camera in cameras if not camera.profile],
         "thermal_cores": [camera for camera in cameras if camera.profile],
@@ -46,9 +46,9 @@ def init(
     ),
 ) -> None:
     """Write a commented launch file for the devices that are plugged in."""
-    from fusenode.capture.devices.first_launch import launch_text
+    from fusenode.capture.devices.launch_template import launch_text
 
-    cameras, microphones = _find()
+    cameras, microphones = _find_devices()
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write(launch_text(cameras, microphones))
@@ -60,7 +60,7 @@ def init(
     print(f"Found {found}. Wrote {path}; start it with: fusenode run {shlex.quote(str(path))}")
 
 
-def _find() -> tuple[list["FoundCamera"], list["FoundMicrophone"]]:
+def _find_devices() -> tuple[list["FoundCamera"], list["FoundMicrophone"]]:
     from fusenode.capture.devices.inventory import find_cameras, find_microphones
 
     try:
@@ -72,8 +72,8 @@ def _find() -> tuple[list["FoundCamera"], list["FoundMicrophone"]]:
 
 
 def _camera_lines(camera: "FoundCamera") -> Iterator[str]:
-    facts = camera.path, camera.usb_id and f"USB {camera.usb_id}"
-    yield f"{camera.name} ({', '.join(filter(None, facts))})"
+    details = camera.path, camera.usb_id and f"USB {camera.usb_id}"
+    yield f"{camera.name} ({', '.join(filter(None, details))})"
     yield f"  source   {camera.source}"
     if camera.profile:
         yield f"  profile  {camera.profile}"

@@ -1,4 +1,4 @@
-"""An H.264 track that players show in the right colours."""
+"""Encodes pictures as H.264, with the colour tags that players need."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +20,13 @@ _SMPTE_170M = 6  # FFmpeg's number for the BT.601 matrix
 
 
 class H264Track:
-    """Later pictures are scaled to the first's size. `tuning` holds x264's options."""
+    """Adds a video track to a container. All pictures are scaled to the size of the first.
+
+    Args:
+        container: A file or a stream that is open for writing.
+        rate_hz: The nominal frame rate. Each picture still has its own time.
+        tuning: Options for x264, such as "preset" and "crf".
+    """
 
     def __init__(self, container: OutputContainer, rate_hz: float, tuning: dict[str, str]) -> None:
         self._container = container
@@ -28,14 +34,15 @@ class H264Track:
         self._stream = container.add_stream("libx264", rate, tuning)
         self._codec = codec = self._stream.codec_context
         self._time_base = _TIME_BASE
-        if container.format.name == "avi":  # it has no time stamps, only a slot for each frame
+        if container.format.name == "avi":  # AVI has no time stamps, only frame numbers.
             self._time_base, codec.max_b_frames = 1 / rate, 0
         codec.time_base = self._time_base
-        codec.colorspace = _SMPTE_170M  # or players would guess it from the size
+        codec.colorspace = _SMPTE_170M  # Otherwise players guess it from the picture size.
         codec.thread_type = "FRAME"
         self._reformatter, self._last_pts = VideoReformatter(), -1
 
     def add(self, time_s: float, pixels: NDArray[Any], *, is_key: bool = False) -> None:
+        """Encodes 8-bit grey or BGR pixels for display at `time_s`. `is_key` forces a key frame."""
         codec = self._codec
         if self._last_pts < 0:
             codec.height, codec.width = pixels.shape[:2]
@@ -48,6 +55,7 @@ class H264Track:
         self._container.mux(self._stream.encode(frame))
 
     def flush(self) -> None:
+        """Writes the pictures that are still in the encoder. Call it once, at the end."""
         self._container.mux(self._stream.encode())
 
     def _frame_of(self, pixels: NDArray[Any]) -> av.VideoFrame:
@@ -69,13 +77,21 @@ class H264Track:
 def open_video(
     path: Path, rate_hz: float, preset: str, *, private: bool = False
 ) -> Iterator[H264Track]:
+    """Opens a video file for writing. It appears under its name only when it is complete.
+
+    Args:
+        path: The file, whose suffix chooses the container format.
+        rate_hz: The nominal frame rate.
+        preset: x264's trade of speed against size, such as "veryfast".
+        private: Whether only the file's owner may read it.
+    """
     with replacing(path, private=private) as partial, av.open(f"file:{partial}", "w") as container:
         yield (track := H264Track(container, rate_hz, {"crf": "18", "preset": preset}))
         track.flush()
 
 
 def _yuv420(bgr: NDArray[Any]) -> NDArray[Any]:
-    """FFmpeg's shortcut for this rounds down, which darkens the picture, and is slower."""
+    """Converts with OpenCV. FFmpeg's conversion is slower, and darkens by rounding down."""
     planes = cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_I420)
     block_means = cv2.blur(bgr, (2, 2), anchor=(0, 0))  # OpenCV takes chroma from one pixel in four
     planes[len(bgr) :] = cv2.cvtColor(block_means, cv2.COLOR_BGR2YUV_I420)[len(bgr) :]

@@ -1,27 +1,32 @@
-"""Decodes a camera's packets. Live capture and replay share it, so they see the same pixels."""
+"""Decodes Packet messages. Live capture and replay both use this, so they get the same pixels."""
 
 from typing import Any
 
 from numpy.typing import NDArray
 
-from fusenode.media.damage import Damage
 from fusenode.media.pixel_layout import pixel_converter
-from fusenode.media.refusals import Refusals
+from fusenode.media.skipped_packets import SkippedPackets
 from fusewire import Image, Packet, topics
 from fusewire.coded_pictures import decode_picture
 from fusewire.limits import OverLimit
 
 
 class PacketDecoder:
-    """For one stream. It loads OpenCV or FFmpeg only when a packet needs it."""
+    """Decodes one stream. It loads OpenCV or FFmpeg only when a packet needs it.
+
+    Args:
+        kind: The kind of sensor that sent the packets: "camera", "thermal" or "depth".
+    """
 
     def __init__(self, kind: str = "camera") -> None:
-        self.shown_ns = 0  # the stamp of the packet that held the last picture; B-frames reorder
+        # The stamp of the packet that held the latest picture. With B-frames it is an earlier one.
+        self.shown_ns = 0
         self._codec: Any = None
         self._format = ""
-        self._damage, self._refusals, self._convert = Damage(), Refusals(), pixel_converter(kind)
+        self._skipped, self._convert = SkippedPackets(), pixel_converter(kind)
 
     def picture(self, packet: Packet) -> Image | None:
+        """Returns what `decode` gives as an Image, with the packet's stamp and numbering."""
         if (pixels := self.decode(packet)) is None:
             return None
         topic = topics.pictures_of(packet.topic)
@@ -30,11 +35,15 @@ class PacketDecoder:
         return image
 
     def decode(self, packet: Packet) -> NDArray[Any] | None:
-        """None for a bad packet, and from the start or a loss until the next key packet."""
+        """Returns the pixels that the packet completes.
+
+        The result is None for a bad packet. It is also None at the start and after a loss, until
+        the next key frame.
+        """
         try:
             return self._decode(packet)
         except OverLimit as error:
-            self._refusals.count(packet.topic, error)
+            self._skipped.add(packet.topic, error)
             return None
 
     def _decode(self, packet: Packet) -> NDArray[Any] | None:
@@ -43,7 +52,7 @@ class PacketDecoder:
 
             flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION
             if (pixels := decode_picture(packet.data, flags)) is None:
-                self._damage.count(packet.topic)
+                self._skipped.add(packet.topic)
             self.shown_ns = packet.stamp_ns
             return pixels
         if packet.missed or packet.format != self._format:
@@ -53,7 +62,8 @@ class PacketDecoder:
     def _decode_video(self, packet: Packet) -> NDArray[Any] | None:
         import av
 
-        from fusenode.media.decoding import decode_packet, limit_decoder, pixels_of
+        from fusenode.media.containers import limit_decoder
+        from fusenode.media.decoding import decode_packet, pixels_of
 
         if self._codec is None:
             self._codec = av.CodecContext.create(packet.format.replace("h265", "hevc"), "r")
@@ -65,7 +75,7 @@ class PacketDecoder:
         try:
             frames = decode_packet(self._codec, coded)
         except av.FFmpegError:
-            self._damage.count(packet.topic)
+            self._skipped.add(packet.topic)
             return None
         if not frames:
             return None

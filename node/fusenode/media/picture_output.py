@@ -1,36 +1,62 @@
-"""Where fused pictures go: one image, a folder of them, or a video."""
+"""Writes fused pictures to one image file, to a folder of images, or to a video."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from fusenode.capture.files.pairs import Pair, Pairs
-from fusenode.capture.kinds import IMAGE_SUFFIXES
 from fusenode.core.errors import InputError
 from fusenode.imaging.stills import write_image
-
-VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi")
-
-Write = Callable[[Pair, NDArray[Any]], None]
+from fusenode.media.suffixes import IMAGE_SUFFIXES, VIDEO_OUTPUT_SUFFIXES
 
 
-def open_output(name: str, pairs: Pairs) -> AbstractContextManager[Write]:
-    """The suffix decides. A file appears under its name only once it is whole."""
+class InputSequence(Protocol):
+    """How many pictures will be written, and at what rate."""
+
+    count: int
+    rate_hz: float
+
+
+class InputFrame(Protocol):
+    """The input that a picture was made from, which gives it its file name or its time."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def time_s(self) -> float: ...
+
+
+Write = Callable[[InputFrame, NDArray[Any]], None]
+
+
+def open_output(name: str, inputs: InputSequence) -> AbstractContextManager[Write]:
+    """Opens an output, as a context manager that gives the function for writing a picture.
+
+    A file appears under its name only when it is complete.
+
+    Args:
+        name: A path. Its suffix chooses an image or a video, and no suffix means a folder.
+        inputs: The number and the rate of the pictures.
+
+    Raises:
+        InputError: The suffix is unknown, or names one image although there are several.
+    """
     path = Path(name)
     suffix = "" if path.is_dir() or name.endswith("/") else path.suffix.lower()
-    if suffix in VIDEO_SUFFIXES:
-        return _video(path, pairs.rate_hz)
+    if suffix in VIDEO_OUTPUT_SUFFIXES:
+        return _video(path, inputs.rate_hz)
     if suffix in IMAGE_SUFFIXES:
-        if pairs.count > 1:
-            raise InputError(f"{path} cannot hold {pairs.count} pictures; name a folder or a video")
+        if inputs.count > 1:
+            raise InputError(
+                f"{path} cannot hold {inputs.count} pictures; name a folder or a video"
+            )
         return _stills(lambda _: path)
     if suffix or path.is_file():
         raise InputError(
             f"cannot write {path}; name an image (.png, .jpg, .tif), "
-            f"a video ({', '.join(VIDEO_SUFFIXES)}) or a folder"
+            f"a video ({', '.join(VIDEO_OUTPUT_SUFFIXES)}) or a folder"
         )
     return _stills(lambda name: path / f"{name}.png")
 
@@ -39,8 +65,8 @@ def open_output(name: str, pairs: Pairs) -> AbstractContextManager[Write]:
 def _stills(path_for: Callable[[str], Path]) -> Iterator[Write]:
     written: set[Path] = set()
 
-    def write(pair: Pair, image: NDArray[Any]) -> None:
-        path = path_for(pair.name)
+    def write(frame: InputFrame, image: NDArray[Any]) -> None:
+        path = path_for(frame.name)
         if path in written:
             raise InputError(f"two pairs would both be saved as {path}; rename one")
         written.add(path)
@@ -51,7 +77,7 @@ def _stills(path_for: Callable[[str], Path]) -> Iterator[Write]:
 
 @contextmanager
 def _video(path: Path, rate_hz: float) -> Iterator[Write]:
-    from fusenode.media.h264 import open_video  # stills need not wait for FFmpeg to load
+    from fusenode.media.h264 import open_video  # Only videos need FFmpeg, which loads slowly.
 
     with open_video(path, rate_hz, preset="veryfast") as track:
-        yield lambda pair, image: track.add(pair.time_s, image)
+        yield lambda frame, image: track.add(frame.time_s, image)

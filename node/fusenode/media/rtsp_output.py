@@ -1,4 +1,4 @@
-"""Pushes one topic's pictures to an RTSP server as H.264, for a video recorder."""
+"""Sends one topic's pictures to an RTSP server as H.264, for a network video recorder."""
 
 import contextlib
 import logging
@@ -9,26 +9,25 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from fusenode.capture.network.connection import explained
-from fusenode.capture.network.failures import BadLogin, Refused, login_waits_s
 from fusenode.core.errors import InputError
 from fusenode.core.urls import Url, is_url, without_secrets
 from fusenode.imaging.eight_bit import EightBit
+from fusenode.media.containers import stream_error
 from fusenode.media.h264 import H264Track
+from fusenode.media.stream_errors import RetrySchedule, StreamRefused
 from fusewire import Image, Subscriber
 
 log = logging.getLogger(__name__)
 
 RETRY_S = 0.5
-_REFUSED_RETRY_S = 3.0
 _TIMEOUT_S = 5  # MediaMTX takes seconds to refuse a login
-_IDLE_S = 5.0  # then the stream is ended, so that the recorder does not show a frozen picture
+_IDLE_S = 5.0  # After this the stream is closed, so that no viewer shows a frozen picture.
 _KEY_PERIOD_NS = 1_000_000_000
-_JUMP_NS = 5_000_000_000
+_JUMP_NS = 5_000_000_000  # A longer step between stamps, or one backwards, is sent as 1 ms.
 
 
-class _Session:
-    """One connection. Its size is fixed, since the server has announced it to its readers."""
+class _RtspSession:
+    """One connection. The picture size is fixed, since the server announces it to its readers."""
 
     def __init__(self, url: Url, size: tuple[int, int], max_kbit_s: int) -> None:
         self.size = size
@@ -55,19 +54,32 @@ class _Session:
 
 
 class RtspOutput:
-    """Reconnects for ever. Only a server that refuses the very first picture is an error."""
+    """Sends pictures to a server, and reconnects whenever the connection is lost.
+
+    Args:
+        url: The rtsp:// or rtsps:// address to publish to, with a login if the server needs one.
+        max_kbit_s: The highest bit rate, in kilobits per second.
+
+    Raises:
+        InputError: `url` is not an RTSP URL.
+    """
 
     def __init__(self, url: str, max_kbit_s: int) -> None:
         if not (is_url(url) and Url.parse(url).is_rtsp):
             raise InputError("that is no RTSP URL; write rtsp:// and then HOST:PORT/PATH")
         self._url, self._name = Url.parse(url), without_secrets(url.strip())
         self._max_kbit_s = max_kbit_s
-        self._session: _Session | None = None
-        self._retry_at_s, self._login_waits_s = 0.0, login_waits_s()
+        self._session: _RtspSession | None = None
+        self._retry_at_s, self._retries = 0.0, RetrySchedule(RETRY_S)
         self._has_tried = False
         self._problem: type[InputError] | None = None
 
     def send(self, pixels: NDArray[np.uint8], stamp_ns: int) -> None:
+        """Sends an 8-bit grey or BGR picture, or drops it while the server is down.
+
+        Raises:
+            InputError: The server refuses the very first picture. Later refusals are only logged.
+        """
         if time.monotonic() < self._retry_at_s:
             return
         pixels = _with_even_sides(pixels)
@@ -76,37 +88,39 @@ class RtspOutput:
             self.close()
         is_new = self._session is None
         try:
-            self._session = self._session or _Session(self._url, size, self._max_kbit_s)
+            self._session = self._session or _RtspSession(self._url, size, self._max_kbit_s)
             self._session.send(pixels, stamp_ns)
         except av.FFmpegError as error:
-            self._fail(explained(error, f"cannot send to {self._name}"))
+            self._fail(stream_error(error, f"cannot send to {self._name}"))
         else:
             if is_new:
                 log.info("sending %dx%d to %s", *size, self._name)
-                self._login_waits_s = login_waits_s()
+                self._retries = RetrySchedule(RETRY_S)
             self._problem = None
         self._has_tried = True
 
     def close(self) -> None:
+        """Ends the stream. The next picture starts a new one."""
         if self._session:
             self._session.close()
             self._session = None
 
     def _fail(self, problem: InputError) -> None:
         self.close()
-        refused = isinstance(problem, Refused)
-        if refused and not self._has_tried:
+        if isinstance(problem, StreamRefused) and not self._has_tried:
             raise problem from None
         if type(problem) is not self._problem:
             log.warning("%s; trying again until it works", problem)
         self._problem = type(problem)
-        wait_s = _REFUSED_RETRY_S if refused else RETRY_S
-        if isinstance(problem, BadLogin):
-            wait_s = next(self._login_waits_s)
-        self._retry_at_s = time.monotonic() + wait_s
+        self._retry_at_s = time.monotonic() + self._retries.next_wait_s(problem)
 
 
 def serve(url: str, topic: str, endpoint: str, max_kbit_s: int) -> None:
+    """Sends the pictures on `topic` of the node at `endpoint` to `url`, until interrupted.
+
+    Raises:
+        InputError: The topic holds no pictures, or `RtspOutput` has raised.
+    """
     output, eight_bit = RtspOutput(url, max_kbit_s), EightBit()
     subscriber = Subscriber(topic, endpoint=endpoint, borrow=True, across_runs=True, set_pace=False)
     with subscriber, contextlib.closing(output):
@@ -120,6 +134,6 @@ def serve(url: str, topic: str, endpoint: str, max_kbit_s: int) -> None:
 
 
 def _with_even_sides(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """As 4:2:0 chroma needs."""
+    """Pads the picture, since 4:2:0 chroma needs an even width and height."""
     padding = [(0, side % 2) for side in pixels.shape[:2]] + [(0, 0)] * (pixels.ndim - 2)
     return np.pad(pixels, padding, "edge") if np.any(padding) else pixels

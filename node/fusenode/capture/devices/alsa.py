@@ -1,4 +1,4 @@
-"""Why a sound card is missing from PortAudio's list, which holds only what it could open."""
+"""Finds the sound inputs that PortAudio does not list because it could not open them."""
 
 import errno
 import os
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from fusenode.capture.devices.v4l2 import unusable
+from fusenode.capture.devices.v4l2 import device_error
 from fusenode.core.errors import InputError
 
 CARDS = Path("/proc/asound")
@@ -14,7 +14,7 @@ DEVICES = Path("/dev/snd")
 
 
 def blocked_inputs() -> Iterator[tuple[str, InputError]]:
-    """Each one's name, as PortAudio would give it, and what is in the way."""
+    """Yields the name of each such input, as PortAudio would give it, and why it cannot be used."""
     for folder in sorted(CARDS.glob("card[0-9]*/pcm*c")):
         card, device = folder.parent.name.removeprefix("card"), folder.name[3:-1]
         path = DEVICES / f"pcmC{card}D{device}c"
@@ -26,11 +26,11 @@ def blocked_inputs() -> Iterator[tuple[str, InputError]]:
             number = errno.EBUSY
         else:
             continue
-        title = _found(rf"^ *{card} \[.*?\]: .*? - (.*)$", CARDS / "cards")
-        name = f"{title}: {_found('^name: (.*)$', folder / 'info')} (hw:{card},{device})"
-        yield name, unusable(path, number, "microphone", "audio")
+        title = _first_match(rf"^ *{card} \[.*?\]: .*? - (.*)$", CARDS / "cards")
+        name = f"{title}: {_first_match('^name: (.*)$', folder / 'info')} (hw:{card},{device})"
+        yield name, device_error(path, number, "microphone", "audio")
 
 
-def _found(pattern: str, file: Path) -> str:
+def _first_match(pattern: str, file: Path) -> str:
     match = re.search(pattern, file.read_text(errors="replace"), re.MULTILINE)
     return match[1] if match else "-"

@@ -1,4 +1,4 @@
-"""A camera that Video4Linux knows, through OpenCV."""
+"""Reads a Video4Linux camera through OpenCV."""
 
 import logging
 import time
@@ -9,7 +9,7 @@ import cv2
 from numpy.typing import NDArray
 
 from fusenode.capture.devices import v4l2
-from fusenode.capture.pictures import PictureSource
+from fusenode.capture.picture_source import Intrinsics, PictureSource
 from fusenode.capture.profiles import profile_for
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
@@ -25,7 +25,20 @@ _RAW_USB2_PIXELS = 640 * 480  # larger frames reach 30 Hz over USB 2 only when c
 
 
 class Camera(PictureSource):
-    """`source` is a number, a path, or part of the camera's name. Drivers grant what they can."""
+    """A USB or built-in camera. Its driver may choose other settings, which `status` reports.
+
+    `topic`, `kind`, `profile`, `latency_ms` and `intrinsics` are as for `PictureSource`.
+
+    Args:
+        source: The camera's number, its path, or part of its name.
+        size: The width and height to request, in pixels.
+        rate_hz: The frame rate to request.
+        format: A four-character pixel format, such as "MJPG". For depth the default is "Z16".
+        exposure_ms: A fixed exposure time. None leaves it automatic.
+
+    Raises:
+        InputError: `source` does not match exactly one camera, or that camera cannot be opened.
+    """
 
     def __init__(
         self,
@@ -38,13 +51,14 @@ class Camera(PictureSource):
         profile: str | None = None,
         latency_ms: float = 0,
         kind: str = "camera",
+        intrinsics: Intrinsics | None = None,
     ) -> None:
         device = v4l2.find_camera(source)
         self._device = device.path
         if kind == "thermal" and not profile and not format:
             known = profile_for(device.name, device.usb_id)
             profile = known.name if known else None
-        super().__init__(topic, kind, profile, latency_ms)
+        super().__init__(topic, kind, profile, latency_ms, intrinsics)
         if self._profile:
             format, size = format or self._profile.fourcc, size or self._profile.size
         if kind == "depth":
@@ -58,8 +72,8 @@ class Camera(PictureSource):
         self._sends_jpeg = self._granted["format"] == "MJPG" and not profile
         if self._sends_jpeg:
             self._capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
-            self._offer_packets()
-        asked_size = size and tuple(size)  # it is a list once it has crossed to this process
+            self._add_packet_output()
+        asked_size = size and tuple(size)  # Options arrive from the supervisor as lists.
         self._report(format=fourcc, size=asked_size, rate_hz=rate_hz, exposure_ms=exposure_ms)
 
     def status(self) -> dict[str, Any]:
@@ -70,7 +84,7 @@ class Camera(PictureSource):
             stamp_ns = clock.now_ns() - self._driver_delay_ns()
             retrieved, frame = self._capture.retrieve()
             if retrieved and self._sends_jpeg:
-                yield from self._decoded(frame.data, stamp_ns, "jpeg", key=True)
+                yield from self._picture_and_packet(frame.data, stamp_ns, "jpeg", key=True)
             elif retrieved and self._granted["format"] == "Z16 ":
                 yield self._image(_depths_in(frame, self._granted["size"]), stamp_ns)
             elif retrieved:
@@ -86,7 +100,7 @@ class Camera(PictureSource):
         rate_hz: float | None,
         exposure_ms: float | None,
     ) -> None:
-        """In this order, since the format limits the sizes, and the size limits the rates."""
+        """The order matters: the format limits the sizes, and the size limits the rates."""
         ask = self._capture.set
         if fourcc is None and size and size[0] * size[1] > _RAW_USB2_PIXELS:
             fourcc = "MJPG"
@@ -122,7 +136,7 @@ class Camera(PictureSource):
                 log.warning("asked for %s %s, but got %s", key, value, self._granted[key])
 
     def _driver_delay_ns(self) -> int:
-        """Drivers stamp each buffer with the monotonic clock, or with something useless."""
+        """Returns the frame's age, or 0 if the driver does not stamp with the monotonic clock."""
         delay_ns = time.monotonic_ns() - round(self._capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
         return delay_ns if 0 <= delay_ns < _MAX_DRIVER_DELAY_NS else 0
 

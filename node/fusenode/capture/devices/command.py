@@ -1,4 +1,4 @@
-"""Frames from a program's standard output: the way to a Pi's or a Jetson's CSI camera."""
+"""Reads frames from a program's standard output, as CSI cameras on a Pi or a Jetson need."""
 
 import contextlib
 import io
@@ -12,12 +12,13 @@ from typing import IO
 
 import av
 
-from fusenode.capture.network.feed import QUICK_START, Feed
-from fusenode.capture.network.live import LivePictures
+from fusenode.capture.network.live_decoders import LivePictureDecoder
+from fusenode.capture.network.packet_reader import QUICK_START, PacketReader
+from fusenode.capture.picture_source import Intrinsics
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
 from fusenode.core.urls import without_secrets
-from fusenode.media import decoding
+from fusenode.media.containers import open_media
 from fusenode.sync.camera_clock import CameraClock
 from fusewire import Message
 
@@ -27,15 +28,25 @@ _PIPE_BYTES = 1 << 20
 _LONGEST_LINE = 1 << 16
 
 
-class Command(LivePictures):
-    """With `size`, the output is raw frames and `format` is FFmpeg's name for their pixels.
+class Command(LivePictureDecoder):
+    """Runs a camera program, without a shell, and decodes what it writes.
 
-    Without, it is a coded stream, and `format` may name it (h264, mjpeg). No shell is involved.
-    `env` is added to its environment.
+    `topic`, `kind`, `profile`, `latency_ms` and `intrinsics` are as for `PictureSource`.
+
+    Args:
+        command: The program and its arguments.
+        size: The width and height of raw frames. None means that the output is compressed.
+        format: With `size`, FFmpeg's name for the pixel format, such as "bgr24". Without it,
+            optionally the stream's format, such as "h264" or "mjpeg".
+        folder: The program's working directory.
+        env: Variables to add to the program's environment.
+
+    Raises:
+        InputError: The program cannot start, fails, writes nothing, or cannot be decoded.
     """
 
     free_running = True
-    patience_s = SILENCE_S + 2  # its own message says more
+    patience_s = SILENCE_S + 2  # The pipe times out first, since its message is more helpful.
 
     def __init__(
         self,
@@ -48,8 +59,9 @@ class Command(LivePictures):
         latency_ms: float = 0,
         env: Mapping[str, str] | None = None,
         kind: str = "camera",
+        intrinsics: Intrinsics | None = None,
     ) -> None:
-        super().__init__(topic, CameraClock().add_stream(), profile, latency_ms, kind)
+        super().__init__(topic, CameraClock().add_stream(), profile, latency_ms, kind, intrinsics)
         name = f"the output of {command[0]}"
         options = dict(QUICK_START)
         if size:
@@ -68,56 +80,58 @@ class Command(LivePictures):
         except OSError as error:
             raise InputError(f"cannot run {command[0]}: {error.strerror}; check its path") from None
         assert self._process.stdout
-        self._messages = threading.Thread(target=_pass_on, args=[self._process.stderr], daemon=True)
-        self._messages.start()
-        with self._showing_last_messages():
-            container = decoding.open_media(
-                _WatchedPipe(self._process.stdout.fileno(), name),
+        self._stderr_thread = threading.Thread(
+            target=_copy_to_stderr, args=[self._process.stderr], daemon=True
+        )
+        self._stderr_thread.start()
+        with self._flushing_stderr_on_error():
+            container = open_media(
+                _PipeWithTimeout(self._process.stdout.fileno(), name),
                 name,
                 format=format,
                 buffer_size=_PIPE_BYTES,
                 container_options={**options, "probesize": "32"} if format else options,
                 remedy="run the command alone to check it, and give raw frames' size and format",
             )
-            self._feed = Feed(container, "video", name)
-        self.expect(self._feed)
+            self._reader = PacketReader(container, "video", name)
+        self.prepare(self._reader)
 
     def read(self, clock: Clock) -> Iterator[Message]:
-        with self._showing_last_messages():
+        with self._flushing_stderr_on_error():
             yield from self._read(clock)
 
     @contextlib.contextmanager
-    def _showing_last_messages(self) -> Iterator[None]:
-        """They say why the command failed, and this process may end right after."""
+    def _flushing_stderr_on_error(self) -> Iterator[None]:
+        """Waits for the program's last messages, which say why it failed, before raising."""
         try:
             yield
         except InputError:
-            self._messages.join(_EXIT_WAIT_S)
+            self._stderr_thread.join(_EXIT_WAIT_S)
             raise
 
     def _read(self, clock: Clock) -> Iterator[Message]:
-        for arrival in self._feed.arrivals(clock):
-            yield from self.take(self._feed, arrival)
+        for received in self._reader.read(clock):
+            yield from self.decode(self._reader, received)
         try:
             status = self._process.wait(_EXIT_WAIT_S)
         except subprocess.TimeoutExpired:
             raise InputError(
-                f"{self._feed.name} was closed, but the command runs on; run it alone to check it"
+                f"{self._reader.name} was closed, but the command runs on; run it alone to check it"
             ) from None
         if status:
-            raise InputError(f"{self._feed.name} ended with exit status {status}")
+            raise InputError(f"{self._reader.name} ended with exit status {status}")
 
 
-def _pass_on(messages: IO[bytes]) -> None:
-    """Programs such as ffmpeg print their whole URL, and the node's log must not hold it."""
+def _copy_to_stderr(messages: IO[bytes]) -> None:
+    """Copies the program's messages without secrets. Programs such as ffmpeg print whole URLs."""
     with io.TextIOWrapper(messages, errors="replace", newline="") as lines:
         while line := lines.readline(_LONGEST_LINE):
             with contextlib.suppress(OSError):  # a closed log must not block the command
                 print(without_secrets(line), end="", file=sys.stderr, flush=True)
 
 
-class _WatchedPipe:
-    """A camera program can hang without ending."""
+class _PipeWithTimeout:
+    """A file for FFmpeg that raises InputError if the program hangs without exiting."""
 
     def __init__(self, descriptor: int, name: str) -> None:
         self._descriptor, self._name = descriptor, name

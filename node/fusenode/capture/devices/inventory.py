@@ -1,4 +1,4 @@
-"""The cameras, thermal cores and microphones of this machine."""
+"""Lists the cameras, thermal cameras and microphones of this machine."""
 
 import re
 from collections.abc import Iterator
@@ -16,11 +16,13 @@ _CARD_NUMBER = re.compile(r" \(hw:\d+,\d+\)$")  # changes with the order of plug
 
 @dataclass
 class FoundCamera:
+    """A camera, as `fusenode devices --json` prints it. `problem` says why it cannot be used."""
+
     name: str
-    source: str  # survives replugging
+    source: str  # a name that stays the same when the camera is plugged in again
     path: str
     usb_id: str
-    profile: str | None  # of a thermal core
+    profile: str | None  # set for a known thermal camera
     modes: list[v4l2.Mode] = field(default_factory=list)
     needs_command: bool = False
     problem: str | None = None
@@ -28,6 +30,8 @@ class FoundCamera:
 
 @dataclass
 class FoundMicrophone:
+    """A sound input, as `fusenode devices --json` prints it. `problem` says why it is unusable."""
+
     name: str
     source: str
     is_default: bool = False
@@ -37,6 +41,7 @@ class FoundMicrophone:
 
 
 def find_cameras() -> Iterator[FoundCamera]:
+    """Yields every Video4Linux camera, including those that cannot be used now."""
     for device in v4l2.cameras():
         profile = profile_for(device.name, device.usb_id)
         paths = str(device.stable_path), str(device.path)
@@ -54,7 +59,7 @@ def find_cameras() -> Iterator[FoundCamera]:
 
 
 def find_microphones() -> Iterator[FoundMicrophone]:
-    """Raises InputError without PortAudio."""
+    """Yields every sound input, usable or not. Raises InputError if PortAudio is missing."""
     sounddevice = import_sounddevice()
     inputs = [device for device in sounddevice.query_devices() if device["max_input_channels"]]
     blocked = list(alsa.blocked_inputs())
@@ -70,13 +75,17 @@ def find_microphones() -> Iterator[FoundMicrophone]:
             source_of(device["name"]),
             device["index"] == sounddevice.default.device[0],
             device["max_input_channels"],
-            [rate_hz for rate_hz in _USUAL_RATES_HZ if _grants(sounddevice, device, rate_hz)],
+            [
+                rate_hz
+                for rate_hz in _USUAL_RATES_HZ
+                if _supports_rate(sounddevice, device, rate_hz)
+            ],
         )
     for name, error in blocked:
         yield FoundMicrophone(name, source_of(name), problem=str(error))
 
 
-def _grants(sounddevice: Any, device: Any, rate_hz: int) -> bool:
+def _supports_rate(sounddevice: Any, device: Any, rate_hz: int) -> bool:
     try:
         sounddevice.check_input_settings(device["index"], 1, "int16", samplerate=rate_hz)
     except sounddevice.PortAudioError:

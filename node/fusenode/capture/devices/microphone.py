@@ -1,4 +1,4 @@
-"""A microphone or an array of them, through PortAudio."""
+"""Reads a microphone or a microphone array through PortAudio."""
 
 import logging
 import queue
@@ -8,6 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from fusenode.capture.devices import alsa
+from fusenode.capture.sound_source import SoundSource
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
 from fusenode.media import sound
@@ -20,8 +21,17 @@ log = logging.getLogger(__name__)
 _SILENCE_S = 3.0
 
 
-class Microphone(sound.SoundSource):
-    """`source` is a number, "default", or part of the device's name. `channels` count from 0."""
+class Microphone(SoundSource):
+    """A sound input of this machine. `topic`, `kind` and `latency_ms` are as for `SoundSource`.
+
+    Args:
+        source: The device's number, part of its name, or "default".
+        rate_hz: The sample rate. None takes the device's default.
+        channels: The channels to keep, counted from 0.
+
+    Raises:
+        InputError: The device is missing or busy, or lacks that rate or those channels.
+    """
 
     def __init__(
         self,
@@ -48,7 +58,7 @@ class Microphone(sound.SoundSource):
                 channels=max(channels) + 1,
                 dtype="int16",
                 blocksize=round(sound.BLOCK_S * self._rate_hz),
-                callback=self._take_block,
+                callback=self._queue_block,
             )
         except sounddevice.PortAudioError as error:
             raise InputError(
@@ -61,7 +71,7 @@ class Microphone(sound.SoundSource):
         return {"device": self._name, "rate_hz": self._rate_hz, "channels": self._channels}
 
     def read(self, clock: Clock) -> Iterator[Audio]:
-        """PortAudio's own times mean something else on each host API, so samples are counted."""
+        """Times the blocks by counting samples, since PortAudio's times differ between systems."""
         self._clock, fit, count = clock, ClockFit(), 0
         self._stream.start()
         while True:
@@ -76,12 +86,13 @@ class Microphone(sound.SoundSource):
             stamp_ns = end_ns - samples_ns(len(samples), self._rate_hz)
             yield self._audio(samples, stamp_ns, self._rate_hz, after_gap)
 
-    def _take_block(self, samples: NDArray[Any], _count: int, _times: Any, flags: Any) -> None:
+    def _queue_block(self, samples: NDArray[Any], _count: int, _times: Any, flags: Any) -> None:
         chosen = sound.pick_channels(samples, self._channels, self._name)  # a copy
         self._blocks.put((chosen, self._clock.now_ns(), flags.input_overflow))
 
 
 def import_sounddevice() -> Any:
+    """Returns the module `sounddevice`. Raises InputError if PortAudio is not installed."""
     try:
         import sounddevice
     except OSError:

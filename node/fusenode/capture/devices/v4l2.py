@@ -1,4 +1,4 @@
-"""Asks Linux which cameras there are, and what each can do. The layouts are videodev2.h's."""
+"""Asks Linux which cameras exist and what each supports. The structures are from videodev2.h."""
 
 import errno
 import fcntl
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from fusenode.core.errors import InputError
 
 DEVICES = Path("/dev")
-DEVICE_FACTS = Path("/sys/class/video4linux")
+SYSFS_FOLDER = Path("/sys/class/video4linux")
 
 _CAP_VIDEO_CAPTURE = 0x1
 _CAP_IO_MC = 0x2000_0000  # needs its pipeline set up first, as a CSI receiver does
@@ -22,10 +22,12 @@ _BUF_TYPE_VIDEO_CAPTURE = _MEMORY_MMAP = _DISCRETE = 1
 
 
 class NeedsCommand(InputError):
-    """Only the maker's own program can turn this camera's output into pictures."""
+    """Only the manufacturer's program can turn this camera's output into pictures."""
 
 
 class Ioctl(NamedTuple):
+    """A request to the driver: its number, and the `struct` layout of the reply's useful fields."""
+
     code: int
     layout: str
 
@@ -36,10 +38,11 @@ class Ioctl(NamedTuple):
         return struct.unpack(self.layout, buffer)
 
     def enumerate(self, descriptor: int, *selectors: int) -> Iterator[tuple[Any, ...]]:
+        """Repeats the request with the indices 0, 1, 2 and so on, and yields each reply."""
         for index in itertools.count():
             try:
                 yield self(descriptor, index, *selectors)
-            except OSError:  # EINVAL after the last, or ENOTTY from a driver that does not tell
+            except OSError:  # EINVAL after the last, or ENOTTY if the driver has no list
                 return
 
 
@@ -51,6 +54,8 @@ ENUM_FRAMEINTERVALS = Ioctl(0xC034564B, "16x3I24x")  # type; the only or the sho
 
 
 class Mode(NamedTuple):
+    """A four-character pixel format, a width and height, and the frame rates offered for them."""
+
     format: str
     size: tuple[int, int]
     rates_hz: tuple[float, ...]
@@ -58,28 +63,31 @@ class Mode(NamedTuple):
 
 @dataclass(frozen=True)
 class Device:
+    """A /dev/video* file, or a link to one."""
+
     path: Path
 
     @property
     def name(self) -> str:
-        return self._fact("name")
+        return self._attribute("name")
 
     @property
     def usb_id(self) -> str:
-        return ":".join(filter(None, map(self._usb_fact, ("idVendor", "idProduct"))))
+        """The vendor and the product, such as "1e4e:0100". It is empty for other buses."""
+        return ":".join(filter(None, map(self._usb_attribute, ("idVendor", "idProduct"))))
 
     @property
     def stable_path(self) -> Path:
-        """One that survives replugging: by the camera's identity, or else by its socket."""
-        has_twin = sum(other._identity == self._identity for other in cameras()) > 1
-        for folder in ("by-path",) if has_twin else ("by-id", "by-path"):
+        """A path that stays the same after replugging: by serial number, or else by USB port."""
+        has_identical_camera = sum(other._identity == self._identity for other in cameras()) > 1
+        for folder in ("by-path",) if has_identical_camera else ("by-id", "by-path"):
             for link in sorted((DEVICES / "v4l" / folder).glob("*")):
                 if link.resolve() == self.path.resolve():
                     return link
         return self.path
 
     def modes(self) -> list[Mode]:
-        """Of a range of sizes, the smallest and the largest; of a range of rates, the highest."""
+        """Lists the modes. A range of sizes gives its two ends, and one of rates its highest."""
         with self._opened() as descriptor:
             return [
                 Mode(fourcc_text(code), size, _rates_hz(descriptor, code, size))
@@ -88,16 +96,17 @@ class Device:
             ]
 
     def check_usable(self) -> None:
+        """Raises InputError if the device is busy, forbidden, missing or not a plain camera."""
         with self._opened() as descriptor:
             (capabilities,) = QUERYCAP(descriptor)
             if capabilities & _CAP_IO_MC:
                 raise NeedsCommand(
-                    f"{self.path} is a CSI camera's raw end; read it through a command, "
+                    f"{self.path} is a raw CSI receiver; read it through a command, "
                     "as the launch files raspberry-pi and jetson do"
                 )
             if not capabilities & _CAP_VIDEO_CAPTURE:
                 raise OSError(errno.ENOTTY, "")
-            # Many may open a camera, but only its user may ask for buffers, even for none.
+            # A busy camera can still be opened. A request for zero buffers shows that it is busy.
             try:
                 REQBUFS(descriptor, 0, _BUF_TYPE_VIDEO_CAPTURE, _MEMORY_MMAP)
             except OSError as error:
@@ -113,22 +122,29 @@ class Device:
             finally:
                 os.close(descriptor)
         except OSError as error:
-            raise unusable(self.path, error.errno, "camera", "video") from None
+            raise device_error(self.path, error.errno, "camera", "video") from None
 
     @property
     def _identity(self) -> tuple[str, ...]:
-        return self.name, self.usb_id, self._usb_fact("serial")
+        return self.name, self.usb_id, self._usb_attribute("serial")
 
-    def _usb_fact(self, name: str) -> str:
-        return self._fact(f"device/../{name}")
+    def _usb_attribute(self, name: str) -> str:
+        return self._attribute(f"device/../{name}")
 
-    def _fact(self, name: str) -> str:
-        file = DEVICE_FACTS / self.path.resolve().name / name
+    def _attribute(self, name: str) -> str:
+        file = SYSFS_FOLDER / self.path.resolve().name / name
         return file.read_text(errors="replace").strip() if file.is_file() else ""
 
 
-def unusable(path: Path, number: int | None, kind: str, group: str) -> InputError:
-    """What an error `number` from a device file means to its user."""
+def device_error(path: Path, number: int | None, kind: str, group: str) -> InputError:
+    """Returns the cause and the remedy for an error from a device file.
+
+    Args:
+        path: The device file.
+        number: The error's `errno`.
+        kind: What the device should be: "camera" or "microphone".
+        group: The Unix group that may use such devices.
+    """
     if number in (errno.EACCES, errno.EPERM):
         return InputError(
             f"no permission to use {path}; run `sudo usermod -aG {group} $USER`, and log in again"
@@ -141,16 +157,20 @@ def unusable(path: Path, number: int | None, kind: str, group: str) -> InputErro
 
 
 def cameras() -> list[Device]:
-    """A USB camera's further nodes carry only metadata."""
-    names = sorted((facts.name for facts in DEVICE_FACTS.glob("video*")), key=lambda n: (len(n), n))
+    """Lists the first device file of each camera. A USB camera's others carry only metadata."""
+    names = sorted((facts.name for facts in SYSFS_FOLDER.glob("video*")), key=lambda n: (len(n), n))
     devices = (Device(DEVICES / name) for name in names)
-    return [device for device in devices if device._fact("index") == "0"]
+    return [device for device in devices if device._attribute("index") == "0"]
 
 
 def find_camera(source: str) -> Device:
-    """`source` is a number, a path, or part of the camera's name."""
+    """Returns the camera with that number, path or part of a name.
+
+    Raises:
+        InputError: No camera matches, or several do.
+    """
     if _is_path(source):
-        matches = [device for device in [_at(source)] if device.path.exists()]
+        matches = [device for device in [_device_at(source)] if device.path.exists()]
     else:
         matches = [device for device in cameras() if source.casefold() in device.name.casefold()]
     if len(matches) == 1:
@@ -162,12 +182,17 @@ def find_camera(source: str) -> Device:
 
 
 def stable_name(source: str) -> str:
-    """A camera that is plugged in again may get another number, or another camera's."""
-    is_number = _is_path(source) and _at(source).path.exists() and not _at(source).path.is_symlink()
-    return str(_at(source).stable_path) if is_number else source
+    """Replaces a camera's number by its stable path, since replugging can change the number."""
+    is_number = (
+        _is_path(source)
+        and _device_at(source).path.exists()
+        and not _device_at(source).path.is_symlink()
+    )
+    return str(_device_at(source).stable_path) if is_number else source
 
 
 def fourcc_text(code: int) -> str:
+    """Returns a pixel format's code as its four characters, such as "MJPG"."""
     return code.to_bytes(4, "little").decode("latin-1")
 
 
@@ -175,7 +200,7 @@ def _is_path(source: str) -> bool:
     return source.isdecimal() or source.startswith("/")
 
 
-def _at(source: str) -> Device:
+def _device_at(source: str) -> Device:
     return Device(DEVICES / f"video{source}" if source.isdecimal() else Path(source))
 
 

@@ -1,4 +1,4 @@
-"""One topic of a ROS bag or an MCAP file, named as BAG#TOPIC."""
+"""Plays one topic of a ROS bag or an MCAP file, which the user names as BAG#TOPIC."""
 
 import io
 import logging
@@ -10,13 +10,14 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from fusenode.capture.files.images import DEFAULT_RATE_HZ
-from fusenode.capture.files.scales import RecordedScales
-from fusenode.capture.files.timeline import Moment, Timeline
+from fusenode.capture.files.temperature_scales import TemperatureScales
+from fusenode.capture.files.timeline import TimedMessage, Timeline
 from fusenode.capture.kinds import split_bag
-from fusenode.capture.pictures import PictureSource
+from fusenode.capture.picture_source import Intrinsics, PictureSource
+from fusenode.capture.sound_source import SoundSource
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
-from fusenode.media import decoding, sound
+from fusenode.media import containers, decoding, sound
 from fusenode.media.packets import PacketDecoder
 from fusewire import Audio, Image, WireError
 from fusewire.bags.bag import Bag
@@ -28,11 +29,11 @@ from fusewire.topics import pictures_of
 
 log = logging.getLogger(__name__)
 
-Played = TypeVar("Played")
+Output = TypeVar("Output")
 
-_HOPELESS = 30  # unusable messages before the first good one
+_MAX_BAD_AT_START = 30
 _MAX_LISTED = 12
-_MEASURED = 2000  # messages of sound
+_MESSAGES_TO_MEASURE = 2000
 # Where two have the same byte rate, the more usual comes first.
 _USUAL_FORMATS = [
     ros_sound.Format(rate_hz, channels)
@@ -43,14 +44,14 @@ _USUAL_FORMATS = [
 
 
 def playable_topics(bag: Bag, typenames: Sequence[str]) -> list[str]:
-    """`typenames` is `fusewire.ros.pictures.TYPES` or `fusewire.ros.sound.TYPES`."""
+    """Returns the sorted names of the topics that have messages of one of these ROS types."""
     return sorted(
         name for name, topic in bag.topics.items() if topic.messages and topic.typename in typenames
     )
 
 
-class _Track:
-    """The topic that `source` names, which must hold `content`."""
+class _BagTopic:
+    """The topic that `source` names. `content` is "pictures" or "sound", for error messages."""
 
     def __init__(self, source: str, typenames: Sequence[str], content: str) -> None:
         path, asked = split_bag(source)
@@ -66,17 +67,17 @@ class _Track:
         self.period_ns = self.period_ns or round(1e9 / DEFAULT_RATE_HZ)
         self.duration_ns = last_ns + self.period_ns
 
-    def moments(self) -> Iterator[Moment]:
+    def messages(self) -> Iterator[TimedMessage]:
         with _as_input_error():
             yield from self.timeline.read(self.topic)
 
-    def play(self, convert: Callable[[Moment], Iterable[Played]]) -> Iterator[Played]:
-        """A bad message among good ones is skipped. If there is no good one, the first is why."""
+    def play(self, convert: Callable[[TimedMessage], Iterable[Output]]) -> Iterator[Output]:
+        """Converts each message, and skips bad ones. If all are bad, raises the first error."""
         problems: list[str] = []
         skipped, played = Tally(), False
-        for moment in self.moments():
+        for message in self.messages():
             try:
-                converted = list(convert(moment))
+                converted = list(convert(message))
             except (InputError, WireError) as error:
                 converted = []
                 problems.append(f"{self.name}: {error}")
@@ -85,7 +86,7 @@ class _Track:
                 problem = problems.pop(0)
                 if skipped.is_news():
                     log.warning("skipped bad message number %d of %s", skipped.count, problem)
-            if len(problems) == _HOPELESS:
+            if len(problems) == _MAX_BAD_AT_START:
                 break
             yield from converted
         if not played:
@@ -93,12 +94,12 @@ class _Track:
             raise InputError(problems[0] if problems else nothing)
 
     def check(self, messages: Iterator[object]) -> None:
-        """Raises now what reading would raise at once."""
+        """Reads one message, so that a bad topic fails at the start, and warns about its clock."""
         next(messages, None)
-        if disagreement := self.timeline.disagreement(self.topic):
-            _warn_once(disagreement)
+        if clock_warning := self.timeline.clock_warning(self.topic):
+            _warn_once(clock_warning)
 
-    def first_sibling(self, typename: str) -> Fields | None:
+    def first_in_namespace(self, typename: str) -> Fields | None:
         """Returns the first message of that type in this topic's namespace, if there is one."""
         bag = self.bag
         namespace = self.topic.removesuffix("/compressedDepth").rpartition("/")[0]
@@ -108,28 +109,36 @@ class _Track:
                 return deserialize(entry.typename, entry.data, bag.topics[entry.topic].encoding)
         return None
 
-    def _find(self, asked: str, right: list[str], content: str) -> str:
+    def _find(self, asked: str, playable: list[str], content: str) -> str:
         topics, path = self.bag.topics, self.bag.path
-        spelled = [name for name in topics if _loosely(name) == _loosely(asked)]
-        spelled = [name for name in spelled if name in right] or spelled
-        name = spelled[0] if spelled and asked not in right else asked
-        if name in right:
+        matches = [name for name in topics if _comparable(name) == _comparable(asked)]
+        matches = [name for name in matches if name in playable] or matches
+        name = matches[0] if matches and asked not in playable else asked
+        if name in playable:
             return name
-        if not right:
+        if not playable:
             held = _listing([f"{name} ({t.typename})" for name, t in topics.items() if t.messages])
             raise InputError(f"{path} holds no {content}, only {held}; name another recording")
         if not asked:
-            cause = f"{path} needs a topic, as in {path.name}#{right[0]}"
+            cause = f"{path} needs a topic, as in {path.name}#{playable[0]}"
         elif name not in topics:
             cause = f"{path} has no topic {asked}"
         elif not topics[name].messages:
             cause = f"{name} in {path} is empty"
         else:
             cause = f"{name} in {path} holds {topics[name].typename}, not {content}"
-        raise InputError(f"{cause}; for {content}, choose from {_listing(right)}")
+        raise InputError(f"{cause}; for {content}, choose from {_listing(playable)}")
 
 
 class BagPictures(PictureSource):
+    """Plays the pictures of `source`, which is BAG#TOPIC. See `PictureSource` for the rest.
+
+    Without `intrinsics`, depth pictures get those of the CameraInfo topic in the same namespace.
+
+    Raises:
+        InputError: The bag cannot be read, or the topic is missing or holds no usable pictures.
+    """
+
     def __init__(
         self,
         topic: str,
@@ -137,52 +146,66 @@ class BagPictures(PictureSource):
         profile: str | None = None,
         latency_ms: float = 0,
         kind: str = "camera",
+        intrinsics: Intrinsics | None = None,
     ) -> None:
-        super().__init__(topic, kind, profile, latency_ms)
-        self._track = track = _Track(source, pictures.TYPES, "pictures")
-        self.count, self.duration_ns = track.count, track.duration_ns
-        self.rate_hz = 1e9 / track.period_ns
-        self._intrinsics = self._read_intrinsics() if kind == "depth" else None
-        track.check(self.read(Clock()))
+        super().__init__(topic, kind, profile, latency_ms, intrinsics)
+        self._bag_topic = bag_topic = _BagTopic(source, pictures.TYPES, "pictures")
+        self.count, self.duration_ns = bag_topic.count, bag_topic.duration_ns
+        self.rate_hz = 1e9 / bag_topic.period_ns
+        if kind == "depth" and not intrinsics:
+            self._intrinsics = self._read_intrinsics()
+        bag_topic.check(self.read(Clock()))
 
     @property
     def clock_jumps(self) -> int:  # type: ignore[override]
-        return self._track.timeline.jumps.count
+        return self._bag_topic.timeline.jumps.count
 
     def read(self, clock: Clock) -> Iterator[Image]:
-        decoder, scales = PacketDecoder(), RecordedScales(self._track.bag, self._track.topic)
+        decoder, scales = (
+            PacketDecoder(),
+            TemperatureScales(self._bag_topic.bag, self._bag_topic.topic),
+        )
 
-        def convert(moment: Moment) -> Iterator[Image]:
-            stamp_ns, fields = clock.start_ns + moment.time_ns, moment.fields
+        def convert(message: TimedMessage) -> Iterator[Image]:
+            stamp_ns, fields = clock.start_ns + message.time_ns, message.fields
             if re.match(r"32fc1.*compresseddepth", fields.get("format", ""), re.IGNORECASE):
                 raise InputError("compressed 32FC1 depth is not supported; record the plain topic")
             if packet := pictures.video_packet(self._topic, fields, stamp_ns):
                 pixels = decoder.decode(packet)
             else:
-                pixels = pictures.decode(self._track.typename, fields, keep_yuv=bool(self._profile))
+                pixels = pictures.decode(
+                    self._bag_topic.typename, fields, keep_yuv=bool(self._profile)
+                )
             if pixels is not None:
                 image = self._image(pixels, stamp_ns)
                 if frame_id := frame_id_of(fields):
                     image.meta["frame_id"] = frame_id
                 if image.encoding == "mono16" and (scale := scales.at(stamp_of(fields))):
                     image.meta["kelvin_per_count"] = scale
-                if self._intrinsics:
-                    image.meta["intrinsics"] = self._intrinsics
                 yield image
 
-        return self._track.play(convert)
+        return self._bag_topic.play(convert)
 
     def _read_intrinsics(self) -> list[float] | None:
         """Returns fx, fy, cx and cy. An uncalibrated camera's driver states a matrix of zeros."""
-        info = self._track.first_sibling(types.CAMERA_INFO)
+        info = self._bag_topic.first_in_namespace(types.CAMERA_INFO)
         matrix = info and info["k" if "k" in info else "K"]  # ROS 1 writes it as a capital.
         return (
             [float(matrix[n]) for n in (0, 4, 2, 5)] if matrix is not None and matrix[0] else None
         )
 
 
-class BagSound(sound.SoundSource):
-    """`rate_hz` is for AudioData, which states none, in a bag without its AudioInfo."""
+class BagSound(SoundSource):
+    """Plays the sound of a bag. `topic`, `kind` and `latency_ms` are as for `SoundSource`.
+
+    Args:
+        source: BAG#TOPIC.
+        rate_hz: The sample rate of AudioData messages, if the bag has no AudioInfo to state it.
+        channels: The channels to keep, counted from 0. None keeps all.
+
+    Raises:
+        InputError: The bag cannot be read, or the topic is missing or holds no usable sound.
+    """
 
     def __init__(
         self,
@@ -195,20 +218,20 @@ class BagSound(sound.SoundSource):
     ) -> None:
         super().__init__(topic, latency_ms)
         self._channels = channels
-        self._track = track = _Track(source, ros_sound.TYPES, "sound")
-        # Sound without a stamp is older than its message, and so may be older than the bag.
-        early_ns = track.period_ns if track.typename == types.AUDIO_DATA else 0
-        self._delay_ns = max(early_ns - track.first_ns, 0)
-        self.duration_ns = track.duration_ns + self._delay_ns
+        self._bag_topic = bag_topic = _BagTopic(source, ros_sound.TYPES, "sound")
+        # AudioData has no stamp and is logged at its end, so it may start before the bag does.
+        early_ns = bag_topic.period_ns if bag_topic.typename == types.AUDIO_DATA else 0
+        self._delay_ns = max(early_ns - bag_topic.first_ns, 0)
+        self.duration_ns = bag_topic.duration_ns + self._delay_ns
         self._format: ros_sound.Format | None = None
         self._codec: str | None = None
-        if track.typename != types.RAW_AUDIO:
+        if bag_topic.typename != types.RAW_AUDIO:
             self._find_format(rate_hz)
-        track.check(self.read(Clock()))
+        bag_topic.check(self.read(Clock()))
 
     @property
     def clock_jumps(self) -> int:  # type: ignore[override]
-        return self._track.timeline.jumps.count
+        return self._bag_topic.timeline.jumps.count
 
     def read(self, clock: Clock) -> Iterator[Audio]:
         if self._codec:
@@ -216,28 +239,32 @@ class BagSound(sound.SoundSource):
         blocks = ros_sound.Blocks(self._topic, self._format)
         start_ns = clock.start_ns + self._delay_ns
 
-        def convert(moment: Moment) -> Iterator[Audio]:
-            for block in blocks.add(moment.fields, start_ns + moment.time_ns):
+        def convert(message: TimedMessage) -> Iterator[Audio]:
+            for block in blocks.add(message.fields, start_ns + message.time_ns):
                 block.stamp_ns = max(block.stamp_ns, clock.start_ns) - self._latency_ns
                 block.data = sound.pick_channels(block.data, self._channels, "it")
                 yield block
 
-        return self._track.play(convert)
+        return self._bag_topic.play(convert)
 
     def _decode(self, clock: Clock) -> Iterator[Audio]:
-        track = self._track
-        start_ns = clock.start_ns + track.first_ns
-        stream: Any = _Joined(ros_sound.data_of(moment.fields) for moment in track.moments())
-        with decoding.open_media(stream, track.name, format=self._codec) as container:
-            for time_ns, samples, rate_hz, after_gap in decoding.sounds(
-                container, track.name, self._channels
+        bag_topic = self._bag_topic
+        start_ns = clock.start_ns + bag_topic.first_ns
+        stream: Any = _ConcatenatedFile(
+            ros_sound.data_of(message.fields) for message in bag_topic.messages()
+        )
+        with containers.open_media(stream, bag_topic.name, format=self._codec) as container:
+            for time_ns, samples, rate_hz, after_gap in decoding.read_sound(
+                container, bag_topic.name, self._channels
             ):
                 yield self._audio(samples, start_ns + time_ns, rate_hz, after_gap)
 
     def _find_format(self, rate_hz: int | None) -> None:
-        track, info = self._track, self._track.first_sibling(types.AUDIO_INFO)
-        heads = [ros_sound.data_of(moment.fields)[:2] for moment in islice(track.moments(), 16)]
-        # MP3 is audio_capture's default. Silence in PCM can be all ones, which no MP3 frame is.
+        bag_topic, info = self._bag_topic, self._bag_topic.first_in_namespace(types.AUDIO_INFO)
+        heads = [
+            ros_sound.data_of(message.fields)[:2] for message in islice(bag_topic.messages(), 16)
+        ]
+        # MP3 is audio_capture's default. Silence in PCM can be 0xffff, but no MP3 header is.
         is_mp3 = all(b"\xff\xe2" <= bytes(head) <= b"\xff\xfb" for head in heads)
         coding = info["coding_format"].lower() if info else "mp3" if is_mp3 else ""
         if coding in ("mp3", "flac"):
@@ -248,10 +275,10 @@ class BagSound(sound.SoundSource):
             self._format = self._measure_format(rate_hz)
 
     def _measure_format(self, rate_hz: int | None) -> ros_sound.Format:
-        """Of 16-bit samples, from how many bytes came in a second."""
-        track = self._track
-        moments = islice(track.moments(), _MEASURED)
-        sizes = [(time_ns, len(ros_sound.data_of(fields))) for time_ns, fields in moments]
+        """Infers the rate and the channels from the bytes per second, assuming 16-bit samples."""
+        bag_topic = self._bag_topic
+        messages = islice(bag_topic.messages(), _MESSAGES_TO_MEASURE)
+        sizes = [(time_ns, len(ros_sound.data_of(fields))) for time_ns, fields in messages]
         span_s = (sizes[-1][0] - sizes[0][0]) / 1e9
         samples_per_s = sum(size for _, size in sizes[1:]) / 2 / span_s if span_s else 0
         if rate_hz:
@@ -262,14 +289,16 @@ class BagSound(sound.SoundSource):
                 log.warning(
                     "%s states no rate, but its size fits %d Hz, 16 bits and %d channel%s; "
                     "if that is wrong, %s",
-                    *(track.name, *format[:2], "s" * (format.channels > 1), remedy),
+                    *(bag_topic.name, *format[:2], "s" * (format.channels > 1), remedy),
                 )
                 return format
-        raise InputError(f"{track.name} states no rate, and its size fits no usual one; {remedy}")
+        raise InputError(
+            f"{bag_topic.name} states no rate, and its size fits no usual one; {remedy}"
+        )
 
 
-class _Joined(io.RawIOBase):
-    """Pieces of a coded stream, as a file for FFmpeg."""
+class _ConcatenatedFile(io.RawIOBase):
+    """Presents the pieces of a compressed stream to FFmpeg as one file."""
 
     def __init__(self, pieces: Iterator[memoryview]) -> None:
         self._pieces, self._rest = filter(None, pieces), memoryview(b"")
@@ -297,8 +326,8 @@ def _as_input_error() -> Iterator[None]:
         raise InputError(str(error)) from error
 
 
-def _loosely(topic: str) -> str:
-    """A recording may hold a camera's packets in place of its pictures."""
+def _comparable(topic: str) -> str:
+    """Ignores case and outer slashes, and treats a camera's packet topic as its picture topic."""
     return pictures_of(topic.strip("/").casefold())
 
 

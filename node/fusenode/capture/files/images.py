@@ -1,4 +1,4 @@
-"""A folder of images in natural order, or a single image."""
+"""Plays a folder of images in natural order, or a single image."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fusenode.capture.kinds import RAW_SUFFIX, is_still
-from fusenode.capture.pictures import PictureSource
+from fusenode.capture.picture_source import Intrinsics, PictureSource
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
 from fusenode.imaging.stills import read_image
@@ -17,6 +17,11 @@ DEFAULT_RATE_HZ = 30.0
 
 
 def list_images(path: Path) -> list[Path]:
+    """Returns a folder's images in natural order, or the one file that `path` names.
+
+    Raises:
+        InputError: The folder holds no images.
+    """
     if not path.is_dir():
         return [path]
     found = [file for file in path.iterdir() if is_still(file) and not file.name.startswith(".")]
@@ -26,7 +31,7 @@ def list_images(path: Path) -> list[Path]:
 
 
 def _natural_order(path: Path) -> tuple[list[str | float], str]:
-    """2 comes before 10, and names that are time stamps go by value: 1.25 before 1.5."""
+    """Sorts 2 before 10. Names that are decimal time stamps sort by value: 1.25 before 1.5."""
     number = r"(\d+\.\d+)" if re.fullmatch(r"\d+\.\d+", path.stem) else r"(\d+)"
     pieces = re.split(number, path.stem.casefold())
     return [
@@ -36,6 +41,12 @@ def _natural_order(path: Path) -> tuple[list[str | float], str]:
 
 
 class ImageFiles(PictureSource):
+    """Plays the file or folder `source` at `rate_hz`. Other arguments are as for `PictureSource`.
+
+    Raises:
+        InputError: The folder holds no images. `read` raises it for a damaged image.
+    """
+
     def __init__(
         self,
         topic: str,
@@ -44,8 +55,9 @@ class ImageFiles(PictureSource):
         profile: str | None = None,
         latency_ms: float = 0,
         kind: str = "camera",
+        intrinsics: Intrinsics | None = None,
     ) -> None:
-        super().__init__(topic, kind, profile, latency_ms)
+        super().__init__(topic, kind, profile, latency_ms, intrinsics)
         self.paths = list_images(Path(source))
         self.rate_hz = rate_hz
         self.count = len(self.paths)

@@ -1,4 +1,4 @@
-"""Matching visible and IR pictures from stills, folders or videos, for offline work."""
+"""Pairs the visible and IR pictures of stills, folders or videos, for offline commands."""
 
 from __future__ import annotations
 
@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 
 class Pair(NamedTuple):
+    """A visible picture and the IR picture that belongs to it."""
+
     name: str
     time_s: float
     visible: NDArray[Any]
@@ -35,7 +37,7 @@ class Pair(NamedTuple):
 
 
 class Pairs:
-    """One pair for each visible picture. `count` is an estimate if a video does not state it."""
+    """Yields a `Pair` for each visible picture. `count` is an estimate if a video states none."""
 
     def __init__(self, visible: ImageFiles | Video, ir: ImageFiles | Video) -> None:
         self._visible, self._ir = visible, ir
@@ -75,7 +77,17 @@ class Pairs:
 def read_pairs(
     visible: str, ir: str, *, ir_profile: str | None = None, rate_hz: float | None = None
 ) -> Pairs:
-    """Videos pair by time, and images by name or order. `rate_hz` is that of image folders."""
+    """Opens two inputs. Videos are paired by time, and image files by name or by order.
+
+    Args:
+        visible: An image, a folder of images, a video or BAG#TOPIC.
+        ir: The same for the thermal camera.
+        ir_profile: A key of `PROFILES`, if the IR frames are raw.
+        rate_hz: The frame rate of image folders. The default is the other input's, or 30.
+
+    Raises:
+        InputError: An input cannot be read, or the two do not match.
+    """
     sides = (topics.CAMERA, "camera", visible, None), (topics.IR, "thermal", ir, ir_profile)
     videos = {
         topic: video(topic, source, profile, kind=kind)
@@ -88,14 +100,14 @@ def read_pairs(
         for topic, kind, source, profile in sides
     )
     if isinstance(first, ImageFiles) and isinstance(second, ImageFiles):
-        _check_partners(first.paths, second.paths)
+        _check_names_match(first.paths, second.paths)
     elif (first.count == 1) != (second.count == 1):
         raise InputError("one input is a still and the other a video; give two of a kind")
     return Pairs(first, second)
 
 
 def _video_class(source: str) -> type[Video] | None:
-    """None for images, which need not wait for FFmpeg and the bag readers to load."""
+    """Returns None for image files, so that they do not wait for FFmpeg and the bag readers."""
     if not split_bag(source)[0].exists():
         raise InputError(f"{source} does not exist; name an image, a folder of images or a video")
     kind = kind_of(str(Path(source).absolute()))
@@ -107,16 +119,16 @@ def _video_class(source: str) -> type[Video] | None:
     return BagPictures if kind is Kind.BAG else VideoFile
 
 
-def _check_partners(visible: list[Path], ir: list[Path]) -> None:
-    """One missing file would shift every later pair, so names that half agree are an error."""
+def _check_names_match(visible: list[Path], ir: list[Path]) -> None:
+    """Raises InputError if only some names match, since a missing file would shift later pairs."""
     if len(visible) == len(ir) == 1:
         return
     for key in (_stem, _numbers):
         left, right = ({key(path): path for path in paths} for paths in (visible, ir))
         if left.keys() & right.keys() and (len(left), len(right)) == (len(visible), len(ir)):
-            if alone := sorted((left | right)[name] for name in left.keys() ^ right.keys()):
+            if unmatched := sorted((left | right)[name] for name in left.keys() ^ right.keys()):
                 raise InputError(
-                    f"{alone[0]} has no partner in the other folder ({len(alone)} in all); "
+                    f"{unmatched[0]} has no partner in the other folder ({len(unmatched)} in all); "
                     "add the missing pictures or remove the odd ones"
                 )
             return

@@ -1,8 +1,9 @@
 """Puts a bag's pictures and sound on one time line.
 
-Header stamps say when something was captured, but by the sensor's clock, which may be years
-from the recorder's and from the next sensor's. So topics that share a clock keep their stamps'
-differences exactly, and log times only say how one clock lies against another.
+A message has two times. Its header stamp is the time of capture by the sensor's clock, which may
+differ by years from other clocks. Its log time is when the recorder received it. Topics that share
+a clock keep the exact differences between their stamps. Log times are used only to find the offset
+between different clocks.
 """
 
 from collections.abc import Iterator
@@ -18,30 +19,37 @@ from fusewire.ros.serial import Fields, deserialize, stamp_of
 
 _SAME_CLOCK_NS = 2_000_000_000  # more than a driver's delay
 _STEP_NS = 5_000_000_000
-_SAMPLED = 5  # messages, as the first often waited for the recorder
+_SAMPLED = 5  # Several messages are compared, since the first is often logged late.
 
 
-class Moment(NamedTuple):
+class TimedMessage(NamedTuple):
+    """A deserialised message of a bag, and its place on the time line."""
+
     time_ns: int  # from the start of the bag's first picture or sound
     fields: Fields
 
 
-class _Start(NamedTuple):
+class _ClockSample(NamedTuple):
     stamp_ns: int
-    lag_ns: int  # log time less stamp
+    lag_ns: int  # the log time minus the stamp
 
-    def shares_clock(self, other: "_Start") -> bool:
-        """Either will do: a bag that was converted topic by topic has useless log times."""
+    def shares_clock(self, other: "_ClockSample") -> bool:
+        """Compares stamps and lags. Either may agree, since converting a bag spoils log times."""
         return any(abs(a - b) < _SAME_CLOCK_NS for a, b in zip(self, other, strict=True))
 
 
 class Timeline:
-    """Every process that opens the same bag gets the same times."""
+    """The times of a bag's messages. Every process that opens the same bag gets the same times.
+
+    Attributes:
+        origin_ns: The start of the time line, by the recorder's clock.
+        jumps: The clock jumps that the latest `read` has corrected.
+    """
 
     def __init__(self, bag: Bag) -> None:
-        self.jumps = ClockJumps()  # those of the latest `read`
+        self.jumps = ClockJumps()
         self._bag = bag
-        self._starts: dict[str, _Start] = {}
+        self._starts: dict[str, _ClockSample] = {}
         for name, topic in bag.topics.items():
             if topic.messages and topic.typename in pictures.TYPES + sound.TYPES:
                 with suppress(WireError):  # it is reported if somebody plays that topic
@@ -49,15 +57,15 @@ class Timeline:
                     lags_ns = [log_ns - stamp_ns for stamp_ns, log_ns, _ in first]
                     if first:
                         near = [lag for lag in lags_ns if abs(lag - lags_ns[0]) < _SAME_CLOCK_NS]
-                        self._starts[name] = _Start(first[0][0], min(near))
+                        self._starts[name] = _ClockSample(first[0][0], min(near))
         self._offsets_ns = {name: self._offset_ns(start) for name, start in self._starts.items()}
         self.origin_ns = min(
             (start.stamp_ns + self._offsets_ns[name] for name, start in self._starts.items()),
             default=bag.first_ns,
         )
 
-    def disagreement(self, topic: str) -> str | None:
-        """What to tell the user if the topic's clock is not that of another."""
+    def clock_warning(self, topic: str) -> str | None:
+        """Returns a warning for the user if another topic was stamped by a different clock."""
         own = self._starts.get(topic)
         for name, start in self._starts.items():
             if own and own.lag_ns and start.lag_ns and not own.shares_clock(start):
@@ -70,36 +78,39 @@ class Timeline:
                 )
         return None
 
-    def read(self, topic: str) -> Iterator[Moment]:
-        """Times always advance, even where the sensor's clock stands still or is set."""
+    def read(self, topic: str) -> Iterator[TimedMessage]:
+        """Yields a topic's messages. Times always rise, even if its clock stops or is set."""
         offset_ns = self._offsets_ns.get(topic, 0) - self.origin_ns
         self.jumps = jumps = ClockJumps(back_ns=_SAME_CLOCK_NS, ahead_ns=_STEP_NS)
         for stamp_ns, log_ns, fields in self._stamped(topic):
-            yield Moment(jumps.correct(topic, stamp_ns, log_ns) + offset_ns, fields)
+            yield TimedMessage(jumps.correct(topic, stamp_ns, log_ns) + offset_ns, fields)
 
     def span_ns(self, topic: str) -> tuple[int, int]:
-        """The times of its first and last message. Only an irregular topic is read through."""
-        first_ns = next(self.read(topic), Moment(0, {})).time_ns
+        """Returns the times of a topic's first and last message.
+
+        It reads only the two ends of the bag, unless the topic's clock has jumped between them.
+        """
+        first_ns = next(self.read(topic), TimedMessage(0, {})).time_ns
         window_ns, tail = 10**8, None
         while tail is None and window_ns <= 10 * (self._bag.last_ns - self._bag.first_ns + 10**8):
             for stamp_ns, log_ns, _ in self._stamped(topic, max(self._bag.last_ns - window_ns, 0)):
-                tail = _Start(stamp_ns, log_ns - stamp_ns)
+                tail = _ClockSample(stamp_ns, log_ns - stamp_ns)
             window_ns *= 10
         start = self._starts.get(topic)
         steady = start and tail and abs(tail.lag_ns - start.lag_ns) < _SAME_CLOCK_NS
         if start and tail and steady and tail.stamp_ns > start.stamp_ns:
             return first_ns, first_ns + tail.stamp_ns - start.stamp_ns
-        return first_ns, max((moment.time_ns for moment in self.read(topic)), default=0)
+        return first_ns, max((message.time_ns for message in self.read(topic)), default=0)
 
-    def _offset_ns(self, start: _Start) -> int:
-        """What turns the topic's stamps into the recorder's time."""
+    def _offset_ns(self, start: _ClockSample) -> int:
+        """Returns what to add to the topic's stamps to get the recorder's time."""
         lag_ns = min(other.lag_ns for other in self._starts.values() if start.shares_clock(other))
         return 0 if abs(lag_ns) < _SAME_CLOCK_NS else lag_ns
 
     def _stamped(
         self, topic: str, start_ns: int | None = None
     ) -> Iterator[tuple[int, int, Fields]]:
-        """Each message's stamp, log time and fields. The log time stands in for a missing stamp."""
+        """Yields each message's stamp (or its log time, if it has none), log time and fields."""
         encoding = self._bag.topics[topic].encoding
         for entry in self._bag.read([topic], start_ns):
             try:

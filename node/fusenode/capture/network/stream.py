@@ -1,4 +1,4 @@
-"""Network cameras and other live streams: RTSP, HTTP, and whatever else FFmpeg opens by URL."""
+"""Reads network cameras and other live streams: RTSP, HTTP, and any other URL that FFmpeg opens."""
 
 import math
 import queue
@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from fusenode.capture.network.connection import Connection
-from fusenode.capture.network.feed import Arrival, Feed
-from fusenode.capture.network.live import LivePictures, LiveSound
+from fusenode.capture.network.connection import StreamConnection
+from fusenode.capture.network.live_decoders import LivePictureDecoder, LiveSoundDecoder
+from fusenode.capture.network.packet_reader import PacketReader, ReceivedPacket
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock, Source
 from fusenode.sync.camera_clock import CameraClock
@@ -22,20 +22,20 @@ _MAX_BACKLOG_NS = 1_000_000_000
 _CHECK_S = 1.0
 
 
-class _Stream:
-    """One URL, from its connection to its messages."""
+class _CameraStream:
+    """The connection, the clock and the decoder of one URL."""
 
     def __init__(
         self, topic: str, camera: CameraClock, source: str, kind: str, **options: Any
     ) -> None:
         self.timing = camera.add_stream()
         is_sound = kind == "microphone"
-        self.connection = Connection(source, "audio" if is_sound else "video", topic)
-        self.decoder = (LiveSound if is_sound else LivePictures)(
+        self.connection = StreamConnection(source, "audio" if is_sound else "video", topic)
+        self.decoder = (LiveSoundDecoder if is_sound else LivePictureDecoder)(
             topic, self.timing, kind=kind, **options
         )
-        self.is_joined = False  # with another stream, so that a wrong stamp is worse than none
-        self._shed = 0
+        self.is_fused = False  # If so, a picture with an uncertain stamp is dropped.
+        self._dropped = 0
         self._first_arrival_ns: int | None = None
         self._reports_promptly = True
 
@@ -45,77 +45,95 @@ class _Stream:
             "reconnects": self.connection.reconnects,
             "timed_by": "arrival" if self.timing.report_ns is None else "camera",
             "lag_ms": round(self.timing.lag_ns / 1e6),
-            "shed": self._shed,
+            "shed": self._dropped,
         }
 
-    def take(self, feed: Feed, arrival: Arrival | None, now_ns: int) -> Iterator[Message]:
-        if arrival is None:
+    def decode(
+        self, reader: PacketReader, received: ReceivedPacket | None, now_ns: int
+    ) -> Iterator[Message]:
+        """Yields the messages for a packet. None means that the connection has ended."""
+        if received is None:
             self._first_arrival_ns = None
             self.timing.restart()
             self.decoder.interrupt()
-        elif now_ns - arrival.arrival_ns > _MAX_BACKLOG_NS:  # decoding cannot keep up
-            self._shed += 1
+        elif now_ns - received.arrival_ns > _MAX_BACKLOG_NS:  # Decoding cannot keep up.
+            self._dropped += 1
             self.decoder.interrupt()
         else:
-            awaits_report = self._awaits_report(arrival)
-            for message in self.decoder.take(feed, arrival):
-                is_unsure = awaits_report or self.timing.is_ahead(arrival.arrival_ns)
-                if not (self.is_joined and is_unsure and isinstance(message, Image)):
+            awaits_report = self._awaits_report(received)
+            for message in self.decoder.decode(reader, received):
+                is_stamp_uncertain = awaits_report or self.timing.is_ahead(received.arrival_ns)
+                if not (self.is_fused and is_stamp_uncertain and isinstance(message, Image)):
                     yield message
 
-    def _awaits_report(self, arrival: Arrival) -> bool:
-        """A new connection may have a new delay, which only its first sender report reveals."""
+    def _awaits_report(self, received: ReceivedPacket) -> bool:
+        """Returns whether a new connection's first RTCP sender report is still expected.
+
+        The connection's delay is unknown until then. If a report was late, nothing waits again
+        until one comes promptly.
+        """
         if self._first_arrival_ns is None:
-            self._first_arrival_ns = arrival.arrival_ns
-        is_young = arrival.arrival_ns - self._first_arrival_ns < _REPORT_WAIT_NS
-        if arrival.report_ns is not None:
-            self._reports_promptly |= is_young
+            self._first_arrival_ns = received.arrival_ns
+        is_new = received.arrival_ns - self._first_arrival_ns < _REPORT_WAIT_NS
+        if received.report_ns is not None:
+            self._reports_promptly |= is_new
             return False
-        self._reports_promptly &= is_young
+        self._reports_promptly &= is_new
         return self._reports_promptly
 
 
 class NetworkCamera(Source):
-    """`streams` maps each topic to its `source` and further options. All share the camera's clock.
+    """Reads the streams of one camera, which share its clock.
 
-    Each stream reconnects by itself, for ever, while the others carry on.
+    Each stream reconnects by itself, without limit, while the others continue.
+
+    Args:
+        streams: For each topic, its `source` (a URL) and its sensor's `kind`. Further options are
+            `latency_ms`, `profile` or `intrinsics` for pictures, and `channels` for sound.
+
+    Raises:
+        InputError: A login or a path is wrong, or a stream lacks the track or the channels.
     """
 
     free_running = noiseless = True
 
     def __init__(self, streams: Mapping[str, Mapping[str, Any]]) -> None:
-        self._turned_s = -math.inf
+        self._last_loop_s = -math.inf
         camera = CameraClock()
         self._streams = {
-            topic: _Stream(topic, camera, **options) for topic, options in streams.items()
+            topic: _CameraStream(topic, camera, **options) for topic, options in streams.items()
         }
         with ThreadPoolExecutor() as pool:
-            feeds = [pool.submit(s.connection.open_first) for s in self._streams.values()]
+            readers = [pool.submit(s.connection.open_first) for s in self._streams.values()]
         self.outputs = {}
         fused_count = sum(options["kind"] in ("camera", "thermal") for options in streams.values())
-        for (topic, stream), feed in zip(self._streams.items(), feeds, strict=True):
+        for (topic, stream), reader in zip(self._streams.items(), readers, strict=True):
             try:
-                stream.decoder.expect(feed.result())
+                stream.decoder.prepare(reader.result())
             except InputError as error:
                 raise type(error)(f"{topic}: {error}" if len(streams) > 1 else error) from None
-            stream.is_joined = fused_count > 1
+            stream.is_fused = fused_count > 1
             self.outputs |= stream.decoder.outputs
 
     @property
     def patience_s(self) -> float:  # type: ignore[override]
-        """While `read` keeps turning, a silence is the camera's, and no restart would end it."""
-        is_turning = time.monotonic() - self._turned_s < Source.patience_s
-        return math.inf if is_turning else Source.patience_s
+        """Unlimited while `read` is looping, since a restart cannot help a silent camera."""
+        is_looping = time.monotonic() - self._last_loop_s < Source.patience_s
+        return math.inf if is_looping else Source.patience_s
 
     def status(self) -> dict[str, Any]:
         return {topic: stream.status() for topic, stream in self._streams.items()}
 
     def read(self, clock: Clock) -> Iterator[Message]:
-        arrived: queue.SimpleQueue[tuple[_Stream, Feed, Arrival | None]] = queue.SimpleQueue()
+        arrived: queue.SimpleQueue[tuple[_CameraStream, PacketReader, ReceivedPacket | None]] = (
+            queue.SimpleQueue()
+        )
         stop = threading.Event()
 
-        def deliver(stream: _Stream, feed: Feed, arrival: Arrival | None) -> None:
-            arrived.put((stream, feed, arrival))
+        def deliver(
+            stream: _CameraStream, reader: PacketReader, received: ReceivedPacket | None
+        ) -> None:
+            arrived.put((stream, reader, received))
 
         threads = [
             threading.Thread(None, s.connection.run, topic, (clock, partial(deliver, s), stop))
@@ -128,12 +146,12 @@ class NetworkCamera(Source):
             while all(thread.is_alive() for thread in threads):
                 if any(stream.connection.is_hung for stream in self._streams.values()):
                     raise InputError("connecting hangs; check the network's name server")
-                self._turned_s = time.monotonic()
+                self._last_loop_s = time.monotonic()
                 try:
-                    stream, feed, arrival = arrived.get(timeout=_CHECK_S)
+                    stream, reader, received = arrived.get(timeout=_CHECK_S)
                 except queue.Empty:
                     continue
-                yield from stream.take(feed, arrival, clock.now_ns())
+                yield from stream.decode(reader, received, clock.now_ns())
         finally:
             stop.set()
         raise RuntimeError("the thread of a connection has failed")

@@ -1,8 +1,8 @@
-"""The simulated rig's scene: a night approach through fog, as pure functions of time.
+"""The simulator's scene: a drive along a forest road in fog at night, as functions of time.
 
-Trees are dark against the fog but warm against the sky, and road paint is bright but cool.
-Only the camera sees the moon, the lamplight and the print on the sign. Only the IR sees the
-hills, the tyre tracks, the buried pipe, and whoever is far off or lost in a car's glare.
+Trees are dark against the fog but warm against the sky, and road paint is bright but cool. Only the
+camera sees the moon, the lamplight and the print on the sign. Only the thermal camera sees the
+hills, the tyre tracks, a buried pipe, and people who are far away or in a car's glare.
 """
 
 from functools import cached_property
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from fusenode.capture.scene import cameras
 from fusenode.capture.scene.figures import figures
-from fusenode.capture.scene.sound import Microphone
-from fusenode.capture.scene.view import View
+from fusenode.capture.scene.pinhole import Pinhole
+from fusenode.capture.scene.sound import SoundRenderer
 from fusenode.core.errors import InputError
 
 __all__ = ["KELVIN_PER_COUNT", "Body", "Scene", "Truth"]
@@ -24,6 +24,8 @@ _MIN_SIDE, _MAX_SIDE = 16, 4096
 
 
 class Body(NamedTuple):
+    """A person, a deer or a car that is in the picture."""
+
     label: str  # person, deer or car
     box: tuple[int, int, int, int]  # x, y, w, h; a nearer body may hide it
     distance_m: float
@@ -38,7 +40,15 @@ class Truth(NamedTuple):
 
 
 class Scene:
-    """Scenes of the same size and seed agree exactly. Each sensor is built on first use."""
+    """Renders pictures and sound for any time. The same size and seed give identical results.
+
+    Args:
+        size: The width and height of the pictures, each from 16 to 4096 pixels.
+        seed: Chooses the trees, the people and the noise.
+
+    Raises:
+        InputError: The size is out of range.
+    """
 
     def __init__(self, size: tuple[int, int] = (640, 480), seed: int = 0) -> None:
         if not all(_MIN_SIDE <= side <= _MAX_SIDE for side in size):
@@ -46,25 +56,26 @@ class Scene:
                 f"the simulator cannot draw {size[0]}x{size[1]} pixels; "
                 f"give a width and a height from {_MIN_SIDE} to {_MAX_SIDE}"
             )
-        self._view, self._seed = View(*size), seed
+        self._view, self._seed = Pinhole(*size), seed
 
     def visible(self, time_s: float) -> NDArray[np.uint8]:
-        """BGR, (height, width, 3)."""
+        """Returns the camera's picture at `time_s`, as BGR with shape (height, width, 3)."""
         camera, noise = self._visible_sensor
         return noise.add_to(camera.render(time_s), time_s)
 
     def ir(self, time_s: float) -> NDArray[np.uint16]:
-        """Kelvin x 100, (height, width), aligned with `visible`."""
+        """Returns the thermal picture in hundredths of a kelvin. It is aligned with `visible`."""
         camera, noise = self._ir_sensor
         return noise.add_to(camera.render(time_s), time_s)
 
     def sound(self, first_sample: int, count: int, rate_hz: int) -> NDArray[np.int16]:
-        """Mono; sample n is at time n / `rate_hz`."""
+        """Returns `count` mono samples from `first_sample` on. Sample n is at n / `rate_hz` s."""
         if count == 0:
             return np.empty(0, np.int16)
         return self._microphone.record(np.arange(first_sample, first_sample + count) / rate_hz)
 
     def truth(self, time_s: float) -> Truth:
+        """Returns both pictures without fog, glare or noise, and the bodies in them."""
         bodies = tuple(
             Body(figure.label, box, figure.z_m)
             for figure in figures(self._seed, time_s)
@@ -96,5 +107,5 @@ class Scene:
         )
 
     @cached_property
-    def _microphone(self) -> Microphone:
-        return Microphone(self._seed)
+    def _microphone(self) -> SoundRenderer:
+        return SoundRenderer(self._seed)

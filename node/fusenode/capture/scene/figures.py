@@ -1,4 +1,4 @@
-"""People, deer, cars and street furniture, as flat shapes that both sensors draw."""
+"""People, deer, cars, lamps and signs, as flat shapes that both cameras draw."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusenode.capture.scene import world
-from fusenode.capture.scene.view import View
+from fusenode.capture.scene.pinhole import Pinhole
 
 HEADLIGHTS_M = ((-0.62, 0.68), (0.62, 0.68))  # x from the car's middle, and y
 SUBPIXEL_BITS = 4
@@ -18,12 +18,16 @@ _POSES_PER_STEP = 32
 
 
 class Material(NamedTuple):
+    """A surface's colour and temperature."""
+
     bgr: tuple[float, float, float]
     celsius: float
-    shines: bool = False  # lit from within, or reflective: it carries further through fog
+    is_luminous: bool = False  # Lamps and reflectors are visible further through fog.
 
 
-Part = tuple[Material, NDArray[Any]]  # an outline, (corners, 2), in metres from the figure's foot
+Polygon = tuple[
+    Material, NDArray[Any]
+]  # an outline, (corners, 2), in metres from the figure's foot
 Joint = tuple[float, float, float]  # x, y and radius
 Limb = tuple[Material, Sequence[Joint]]
 
@@ -39,10 +43,10 @@ _ANTLERS = Material((90, 110, 125), 15.0)
 _STEEL = Material((34, 32, 30), 8.5)
 
 
-class Shape:
-    """Parts from back to front, with all their corners in one array, to be projected at once."""
+class FlatShape:
+    """Polygons from back to front. All corners are in one array, to be projected at once."""
 
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[Polygon]) -> None:
         self.corners = np.concatenate([outline for _, outline in parts])
         self.spans: list[tuple[Material, list[slice]]] = []  # of runs of one material
         start = 0
@@ -53,21 +57,23 @@ class Shape:
             start += len(outline)
 
 
-class Figure(NamedTuple):
+class SceneFigure(NamedTuple):
+    """A shape that stands on the ground at (x_m, z_m). Only warm bodies have a label."""
+
     z_m: float
     x_m: float
-    shape: Shape
+    shape: FlatShape
     size: float = 1.0
     label: world.Label | None = None
 
-    def corners(self, view: View) -> NDArray[np.int32]:
-        """In fixed-point pixels."""
+    def corners(self, view: Pinhole) -> NDArray[np.int32]:
+        """Returns the projected corners, in pixels with `SUBPIXEL_BITS` fractional bits."""
         column, row, scale = (at * 2**SUBPIXEL_BITS for at in view.project(self.x_m, 0.0, self.z_m))
         scale *= self.size
         return np.asarray(self.shape.corners * (scale, -scale) + (column, row), np.int32)
 
-    def box(self, view: View) -> tuple[int, int, int, int] | None:
-        """The (x, y, w, h) of whatever part of it is in view."""
+    def box(self, view: Pinhole) -> tuple[int, int, int, int] | None:
+        """Returns the (x, y, width, height) of the part that is in the picture, or None."""
         x, y, width, height = cv2.boundingRect(self.corners(view) >> SUBPIXEL_BITS)
         width, height = (
             min(x + width, view.width) - max(x, 0),
@@ -76,37 +82,39 @@ class Figure(NamedTuple):
         return (max(x, 0), max(y, 0), width, height) if min(width, height) > 0 else None
 
 
-def figures(seed: int, time_s: float) -> list[Figure]:
-    """Everything that stands in the road's corridor, from the farthest to the nearest."""
+def figures(seed: int, time_s: float) -> list[SceneFigure]:
+    """Returns everything that stands on or beside the road, from the farthest to the nearest."""
     furniture = [(x_m, z_m, _lamp(x_m)) for x_m, z_m in world.LAMPS] + [(3.7, 23.0, _sign())]
     found = [
-        Figure(distance_m, x_m, shape)
+        SceneFigure(distance_m, x_m, shape)
         for x_m, z_m, shape in furniture
         for distance_m in world.distances_ahead(z_m, time_s)
     ]
-    for actor in world.cast(seed, time_s, time_s):
+    for actor in world.actors_between(seed, time_s, time_s):
         x_m, z_m = actor.position(time_s)
         if world.NEAR_M < z_m < world.FAR_M:
-            found.append(Figure(z_m, x_m, _pose(actor, time_s), actor.size, actor.label))
+            found.append(SceneFigure(z_m, x_m, _pose(actor, time_s), actor.size, actor.label))
     return sorted(found, key=lambda figure: -figure.z_m)
 
 
-def _pose(actor: world.Actor, time_s: float) -> Shape:
+def _pose(actor: world.Actor, time_s: float) -> FlatShape:
     if actor.label == "car":
         return _car(actor.outfit % len(_COATS))
     pose = round(actor.steps(time_s) * _POSES_PER_STEP) % (2 * _POSES_PER_STEP)
-    vigour = round(float(actor.vigour(time_s)), 2)
-    return _striding(actor.label, pose, vigour, actor.outfit % len(_COATS))
+    stride = round(float(actor.stride(time_s)), 2)
+    return _walking_shape(actor.label, pose, stride, actor.outfit % len(_COATS))
 
 
 @lru_cache(maxsize=512)
-def _striding(label: world.Label, pose: int, vigour: float, outfit: int) -> Shape:
+def _walking_shape(label: world.Label, pose: int, stride: float, outfit: int) -> FlatShape:
     phase, coat = math.pi * pose / _POSES_PER_STEP, Material(_COATS[outfit], 21.0)
-    return Shape(_flesh(_deer(phase, vigour) if label == "deer" else _person(phase, coat)))
+    return FlatShape(
+        _limb_outlines(_deer(phase, stride) if label == "deer" else _person(phase, coat))
+    )
 
 
 def _person(phase: float, coat: Material) -> list[Limb]:
-    """Walking towards the rig, a little side-on."""
+    """Returns the limbs of a person who walks towards the sensors, seen slightly from the side."""
     sway, bob = 0.02 * math.sin(phase), 0.02 * abs(math.sin(phase))
     legs: list[Limb] = []
     arms: list[Limb] = []
@@ -132,8 +140,8 @@ def _person(phase: float, coat: Material) -> list[Limb]:
     ]
 
 
-def _deer(phase: float, vigour: float) -> list[Limb]:
-    """A stag in profile, heading right."""
+def _deer(phase: float, stride: float) -> list[Limb]:
+    """Returns the limbs of a stag that walks to the right."""
     limbs: list[Limb] = []
     for x, bend, lag in (
         (-0.42, -0.13, 0.0),
@@ -141,12 +149,12 @@ def _deer(phase: float, vigour: float) -> list[Limb]:
         (-0.42, -0.13, 1.0),
         (0.36, 0.02, 1.5),
     ):
-        swing = vigour * math.cos(phase + math.pi * lag) + 0.3 * (1 - vigour) * (lag - 0.75)
-        lift = vigour * max(-math.sin(phase + math.pi * lag), 0.0)
+        swing = stride * math.cos(phase + math.pi * lag) + 0.3 * (1 - stride) * (lag - 0.75)
+        lift = stride * max(-math.sin(phase + math.pi * lag), 0.0)
         knee = (x + bend + 0.13 * swing + 0.07 * lift, 0.46 + 0.05 * lift, 0.03)
         limbs.append((_HIDE, [(x, 0.86, 0.11), knee]))
         limbs.append((_SHANKS, [knee, (x + bend / 2 + 0.25 * swing, 0.02 + 0.13 * lift, 0.016)]))
-    x, y = 0.68, 1.42 + 0.025 * vigour * math.sin(2 * phase)
+    x, y = 0.68, 1.42 + 0.025 * stride * math.sin(2 * phase)
     for lean in (-1.0, 0.55):
         beam = [(x + lean * dx, y + dy, 0.009) for dx, dy in ((0, 0), (0.2, 0.28), (0.16, 0.56))]
         limbs.append((_ANTLERS, beam))
@@ -169,13 +177,13 @@ def _deer(phase: float, vigour: float) -> list[Limb]:
 
 
 @cache
-def _car(outfit: int) -> Shape:
-    """From the front. Glass is opaque and cool in the infrared, and LED lamps are barely warm."""
+def _car(outfit: int) -> FlatShape:
+    """Returns a car from the front. In the infrared, its glass and LED lamps are cool."""
     paint = Material(_COATS[outfit], 11.5)
-    tyre, lamp = Material((12, 12, 12), 30.0), Material((255, 255, 255), 13.0, shines=True)
+    tyre, lamp = Material((12, 12, 12), 30.0), Material((255, 255, 255), 13.0, is_luminous=True)
     body = [(0.84, 0.24), (0.9, 0.5), (0.88, 0.84), (0.8, 0.98), (0.62, 1.42), (0.4, 1.47)]
     parts = [
-        *_flesh([(tyre, [(x, 0.11, 0.12), (x, 0.45, 0.12)]) for x in (-0.74, 0.74)]),
+        *_limb_outlines([(tyre, [(x, 0.11, 0.12), (x, 0.45, 0.12)]) for x in (-0.74, 0.74)]),
         (Material((8, 8, 8), 38.0), _mirrored([(0.55, 0.17), (0.6, 0.3)])),
         (paint, _mirrored(body)),
         (Material((40, 34, 28), 4.0), _mirrored([(0.72, 1.0), (0.57, 1.38)])),
@@ -183,48 +191,52 @@ def _car(outfit: int) -> Shape:
         (Material((16, 16, 16), 46.0), _mirrored([(0.36, 0.52), (0.42, 0.72)])),
         (Material((16, 16, 16), 32.0), _mirrored([(0.6, 0.29), (0.55, 0.42)])),
         (Material((200, 205, 205), 12.0), _mirrored([(0.24, 0.35), (0.24, 0.46)])),
-        *_flesh([(paint, [(0.88 * s, 1.03, 0.04), (1.0 * s, 1.05, 0.05)]) for s in (-1, 1)]),
-        *_flesh([(lamp, [(x - 0.07, y, 0.085), (x + 0.07, y, 0.085)]) for x, y in HEADLIGHTS_M]),
+        *_limb_outlines(
+            [(paint, [(0.88 * s, 1.03, 0.04), (1.0 * s, 1.05, 0.05)]) for s in (-1, 1)]
+        ),
+        *_limb_outlines(
+            [(lamp, [(x - 0.07, y, 0.085), (x + 0.07, y, 0.085)]) for x, y in HEADLIGHTS_M]
+        ),
     ]
-    return Shape(parts)
+    return FlatShape(parts)
 
 
 @cache
-def _lamp(post_x_m: float) -> Shape:
+def _lamp(post_x_m: float) -> FlatShape:
     head_x, y = world.lamp_head_x(post_x_m) - post_x_m, world.LAMP_HEIGHT_M
     post = [(0, 0, 0.08), (0, y - 0.6, 0.04), (0.12 * head_x, y - 0.1, 0.03)]
     post += [(0.4 * head_x, y + 0.14, 0.03), (head_x, y + 0.14, 0.03)]
     housing = _STEEL._replace(celsius=24.0)
-    bulb = Material((205, 245, 255), 40.0, shines=True)
-    parts = _flesh(
+    bulb = Material((205, 245, 255), 40.0, is_luminous=True)
+    parts = _limb_outlines(
         [
             (_STEEL, post),
             (housing, [(head_x - 0.26, y + 0.1, 0.07), (head_x + 0.26, y + 0.1, 0.07)]),
             (bulb, [(head_x - 0.16, y, 0.065), (head_x + 0.16, y, 0.065)]),
         ]
     )
-    return Shape(parts)
+    return FlatShape(parts)
 
 
 @cache
-def _sign() -> Shape:
-    """A deer warning. Its print has no temperature, and its metal mirrors the cold sky."""
+def _sign() -> FlatShape:
+    """Returns a deer warning sign. In the infrared it is blank, and reflects the cold sky."""
     diamond = np.array([(0, -1), (1, 0), (0, 1), (-1, 0)])
     yellow, black = Material((30, 200, 245), -1.0, True), Material((14, 14, 14), -1.0, True)
     hooves = np.array((-0.02, 2.12))
-    emblem = [(black, outline + hooves) for _, outline in _flesh(_deer(0.6, 1.0), 0.34)]
+    emblem = [(black, outline + hooves) for _, outline in _limb_outlines(_deer(0.6, 1.0), 0.34)]
     plates = ((yellow, 0.68), (black, 0.63), (yellow, 0.58))
-    post = _flesh([(_STEEL, [(0, 0, 0.03), (0, 2.0, 0.03)])])
+    post = _limb_outlines([(_STEEL, [(0, 0, 0.03), (0, 2.0, 0.03)])])
     board = [(material, diamond * radius + (0, 2.4)) for material, radius in plates]
-    return Shape(post + board + emblem)
+    return FlatShape(post + board + emblem)
 
 
 def _mirrored(right_half: list[tuple[float, float]]) -> NDArray[Any]:
     return np.array(right_half + [(-x, y) for x, y in reversed(right_half)])
 
 
-def _flesh(limbs: list[Limb], size: float = 1.0) -> list[Part]:
-    """A tapered, round-ended outline for each bone between two joints."""
+def _limb_outlines(limbs: list[Limb], size: float = 1.0) -> list[Polygon]:
+    """Returns a tapered outline with round ends for each bone between two joints."""
     materials = [material for material, joints in limbs for _ in joints[1:]]
     bones = size * np.array(
         [joints[i : i + 2] for _, joints in limbs for i in range(len(joints) - 1)]

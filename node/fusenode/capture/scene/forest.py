@@ -1,4 +1,4 @@
-"""The trees. They stand outside the road's corridor, so they never hide anything within it."""
+"""Draws the trees. They stand back from the road, so they never hide a figure."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusenode.capture.scene import world
-from fusenode.capture.scene.view import View
+from fusenode.capture.scene.pinhole import Pinhole
 
 _HEIGHT, _WIDTH = 640, 288  # of a sprite
 _ROWS = ((7.6, 6.0), (-10.4, 6.0), (13.0, 12.0), (-16.0, 12.0))  # x, and the spacing along z
@@ -19,7 +19,9 @@ Shading = Callable[[float], tuple[float, float]]
 
 
 class Forest:
-    def __init__(self, view: View, seed: int) -> None:
+    """Rows of trees on both sides of the road, drawn from four sprites."""
+
+    def __init__(self, view: Pinhole, seed: int) -> None:
         random = world.generator(seed)
         self._view = view
         self._sprites = [_mipmaps(grow(random)) for grow in (_spruce, _spruce, _spruce, _birch)]
@@ -65,7 +67,7 @@ class Forest:
         placing = np.array([[zoom, 0, left - x], [0, zoom, top - y]])
         cover, core = (cv2.warpAffine(layer, placing, patch.shape[::-1]) for layer in sprite)
         twigs, trunk = shading(z_m)
-        opacity = world.presence(z_m)
+        opacity = world.visibility(z_m)
         tree = cv2.addWeighted(
             cover, opacity * twigs / 255, core, opacity * (trunk - twigs) / 255, 0
         )
@@ -74,7 +76,7 @@ class Forest:
 
 
 def _mipmaps(drawing: NDArray[Any]) -> list[tuple[NDArray[Any], NDArray[Any]]]:
-    """Each size's cover, and its cover weighted by how deep within the tree each pixel lies."""
+    """Returns five sizes of a sprite, each as its opacity and as its shading from twig to trunk."""
     sizes = [
         (cv2.GaussianBlur(np.uint8(255) * (drawing > 0), (3, 3), 0), cv2.blur(drawing, (2, 2)))
     ]
@@ -102,7 +104,7 @@ def _spruce(random: np.random.Generator) -> NDArray[Any]:
 
 
 def _birch(random: np.random.Generator) -> NDArray[Any]:
-    """A bare tree: each limb carries on and puts out a side shoot, generation by generation."""
+    """Draws a bare tree. In each generation, every branch grows longer and adds a side branch."""
     drawing = np.zeros((_HEIGHT, _WIDTH), np.uint8)
     tips, angles, lengths = np.array([[_WIDTH / 2, _HEIGHT]]), np.zeros(1), np.array([150.0])
     for generation, thickness in enumerate((13, 9, 6, 4, 3, 2, 1, 1, 1, 1)):

@@ -1,4 +1,4 @@
-"""Light scattered by the fog: lamps' cones, headlights' glare, and their sheen on the wet road."""
+"""Light that fog scatters: cones under lamps, headlight glare, and reflections on the wet road."""
 
 from typing import Any
 
@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusenode.capture.scene import world
-from fusenode.capture.scene.figures import HEADLIGHTS_M, Figure
-from fusenode.capture.scene.view import View, clouds
+from fusenode.capture.scene.figures import HEADLIGHTS_M, SceneFigure
+from fusenode.capture.scene.pinhole import Pinhole, fractal_noise
 
 _GRID_ROWS = 120  # glow is smooth, so it is worked out on a coarse grid
 _SPRITE_RADIUS, _SPRITE_RADIUS_M = 128, 12.0
@@ -16,17 +16,19 @@ _COLOURS = np.array([(0.16, 0.62, 1.15), (1.1, 1.0, 0.88), (0.5, 0.43, 0.33)], n
 
 
 class Glow:
-    def __init__(self, view: View, seed: int) -> None:
+    """Renders the glow as a layer that the visible camera blends over its picture."""
+
+    def __init__(self, view: Pinhole, seed: int) -> None:
         self._view = view
         self._zoom = min(_GRID_ROWS / view.height, 1.0)
         self._size = (max(round(view.width * self._zoom), 1), round(view.height * self._zoom))
         self._lamp, self._headlight = _sprites()
-        self._wisps = np.exp(0.28 * clouds(world.generator(seed), (120, 480), (6, 9)))
+        self._wisps = np.exp(0.28 * fractal_noise(world.generator(seed), (120, 480), (6, 9)))
         rows = np.arange(self._size[1], dtype=np.float32)[:, None] / self._size[1]
         self._bank = 0.02 + 0.3 * np.exp(-(((rows - view.horizon / view.height) / 0.11) ** 2))
 
-    def render(self, time_s: float, figures: list[Figure]) -> NDArray[Any]:
-        """BGR, 255 where glare hides everything."""
+    def render(self, time_s: float, figures: list[SceneFigure]) -> NDArray[Any]:
+        """Returns the layer as BGR. It is 255 where glare hides everything."""
         sodium, white = np.zeros((2, *self._size[::-1]), np.float32)
         for x_m, z_m in world.LAMPS:
             for distance_m in world.distances_ahead(z_m, time_s):
@@ -49,7 +51,9 @@ class Glow:
         left, top = (self._zoom * (at + 0.5) - 0.5 - zoom * _SPRITE_RADIUS for at in (column, row))
         placed = cv2.warpAffine(sprite, np.array([[zoom, 0, left], [0, zoom, top]]), self._size)
         passing = min((z_m - world.NEAR_M) / 12.0, 1.0)  # its beam no longer points at the rig
-        cv2.scaleAdd(placed, float(passing * world.presence(z_m) * np.exp(-z_m / 60)), light, light)
+        cv2.scaleAdd(
+            placed, float(passing * world.visibility(z_m) * np.exp(-z_m / 60)), light, light
+        )
 
     def _drifted_wisps(self, time_s: float) -> NDArray[Any]:
         step = len(self._wisps) / self._size[1]

@@ -1,4 +1,4 @@
-"""One block of road seen from above, by each sensor, and its projection into the picture."""
+"""Textures of one block of road seen from above, and their projection into the picture."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusenode.capture.scene import world
-from fusenode.capture.scene.view import View, clouds
+from fusenode.capture.scene.pinhole import Pinhole, fractal_noise
 
 _SHAPE = (768, 640)  # texels along and across the road
 _WIDTH_M = 22.0
@@ -17,13 +17,13 @@ _LEVELS = 9
 
 
 class Ground:
-    """Scrolls a plan of the road under the rig.
+    """Scrolls a texture of the road, `plan`, under the sensors.
 
-    A distant row of pixels spans metres of road, so it reads a copy of the plan that was
-    shrunk lengthwise to match. Otherwise the markings would shimmer.
+    A distant row of pixels spans metres of road, so it reads a copy of the texture that was shrunk
+    lengthwise to match. Otherwise the markings would flicker.
     """
 
-    def __init__(self, view: View, plan: NDArray[Any]) -> None:
+    def __init__(self, view: Pinhole, plan: NDArray[Any]) -> None:
         plan = np.clip(plan, 0, 255).astype(np.uint8)
         lengths = _SHAPE[0] >> np.arange(_LEVELS)
         copies = [cv2.resize(plan, (_SHAPE[1], n), interpolation=cv2.INTER_AREA) for n in lengths]
@@ -38,15 +38,15 @@ class Ground:
         self._map_x = ((x_m / _WIDTH_M + 0.5) * (_SHAPE[1] - 1)).astype(np.float32)
 
     def render(self, time_s: float) -> NDArray[Any]:
-        """The rows from the horizon down."""
+        """Returns the picture's rows from the horizon down."""
         blocks = (self._z_m + world.SPEED_M_S * time_s) / world.BLOCK_M
         rows = self._start + (blocks * self._length - 0.5) % self._length
         map_y = np.repeat(rows.astype(np.float32)[:, None], self._map_x.shape[1], axis=1)
         return cv2.remap(self._atlas, self._map_x, map_y, cv2.INTER_LINEAR)
 
 
-def lit_plan(seed: int) -> NDArray[Any]:
-    """BGR levels under the street lamps. It fades to black short of the trees."""
+def visible_texture(seed: int) -> NDArray[Any]:
+    """Returns the road's BGR levels under the street lamps. It fades to black before the trees."""
     road, pavement, kerb, paint, joints = _layout()
     grain, patches = _textures(seed)
     grass = 1 - road - pavement
@@ -62,8 +62,8 @@ def lit_plan(seed: int) -> NDArray[Any]:
     return np.dstack([albedo * (m + s * lamplight) * (1 - f * grass) for m, s, f in channels])
 
 
-def celsius_plan(seed: int) -> NDArray[Any]:
-    """Asphalt keeps the day's heat and white paint does not; tyres and a buried pipe add more."""
+def celsius_texture(seed: int) -> NDArray[Any]:
+    """Returns the road's temperatures. Asphalt, tyre tracks and a pipe are warm; paint is cool."""
     road, pavement, kerb, paint, joints = _layout()
     grain, patches = _textures(seed)
     tracks = sum(_bell(_X_M - x_m, 0.22) for x_m in (-3.85, -2.35, -0.7, 0.8))
@@ -75,7 +75,7 @@ def celsius_plan(seed: int) -> NDArray[Any]:
 
 
 def _layout() -> tuple[NDArray[Any], ...]:
-    """How much of each texel is road, pavement, kerb, paint, and a joint between slabs."""
+    """Returns how much of each texel is road, pavement, kerb, paint, and a joint between slabs."""
     left_m, right_m = world.LEFT_KERB_M, world.RIGHT_KERB_M
     road = _band(left_m, right_m)
     pavement = _band(left_m - world.PAVEMENT_M, right_m + world.PAVEMENT_M) - road
@@ -89,7 +89,9 @@ def _layout() -> tuple[NDArray[Any], ...]:
 
 def _textures(seed: int) -> tuple[NDArray[Any], NDArray[Any]]:
     random = world.generator(seed)
-    return clouds(random, _SHAPE, (192, 160), octaves=2), clouds(random, _SHAPE, (20, 14))
+    return fractal_noise(random, _SHAPE, (192, 160), octaves=2), fractal_noise(
+        random, _SHAPE, (20, 14)
+    )
 
 
 def _band(from_m: float, to_m: float) -> NDArray[Any]:

@@ -12,8 +12,8 @@ from testbed.harness import numbered_frames, texture, write_video
 from testbed.needs import program
 
 
-def pictures(path, topic="camera/image"):
-    return list(VideoFile(topic, str(path)).read(Clock()))
+def pictures(path, kind="camera"):
+    return list(VideoFile("a/image", str(path), kind=kind).read(Clock()))
 
 
 def ffmpeg(*arguments):
@@ -31,9 +31,10 @@ def test_frames_keep_their_own_uneven_times(tmp_path):
     ]
 
 
-def test_sixteen_bit_video_keeps_every_count(tmp_path):
+@pytest.mark.parametrize("kind", ["thermal", "depth"])
+def test_sixteen_bit_video_keeps_every_count(tmp_path, kind):
     counts = np.random.default_rng(0).integers(0, 1 << 14, (2, 61, 83), np.uint16)
-    images = pictures(write_video(tmp_path / "ir.mkv", list(counts)), "ir/image")
+    images = pictures(write_video(tmp_path / "ir.mkv", list(counts)), kind)
     np.testing.assert_array_equal([image.data for image in images], counts, strict=True)
 
 

@@ -1,4 +1,4 @@
-"""The temperature scale of recorded thermal pictures, for which ROS's Image has no room."""
+"""Reads the temperature scale of recorded thermal pictures. ROS's Image has no field for it."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,15 +11,18 @@ from fusewire.ros import cdr, types
 _HEADERS = "/fusenode/header"  # see docs/recording.md
 
 
-class RecordedScales:
-    """Follows the headers that fusenode's own recordings hold beside the pictures of `topic`."""
+class TemperatureScales:
+    """Reads the headers that fusenode's own recordings store beside the pictures of `topic`."""
 
     def __init__(self, bag: Bag, topic: str) -> None:
         known = _HEADERS in bag.topics and bag.topics[topic].typename == types.IMAGE
         self._headers = _headers_of(bag, topic) if known else iter(())
 
     def at(self, stamp_ns: int | None) -> float | None:
-        """Kelvin per count. Ask in the order of the recording, and for counts only."""
+        """Returns the kelvin per count of the picture with that stamp, or None if it has none.
+
+        The headers are read once, so ask in the order of the recording.
+        """
         header = next((h for h in self._headers if h.get("stamp_ns") == stamp_ns), {})
         scale = header.get("kelvin_per_count")
         return scale if isinstance(scale, float) else None

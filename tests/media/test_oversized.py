@@ -4,7 +4,7 @@ import http.server
 import subprocess
 import threading
 import wave
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
@@ -12,10 +12,12 @@ import pytest
 from fusenode import Clock, InputError
 from fusenode.capture.devices.command import Command
 from fusenode.capture.files.media import AudioFile, VideoFile
-from fusenode.capture.network.connection import Connection
+from fusenode.capture.network.connection import StreamConnection
+from fusenode.capture.network.live_decoders import LivePictureDecoder
 from fusenode.hosts import coding
 from fusenode.media.decoding import decode_packet
 from fusenode.media.packets import PacketDecoder
+from fusenode.sync.camera_clock import CameraClock
 from fusewire import Packet, WireError
 from testbed.harness import python_command
 from tests import oversized
@@ -36,6 +38,12 @@ READ_EACH = """
             list(source("a", path).read(Clock()))
         except InputError as error:
             print(error)
+    print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+OPEN_STREAM = """
+    import re, sys
+    from fusenode.capture.network.connection import StreamConnection
+    assert StreamConnection(sys.argv[1], "video", "camera").open_first()
     print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
@@ -77,19 +85,55 @@ def test_a_live_stream_carries_on(tmp_path, caplog, codec, good_before):
     assert f"refused picture number 1: a picture of {oversized.REFUSAL}" in caplog.text
 
 
-def test_a_network_streams_own_decoder_has_the_limit():
-    class Camera(http.server.BaseHTTPRequestHandler):
+@contextmanager
+def serving(data):
+    """Gives a URL at which `data` is a live stream, of unknown length."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(CODED["h264"][1] * 30)
+            self.wfile.write(data)
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Camera) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_address[1]}/video.h264"
-        feed = Connection(url, "video", "camera").open_first()
-        with closing(feed), pytest.raises(WireError, match=oversized.REFUSAL):
-            decode_packet(feed.codec, next(feed.arrivals(Clock())).packet)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_address[1]}/video"
+        server.shutdown()
+
+
+def live_stream(folder, suffix, packets):
+    """The bytes of H.264 in that container, without the duration that a file states."""
+    data = oversized.write_video(folder / f"a.{suffix}", "h264", packets).read_bytes()
+    return data.replace(b"duration", b"whatever")
+
+
+def test_a_network_streams_own_decoder_has_the_limit():
+    with serving(CODED["h264"][1] * 30) as url:
+        reader = StreamConnection(url, "video", "camera").open_first()
+        with closing(reader), pytest.raises(WireError, match=oversized.REFUSAL):
+            decode_packet(reader.codec, next(reader.read(Clock())).packet)
+
+
+@pytest.mark.parametrize("suffix", ["flv", "mpg", "ts"])
+def test_a_network_stream_counts_a_huge_picture_as_refused_and_plays_on(tmp_path, caplog, suffix):
+    good, huge = CODED["h264"]
+    decoder = LivePictureDecoder("a/image", CameraClock().add_stream())
+    with (
+        serving(live_stream(tmp_path, suffix, [good] * 9 + [huge] + [good] * 9)) as url,
+        closing(StreamConnection(url, "video", "camera").open_first()) as reader,
+    ):
+        packets = enumerate(reader.read(Clock()), 1)
+        evenly = (p._replace(time_ns=None, arrival_ns=n * 40_000_000) for n, p in packets)
+        images = [image for packet in evenly for image in decoder.decode(reader, packet)]
+    assert len(images) == 18
+    assert f"refused picture number 1: a picture of {oversized.REFUSAL}" in caplog.text
+
+
+@pytest.mark.parametrize("suffix", ["flv", "mpg"])
+def test_a_network_stream_without_a_header_is_opened_in_little_memory(tmp_path, suffix):
+    with serving(live_stream(tmp_path, suffix, [CODED["h264"][1]] * 30)) as url:
+        peak_kb = subprocess.check_output(python_command(OPEN_STREAM, url), text=True)
+    assert int(peak_kb) < 300_000
 
 
 @pytest.mark.parametrize(("codec", "format"), [("mjpeg", "jpeg"), ("h264", "h264")])

@@ -72,7 +72,7 @@ class Kernel:
             return real_open(path, *arguments, **options)
 
         monkeypatch.setattr(v4l2, "DEVICES", root)
-        monkeypatch.setattr(v4l2, "DEVICE_FACTS", root / "sys")
+        monkeypatch.setattr(v4l2, "SYSFS_FOLDER", root / "sys")
         monkeypatch.setattr(os, "open", guarded_open)
         monkeypatch.setattr(fcntl, "ioctl", self._ioctl)
 

@@ -1,4 +1,4 @@
-"""The pinhole that both cameras look through, and the smooth noise that textures are made of."""
+"""The projection that both cameras share, and the smooth noise that textures are made of."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,9 @@ EYE_HEIGHT_M = 1.5
 
 
 @dataclass(frozen=True)
-class View:
+class Pinhole:
+    """A camera that looks along the road. `width` and `height` are in pixels."""
+
     width: int
     height: int
 
@@ -25,19 +27,19 @@ class View:
         return round(0.6 * self.height)
 
     def project(self, x_m: Any, y_m: Any, z_m: Any) -> tuple[Any, Any, Any]:
-        """A point's column and row, and the pixels per metre at its distance."""
+        """Returns a point's column and row, and the pixels per metre at its distance."""
         scale = self.focal_px / z_m
         return 0.54 * self.width + x_m * scale, self.horizon + (EYE_HEIGHT_M - y_m) * scale, scale
 
     def ground_distances_m(self) -> NDArray[np.float64]:
-        """How far away the ground is in each row from the horizon down."""
+        """Returns the distance of the ground in each row from the horizon down."""
         return self.focal_px * EYE_HEIGHT_M / (np.arange(self.height - self.horizon) + 0.5)
 
 
-def clouds(
+def fractal_noise(
     random: np.random.Generator, shape: tuple[int, int], cells: tuple[int, int], octaves: int = 4
 ) -> NDArray[np.float32]:
-    """Fractal noise of about unit variance that tiles; `cells` counts its largest blobs."""
+    """Returns tileable noise of about unit variance. `cells` is the size of its coarsest grid."""
     field = random.standard_normal(cells, np.float32)
     for octave in range(1, octaves):
         field = _enlarge_tile(field, (2 * field.shape[0], 2 * field.shape[1]))

@@ -7,8 +7,8 @@ from testbed.harness import texture, write_images
 from testbed.needs import shared_data
 
 
-def read(source, topic="camera/image", **options):
-    return list(ImageFiles(topic, str(source), **options).read(Clock(start_ns=1000)))
+def read(source, kind="camera", **options):
+    return list(ImageFiles("a/image", str(source), kind=kind, **options).read(Clock(start_ns=1000)))
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_a_folder_is_stamped_at_its_rate(tmp_path):
 
 def test_ir_keeps_its_depth_and_the_camera_gets_eight_bits(tmp_path):
     write_images(tmp_path, {"a.tif": np.full((4, 6), 0x9234, np.uint16)})
-    assert read(tmp_path, "ir/image")[0].data.tolist() == [[0x9234] * 6] * 4
+    assert read(tmp_path, "thermal")[0].data.tolist() == [[0x9234] * 6] * 4
     assert read(tmp_path)[0].data.tolist() == [[0x92] * 6] * 4
 
 
@@ -47,8 +47,8 @@ def test_a_twelve_bit_camera_is_not_black_and_does_not_pump(tmp_path):
 def test_a_raw_frame_needs_its_profile_and_gives_temperatures():
     folder = shared_data("visible-ir/raw-tc001/ir")
     with pytest.raises(InputError, match="name its camera"):
-        read(folder, "ir/image")
-    celsius = read(folder, "ir/image", profile="tc001")[0].celsius()
+        read(folder, "thermal")
+    celsius = read(folder, "thermal", profile="tc001")[0].celsius()
     assert (celsius.min(), celsius.max()) == pytest.approx((16.0, 44.5), abs=0.1)
 
 
@@ -62,4 +62,19 @@ def test_a_damaged_image_is_named(tmp_path, content):
 def test_float_pixels_are_refused_by_name(tmp_path):
     write_images(tmp_path, {"a.tif": np.zeros((4, 4), np.float32)})
     with pytest.raises(InputError, match=r"a\.tif: .*float32"):
-        read(tmp_path, "ir/image")
+        read(tmp_path, "thermal")
+
+
+@pytest.mark.parametrize("depth", [np.uint16([[0, 1500]]), np.float32([[np.nan, 1.5]])])
+def test_depth_is_unchanged_and_carries_its_intrinsics(tmp_path, depth):
+    write_images(tmp_path, {"a.tif": depth})
+    (image,) = read(tmp_path, "depth", intrinsics=(500, 500, 1, 0.5))
+    np.testing.assert_array_equal(image.data, depth, strict=True)
+    assert image.meta == {"intrinsics": [500, 500, 1, 0.5]}
+
+
+@pytest.mark.parametrize("pixels", [np.zeros((4, 4), np.uint8), np.zeros((4, 4, 3), np.uint16)])
+def test_an_ordinary_picture_is_refused_as_depth(tmp_path, pixels):
+    write_images(tmp_path, {"a.png": pixels})
+    with pytest.raises(InputError, match=r"a\.png: .*not depths"):
+        read(tmp_path, "depth")

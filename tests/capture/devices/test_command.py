@@ -13,10 +13,20 @@ RAW = """
         sys.stdout.buffer.write(np.full((6, 8), 9000 + number, "<u2").tobytes())
     sys.exit(int(sys.argv[1]))
 """
+UNTIL_REMOVED = 'while [ -e "$0" ]; do sleep 0.1; done'
 
 
-def test_raw_frames_keep_their_depth():
-    source = Command("ir/image", python_command(RAW, 0), size=(8, 6), format="gray16le")
+@pytest.fixture
+def running(tmp_path):
+    """A file that exists until the test ends, for a command to wait on."""
+    (path := tmp_path / "running").touch()
+    yield str(path)
+    path.unlink()
+
+
+@pytest.mark.parametrize("kind", ["thermal", "depth"])
+def test_raw_frames_keep_all_sixteen_bits(kind):
+    source = Command("a", python_command(RAW, 0), size=(8, 6), format="gray16le", kind=kind)
     assert [image.data.tolist() for image in source.read(Clock())] == [
         [[9000 + number] * 8] * 6 for number in range(5)
     ]
@@ -73,16 +83,16 @@ def test_mistakes_name_their_remedy(command, options, reason):
         Command("a", command, **options)
 
 
-def test_a_command_that_closes_its_output_and_runs_on_is_an_error(monkeypatch):
+def test_a_command_that_closes_its_output_and_runs_on_is_an_error(monkeypatch, running):
     monkeypatch.setattr("fusenode.capture.devices.command._EXIT_WAIT_S", 0.01)
-    command = ["sh", "-c", "head -c 96 /dev/zero; exec sleep 2 >&-"]
+    command = ["sh", "-c", f"head -c 96 /dev/zero; exec >&-; {UNTIL_REMOVED}", running]
     with pytest.raises(InputError, match="runs on"):
         list(Command("a", command, size=(8, 6), format="gray").read(Clock()))
 
 
 @pytest.mark.parametrize("frames", [0, 3])
-def test_a_command_that_hangs_is_an_error(frames, monkeypatch):
+def test_a_command_that_hangs_is_an_error(frames, monkeypatch, running):
     monkeypatch.setattr("fusenode.capture.devices.command.SILENCE_S", 0.5)
-    hanging = ["sh", "-c", f"head -c {48 * frames} /dev/zero; sleep 3"]
+    hanging = ["sh", "-c", f"head -c {48 * frames} /dev/zero; {UNTIL_REMOVED}", running]
     with pytest.raises(InputError, match="was silent for"):
         list(Command("a", hanging, size=(8, 6), format="gray").read(Clock()))

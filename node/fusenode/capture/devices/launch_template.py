@@ -1,4 +1,4 @@
-"""Writes a launch file for the devices that were found, for a person to edit."""
+"""Writes a first launch file for the devices that were found, for the user to edit."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,9 @@ _NO_MIC = """\
 # No microphone was found. A network camera's URL gives its sound.
 # source = "default"
 """
-_LATENCY = "# latency_ms = 0  # how late this sensor's stamps are, if moving things show it\n"
+_LATENCY = (
+    "# latency_ms = 0  # raise it if moving things appear later in this sensor than in others\n"
+)
 _REST = """\
 # [fusion]
 # calibration = "rig.json"  # from `fusenode calibrate`; without it, the pictures align themselves
@@ -34,27 +36,27 @@ _REST = """\
 
 
 def launch_text(cameras: Sequence[FoundCamera], microphones: Sequence[FoundMicrophone]) -> str:
-    """With no camera at all the simulator stands in, so that the file always runs."""
+    """Returns the file's TOML. Without any camera it uses the simulator, so that it always runs."""
     usable_first = sorted(cameras, key=lambda camera: camera.problem is not None)
     visible = [camera for camera in usable_first if not camera.profile and not _is_raw(camera)]
     thermal = [camera for camera in usable_first if camera.profile]
-    heard = sorted(microphones, key=lambda mic: (mic.problem is not None, not mic.is_default))
-    stand_in = None if visible or thermal else 'source = "sim"  # simulated, until you replace it\n'
+    mics = sorted(microphones, key=lambda mic: (mic.problem is not None, not mic.is_default))
+    fallback = None if visible or thermal else 'source = "sim"  # simulated, until you replace it\n'
     tables = [
         "# Made by `fusenode init`. `fusenode devices` lists each device's modes.\nversion = 1\n",
-        _table("camera", visible, _NO_CAMERA, stand_in),
-        _table("ir", thermal, _NO_IR, stand_in),
-        _table("mic", heard, _NO_MIC, None),
+        _table("camera", visible, _NO_CAMERA, fallback),
+        _table("ir", thermal, _NO_IR, fallback),
+        _table("mic", mics, _NO_MIC, None),
         _REST,
     ]
     return "\n".join(tables)
 
 
 def _table(
-    name: str, found: Sequence[FoundCamera | FoundMicrophone], advice: str, stand_in: str | None
+    name: str, found: Sequence[FoundCamera | FoundMicrophone], advice: str, fallback: str | None
 ) -> str:
     if not found:
-        return f"[{name}]\n{stand_in}{advice}" if stand_in else f"# [{name}]\n{advice}"
+        return f"[{name}]\n{fallback}{advice}" if fallback else f"# [{name}]\n{advice}"
     chosen, *others = found
     lines = [f"[{name}]", f"source = {_quoted(chosen.source)}  # {_printable(chosen.name)}"]
     lines += [f"# source = {_quoted(o.source)}  # {_printable(o.name)}" for o in others]
@@ -68,15 +70,15 @@ def _settings(found: FoundCamera | FoundMicrophone) -> Iterator[str]:
     elif found.profile:
         yield f'profile = "{found.profile}"  # asks for raw counts'
     elif modes := [mode for mode in found.modes if mode.format in _READABLE]:
-        mode = min(modes, key=_shortcomings)
+        mode = min(modes, key=_mode_cost)
         yield f'size = "{mode.size[0]}x{mode.size[1]}"'
         yield f'format = "{mode.format}"'
         if mode.rates_hz:
             yield f"rate_hz = {min(mode.rates_hz, key=lambda hz: abs(hz - _WANTED_HZ)):g}"
 
 
-def _shortcomings(mode: Mode) -> tuple[float, int, int]:
-    """Smooth motion comes first. JPEG spares the USB bus, and recordings keep it as it is."""
+def _mode_cost(mode: Mode) -> tuple[float, int, int]:
+    """Prefers smooth motion, then a size near 720p, then JPEG, which needs less USB bandwidth."""
     lacking_hz = max(_ENOUGH_HZ - max(mode.rates_hz, default=_ENOUGH_HZ), 0)
     return (
         lacking_hz,
@@ -86,7 +88,7 @@ def _shortcomings(mode: Mode) -> tuple[float, int, int]:
 
 
 def _is_raw(camera: FoundCamera) -> bool:
-    """A CSI receiver or a depth sensor."""
+    """Returns whether it offers no ordinary pictures, like a CSI receiver or a depth sensor."""
     readable = any(mode.format in _READABLE for mode in camera.modes)
     return camera.needs_command or (bool(camera.modes) and not readable)
 

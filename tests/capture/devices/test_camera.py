@@ -10,7 +10,7 @@ import pytest
 
 from fusenode import Clock, InputError
 from fusenode.capture.devices.camera import Camera
-from tests.capture.kernel import LEPTON, WEBCAM, Kernel, fourcc
+from tests.capture.devices.kernel import LEPTON, WEBCAM, Kernel, fourcc
 
 
 class Driver:
@@ -54,6 +54,9 @@ class Driver:
         ):
             jpeg = cv2.imencode(".jpg", np.full((*shape, 3), 99, np.uint8))[1].reshape(1, -1)
             return True, jpeg[:, :20] if self.frames_left == 1 else jpeg
+        if self.get(cv2.CAP_PROP_FOURCC) == fourcc("Z16 "):
+            assert not self.get(cv2.CAP_PROP_CONVERT_RGB)
+            return True, np.full(shape, 1500, "<u2").view(np.uint8).reshape(1, -1)
         if not raw:
             return True, np.zeros((*shape, 3), np.uint8)
         counts = np.tile(np.arange(29315, 29315 + shape[1], dtype=np.uint16), (shape[0], 1))
@@ -98,7 +101,7 @@ def test_a_cameras_jpeg_is_offered_as_it_came_and_a_broken_one_gives_no_picture(
 
 
 def test_a_lepton_is_recognised_and_read_raw():
-    image = next(Camera("ir/image", "2").read(Clock()))
+    image = next(Camera("heat/image", "2", kind="thermal").read(Clock()))
     assert (image.encoding, image.data.shape) == ("mono16", (120, 160))
     assert image.celsius()[0, 0] == pytest.approx(20, abs=0.01)
 
@@ -107,3 +110,8 @@ def test_a_lepton_is_recognised_and_read_raw():
 def test_a_wrong_name_lists_the_cameras(source, problem):
     with pytest.raises(InputError, match=rf"{problem}.*video0 \(HD Webcam C920\), \S*video2"):
         Camera("camera/image", source)
+
+
+def test_a_depth_camera_is_asked_for_z16():
+    image = next(Camera("range/image", "0", size=(64, 48), kind="depth").read(Clock()))
+    np.testing.assert_array_equal(image.data, np.full((48, 64), 1500, np.uint16), strict=True)

@@ -13,7 +13,7 @@ from fusenode.cli import devices
 from fusenode.runtime.planning.launch_file import read_launch
 from fusenode.runtime.planning.plan import plan
 from testbed.harness import error_of, fusenode
-from tests.capture.kernel import CAPTURE, IO_MC, LEPTON, WEBCAM, Kernel, Model
+from tests.capture.devices.kernel import CAPTURE, IO_MC, LEPTON, WEBCAM, Kernel, Model
 
 
 @pytest.fixture
@@ -88,7 +88,7 @@ def test_init_chooses_a_smooth_mode_and_the_thermal_profile(kernel, tmp_path, mo
 
 
 def test_with_nothing_found_the_file_still_runs_and_is_never_overwritten(tmp_path, monkeypatch):
-    monkeypatch.setattr(v4l2, "DEVICE_FACTS", tmp_path)
+    monkeypatch.setattr(v4l2, "SYSFS_FOLDER", tmp_path)
     monkeypatch.setattr(inventory, "find_microphones", list)
     devices.init(tmp_path / "rig.toml")
     before = (tmp_path / "rig.toml").read_text()

@@ -16,7 +16,7 @@ from fusenode.capture.kinds import Kind, kind_of
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
 from fusewire import Audio, Image, Packet
-from fusewire.ros import cdr, types
+from fusewire.ros import camera_info, cdr, types
 from fusewire.ros.serial import serialize
 from testbed.harness import Node, error_of, fusenode, take, texture, write_video
 from testbed.needs import shared_data
@@ -148,7 +148,7 @@ def test_the_nodes_own_recording_plays_whole_or_cut(tmp_path):
     assert not fusenode("run", "--ir", video, "--mic", video, "--record", path).returncode
     for cut_bytes in (0, 100):
         os.truncate(path, path.stat().st_size - cut_bytes)
-        played = BagPictures("ir/image", f"{path}#ir/image").read(Clock())
+        played = BagPictures("ir/image", f"{path}#ir/image", kind="thermal").read(Clock())
         np.testing.assert_array_equal([image.data for image in played], counts)
         np.testing.assert_array_equal(samples(f"{path}#mic/audio")[0], TONE[:1600])
 
@@ -157,7 +157,7 @@ def test_the_nodes_own_recording_keeps_its_temperatures(tmp_path):
     messages = list(rig(3))
     del messages[3].meta["kelvin_per_count"]
     source = f"{record(tmp_path / 'a.mcap', messages)}#ir/image"
-    played = BagPictures("ir/image", source).read(Clock())
+    played = BagPictures("ir/image", source, kind="thermal").read(Clock())
     assert [image.meta.get("kelvin_per_count") for image in played] == [0.01, None, 0.01]
 
 
@@ -298,3 +298,18 @@ def test_mp3_is_recognised_and_decoded(tmp_path):
     assert peak_hz(*samples(source)) == pytest.approx(440, abs=2)
     blocks = BagSound("mic/audio", source).read(Clock())
     assert {b.stamp_ns - a.stamp_ns for a, b in pairwise(blocks)} == {36 * MS}
+
+
+def test_depth_gets_its_intrinsics_from_the_camera_info_beside_it(tmp_path):
+    metres = np.full((4, 6), 1.5, np.float32)
+    image = Image("range/image", metres, NOW)
+    info = camera_info.resized(camera_info.UNCALIBRATED, 6, 4) | {"header": cdr.header(image)}
+    info["k"] = [500.0, 0, 3, 0, 510, 2, 0, 0, 1]
+    entries = [
+        (*cdr.encode(image), NOW),
+        ("/range/camera_info", types.CAMERA_INFO, serialize(types.CAMERA_INFO, info), NOW),
+    ]
+    source = f"{write_bag(tmp_path / 'bag', entries)}#/range/image"
+    (played,) = BagPictures("a/image", source, kind="depth").read(Clock())
+    np.testing.assert_array_equal(played.data, metres, strict=True)
+    assert played.meta["intrinsics"] == [500, 510, 3, 2]

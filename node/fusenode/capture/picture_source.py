@@ -1,0 +1,69 @@
+"""The base class of the sources of pictures."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusenode.capture.profiles import PROFILES
+from fusenode.core.parts import Source
+from fusenode.media.packets import PacketDecoder
+from fusenode.media.pixel_layout import pixel_converter
+from fusewire import Image, Message, Packet, topics
+
+Intrinsics = Sequence[float]
+
+
+class PictureSource(Source):
+    """Turns captured pixels into Image messages.
+
+    Args:
+        topic: Where to publish, such as "camera/image".
+        kind: "camera" gives 8-bit grey or BGR. "thermal" also keeps 16-bit counts. "depth" gives
+            16-bit millimetres or floating-point metres.
+        profile: A key of `PROFILES`, if the frames are a thermal camera's raw ones.
+        latency_ms: How late the sensor's time stamps are. It is subtracted from each.
+        intrinsics: A depth camera's fx, fy, cx and cy in pixels, for each picture's header.
+    """
+
+    def __init__(
+        self,
+        topic: str,
+        kind: str,
+        profile: str | None,
+        latency_ms: float,
+        intrinsics: Intrinsics | None,
+    ) -> None:
+        self.outputs = {topic: Image}
+        self._topic, self._kind = topic, kind
+        self._intrinsics = intrinsics
+        self._latency_ns = round(latency_ms * 1e6)
+        self._convert = pixel_converter(kind)
+        self._decoder = PacketDecoder(kind)
+        self._profile = PROFILES[profile] if profile else None
+
+    def _add_packet_output(self) -> None:
+        """Also publishes the compressed packets, so that a recording need not compress again."""
+        self.outputs = {self._topic: Image, topics.packets_of(self._topic): Packet}
+
+    def _picture_and_packet(
+        self, coded: Any, stamp_ns: int, format: str, key: bool
+    ) -> Iterator[Message]:
+        """Yields the decoded picture, if there is one, and then the packet."""
+        data, stamp_ns = np.frombuffer(coded, np.uint8), stamp_ns - self._latency_ns
+        packet = Packet(topics.packets_of(self._topic), data, stamp_ns, format, key)
+        if (image := self._decoder.picture(packet)) is not None:
+            image.stamp_ns = packet.stamp_ns = self._decoder.shown_ns  # as in a replay
+            yield image
+        yield packet
+
+    def _image(self, pixels: NDArray[Any], stamp_ns: int) -> Image:
+        stamp_ns -= self._latency_ns
+        if self._profile is None:
+            meta = {"intrinsics": list(self._intrinsics)} if self._intrinsics else {}
+            return Image(self._topic, self._convert(pixels), stamp_ns, meta=meta)
+        image = Image(self._topic, self._profile.decode(pixels), stamp_ns)
+        if kelvin_per_count := self._profile.kelvin_per_count_of(image.data):
+            image.meta["kelvin_per_count"] = kelvin_per_count
+        return image
