@@ -15,7 +15,7 @@ import psutil
 from measure import FUSENODE, free_endpoint, running
 
 import fusewire
-from testbed.network_cameras import ModelCamera, Network, FusedPairs, mediamtx, url_of
+from testbed.network_cameras import FusedPairs, ModelCamera, Network, mediamtx, url_of
 
 PART = "camera+ir+mic"
 FRAMES_PER_CUT = 20

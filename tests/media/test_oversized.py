@@ -1,6 +1,7 @@
 """Every path that decodes pictures refuses one that only claims to be huge."""
 
 import http.server
+import itertools
 import subprocess
 import threading
 import wave
@@ -119,13 +120,13 @@ def test_a_network_stream_counts_a_huge_picture_as_refused_and_plays_on(tmp_path
     good, huge = CODED["h264"]
     decoder = LivePictureDecoder("a/image", CameraClock().add_stream())
     with (
-        serving(live_stream(tmp_path, suffix, [good] * 9 + [huge] + [good] * 9)) as url,
+        serving(live_stream(tmp_path, suffix, [good] * 9 + [huge] + [good] * 90)) as url,
         closing(StreamConnection(url, "video", "camera").open_first()) as reader,
     ):
-        packets = enumerate(reader.read(Clock()), 1)
+        packets = enumerate(itertools.islice(reader.read(Clock()), 19), 1)
         evenly = (p._replace(time_ns=None, arrival_ns=n * 40_000_000) for n, p in packets)
         images = [image for packet in evenly for image in decoder.decode(reader, packet)]
-    assert len(images) == 18
+    assert len(images) >= 16  # The decoder may still hold the last two.
     assert f"refused picture number 1: a picture of {oversized.REFUSAL}" in caplog.text
 
 
