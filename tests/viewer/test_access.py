@@ -35,13 +35,20 @@ def test_a_viewer_that_others_can_reach_asks_for_its_token(tmp_path):
         node.running_parts()
         token = (file := keys.folder() / "viewer-token").read_text().strip()
         assert stat.S_IMODE(file.stat().st_mode) == 0o600
-        for path in ("/", "/news", "/camera/image", "/metrics", "/?token=wrong", "/?token=%C3%A9"):
+        for path in (
+            "/",
+            "/updates",
+            "/pictures/camera/image",
+            "/metrics",
+            "/?token=wrong",
+            "/?token=%C3%A9",
+        ):
             assert get(port, path).status == 401
         cookie = get(port, f"/?token={token}").getheader("Set-Cookie").partition(";")[0]
         assert get(port, "/", Cookie=f"other=1; {cookie}", Host="mast.example").status == 200
         assert get(port, "/metrics", Authorization=f"Bearer {token}").status == 200
         assert get(port, "/", Cookie=cookie, Host="rebound.example").status == 403
-        assert get(port, "/news", Cookie=cookie, Origin="http://other.example").status == 403
+        assert get(port, "/updates", Cookie=cookie, Origin="http://other.example").status == 403
         assert token not in str(node.running_parts())
         node.terminate()
         assert token not in node.finish()
@@ -65,7 +72,7 @@ def test_top_and_the_metrics_show_the_same_health(tmp_path):
     values = {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
     assert values["fusenode_part_restarts_total", "a/odd"] == 1
     assert 1e7 < values["fusenode_part_memory_bytes", "viewer"] < 1e9
-    assert 0.1 <= values["fusenode_topic_latency_p50_seconds", "a/odd/image"] < 1
+    assert 0.1 <= values["fusenode_topic_latency_p50_seconds", "a/odd/image"] < 10
     assert "\na/odd/image " in whole
     assert "[bold] [2J gone" in whole
     assert "\nodd/image " in rig

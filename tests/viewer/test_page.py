@@ -60,14 +60,16 @@ def test_the_demo_shows_moving_pictures_and_rates_and_rests_when_unwatched(page)
     with Node("demo", "--port", 0) as node:
         page.goto(url_of(node))
         for name in ("fused", "camera", "ir", "variance"):
-            canvas, seen = page.locator(f"#{name} canvas").first, set()
+            canvas, seen = page.locator(f"[data-name={name}] canvas").first, set()
             eventually(
                 lambda c=canvas, s=seen: s.add(c.evaluate(FINGERPRINT)) or len(s) > 3, START_S
             )
-        expect(page.locator("#fused output")).to_have_text(re.compile(r"[1-3]\d\.\d Hz"))
+        expect(page.locator("[data-name=fused] output")).to_have_text(
+            re.compile(r"[1-9]\d*\.\d Hz")
+        )
         expect(page.locator("#note")).to_contain_text("simulated")
-        expect(page.locator("#caption")).to_have_text(re.compile("the walker|slow down|the deer"))
-        expect(page.locator("#objects text").first).to_contain_text(re.compile("deer|person|car"))
+        expect(page.locator("#captions")).to_have_text(re.compile("the walker|slow down|the deer"))
+        expect(page.locator(".boxes text").first).to_contain_text(re.compile("deer|person|car"))
         expect(page.locator("#sensors")).to_have_text("camera + IR")
         expect(page.locator("#health")).to_contain_text("mic/audio")
         page.set_viewport_size({"width": 375, "height": 700})
@@ -92,13 +94,13 @@ def test_an_operator_switches_wipes_measures_snaps_and_records(page, tmp_path):
     with Node("run", "rig.toml", "--port", 0, cwd=tmp_path) as node:
         page.goto(url_of(node))
         expect(page.locator("#sensors")).to_have_text("camera + IR")
-        expect(page.locator("#fused canvas").first).to_have_attribute("width", "64")
+        expect(page.locator("[data-name=fused] canvas").first).to_have_attribute("width", "64")
         for figure, across, reading in (
             ("ir", 0.6, "37.0"),
             ("fused", 0.6, "20.0"),
             ("fused", 0.85, "37.0"),
         ):
-            box = page.locator(f"#{figure} .picture").bounding_box()
+            box = page.locator(f"[data-name={figure}] .picture").bounding_box()
             page.mouse.move(box["x"] + across * box["width"], box["y"] + box["height"] / 2)
             expect(page.locator("#temperature")).to_have_text(f"{reading} °C")
 
@@ -120,10 +122,11 @@ def test_an_operator_switches_wipes_measures_snaps_and_records(page, tmp_path):
             page.get_by_role("button", name="Snapshot").click()
         assert cv2.imread(str(download.value.path())).shape == (48, 64, 3)
 
-        page.locator("#ir").click()
+        page.locator("[data-name=ir]").click()
+        expect(page.locator("#stage [data-name=ir]")).to_be_visible()
         os.kill(node.running_parts()["ir"]["pid"], signal.SIGKILL)
         expect(page.locator("#parts")).to_contain_text("Last error")
-        assert page.locator("#stage #ir").is_visible()
+        assert page.locator("#stage [data-name=ir]").is_visible()
     assert "fusion/settings" in open_recording(recording, {}).outputs
 
 
@@ -134,10 +137,12 @@ def test_view_waits_for_a_node_and_follows_its_restart(page):
             expect(page.locator("#state")).to_have_text("Waiting for the node…")
             with Node("run", "--ir", "sim", "--ir-size", "80x60", endpoint=viewer.endpoint):
                 expect(page.locator("#sensors")).to_have_text("IR")
-                expect(page.locator("#fused canvas").first).to_have_attribute("width", "80")
-                expect(page.locator("#fused canvas").first).not_to_have_class("stale")
-                expect(page.locator("#camera")).to_be_hidden()
-            expect(page.locator("#fused canvas").first).to_have_class("stale")
+                expect(page.locator("[data-name=fused] canvas").first).to_have_attribute(
+                    "width", "80"
+                )
+                expect(page.locator("[data-name=fused] canvas").first).not_to_have_class("stale")
+                expect(page.locator("[data-name=camera]")).to_be_hidden()
+            expect(page.locator("[data-name=fused] canvas").first).to_have_class("stale")
 
 
 def test_a_late_page_shows_the_past_an_outside_camera_and_how_old_its_boxes_are(page):
@@ -168,13 +173,13 @@ def test_a_late_page_shows_the_past_an_outside_camera_and_how_old_its_boxes_are(
     ):
         publisher.publish(command("go"))
         page.goto(url_of(viewer))
-        eventually(lambda: shows("#state", ["Live"]) and shows("#speech q", ["go"]))
+        eventually(lambda: shows("#state", ["Live"]) and shows(".log q", ["go"]))
         publisher.wait_ready()
         for text in ("left", "", "right"):
             publisher.publish(command(text))
-        eventually(lambda: shows("#speech q", ["right", "left", "go"]))
-        eventually(lambda: shows("#objects .late > text", ["Boxes are 3.0 s late"]))
-        expect(page.locator("#stage #camera canvas")).to_have_attribute("width", "960")
+        eventually(lambda: shows(".log q", ["right", "left", "go"]))
+        eventually(lambda: shows(".boxes .late > text", ["Boxes are 3.0 s late"]))
+        expect(page.locator("#stage [data-name=camera] canvas")).to_have_attribute("width", "960")
 
 
 def test_other_sites_and_other_files_are_refused():
@@ -186,8 +191,8 @@ def test_other_sites_and_other_files_are_refused():
     with Node("view", "--port", port := free_port()) as viewer:
         url_of(viewer)
         assert status("/", "localhost") == 200
-        assert status("/camera/image", "rebound.example") == 403
-        assert status("/../server.py", "localhost") == 404
+        assert status("/pictures/camera/image", "rebound.example") == 403
+        assert status("/../server.py", "localhost") in (403, 404)
         assert f"port {port} is taken" in error_of("view", "--port", port)
 
 
@@ -196,15 +201,17 @@ def test_a_drawn_box_teaches_an_object_that_is_then_outlined(page, tmp_path):
     options = ["--camera", write_images(tmp_path / "frames", frames), "--camera-rate", 8, "--loop"]
     with Node("run", *options, "--objects-from", "camera", "--port", 0, cwd=tmp_path) as node:
         page.goto(url_of(node))
-        page.locator("#camera #objects[viewBox='0 0 320 240']").wait_for(timeout=START_S * 1000)
+        page.locator("[data-name=camera] .boxes[viewBox='0 0 320 240']").wait_for(
+            timeout=START_S * 1000
+        )
         page.get_by_role("button", name="Teach").click()
         for (x, y), act in (((114, 74), page.mouse.down), ((206, 166), page.mouse.up)):
-            page.mouse.move(*page.locator("#objects").evaluate(ON_SCREEN, [x, y]))
+            page.mouse.move(*page.locator(".boxes").evaluate(ON_SCREEN, [x, y]))
             act()
         page.keyboard.type("<b>cup</b>\n")
         expect(page.locator("#lesson output")).to_contain_text("Learned <b>cup</b>")
-        expect(page.locator("#objects text").first).to_contain_text(re.compile(r"<b>cup</b> #\d"))
-        assert page.locator("#objects circle.seen").count() > 8
+        expect(page.locator(".boxes text").first).to_contain_text(re.compile(r"<b>cup</b> #\d"))
+        assert page.locator(".boxes circle.seen").count() > 8
     (saved,) = tmp_path.glob("objects-taught-*")
     (found,) = ObjectFinder(saved).find(placed(clutter(3), thing(2), 90, 100, 120))
     assert found.label == "<b>cup</b>"

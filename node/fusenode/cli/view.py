@@ -1,4 +1,4 @@
-"""`fusenode view`."""
+"""The command `fusenode view`."""
 
 import contextlib
 import signal
@@ -12,7 +12,7 @@ from fusenode.cli import options
 def view(
     port: options.Port = None,
     listen: Annotated[
-        str, Option(metavar="ADDRESS", help="Beyond 127.0.0.1, browsers need the token.")
+        str, Option(metavar="ADDRESS", help="Other than on loopback, browsers need the token.")
     ] = "127.0.0.1",
     endpoint: options.Endpoint = None,
     allow_user: options.AllowUser = None,
@@ -21,7 +21,8 @@ def view(
     from fusenode.viewer.server import Viewer
     from fusewire import DEFAULT_ENDPOINT
 
-    Viewer(endpoint or DEFAULT_ENDPOINT, port, listen, users=allow_user or ())
+    viewer = Viewer(endpoint or DEFAULT_ENDPOINT, port, listen, users=allow_user or ())
     with contextlib.suppress(KeyboardInterrupt):
         while True:
             signal.pause()
+    viewer.finish()

@@ -1,1 +1,1 @@
-"""The local web page."""
+"""The web page that shows a running node, and its server."""

@@ -1,13 +1,15 @@
-"""Who may use the viewer."""
+"""Decides who may use the viewer."""
 
 import ipaddress
 import re
 import secrets
 import socket
 from collections.abc import Collection
-from email.message import Message as Headers
-from http import HTTPStatus
 from pathlib import Path
+from weakref import WeakSet
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from fusenode.core.errors import InputError
 from fusewire import keys
@@ -20,13 +22,15 @@ _MIN_TOKEN_LENGTH = 16
 
 
 class Access:
-    """It admits only the viewer's own page, and only for local `users` or holders of the token.
+    """Refuses requests from other sites' pages, and from anybody who is not allowed in.
 
-    There is a token when other machines can reach the viewer, directly or through a proxy.
+    If other machines can reach the viewer, directly or through a proxy, a request needs the token.
+    Otherwise its connection must belong to one of the local `users`.
     """
 
     def __init__(self, listen: str, names: Collection[str], users: LocalUsers) -> None:
         self._users = users
+        self._admitted: WeakSet[object] = WeakSet()  # connections, as the user's look-up is slow
         self.token_file = (
             None if is_loopback(listen) and not names else keys.folder() / "viewer-token"
         )
@@ -37,37 +41,50 @@ class Access:
             *map(str.lower, [*names, own, f"{own}.local"] if self._token else ()),
         }
 
-    def user_refusal(self, connection: socket.socket) -> str | None:
-        return None if self._token else self._users.refusal(connection)
+    @web.middleware
+    async def check(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """Passes an admitted request to its handler, and answers any other with the reason."""
+        try:
+            self._check_host_and_origin(request)
+            (self._check_token if self._token else self._check_local_user)(request)
+        except web.HTTPException as refusal:
+            refusal.force_close()
+            raise
+        if request.path == "/" and "token" in request.query:
+            # Move the token from the address bar into a cookie.
+            cookie = f"{_COOKIE}={self._token}; Max-Age={_YEAR_S}; HttpOnly; SameSite=Lax"
+            raise web.HTTPSeeOther("./", headers={"Set-Cookie": cookie})
+        return await handler(request)
 
-    def refusal(self, headers: Headers, method: str, given: str) -> tuple[HTTPStatus, str] | None:
-        """`given` is the token in the request's address, if any."""
-        host = headers.get("Host", "")
+    def _check_host_and_origin(self, request: web.Request) -> None:
+        host = request.headers.get("Host", "")
         name = re.sub(r":\d+$", "", host).strip("[]").lower()
-        # Another site's page could otherwise watch, by pointing its own name at this machine.
+        # This stops DNS rebinding, in which another site points its own name at this machine.
         if not (name in self._names or (_is_address(name) if self._token else is_loopback(name))):
-            return (
-                HTTPStatus.FORBIDDEN,
-                "Use this machine's address, or add the name to [viewer] names",
+            raise web.HTTPForbidden(
+                text="Use this machine's address, or add the name to [viewer] names"
             )
         # Any site's page can send requests here, but the browser then names it as the origin.
-        origin = headers.get("Origin")
-        if (origin or method != "GET") and origin not in (f"http://{host}", f"https://{host}"):
-            return HTTPStatus.FORBIDDEN, "Use the viewer's own page"
-        shown = [
-            given,
-            headers.get("Authorization", "").removeprefix("Bearer "),
-            *re.findall(rf"{_COOKIE}=([\w-]+)", headers.get("Cookie", "")),
-        ]
-        if self._token and not any(
-            secrets.compare_digest(t.encode(), self._token.encode()) for t in shown
-        ):
-            return HTTPStatus.UNAUTHORIZED, "Add ?token= and the viewer's token to the address"
-        return None
+        origin, own_origins = request.headers.get("Origin"), (f"http://{host}", f"https://{host}")
+        if (origin or request.method != "GET") and origin not in own_origins:
+            raise web.HTTPForbidden(text="Use the viewer's own page")
 
-    @property
-    def cookie(self) -> str:
-        return f"{_COOKIE}={self._token}; Max-Age={_YEAR_S}; HttpOnly; SameSite=Lax"
+    def _check_token(self, request: web.Request) -> None:
+        given = [
+            request.query.get("token", ""),
+            request.headers.get("Authorization", "").removeprefix("Bearer "),
+            *re.findall(rf"{_COOKIE}=([\w-]+)", request.headers.get("Cookie", "")),
+        ]
+        if not any(each.isascii() and secrets.compare_digest(each, self._token) for each in given):
+            raise web.HTTPUnauthorized(text="Add ?token= and the viewer's token to the address")
+
+    def _check_local_user(self, request: web.Request) -> None:
+        if (connection := request.transport) is None:
+            raise web.HTTPForbidden(text="The connection has closed")
+        if connection not in self._admitted:
+            if reason := self._users.refusal(connection.get_extra_info("socket")):
+                raise web.HTTPForbidden(text=reason)
+            self._admitted.add(connection)
 
 
 def _is_address(host: str) -> bool:
@@ -79,7 +96,7 @@ def _is_address(host: str) -> bool:
 
 
 def _read_token(file: Path) -> str:
-    """Makes one if there is none."""
+    """Reads the token, after creating it if the file does not exist."""
     if not file.exists():
         file.parent.mkdir(0o700, parents=True, exist_ok=True)
         file.touch(0o600)

@@ -1,6 +1,5 @@
-"""What the page's buttons do."""
+"""Carries out what the page's buttons ask for."""
 
-import atexit
 import json
 import subprocess
 import sys
@@ -9,31 +8,26 @@ import time
 from pathlib import Path
 
 from fusenode.core.errors import InputError
-from fusewire import Event, codec, control, read_directory, topics
+from fusewire import Event, codec, control, read_directory
 
-MAX_BYTES = 1024
-# The keys of each event that the page may send, and what to say if no worker reads it.
-EVENTS = {
-    topics.LESSON: (
-        ("label", "box"),
-        "the node looks for no objects; start it with --objects-from camera",
-    ),
-    topics.FUSION_SETTINGS: (("method",), "the node fuses nothing; give it a camera"),
-}
-_PATIENCE_S = 3.0
+_NODE_WAIT_S = 3.0
 
 
-def send_event(topic: str, body: bytes, endpoint: str) -> None:
-    """The worker checks the values, and reports through its health."""
-    keys, if_unread = EVENTS[topic]
+def send_event(
+    endpoint: str, topic: str, body: bytes, keys: tuple[str, ...], if_unread: str
+) -> None:
+    """Publishes the `keys` of a JSON body. Raises InputError(`if_unread`) if nothing subscribes.
+
+    The worker that reads the event checks the values, and reports problems in its health.
+    """
     try:
         request = json.loads(body)
         frames = codec.to_frames(Event(topic, {key: request[key] for key in keys}, time.time_ns()))
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
         raise InputError(f"send a JSON map with {' and '.join(keys)}") from None
-    address = read_directory(endpoint, _PATIENCE_S).control
-    deadline_s, kinds = time.monotonic() + _PATIENCE_S, {topic: Event.kind}
-    # The worker links to a topic only once it has been advertised.
+    address = read_directory(endpoint, _NODE_WAIT_S).control
+    deadline_s, kinds = time.monotonic() + _NODE_WAIT_S, {topic: Event.kind}
+    # The worker subscribes to a topic only once it has been advertised.
     while not control.request(address, "advertise", kinds=kinds)[0]["subscribers"][topic]:
         if time.monotonic() > deadline_s:
             raise InputError(if_unread)
@@ -42,14 +36,13 @@ def send_event(topic: str, body: bytes, endpoint: str) -> None:
 
 
 class RecordButton:
-    """Runs `fusenode record`, into the current folder."""
+    """Runs `fusenode record`, which writes into the current folder."""
 
     def __init__(self, endpoint: str) -> None:
         self._endpoint = endpoint
         self._recorder: subprocess.Popen[str] | None = None
         self._started_s, self._note = 0.0, ""
         self._lock = threading.Lock()
-        atexit.register(self.stop)
 
     def state(self) -> dict[str, object]:
         """`seconds` is None unless it is recording."""
@@ -66,7 +59,8 @@ class RecordButton:
             self._recorder = subprocess.Popen(
                 [*command, "--endpoint", self._endpoint], stderr=subprocess.PIPE, text=True
             )
-            threading.Thread(target=self._await, args=(self._recorder, path), daemon=True).start()
+            arguments = self._recorder, path
+            threading.Thread(target=self._note_outcome, args=arguments, daemon=True).start()
 
     def stop(self) -> None:
         if recorder := self._recorder:
@@ -76,7 +70,8 @@ class RecordButton:
     def _is_on(self) -> bool:
         return self._recorder is not None and self._recorder.poll() is None
 
-    def _await(self, recorder: "subprocess.Popen[str]", path: Path) -> None:
-        said = recorder.communicate()[1].strip().rpartition("\n")[2].removeprefix("fusenode: ")
+    def _note_outcome(self, recorder: "subprocess.Popen[str]", path: Path) -> None:
+        log = recorder.communicate()[1]
+        last_line = log.strip().rpartition("\n")[2].removeprefix("fusenode: ")
         saved = f"Saved {path}" if path.exists() else "Nothing was recorded"
-        self._note = f"{saved}: {said}" if recorder.returncode == 1 else saved
+        self._note = f"{saved}: {last_line}" if recorder.returncode == 1 else saved

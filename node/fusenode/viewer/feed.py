@@ -1,4 +1,4 @@
-"""A topic's newest message, for any number of browsers. It subscribes only while somebody asks."""
+"""Keeps a topic's newest message for any number of browsers."""
 
 import threading
 import time
@@ -6,17 +6,18 @@ import time
 from fusewire import Message, Subscriber
 
 _FRESH_S = 2.0  # an older message is forgotten
-_IDLE_S = 3.0
+_IDLE_S = 3.0  # a feed unsubscribes when no browser has asked for this long
 
 
 def watch(*topics: str, endpoint: str) -> Subscriber:
-    """A subscriber that outlasts a run, and holds up no replay."""
+    """Subscribes in a way that survives restarts of the node, and never slows a replay down."""
     return Subscriber(
         *topics, endpoint=endpoint, borrow=True, across_runs=True, set_pace=False, quiet=True
     )
 
 
 def tag_of(message: Message) -> str:
+    """Identifies a message within its topic, as an HTTP ETag would."""
     return f"{message.epoch}-{message.seq}"
 
 
@@ -28,8 +29,8 @@ class Feed:
         self._is_following = False
         self._changed = threading.Condition()
 
-    def newest(self, timeout_s: float, but_tag: str = "") -> Message | None:
-        """Waits if there is no message, or if it has that tag. None if the time runs out."""
+    def newest(self, timeout_s: float, seen_tag: str = "") -> Message | None:
+        """Waits for a message whose tag is not `seen_tag`. Returns None on a timeout."""
         with self._changed:
             self._asked_s = time.monotonic()
             if not self._is_following:
@@ -37,7 +38,7 @@ class Feed:
                 threading.Thread(target=self._follow, args=[subscriber], daemon=True).start()
                 self._is_following = True
             return self._changed.wait_for(
-                lambda: self._newest if self._newest and tag_of(self._newest) != but_tag else None,
+                lambda: (last := self._newest) and (last if tag_of(last) != seen_tag else None),
                 timeout_s,
             )
 

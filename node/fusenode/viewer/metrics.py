@@ -1,4 +1,4 @@
-"""A health report in Prometheus's text format."""
+"""Converts a health report to Prometheus's text format."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,10 +11,10 @@ from prometheus_client.registry import Collector
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 # Each metric's type, its key in the report, the factor to its unit, and its meaning.
-_OF_PARTS = {
-    "alive": (Gauge, "alive", 1, "The process reports"),
-    "freq_ok": (Gauge, "freq_ok", 1, "It neither stalls nor skips"),
-    "valid": (Gauge, "valid", 1, "It runs, has no fault, and rejects no input"),
+_PART_METRICS = {
+    "alive": (Gauge, "alive", 1, "The process is sending reports"),
+    "freq_ok": (Gauge, "freq_ok", 1, "The part neither stalls nor skips input"),
+    "valid": (Gauge, "valid", 1, "The part runs, has no fault, and rejects no input"),
     "cpu_cores": (Gauge, "cpu_percent", 0.01, "CPU in use"),
     "memory_bytes": (Gauge, "memory_mb", 1e6, "Resident memory"),
     "restarts": (Counter, "restarts", 1, "Restarts"),
@@ -22,9 +22,9 @@ _OF_PARTS = {
     "clock_jumps": (Counter, "clock_jumps", 1, "Jumps corrected in its sensors' stamps"),
     "clock_offset_seconds": (Gauge, "offset_ms", 1e-3, "The other host's clock minus ours"),
     "clock_drift_ratio": (Gauge, "drift_ppm", 1e-6, "How much faster the other host's clock runs"),
-    "round_trip_seconds": (Gauge, "round_trip_ms", 1e-3, "To the other host and back"),
+    "round_trip_seconds": (Gauge, "round_trip_ms", 1e-3, "Time to the other host and back"),
 }
-_OF_TOPICS = {
+_TOPIC_METRICS = {
     "messages": (Counter, "count", 1, "Messages published"),
     "skipped": (Counter, "skipped", 1, "Messages that workers skipped"),
     "rate_hertz": (Gauge, "rate_hz", 1, "Messages a second"),
@@ -41,7 +41,7 @@ class _Report(Collector):
 
     def collect(self) -> Iterator[Metric]:
         health = self._health
-        yield Gauge("fusenode_uptime_seconds", "Since the node started", health["uptime_s"])
+        yield Gauge("fusenode_uptime_seconds", "Time since the start", health["uptime_s"])
         yield Counter("fusenode_dropped", "Bad messages sent to the node", health["dropped"])
         parts = {name: part["status"] | part for name, part in health["parts"].items()}
         yield Gauge(
@@ -49,12 +49,13 @@ class _Report(Collector):
             "The machine's clock minus the node's",
             health.get("wall_clock_offset_s", 0),
         )
-        states = Gauge("fusenode_part_state", "1 for the state it is in", labels=["part", "state"])
+        states = Gauge("fusenode_part_state", "1 for the current state", labels=["part", "state"])
         for name, part in parts.items():
             states.add_metric([name, part["state"]], 1)
         yield states
-        flows = {topic: flow for part in parts.values() for topic, flow in part["topics"].items()}
-        for label, metrics, rows in (("part", _OF_PARTS, parts), ("topic", _OF_TOPICS, flows)):
+        topics = {name: row for part in parts.values() for name, row in part["topics"].items()}
+        tables = ("part", _PART_METRICS, parts), ("topic", _TOPIC_METRICS, topics)
+        for label, metrics, rows in tables:
             for name, (kind, key, factor, meaning) in metrics.items():
                 family = kind(f"fusenode_{label}_{name}", meaning, labels=[label])
                 for row_name, row in rows.items():

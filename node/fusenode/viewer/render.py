@@ -1,4 +1,4 @@
-"""Pictures as a browser takes them."""
+"""Turns the node's pictures into JPEG and PNG files for the browser."""
 
 import threading
 from collections.abc import Callable
@@ -8,45 +8,51 @@ import cv2
 import numpy as np
 
 from fusenode.core.arrays import Pixels
+from fusenode.core.errors import InputError
 from fusenode.imaging.pixels import VisibleScale, as_thermal, as_visible
 from fusenode.imaging.thermal import ThermalConditioner
 from fusenode.viewer.feed import tag_of
-from fusewire import Image, topics
+from fusewire import Image
 
 FULL_SCALE_SIGMA = 16.0  # grey levels; the page's legend says the same
 _JPEG_QUALITY = 88
 
 
 class Renderer:
-    """One topic's JPEGs, each made once. `draw` takes an image, and a factor to shrink it by."""
+    """Encodes one topic's pictures. Browsers that ask for the same size share one JPEG."""
 
-    def __init__(self, draw: Callable[[Image, int], Pixels]) -> None:
-        self._draw = draw
+    def __init__(self, kind: str) -> None:
+        self._paint = _painter_for(kind)
         self._tag = ""
         self._by_factor: dict[int, bytes] = {}
         self._lock = threading.Lock()
 
-    def jpeg(self, image: Image, least_width: int) -> bytes:
-        """It shrinks by a whole factor, for which OpenCV's averaging is quick."""
+    def jpeg(self, image: Image, min_width: int) -> bytes:
+        """Shrinks the picture by a whole factor, for which OpenCV's averaging is quick."""
         height, width = image.data.shape[:2]
-        factor = min(max(width // least_width, 1), height)
+        factor = min(max(width // min_width, 1), height)
         with self._lock:
             if self._tag != tag_of(image):
                 self._tag, self._by_factor = tag_of(image), {}
             if factor not in self._by_factor:
                 quality = [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY]
-                coded = cv2.imencode(".jpg", self._draw(image, factor), quality)[1]
+                coded = cv2.imencode(".jpg", self._paint(image, factor), quality)[1]
                 self._by_factor[factor] = coded.tobytes()
             return self._by_factor[factor]
 
 
-def renderers() -> dict[str, Renderer]:
-    return {
-        topics.FUSED: Renderer(partial(_visible, VisibleScale())),
-        topics.CAMERA: Renderer(partial(_visible, VisibleScale())),
-        topics.IR: Renderer(partial(_thermal, ThermalConditioner())),
-        topics.VARIANCE: Renderer(_uncertainty),
-    }
+def _painter_for(kind: str) -> Callable[[Image, int], Pixels]:
+    """Returns a function that turns an image into 8-bit pixels, shrunk by a factor."""
+    match kind:
+        case "camera" | "fused":
+            return partial(_visible, VisibleScale())
+        case "thermal":
+            return partial(_thermal, ThermalConditioner())
+        case "depth":
+            return _depth
+        case "variance":
+            return _uncertainty
+    raise InputError("give kind as camera, thermal, depth, fused or variance")
 
 
 def png(image: Image) -> bytes:
@@ -60,6 +66,18 @@ def _visible(scale: VisibleScale, image: Image, factor: int) -> Pixels:
 def _thermal(conditioner: ThermalConditioner, image: Image, factor: int) -> Pixels:
     pixels = as_thermal(image.data, image.encoding)
     return _shrunk(pixels if pixels.dtype == np.uint8 else conditioner.update(pixels).image, factor)
+
+
+def _depth(image: Image, factor: int) -> Pixels:
+    """Colours the nearest points red and the farthest blue. Unmeasured points are black."""
+    depths = image.data[::factor, ::factor].astype(np.float32)  # averaging would invent depths
+    is_measured = np.isfinite(depths) & (depths > 0)
+    near, far = np.percentile(depths[is_measured], [2, 98]) if is_measured.any() else (0, 1)
+    nearness = (far - np.where(is_measured, depths, far)) / max(far - near, 1e-6)
+    shades = (32 + 208 * nearness.clip(0, 1)).astype(np.uint8)  # the map's ends are nearly black
+    colours = cv2.applyColorMap(shades, cv2.COLORMAP_TURBO)
+    colours[~is_measured] = 0
+    return colours
 
 
 def _uncertainty(variance: Image, factor: int) -> Pixels:

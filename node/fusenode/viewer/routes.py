@@ -1,112 +1,135 @@
-"""What the viewer answers to each path. server.py speaks the HTTP."""
+"""The viewer's HTTP routes. Whatever waits for the node, or encodes a picture, runs in a thread."""
 
+import contextlib
+import functools
 import time
-from collections.abc import Generator, Mapping
-from http import HTTPStatus
-from mimetypes import guess_type
+from asyncio import to_thread
 from pathlib import Path
-from typing import NamedTuple
+
+from aiohttp import web
 
 from fusenode.core.errors import InputError
-from fusenode.viewer import actions, news, probe, render
+from fusenode.viewer import actions, render, temperature, updates
 from fusenode.viewer.feed import Feed, tag_of
-from fusewire import Image, Message, codec, topics
+from fusewire import Image, Message, topics
 
 _PAGE = Path(__file__).with_name("page")
-_PICTURE_WAIT_S = 1.0  # then the browser's connection is free for another picture
-_PATIENCE_S = 2.0
+_PICTURE_WAIT_S = 1.0  # after this, the browser can use its connection for another picture
+_NODE_WAIT_S = 2.0
 _DEFAULT_WIDTH = 1280
-
-
-class Reply(NamedTuple):
-    body: bytes | Generator[bytes, None, None] = b""
-    headers: Mapping[str, str] = {}
-    status: HTTPStatus = HTTPStatus.OK
+_CACHED_TOPICS = 64
 
 
 class Routes:
-    """Both methods raise InputError for a bad request, and TimeoutError if the node is silent."""
+    """A handler raises InputError for a bad request, and TimeoutError if the node is silent."""
 
-    def __init__(self, endpoint: str) -> None:
-        self.record_button = actions.RecordButton(endpoint)
-        self._endpoint = endpoint
-        self._renderers = render.renderers()
-        self._feeds = {topic: Feed(topic, endpoint) for topic in (*self._renderers, topics.HEALTH)}
-        self._files = {path.name: path for path in _PAGE.iterdir()} | {"": _PAGE / "index.html"}
+    def __init__(self, endpoint: str, record_button: actions.RecordButton) -> None:
+        self._endpoint, self._record_button = endpoint, record_button
+        cached = functools.lru_cache(_CACHED_TOPICS)
+        self._feed = cached(lambda topic: Feed(topic, endpoint))
+        self._renderer = cached(lambda topic, kind: render.Renderer(kind))
 
-    def get(self, name: str, query: Mapping[str, str]) -> Reply:
-        if file := self._files.get(name):
-            kind = f"{guess_type(file)[0]}; charset=utf-8"
-            return Reply(file.read_bytes(), {"Content-Type": kind})
-        if name in self._renderers:
-            return self._picture(name, query)
-        match name:
-            case "news":
-                # The second header keeps a proxy such as nginx from holding events back.
-                headers = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
-                return Reply(news.stream(self._endpoint, self.record_button.state), headers)
-            case "metrics":
-                from fusenode.viewer import metrics  # most viewers are never asked
+    def table(self) -> list[web.AbstractRouteDef]:
+        return [
+            web.get("/", self._index),
+            web.get("/updates", self._updates, allow_head=False),
+            web.get("/metrics", self._metrics),
+            web.get("/snapshot", self._snapshot),
+            web.get("/temperature", self._temperature),
+            web.get("/pictures/{topic:.+}", self._picture),
+            web.post("/{recognizer}/lesson", self._teach),
+            web.post("/fusion/settings", self._set_fusion_method),
+            web.post("/record/{action:start|stop}", self._record),
+            web.static("/", _PAGE),
+        ]
 
-                text = metrics.as_metrics(self._newest(topics.HEALTH).data)
-                return Reply(text, {"Content-Type": metrics.CONTENT_TYPE})
-            case "snapshot":
-                return self._snapshot()
-            case "temperature":
-                reading = codec.to_json({"celsius": self._temperature(query)})
-                return Reply(reading.encode(), {"Content-Type": "application/json"})
-        return Reply(status=HTTPStatus.NOT_FOUND)
+    async def _index(self, request: web.Request) -> web.FileResponse:
+        return web.FileResponse(_PAGE / "index.html")
 
-    def post(self, name: str, body: bytes) -> Reply:
-        if name in actions.EVENTS:
-            actions.send_event(name, body, self._endpoint)
-        elif name == "record/start":
-            self.record_button.start()
-        elif name == "record/stop":
-            self.record_button.stop()
-        else:
-            return Reply(status=HTTPStatus.NOT_FOUND)
-        return Reply(status=HTTPStatus.ACCEPTED)
+    async def _updates(self, request: web.Request) -> web.StreamResponse:
+        # The second header keeps a proxy such as nginx from buffering the events.
+        headers = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
+        response = web.StreamResponse(headers=headers)
+        await response.prepare(request)
+        events = updates.stream(self._endpoint, self._record_button.state)
+        with contextlib.suppress(ConnectionError):  # the page was closed
+            while True:
+                await response.write(await to_thread(next, events))
+        await to_thread(events.close)
+        return response
 
-    def _newest(self, topic: str) -> Message:
-        if message := self._feeds[topic].newest(_PATIENCE_S):
-            return message
-        raise TimeoutError(f"nothing comes on {topic}")
+    async def _metrics(self, request: web.Request) -> web.Response:
+        from fusenode.viewer import metrics  # imported late, as most viewers never need it
 
-    def _newest_image(self, topic: str) -> Image:
-        if isinstance(image := self._newest(topic), Image):
-            return image
-        raise InputError(f"{topic} carries no pictures")
+        text = metrics.as_metrics((await self._newest(topics.HEALTH)).data)
+        return web.Response(body=text, headers={"Content-Type": metrics.CONTENT_TYPE})
 
-    def _picture(self, topic: str, query: Mapping[str, str]) -> Reply:
+    async def _picture(self, request: web.Request) -> web.Response:
+        """Sends a JPEG of the newest picture, unless its tag is `after` and no newer one comes."""
+        topic, query = request.match_info["topic"], request.query
         try:
             width = max(int(query.get("width", _DEFAULT_WIDTH)), 1)
         except ValueError:
             raise InputError("give width as a whole number of pixels") from None
-        image = self._feeds[topic].newest(_PICTURE_WAIT_S, but_tag=query.get("after", ""))
+        renderer = self._renderer(topic, query.get("kind", "camera"))
+        image = await to_thread(self._feed(topic).newest, _PICTURE_WAIT_S, query.get("after", ""))
         if not isinstance(image, Image):
-            return Reply(status=HTTPStatus.NO_CONTENT)
+            return web.Response(status=204)
         headers = {"Content-Type": "image/jpeg", "Tag": tag_of(image), "Stamp": str(image.stamp_ns)}
-        return Reply(self._renderers[topic].jpeg(image, width), headers)
+        return web.Response(body=await to_thread(renderer.jpeg, image, width), headers=headers)
 
-    def _snapshot(self) -> Reply:
-        frame = self._newest_image(topics.FUSED)
+    async def _snapshot(self, request: web.Request) -> web.Response:
+        frame = await self._newest_image(topics.FUSED)
         name = time.strftime("fused-%Y%m%d-%H%M%S.png", time.localtime(frame.stamp_ns / 1e9))
         headers = {
             "Content-Type": "image/png",
             "Content-Disposition": f"attachment; filename={name}",
         }
-        return Reply(render.png(frame), headers)
+        return web.Response(body=await to_thread(render.png, frame), headers=headers)
 
-    def _temperature(self, query: Mapping[str, str]) -> float | None:
+    async def _temperature(self, request: web.Request) -> web.Response:
+        """Reads the sensor `thermal` at a point of its own picture, or else of the fused view."""
+        query = request.query
         try:
-            share = float(query["x"]), float(query["y"])
+            point, topic = (float(query["x"]), float(query["y"])), query["thermal"]
         except (KeyError, ValueError):
-            raise InputError("give x and y, from 0 to 1") from None
-        ir = self._newest_image(topics.IR)
-        if query.get("on") == topics.IR:
-            return probe.celsius_at(ir, share, ir, None)
-        if not (fusion := self._newest(topics.HEALTH).data["parts"].get("fusion")):
-            return None  # with fusion on another host, its alignment is not known here
-        view = self._newest_image(topics.FUSED)
-        return probe.celsius_at(ir, share, view, fusion["status"].get("calibration"))
+            raise InputError("give x and y from 0 to 1, and a topic as thermal") from None
+        ir = view = await self._newest_image(topic)
+        calibration = None
+        if query.get("on") != topic:
+            if not (fusion := (await self._newest(topics.HEALTH)).data["parts"].get("fusion")):
+                return web.json_response({"celsius": None})  # another host has the calibration
+            view = await self._newest_image(topics.FUSED)
+            calibration = fusion["status"].get("calibration")
+        return web.json_response({"celsius": temperature.celsius_at(ir, point, view, calibration)})
+
+    async def _teach(self, request: web.Request) -> web.Response:
+        name = request.match_info["recognizer"]
+        if_unread = f"the node has no recogniser {name} that can learn; try --objects-from camera"
+        return await self._send_event(request, f"{name}/lesson", ("label", "box"), if_unread)
+
+    async def _set_fusion_method(self, request: web.Request) -> web.Response:
+        if_unread = "the node runs no fusion; give it a camera"
+        return await self._send_event(request, topics.FUSION_SETTINGS, ("method",), if_unread)
+
+    async def _record(self, request: web.Request) -> web.Response:
+        button = self._record_button
+        await to_thread(button.start if request.match_info["action"] == "start" else button.stop)
+        return web.Response(status=202)
+
+    async def _send_event(
+        self, request: web.Request, topic: str, keys: tuple[str, ...], if_unread: str
+    ) -> web.Response:
+        body = await request.read()
+        await to_thread(actions.send_event, self._endpoint, topic, body, keys, if_unread)
+        return web.Response(status=202)
+
+    async def _newest(self, topic: str) -> Message:
+        if message := await to_thread(self._feed(topic).newest, _NODE_WAIT_S):
+            return message
+        raise TimeoutError(f"no message is arriving on {topic}")
+
+    async def _newest_image(self, topic: str) -> Image:
+        if isinstance(image := await self._newest(topic), Image):
+            return image
+        raise InputError(f"{topic} carries no pictures")

@@ -1,22 +1,24 @@
-"""The viewer's web server. access.py says whom it answers."""
+"""The viewer's web server. access.py decides who is admitted, and routes.py answers requests."""
 
+import asyncio
 import contextlib
 import errno
 import logging
 import socket
-import sys
 import threading
-from collections.abc import Callable, Collection
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
-from urllib.parse import parse_qsl
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler
 
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Worker
 from fusenode.viewer.access import Access
-from fusenode.viewer.actions import MAX_BYTES
-from fusenode.viewer.routes import Reply, Routes
+from fusenode.viewer.actions import RecordButton
+from fusenode.viewer.routes import Routes
 from fusewire import WireError
 from fusewire.endpoint import Endpoint
 from fusewire.gateway.local_users import LocalUsers
@@ -24,8 +26,10 @@ from fusewire.gateway.local_users import LocalUsers
 log = logging.getLogger(__name__)
 
 DEFAULT_PORT = 7680
-_MAX_CONNECTIONS = 128
-_HEADERS = {
+MAX_CONNECTIONS = 128
+_MAX_BODY_BYTES = 1024
+_IDLE_TIMEOUT_S = 30  # a client that sends or reads nothing for this long is disconnected
+_SECURITY_HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -35,7 +39,10 @@ _HEADERS = {
 
 
 class Viewer(Worker):
-    """Serves from the moment that it is made. With no `port`, a taken default is no obstacle."""
+    """Serves the page on a thread of its own, from construction until `finish`.
+
+    Without a `port` it uses the default one, or any free port if that is taken.
+    """
 
     background = True
 
@@ -53,14 +60,24 @@ class Viewer(Worker):
         self._note = note
         listen = listen.strip("[]")
         access = Access(listen, names, LocalUsers(users, group))
-        server = _listen(listen, port)
-        self._routes = server.routes = Routes(endpoint)
-        server.access = access
+        listener = _listen(listen, port)
+        self._record_button = RecordButton(endpoint)
+
+        app = web.Application(
+            middlewares=[access.check, _explain_errors], client_max_size=_MAX_BODY_BYTES
+        )
+        app.add_routes(Routes(endpoint, self._record_button).table())
+        app.on_response_prepare.append(_add_security_headers)
+        self._loop = asyncio.new_event_loop()
+        # A request may block a thread while it waits for a picture, so each connection needs one.
+        self._loop.set_default_executor(ThreadPoolExecutor(MAX_CONNECTIONS))
+        self._serving = self._loop.create_task(_serve(app, listener))
+        threading.Thread(target=self._loop.run_forever, name="viewer", daemon=True).start()
+
         host = f"[{listen}]" if ":" in listen else listen
         if listen in ("0.0.0.0", "::"):
             host = socket.gethostname()
-        self.url = f"http://{host}:{server.server_address[1]}/"
-        threading.Thread(target=server.serve_forever, name="viewer", daemon=True).start()
+        self.url = f"http://{host}:{listener.getsockname()[1]}/"
         token_hint = f"?token=TOKEN, from {access.token_file}" if access.token_file else ""
         log.info("open %s%s", self.url, token_hint)
 
@@ -68,94 +85,57 @@ class Viewer(Worker):
         return {"url": self.url, "note": self._note}
 
     def finish(self) -> tuple[()]:
-        self._routes.record_button.stop()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._record_button.stop()
         return ()
 
 
-class _Server(ThreadingHTTPServer):
-    routes: Routes
-    access: Access
-    request_queue_size = 64
-
-    def __init__(self, host: str, port: int) -> None:
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        super().__init__((host, port), _Handler)
-
-    def verify_request(self, request: Any, client_address: Any) -> bool:
-        return threading.active_count() < _MAX_CONNECTIONS  # each one has a thread
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):  # a closed tab
-            super().handle_error(request, client_address)
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    timeout = 30
-
-    def setup(self) -> None:
-        super().setup()
-        self._user_refusal = self.server.access.user_refusal(self.connection)
-
-    def do_GET(self) -> None:
-        path, _, query = self.path.partition("?")
-        fields = dict(parse_qsl(query))
-        if not self._is_admitted(fields.get("token", "")):
-            return
-        if path == "/" and "token" in fields:  # it moves into a cookie, and out of sight
-            moved = {"Location": "./", "Set-Cookie": self.server.access.cookie}
-            self._answer(lambda: Reply(b"", moved, HTTPStatus.SEE_OTHER))
-        else:
-            self._answer(lambda: self.server.routes.get(path[1:], fields))
-
-    def do_POST(self) -> None:
-        length = self.headers.get("Content-Length", "")
-        if not self._is_admitted():
-            return
-        if length.isdecimal() and len(length) < 9 and int(length) <= MAX_BYTES:
-            self._answer(
-                lambda: self.server.routes.post(self.path[1:], self.rfile.read(int(length)))
-            )
-        else:
-            self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
-
-    def _is_admitted(self, token: str = "") -> bool:
-        if self._user_refusal:
-            self.send_error(HTTPStatus.FORBIDDEN, explain=self._user_refusal)
-            return False
-        if refusal := self.server.access.refusal(self.headers, self.command, token):
-            self.send_error(*refusal)
-        return refusal is None
-
-    def _answer(self, route: Callable[[], Reply]) -> None:
-        try:
-            body, headers, status = route()
-        except (InputError, WireError, TimeoutError) as error:
-            body, headers = str(error).encode(), {"Content-Type": "text/plain; charset=utf-8"}
-            is_silent = isinstance(error, TimeoutError)
-            status = HTTPStatus.SERVICE_UNAVAILABLE if is_silent else HTTPStatus.BAD_REQUEST
-        self.send_response(status)
-        for name, value in {**_HEADERS, **headers}.items():
-            self.send_header(name, value)
-        if isinstance(body, bytes):
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-        else:
-            self.send_header("Connection", "close")
-            self.end_headers()
-            with contextlib.closing(body):
-                self.wfile.writelines(body)
+async def _serve(app: web.Application, listener: socket.socket) -> None:
+    """Accepts the connections itself, because aiohttp has no limit on their number."""
+    log.addFilter(_is_our_fault)
+    runner = web.AppRunner(
+        app, logger=log, access_log=None, keepalive_timeout=_IDLE_TIMEOUT_S, auto_decompress=False
+    )
+    await runner.setup()
+    loop, server = asyncio.get_running_loop(), runner.server
+    assert server is not None
+    while True:
+        with contextlib.suppress(OSError):  # the client has already gone
+            connection, _ = await loop.sock_accept(listener)
+            if len(server.connections) < MAX_CONNECTIONS:
+                await loop.connect_accepted_socket(server, connection)
+            else:
+                connection.close()
 
 
-def _listen(host: str, port: int | None) -> _Server:
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """Keeps malformed requests and closed tabs out of the log, which they could fill."""
+    error = record.exc_info and record.exc_info[1]
+    return not isinstance(error, HttpProcessingError | ConnectionError)
+
+
+@web.middleware
+async def _explain_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Answers a bad request, or a silent node, with one line that the page can show."""
     try:
-        return _Server(host, DEFAULT_PORT if port is None else port)
+        async with asyncio.timeout(_IDLE_TIMEOUT_S):
+            await request.read()  # enforces the size limit on every route, and keeps the body
+        return await handler(request)
+    except (InputError, WireError) as error:
+        raise web.HTTPBadRequest(text=str(error)) from None
+    except TimeoutError as error:
+        raise web.HTTPServiceUnavailable(text=str(error)) from None
+
+
+async def _add_security_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_SECURITY_HEADERS)
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    address = host, DEFAULT_PORT if port is None else port
+    try:
+        listener = socket.create_server(address, family=family, dualstack_ipv6=host == "::")
     except OSError as error:
         if port is None:
             return _listen(host, 0)
@@ -164,3 +144,8 @@ def _listen(host: str, port: int | None) -> _Server:
             errno.EACCES: f"no permission to use port {port}; choose one above 1023",
         }.get(error.errno or 0, f"this machine has no address {host}; 0.0.0.0 stands for all")
         raise InputError(problem) from None
+    listener.setblocking(False)
+    # Accepted connections inherit these options.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _IDLE_TIMEOUT_S * 1000)
+    return listener

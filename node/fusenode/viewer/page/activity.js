@@ -1,11 +1,10 @@
-// What each modality, and their fusion, makes of the current activity.
+// The panel of an activity recogniser: a timeline, the fused belief, and each modality's belief.
 
 import { $, element, watchdog } from "./page.js";
+import { Timeline } from "./timeline.js";
 
 const SHOWN_LABELS = 3;
 const STALE_MS = 3000;
-
-const isFresh = watchdog(STALE_MS, () => document.body.classList.add("no-activity"));
 
 function bar(className, name, share, text) {
   const made = element("div", className, element("span", "", name), element("span", "", text));
@@ -21,29 +20,58 @@ function uncertaintyBar({ uncertainty, threshold, probabilities }) {
   return made;
 }
 
-function card(name, opinion, note) {
-  const heading = element("header", "", element("h2", "", name), note);
+function card(className, title, opinion, note) {
+  const heading = element("header", "", element("h2", "", title), note);
   const answer = element("p", opinion.label === null ? "bad" : "good", opinion.label ?? "Don't know");
-  if (opinion.weight === 0) return element("section", name.toLowerCase(), heading, answer);
+  if (opinion.weight === 0) return element("section", className, heading, answer);
   const beliefs = Object.entries(opinion.probabilities)
     .sort((a, b) => b[1] - a[1])
     .slice(0, SHOWN_LABELS)
     .map(([label, share]) => bar("belief", label, share, `${Math.round(100 * share)}%`));
-  return element("section", name.toLowerCase(), heading, answer, ...beliefs, uncertaintyBar(opinion));
+  return element("section", className, heading, answer, ...beliefs, uncertaintyBar(opinion));
 }
 
 function modalityCard([name, opinion]) {
   const fault = opinion.condition === "ok" ? "" : `${opinion.condition}; `;
   const note = element("span", fault && "bad", `${fault}weight ${Math.round(100 * opinion.weight)}%`);
-  return card(name[0].toUpperCase() + name.slice(1), opinion, note);
+  return card(name, name[0].toUpperCase() + name.slice(1), opinion, note);
 }
 
-export function showActivity(hypothesis) {
-  const seconds = Math.round((hypothesis.end_ns - hypothesis.start_ns) / 1e9);
-  $("#activity").replaceChildren(
-    card("Activity", hypothesis, element("span", "", `for ${seconds} s`)),
-    ...Object.entries(hypothesis.modalities).map(modalityCard),
-  );
-  document.body.classList.remove("no-activity");
-  isFresh();
+export class ActivityPanel {
+  #cards = element("div", "beliefs");
+  #timeline;
+  #title;
+  #restartStaleTimer = watchdog(STALE_MS, () => this.#setStale(true));
+
+  constructor({ name }) {
+    this.#title = name === "activity" ? "Activity" : name;
+    this.#timeline = new Timeline(`${this.#title} timeline`);
+    $("#health").before(this.#timeline.section, this.#cards);
+  }
+
+  remember(finals) {
+    this.#timeline.add(finals);
+  }
+
+  show(hypotheses) {
+    const newest = hypotheses.at(-1);
+    const seconds = Math.round((newest.end_ns - newest.start_ns) / 1e9);
+    this.#timeline.add(hypotheses);
+    this.#timeline.draw(newest.end_ns);
+    this.#cards.replaceChildren(
+      card("activity", this.#title, newest, element("span", "", `for ${seconds} s`)),
+      ...Object.entries(newest.modalities).map(modalityCard),
+    );
+    this.#setStale(false);
+    this.#restartStaleTimer();
+  }
+
+  remove() {
+    this.#timeline.section.remove();
+    this.#cards.remove();
+  }
+
+  #setStale(isStale) {
+    for (const node of [this.#timeline.section, this.#cards]) node.classList.toggle("stale", isStale);
+  }
 }

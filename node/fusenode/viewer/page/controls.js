@@ -2,27 +2,27 @@
 
 import { $, element, isPressed, post, sleep } from "./page.js";
 
-const REPORT_LAG_MS = 1200; // until the health report shows a new method
+const REPORT_LAG_MS = 1200; // the health report takes this long to show a new method
 
 const { method, wipe, overlays, snapshot, record, note } = $("#tools").elements;
 
 let isSwitching = false;
 let recordNote = "";
 
-export function showControls(fusion, offered) {
+export function showControls(fusion, layout) {
   method.disabled = !fusion?.method;
   if (fusion?.method && !isSwitching && method.value !== fusion.method) method.value = fusion.method;
-  snapshot.disabled = !offered.has("fused/image");
-  wipe.disabled = snapshot.disabled || !offered.has("camera/image");
-  record.disabled = !offered.size;
+  snapshot.disabled = !layout?.pictures.some(({ kind }) => kind === "fused");
+  wipe.disabled = snapshot.disabled || !layout.fusion_inputs.camera;
+  record.disabled = !layout;
 }
 
-export function showRecording({ seconds, note: news }) {
+export function showRecording({ seconds, note: newNote }) {
   const isOn = seconds !== null;
   const text = isOn ? `Stop ${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}` : "Record";
   if (record.textContent !== text) record.textContent = text;
   record.setAttribute("aria-pressed", isOn);
-  if (news !== recordNote) note.value = recordNote = news;
+  if (newNote !== recordNote) note.value = recordNote = newNote;
 }
 
 method.addEventListener("change", async () => {

@@ -1,32 +1,35 @@
-// Captions over the large picture, and the list of commands heard.
+// The panel of a speech recogniser: a caption over the large picture, and the list of commands heard.
 
-import { $, element, timeOfDay, watchdog } from "./page.js";
+import { LogPanel } from "./log.js";
+import { $, element, watchdog } from "./page.js";
 
 const CAPTION_MS = 4000;
-const COMMANDS_KEPT = 50;
 
-const caption = $("#caption");
-const captioned = watchdog(CAPTION_MS, () => (caption.hidden = true));
-const commands = new Map();
+export class SpeechPanel extends LogPanel {
+  #caption = element("p", "");
+  #restartCaptionTimer = watchdog(CAPTION_MS, () => this.#caption.remove());
 
-export function showCaption({ words, final }) {
-  const spans = words.map(({ word, stable }) => element("span", stable || final ? "" : "unsure", `${word} `));
-  caption.replaceChildren(...spans);
-  caption.className = final ? "good" : "";
-  caption.hidden = !spans.length;
-  captioned();
-}
+  constructor(entry) {
+    super(entry, entry.name === "speech" ? "Heard" : `Heard by ${entry.name}`);
+  }
 
-function line({ text, confidence, end_ns }) {
-  const sureness = element("span", "", confidence.toFixed(2));
-  sureness.title = "Confidence";
-  return element("li", "", element("time", "", timeOfDay(end_ns)), element("q", "", text), sureness);
-}
+  textOf({ text }) {
+    return text;
+  }
 
-export function addCommand(hypothesis) {
-  if (!hypothesis.final || !hypothesis.text) return;
-  commands.set(hypothesis.key, hypothesis);
-  const newestFirst = [...commands.values()].sort((a, b) => b.end_ns - a.end_ns);
-  for (const { key } of newestFirst.splice(COMMANDS_KEPT)) commands.delete(key);
-  $("#speech ol").replaceChildren(...newestFirst.map(line));
+  remember(hypotheses) {
+    const commands = hypotheses.filter(({ final, text }) => final && text);
+    if (commands.length) super.remember(commands);
+  }
+
+  show(hypotheses) {
+    this.remember(hypotheses);
+    const { words, final } = hypotheses.at(-1);
+    const spans = words.map(({ word, stable }) => element("span", stable || final ? "" : "unsure", `${word} `));
+    this.#caption.replaceChildren(...spans);
+    this.#caption.className = final ? "good" : "";
+    this.#caption.hidden = !spans.length;
+    if (!this.#caption.isConnected) $("#captions").append(this.#caption);
+    this.#restartCaptionTimer();
+  }
 }

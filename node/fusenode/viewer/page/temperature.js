@@ -1,9 +1,9 @@
-// The temperature under the pointer.
+// Shows the temperature under the pointer.
 
-import { $, $$, sleep, visibleFrame, watchdog } from "./page.js";
+import { $, sleep, visibleFrame, watchdog } from "./page.js";
 
 const PERIOD_MS = 150;
-const TOUCH_MS = 6000; // a finger's reading stays after it lifts
+const TOUCH_MS = 6000; // how long a reading stays after a touch
 const MARGIN_PX = 44; // half the label
 
 const label = $("#temperature");
@@ -18,8 +18,8 @@ function forget() {
 
 const touched = watchdog(TOUCH_MS, forget);
 
-// Where the pointer is on the picture, which keeps its shape inside its canvas.
-function shareOf(event, canvas) {
+// Returns the pointer's position from 0 to 1. The picture keeps its aspect ratio, so it may not fill the canvas.
+function pointOf(event, canvas) {
   const box = canvas.getBoundingClientRect();
   const scale = Math.min(box.width / canvas.width, box.height / canvas.height);
   const x = 0.5 + (event.clientX - box.x - box.width / 2) / (scale * canvas.width);
@@ -40,21 +40,21 @@ async function follow() {
   isFollowing = false;
 }
 
-function aim(event) {
-  if ($("#ir").hidden) return;
-  const figure = event.currentTarget.closest("figure");
-  pointer = { on: figure.dataset.topic, ...shareOf(event, figure.querySelector("canvas")) };
+function movePointer(event, topics) {
+  pointer = { ...topics, ...pointOf(event, event.currentTarget.querySelector("canvas")) };
   const left = Math.min(Math.max(event.pageX, MARGIN_PX), document.documentElement.clientWidth - MARGIN_PX);
   Object.assign(label.style, { left: `${left}px`, top: `${event.pageY}px` });
   if (event.pointerType === "touch") touched();
   if (!isFollowing) follow();
 }
 
-for (const picture of $$(".picture")) {
-  picture.addEventListener("pointermove", aim);
-  picture.addEventListener("pointerdown", aim);
+export function showTemperatureOver(picture, topic, thermalTopic) {
+  const onMove = (event) => movePointer(event, { on: topic, thermal: thermalTopic });
+  picture.addEventListener("pointermove", onMove);
+  picture.addEventListener("pointerdown", onMove);
   picture.addEventListener("pointercancel", forget); // the touch became a scroll
   picture.addEventListener("pointerleave", (event) => event.pointerType === "touch" || forget());
 }
+
 // A click on a small picture moves it from under the pointer.
 $("#side").addEventListener("click", forget);

@@ -1,14 +1,8 @@
-// The activities of the last two minutes, with a lane for each label.
+// Draws the activities of the last two minutes, with a lane for each label.
 
-import { $, element, timeOfDay } from "./page.js";
+import { element, fromTemplate, timeOfDay } from "./page.js";
 
 const SPAN_NS = 120e9;
-
-const segments = new Map();
-
-export function addSegment(hypothesis) {
-  if (!segments.get(hypothesis.key)?.final) segments.set(hypothesis.key, hypothesis);
-}
 
 function bar({ start_ns, end_ns }, nowNs) {
   const made = element("i", "");
@@ -18,20 +12,34 @@ function bar({ start_ns, end_ns }, nowNs) {
   return made;
 }
 
-function lane(label, nowNs) {
-  const own = [...segments.values()].filter((segment) => segment.label === label);
+function lane(label, own, nowNs) {
   const track = element("div", "", ...own.map((segment) => bar(segment, nowNs)));
   const made = element("li", label === null ? "unknown" : "", element("span", "", label ?? "Don't know"), track);
   made.classList.toggle("current", own.some((segment) => segment.end_ns >= nowNs));
   return made;
 }
 
-export function showTimeline(nowNs) {
-  for (const [key, { start_ns, end_ns }] of segments) {
-    // A replay can go back in time.
-    if (end_ns < nowNs - SPAN_NS || start_ns > nowNs) segments.delete(key);
+export class Timeline {
+  section = fromTemplate("timeline");
+  #segments = new Map();
+
+  constructor(title) {
+    this.section.querySelector("h2").textContent = title;
   }
-  const labels = [...new Set([...segments.values()].map((segment) => segment.label))];
-  labels.sort((a, b) => (a === null) - (b === null) || a.localeCompare(b));
-  $("#timeline ol").replaceChildren(...labels.map((label) => lane(label, nowNs)));
+
+  add(hypotheses) {
+    for (const each of hypotheses) if (!this.#segments.get(each._key)?.final) this.#segments.set(each._key, each);
+  }
+
+  draw(nowNs) {
+    for (const [key, { start_ns, end_ns }] of this.#segments) {
+      // A segment can be in the future, because a replay can go back in time.
+      if (end_ns < nowNs - SPAN_NS || start_ns > nowNs) this.#segments.delete(key);
+    }
+    const segments = [...this.#segments.values()];
+    const labels = [...new Set(segments.map((segment) => segment.label))];
+    labels.sort((a, b) => (a === null) - (b === null) || a.localeCompare(b));
+    const lanes = labels.map((label) => lane(label, segments.filter((each) => each.label === label), nowNs));
+    this.section.querySelector("ol").replaceChildren(...lanes);
+  }
 }

@@ -1,4 +1,4 @@
-"""The temperature under the pointer."""
+"""Reads the temperature at a point of a picture."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,14 +10,14 @@ from fusewire import Image
 
 
 def celsius_at(
-    ir: Image, share: tuple[float, float], view: Image, calibration: Mapping[str, Any] | None
+    ir: Image, point: tuple[float, float], view: Image, calibration: Mapping[str, Any] | None
 ) -> float | None:
-    """`share` is across and down `view`, from 0 to 1. None where the IR camera does not measure."""
+    """`point` is (x, y) in `view`, from 0 to 1. Returns None where `ir` has no temperature."""
     view_size, ir_size = size_of(view.data), size_of(ir.data)
     mapping = Calibration.stretched(view_size, ir_size)
     if calibration and view is not ir:
         mapping = Calibration.from_dict(calibration).resized(view_size, ir_size)
-    x, y = mapping.to_ir(np.multiply(share, view_size) - 0.5).round()
+    x, y = mapping.to_ir(np.multiply(point, view_size) - 0.5).round()
     if "kelvin_per_count" in ir.meta and 0 <= x < ir_size[0] and 0 <= y < ir_size[1]:
         return round(float(ir.celsius()[int(y), int(x)]), 1)
     return None
