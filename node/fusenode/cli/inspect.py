@@ -1,4 +1,4 @@
-"""`fusenode topics` and `fusenode echo`: what a running node publishes."""
+"""The commands `fusenode topics` and `fusenode echo`, which show what a node publishes."""
 
 import itertools
 import json
@@ -26,17 +26,17 @@ def topics(endpoint: options.Endpoint = None) -> None:
     directory = fusewire.read_directory(endpoint)
     with fusewire.Subscriber(fusewire.topics.HEALTH, endpoint=endpoint) as reports:
         latest = [*reports.receive_all(_HEALTH_WAIT_S)][-1:]
-    flows = {
-        topic: (name, flow)
+    published = {
+        topic: (name, stats)
         for report in latest
         for name, part in report.data["parts"].items()
-        for topic, flow in part["topics"].items()
+        for topic, stats in part["topics"].items()
     }
     rows = []
     for topic, listing in sorted(directory.topics.items()):
-        name, flow = flows.get(topic, (None, {}))
-        rate_hz = "ended" if listing.ended else flow.get("rate_hz")
-        rows.append((topic, listing.kind, name, rate_hz, flow.get("count"), listing.subscribers))
+        name, stats = published.get(topic, (None, {}))
+        rate_hz = "ended" if listing.ended else stats.get("rate_hz")
+        rows.append((topic, listing.kind, name, rate_hz, stats.get("count"), listing.subscribers))
     show(table(("TOPIC", "KIND", "PART", "RATE_HZ", "MESSAGES", "SUBSCRIBERS"), rows))
 
 
@@ -50,7 +50,7 @@ def echo(
     ] = False,
     endpoint: options.Endpoint = None,
 ) -> None:
-    """Print a topic's messages as JSON Lines. Of pictures and sound, it prints the header."""
+    """Print a topic's messages as JSON Lines. For pictures and sound, print only the header."""
     import fusewire
     from fusewire.codec import fit_for_json
 

@@ -1,4 +1,4 @@
-"""`fusenode top`: a running node's health, as two tables."""
+"""The command `fusenode top`, which shows a running node's health in tables."""
 
 import contextlib
 import sys
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 _SILENCE_S = 3.0
-_FLOW_COLUMNS = {
+_TOPIC_COLUMNS = {
     "Hz": "rate_hz",
     "p50 ms": "latency_ms",
     "p90 ms": "latency_p90_ms",
@@ -25,7 +25,9 @@ _FLOW_COLUMNS = {
 
 
 def top(
-    once: Annotated[bool, Option("--once", help="Print one report, as in a pipe.")] = False,
+    once: Annotated[
+        bool, Option("--once", help="Print one report. This is the default in a pipe.")
+    ] = False,
     endpoint: options.Endpoint = None,
 ) -> None:
     """Watch each topic's rate and latency, and each process's state, load and last error."""
@@ -51,7 +53,7 @@ def top(
                 screen = _screen(latest[-1].data) if latest else "Waiting for the node…"
 
 
-def _noted(text: str, note: str | None) -> str:
+def _with_note(text: str, note: str | None) -> str:
     return f"{text} ({note})" if note else text
 
 
@@ -61,16 +63,16 @@ def _screen(health: Mapping[str, Any]) -> "RenderableType":
     from fusenode.cli.tables import table
 
     parts = health["parts"]
-    flows = [
-        (_noted(topic, flow.get("fault")), *(flow[key] for key in _FLOW_COLUMNS.values()))
+    topic_rows = [
+        (_with_note(topic, stats.get("fault")), *(stats[key] for key in _TOPIC_COLUMNS.values()))
         for part in parts.values()
-        for topic, flow in part["topics"].items()
-        if flow["count"] or not part["is_relay"]
+        for topic, stats in part["topics"].items()
+        if stats["count"] or not part["is_relay"]
     ]
     processes = [
         (
             name,
-            _noted(part["state"], (n := part.get("clock_jumps")) and f"clock jumps: {n}"),
+            _with_note(part["state"], (n := part.get("clock_jumps")) and f"clock jumps: {n}"),
             part["pid"],
             part["cpu_percent"],
             part["memory_mb"],
@@ -79,11 +81,11 @@ def _screen(health: Mapping[str, Any]) -> "RenderableType":
         )
         for name, part in parts.items()
     ]
-    own = f"up {timedelta(seconds=health['uptime_s'])}"
+    uptime = f"up {timedelta(seconds=health['uptime_s'])}"
     if abs(offset_s := health.get("wall_clock_offset_s", 0)) >= 1:
-        own = _noted(own, f"wall clock {offset_s:+.0f} s")
+        uptime = _with_note(uptime, f"wall clock {offset_s:+.0f} s")
     processes.append(
-        ("supervisor", own, health["pid"], health["cpu_percent"], health["memory_mb"], None, "")
+        ("supervisor", uptime, health["pid"], health["cpu_percent"], health["memory_mb"], None, "")
     )
     links = [
         (name, *(part["status"].get(key) for key in ("offset_ms", "drift_ppm", "round_trip_ms")))
@@ -91,7 +93,7 @@ def _screen(health: Mapping[str, Any]) -> "RenderableType":
         if part["is_relay"] and "link" in part["status"]
     ]
     return Group(
-        table(("TOPIC", *_FLOW_COLUMNS), flows),
+        table(("TOPIC", *_TOPIC_COLUMNS), topic_rows),
         "",
         table(("PART", "STATE", "PID", "CPU %", "MB", "RESTARTS", "LAST ERROR"), processes),
         *(("", table(("LINK", "CLOCK ms", "DRIFT ppm", "ROUND TRIP ms"), links)) if links else ()),

@@ -1,1 +1,1 @@
-"""What joins the nodes of several hosts: links, and the coding of pictures for them."""
+"""Links between the nodes of several hosts, and the compression of pictures for them."""

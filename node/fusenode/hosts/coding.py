@@ -1,4 +1,4 @@
-"""Pictures as packets, for a link or a recording."""
+"""Compresses pictures into packets and back, for a link or a recording."""
 
 import cv2
 import numpy as np
@@ -12,7 +12,7 @@ _JPEG_QUALITY = 92
 
 
 def suits_jpeg(message: Message) -> bool:
-    """Thermal counts, depths and variances must stay whole."""
+    """Thermal counts, depths and variances must never be compressed with loss."""
     return isinstance(message, Image) and message.encoding in ("mono8", "bgr8")
 
 
@@ -23,7 +23,9 @@ def encode(image: Message, topic: str, *, lossy: bool) -> Packet:
         coded = cv2.imencode(".jpg", image.data, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]
     else:
         format, pixels = "png", image.data
-        if pixels.dtype == np.float32:  # PNG has no floats, so their four bytes go as colours
+        if (
+            pixels.dtype == np.float32
+        ):  # PNG has no floats, so each is stored as four 8-bit channels
             pixels = pixels[..., np.newaxis].view(np.uint8)
         coded = cv2.imencode(".png", pixels)[1]
     meta = image.meta | {"encoding": image.encoding}

@@ -1,4 +1,4 @@
-"""How pictures may cross a link. The names, apart from the codecs, which load OpenCV."""
+"""The names of a link's compressions. They are not in coding.py, because that loads OpenCV."""
 
 CODINGS = ("jpeg", "lossless")
 RAW = "none"

@@ -1,4 +1,4 @@
-"""Offers another host's topics on this one, stamped by this one's clock."""
+"""Republishes another host's topics here, with their stamps converted to this host's clock."""
 
 import logging
 import threading
@@ -20,12 +20,12 @@ from fusewire.messages import KINDS
 log = logging.getLogger(__name__)
 
 _STAMP_KEYS = ("start_ns", "end_ns")
-_PATIENCE_NS = 5_000_000_000
+_WARN_AFTER_NS = 5_000_000_000
 _CLOCK_POLL_S = 0.02
 
 
 class Link(Relay):
-    """Pictures cross with `compression`, except for the topics in `lossless`."""
+    """Pictures are sent with `compression`, except for the topics in `lossless`."""
 
     def __init__(self, host: str, peer: str, compression: str, lossless: Collection[str]) -> None:
         self._host, self._compression, self._lossless = host, compression, lossless
@@ -48,23 +48,23 @@ class Link(Relay):
         if directory and not self._timekeeper:
             self._timekeeper = Timekeeper(Endpoint.parse(directory.control), clock)
             threading.Thread(target=self._timekeeper.run, name="timekeeper", daemon=True).start()
-        self._log_changes(has_waited=clock.now_ns() > clock.start_ns + _PATIENCE_NS)
+        self._log_changes(has_waited=clock.now_ns() > clock.start_ns + _WARN_AFTER_NS)
         if not (directory and self._their_clock()):
             return {}
         routes = {}
         for origin, listing in directory.topics.items():
             topic = f"{self._host}/{origin}" if origin == topics.HEALTH else origin
-            is_its_own_affair = "/node/" in f"/{origin}" and origin != topics.HEALTH
-            if listing.kind in KINDS and not listing.relayed and not is_its_own_affair:
+            is_internal = "/node/" in f"/{origin}" and origin != topics.HEALTH
+            if listing.kind in KINDS and not listing.relayed and not is_internal:
                 if listing.kind == Image.kind and self._compression != RAW:
                     compression = "lossless" if origin in self._lossless else self._compression
                     origin = coded_topic(origin, compression)
-                convert = partial(self._localised, topic=topic, kind=listing.kind)
+                convert = partial(self._to_local, topic=topic, kind=listing.kind)
                 routes[topic] = Route(KINDS[listing.kind], self._peer.endpoint, origin, convert)
         return routes
 
     def _their_clock(self, *, wait: bool = False) -> HostClock | None:
-        """A node that has restarted has a new clock, which takes a moment to measure."""
+        """Returns None until the clock is measured, which is repeated when their node restarts."""
         while True:
             directory, timekeeper = self._peer.directory, self._timekeeper
             clock = timekeeper.clock_of(directory.key.name) if directory and timekeeper else None
@@ -81,25 +81,25 @@ class Link(Relay):
             else:
                 log.warning("%s", Endpoint.parse(self._peer.endpoint).no_answer())
 
-    def _localised(self, message: Message, topic: str, kind: str) -> Message | None:
+    def _to_local(self, message: Message, topic: str, kind: str) -> Message | None:
         if not (clock := self._their_clock(wait=kind != Image.kind)):
             return None
         if kind == Image.kind and self._compression != RAW:
             message = coding.decode(message, topic)
         message.topic, message.stamp_ns = topic, clock.ours(message.stamp_ns)
         if isinstance(message, Hypothesis):
-            message.data = _restamped(message.data, clock)
+            message.data = _with_local_stamps(message.data, clock)
         return message
 
 
-def _restamped(value: Any, clock: HostClock) -> Any:
+def _with_local_stamps(value: Any, clock: HostClock) -> Any:
     if isinstance(value, list):
-        return [_restamped(item, clock) for item in value]
+        return [_with_local_stamps(item, clock) for item in value]
     if not isinstance(value, dict):
         return value
     return {
         key: clock.ours(item)
         if key in _STAMP_KEYS and type(item) is int
-        else _restamped(item, clock)
+        else _with_local_stamps(item, clock)
         for key, item in value.items()
     }

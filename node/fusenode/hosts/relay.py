@@ -1,4 +1,4 @@
-"""The third kind of part: it offers copies of topics, and makes each only while it is read."""
+"""A relay is a part that republishes topics, each only while it has a subscriber."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from fusewire import Message
 
 
 class Route(NamedTuple):
-    """Where a copy comes from. `convert` gives the copy, or None to leave a gap."""
+    """The origin of a republished topic. `convert` returns the new message, or None to drop it."""
 
     kind: type[Message]
     endpoint: str
@@ -18,5 +18,5 @@ class Route(NamedTuple):
 
 class Relay(Part):
     def routes(self, clock: Clock) -> Mapping[str, Route]:
-        """What it can offer now, by topic. It is called many times a second."""
+        """Returns the topics that it can offer now. It is called many times a second."""
         raise NotImplementedError

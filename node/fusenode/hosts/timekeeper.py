@@ -1,4 +1,4 @@
-"""Keeps asking another host's node for its time."""
+"""Measures another host's clock, by asking its node for the time again and again."""
 
 import contextlib
 import random
@@ -29,26 +29,28 @@ class Timekeeper:
         return clock if known == run and clock.is_set else None
 
     def run(self) -> None:
-        """Questions overlap, so a lost answer holds nothing up."""
-        # `immediate`: no questions pile up while the link is down.
+        """Runs for ever. It does not wait for each answer, so a lost one causes no delay."""
+        # With `immediate`, requests are not queued while the link is down.
         with self._control.connect(zmq.DEALER, immediate=1, reconnect_ivl=50) as socket:
-            dialled_ns = self._now_ns()
+            connected_ns = self._now_ns()
             while True:
                 asked_ns = self._now_ns()
-                if asked_ns - max(self._answered_ns, dialled_ns) > REDIAL_AFTER_S * 1e9:
-                    dialled_ns = asked_ns
+                if asked_ns - max(self._answered_ns, connected_ns) > REDIAL_AFTER_S * 1e9:
+                    connected_ns = asked_ns
                     self._control.redial(socket)
-                question = codec.pack({"op": "time", "asked_ns": asked_ns})
+                request = codec.pack({"op": "time", "asked_ns": asked_ns})
                 with contextlib.suppress(zmq.Again):
-                    socket.send_multipart([b"", question], zmq.NOBLOCK)
-                hurries = self.is_answered and not self._theirs[1].is_set
-                # At an even pace, every answer might queue behind a picture.
-                period_ns = (_FIRST_PERIOD_NS if hurries else _PERIOD_NS) * random.uniform(0.5, 1.5)
+                    socket.send_multipart([b"", request], zmq.NOBLOCK)
+                is_calibrating = self.is_answered and not self._theirs[1].is_set
+                # The period is random, as with a fixed one every answer might follow a picture.
+                period_ns = (_FIRST_PERIOD_NS if is_calibrating else _PERIOD_NS) * random.uniform(
+                    0.5, 1.5
+                )
                 next_ns = asked_ns + round(period_ns)
                 while socket.poll(max(next_ns - self._now_ns(), 0) // 10**6):
-                    self._take(socket.recv_multipart()[-1], self._now_ns())
+                    self._handle_answer(socket.recv_multipart()[-1], self._now_ns())
 
-    def _take(self, packed: bytes, back_ns: int) -> None:
+    def _handle_answer(self, packed: bytes, back_ns: int) -> None:
         with contextlib.suppress(LookupError, OverflowError, TypeError, ValueError):
             answer = codec.unpack_map(packed)
             if answer["run"] != self._theirs[0]:

@@ -1,4 +1,4 @@
-"""The line between the supervisor and one part: msgpack maps over a socket pair.
+"""The connection between the supervisor and one part: msgpack maps over a socket pair.
 
     supervisor -> setup {spec, endpoint, ...}        <- waiting {reason}, while its device is gone
                                                      <- ready {outputs, inputs, ...}
@@ -7,7 +7,7 @@
                -> control {command}                  <- learned {state}
                -> finish                             <- failed {reason, hung}, if it did
 
-Each side learns from the end of the line that the other is gone, however it went.
+When either process ends, for whatever reason, the other reads end-of-file.
 """
 
 import contextlib
@@ -29,11 +29,11 @@ class Channel:
 
     def send(self, operation: str, **fields: Any) -> None:
         packed = msgpack.packb({"op": operation, **fields}, default=_plain)
-        with self._sending, contextlib.suppress(OSError):  # `receive` will tell
+        with self._sending, contextlib.suppress(OSError):  # `receive` reports a closed socket
             self._socket.sendall(packed)
 
     def receive(self) -> list[dict[str, Any]]:
-        """Waits for data, and gives the notes that it completes. Raises EOFError at the end."""
+        """Waits for data, and returns the complete messages. Raises EOFError once closed."""
         with contextlib.suppress(ConnectionError):
             if data := self._socket.recv(1 << 16):
                 self._unpacker.feed(data)

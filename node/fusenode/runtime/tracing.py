@@ -1,9 +1,11 @@
-"""Notes each call that a worker gets, since timing decides them. With its inputs, that repeats it.
+"""Publishes a trace of the calls that a worker receives.
+
+The calls depend on timing, so repeating a run exactly needs the trace as well as the inputs.
 
     {"fresh": true, "subscribed": [topic, ...], "calls": [call, ...], "checks": [check, ...]}
 
 A call is ["update", now_ns, topic, stamp_ns, epoch, seq, missed], ["poll", now_ns], ["finish"] or
-["resume", learned]. `fresh` says that the worker was as new before them. Each output has its check.
+["resume", learned]. `fresh` says that no call came before these. `checks` has each output's CRC.
 """
 
 import zlib
@@ -14,12 +16,12 @@ from fusenode.core.parts import Worker
 from fusewire import Event, Message, Publisher, codec
 from fusewire.messages import Record
 
-# A new worker's first calls wait for a reader, since a recorder needs a moment to link to it.
+# This many first calls are kept until the trace has a subscriber, as a recorder connects late.
 _FIRST_CALLS = 200
 
 
 def check_of(output: Message) -> int:
-    """Of arrays it reads every 16th row, which is cheap enough for the live path."""
+    """Returns a checksum. It covers only every 16th row of an array, to be cheap in a live run."""
     is_map = isinstance(output, Record)
     content = codec.pack(dict(output.data)) if is_map else output.data[::16].tobytes()
     return zlib.crc32(content, zlib.crc32(output.topic.encode()))

@@ -1,4 +1,4 @@
-"""Keeps a worker that is too slow near the present."""
+"""Lets a slow worker catch up, by skipping the input that has waited too long."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -9,13 +9,13 @@ MAX_BEHIND_NS = 3_000_000_000
 
 
 class Backlog:
-    """Skips queued pictures and sound that have grown old. The next one's `missed` says so."""
+    """Skips old pictures and sound, and adds their number to the next message's `missed`."""
 
     def __init__(self) -> None:
         self._skipped: Counter[str] = Counter()
 
     def fresh(self, waiting: Sequence[Message], now_ns: Callable[[], int]) -> Iterator[Message]:
-        """Ages count from each topic's newest message, since stamps may be a recording's."""
+        """Ages are measured from each topic's newest message, as a replay's stamps are old."""
         taken_ns = now_ns()
         newest_ns = {message.topic: message.stamp_ns for message in waiting}
         for message in waiting:

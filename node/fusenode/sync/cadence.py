@@ -1,17 +1,27 @@
-"""How often a stream delivers, and whether it has stopped."""
+"""Estimates a stream's period, and how long a silence means that it has stalled."""
 
 import statistics
 from collections import deque
+from dataclasses import dataclass
 
-_STALL_PERIODS = 3
-_MIN_STALL_NS = 250_000_000
-_FIRST_STALL_NS = 1_500_000_000  # the rate is not known yet, and may be one frame a second
+
+@dataclass(frozen=True)
+class CadenceParameters:
+    """These values were chosen by reasoning, and were not fitted to data."""
+
+    recent_gaps: int = 9  # the period is the median of this many gaps between messages
+    stall_periods: int = 3
+    min_stall_ns: int = 250_000_000
+    first_stall_ns: int = 1_500_000_000  # while the rate is unknown; it may be one frame a second
+
+
+_PARAMETERS = CadenceParameters()
 
 
 class Cadence:
     def __init__(self) -> None:
         self.period_ns: int | None = None
-        self._gaps_ns: deque[int] = deque(maxlen=9)
+        self._gaps_ns: deque[int] = deque(maxlen=_PARAMETERS.recent_gaps)
         self._latest_ns: int | None = None
 
     def add(self, stamp_ns: int, missed: int = 0) -> None:
@@ -24,5 +34,5 @@ class Cadence:
     def stall_ns(self) -> int:
         """A silence longer than this is a stall."""
         if self.period_ns is None:
-            return _FIRST_STALL_NS
-        return max(_STALL_PERIODS * self.period_ns, _MIN_STALL_NS)
+            return _PARAMETERS.first_stall_ns
+        return max(_PARAMETERS.stall_periods * self.period_ns, _PARAMETERS.min_stall_ns)

@@ -3,10 +3,10 @@
 from collections import deque
 from typing import NamedTuple
 
-WINDOW_NS = 5_000_000_000  # outlasts a network hiccup; a drift of 100 ppm costs 0.5 ms over it
+WINDOW_NS = 5_000_000_000  # outlasts a short network stall; 100 ppm of drift is 0.5 ms in it
 
 
-class _Sighting(NamedTuple):
+class _Observation(NamedTuple):
     arrival_ns: int
     offset_ns: int
 
@@ -14,24 +14,26 @@ class _Sighting(NamedTuple):
 class LeastOffset:
     """The minimum over the recent past of (arrival - device time).
 
-    Buffers and networks only ever add delay, so the earliest arrival is the best witness.
+    Buffers and networks only ever add delay, so the earliest arrival gives the best estimate.
     """
 
     def __init__(self) -> None:
-        self._sightings: deque[_Sighting] = deque()  # offsets ascend, so the first is the minimum
+        self._candidates: deque[_Observation] = (
+            deque()
+        )  # offsets ascend, so the first is the minimum
 
     def add(self, device_ns: int, arrival_ns: int) -> int:
-        sightings, offset_ns = self._sightings, arrival_ns - device_ns
-        while sightings and sightings[-1].offset_ns >= offset_ns:
-            sightings.pop()
-        sightings.append(_Sighting(arrival_ns, offset_ns))
-        while sightings[0].arrival_ns < arrival_ns - WINDOW_NS:
-            sightings.popleft()
-        return sightings[0].offset_ns
+        candidates, offset_ns = self._candidates, arrival_ns - device_ns
+        while candidates and candidates[-1].offset_ns >= offset_ns:
+            candidates.pop()
+        candidates.append(_Observation(arrival_ns, offset_ns))
+        while candidates[0].arrival_ns < arrival_ns - WINDOW_NS:
+            candidates.popleft()
+        return candidates[0].offset_ns
 
 
 class ClockFit:
-    """stamp = device time + its least offset. Stamps always increase."""
+    """Stamps a message with its device time plus the least offset. Stamps always increase."""
 
     def __init__(self) -> None:
         self._least = LeastOffset()
@@ -39,7 +41,7 @@ class ClockFit:
         self._stamp_ns = 0
 
     def restart(self) -> None:
-        """For when the device's time has skipped, as after lost samples."""
+        """Call it when the device's time has jumped, for example after lost samples."""
         self._least = LeastOffset()
 
     def stamp(self, device_ns: int, arrival_ns: int) -> int:

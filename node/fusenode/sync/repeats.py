@@ -1,11 +1,12 @@
-"""Tells when a sensor keeps sending, but has stopped sensing.
+"""Detects a sensor that keeps sending the same content.
 
-The verdict goes into the message's header, as `fault`, so it is recorded with the message. It is
+The result goes into the message's header, as `fault`, so it is recorded with the message. It is
 "frozen", "blank" or "silent"; or None, for a repeat that has been judged to be harmless.
 """
 
 import logging
 from collections import deque
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,6 @@ from fusewire.tally import Tally
 log = logging.getLogger(__name__)
 
 FAULT = "fault"
-FAULT_AFTER_NS = 3_500_000_000  # a thermal core's shutter correction takes up to 3 s
-_MIN_REPEATS = 3  # a Lepton sends each picture three times, which is two repeats
-_ROWS = 48
-_MARGIN = 10  # this part of the height, at the top and bottom, may hold telemetry or a clock
-_NOISE_SAMPLES = 512
-_NOISE_SHARE = 0.25  # of pixels that turn back; white noise gives up to 2/3, and motion few
-_NOISE_LEVELS = {1: 24, 2: 400, 4: np.inf}  # the largest step that is noise, by bytes a sample
-_NOISY_CHANGES, _RECENT_CHANGES = 8, 16
 _SYMPTOMS = {
     "frozen": "repeats one picture; check the camera, or switch it off and on",
     "blank": "shows one flat colour; check that the camera is not covered or dazzled",
@@ -32,8 +25,29 @@ _SYMPTOMS = {
 }
 
 
+@dataclass(frozen=True)
+class RepeatParameters:
+    """These values were chosen by reasoning about sensors, and were not fitted to data."""
+
+    fault_after_ns: int = 3_500_000_000  # a thermal core's shutter correction takes up to 3 s
+    min_repeats: int = 3  # a Lepton sends each picture three times, which is two repeats
+    compared_rows: int = 48
+    margin_divisor: int = 10  # the top and bottom tenths may hold telemetry or a clock
+    noise_samples: int = 512
+    # The share of pixels whose change reverses. White noise gives up to 2/3, and motion little.
+    min_reversing_share: float = 0.25
+    max_noise_step_8_bit: int = 24
+    max_noise_step_16_bit: int = 400
+    # A sensor is noisy if this many of its recent changes looked like noise.
+    min_noisy_changes: int = 8
+    recent_changes: int = 16
+
+
+_PARAMETERS = RepeatParameters()
+
+
 class RepeatWatch:
-    """Follows one topic of pictures or sound, by its messages' content and stamps alone.
+    """Checks one topic of pictures or sound, using only its messages' content and stamps.
 
     A real sensor has noise, so it never repeats itself exactly. But compression may remove the
     noise of a still scene. If the pictures may be `noiseless`, a repeat is a fault only where
@@ -44,14 +58,14 @@ class RepeatWatch:
         self.fault: str | None = None
         self.repeated_ns = 0  # for how long the content has been the same
         self._is_live = is_live
-        self._noise = _Noise() if noiseless else None
+        self._noise = _NoiseDetector() if noiseless else None
         self._content: bytes | None = None
         self._since_ns = self._repeats = 0
         self._quiet = quiet  # faults are found, but not logged
         self._faults, self._is_logged = Tally(), False
 
     def update(self, message: Image | Audio) -> str | None:
-        """The fault, if there is one now."""
+        """Returns the current fault, if there is one."""
         sample = _sample_of(message)
         content = None if sample is None else sample.tobytes()
         if sample is None or content != self._content:
@@ -61,7 +75,7 @@ class RepeatWatch:
             fault = None
         else:
             self._repeats += 1
-            fault = (self.fault or self._judge(message, sample)) if self._is_live else None
+            fault = (self.fault or self._diagnose(message, sample)) if self._is_live else None
         self.repeated_ns = message.stamp_ns - self._since_ns
         if fault != self.fault:
             self._log(message.topic, fault)
@@ -72,8 +86,11 @@ class RepeatWatch:
         """Forgets the current run of repeats."""
         self.fault = self._content = None
 
-    def _judge(self, message: Message, sample: NDArray[Any]) -> str | None:
-        if message.stamp_ns - self._since_ns < FAULT_AFTER_NS or self._repeats < _MIN_REPEATS:
+    def _diagnose(self, message: Message, sample: NDArray[Any]) -> str | None:
+        if (
+            message.stamp_ns - self._since_ns < _PARAMETERS.fault_after_ns
+            or self._repeats < _PARAMETERS.min_repeats
+        ):
             return None
         if isinstance(message, Audio):
             return "silent"
@@ -95,27 +112,28 @@ def _sample_of(message: Image | Audio) -> NDArray[Any] | None:
     data = message.data
     if isinstance(message, Audio):
         return data[0] if (data == data[0]).all() else None
-    margin = len(data) // _MARGIN
-    return data[margin : len(data) - margin : max(len(data) // _ROWS, 1)]
+    margin = len(data) // _PARAMETERS.margin_divisor
+    return data[margin : len(data) - margin : max(len(data) // _PARAMETERS.compared_rows, 1)]
 
 
-class _Noise:
-    """Noise takes a pixel a little way up and straight down again, all over the picture."""
+class _NoiseDetector:
+    """Recognises noise by small changes that reverse in the next picture, at many pixels."""
 
     def __init__(self) -> None:
         self._values = self._steps = np.empty(0, np.float32)
-        self._was_noisy: deque[bool] = deque(maxlen=_RECENT_CHANGES)
+        self._was_noisy: deque[bool] = deque(maxlen=_PARAMETERS.recent_changes)
 
     @property
     def is_present(self) -> bool:
-        return sum(self._was_noisy) >= _NOISY_CHANGES
+        return sum(self._was_noisy) >= _PARAMETERS.min_noisy_changes
 
     def add(self, rows: NDArray[Any]) -> None:
-        spaced = rows[:, :: max(rows.size // _NOISE_SAMPLES, 1)]
+        spaced = rows[:, :: max(rows.size // _PARAMETERS.noise_samples, 1)]
         values = np.nan_to_num(spaced.astype(np.float32), posinf=0, neginf=0).ravel()
         steps = values - self._values if values.shape == self._values.shape else values * 0
         if steps.shape == self._steps.shape:
-            is_small = np.abs(steps) <= _NOISE_LEVELS[rows.itemsize]
-            turned = np.count_nonzero(is_small & (np.sign(steps) * self._steps < 0))
-            self._was_noisy.append(bool(turned > _NOISE_SHARE * len(steps)))
+            limits = {1: _PARAMETERS.max_noise_step_8_bit, 2: _PARAMETERS.max_noise_step_16_bit}
+            is_small = np.abs(steps) <= limits.get(rows.itemsize, np.inf)
+            reversals = np.count_nonzero(is_small & (np.sign(steps) * self._steps < 0))
+            self._was_noisy.append(bool(reversals > _PARAMETERS.min_reversing_share * len(steps)))
         self._values, self._steps = values, steps

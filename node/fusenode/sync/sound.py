@@ -1,4 +1,4 @@
-"""Brings sound of any rate, type and channel count to the model's."""
+"""Converts sound of any rate, type and channel count to what a model takes."""
 
 from typing import Any
 
@@ -8,15 +8,15 @@ from numpy.typing import ArrayLike
 
 from fusenode.core.arrays import Floats
 from fusenode.core.errors import InputError
+from fusewire.limits import MAX_CHANNELS
 
 _RATES_HZ = range(4_000, 768_001)
-_MAX_CHANNELS = 64
 
 
 def as_mono(samples: ArrayLike) -> Floats:
-    """From (samples,) or (samples, channels): signed integers, or floats with full scale at 1."""
+    """Averages the channels, as floats with full scale at 1. It takes int16, int32 or floats."""
     array = np.asarray(samples)
-    shaped = array.ndim == 1 or (array.ndim == 2 and 0 < array.shape[1] <= _MAX_CHANNELS)
+    shaped = array.ndim == 1 or (array.ndim == 2 and 0 < array.shape[1] <= MAX_CHANNELS)
     if not shaped or (array.dtype.kind != "f" and array.dtype not in ("int16", "int32")):
         raise InputError(
             f"the sound is {array.dtype} of shape {array.shape}; "
@@ -33,11 +33,13 @@ def as_mono(samples: ArrayLike) -> Floats:
 
 
 class Resampler:
-    """Gives the same samples however the stream is cut."""
+    """Resamples a stream. The result does not depend on how the stream is cut into blocks."""
 
     def __init__(self, from_hz: int, to_hz: int) -> None:
         if int(from_hz) not in _RATES_HZ:
-            raise InputError(f"{from_hz} Hz is no rate for speech; give one from 4 to 768 kHz")
+            raise InputError(
+                f"{from_hz} Hz is not a supported sample rate; give one from 4 to 768 kHz"
+            )
         self.from_hz = from_hz
         self._stream: Any = soxr.ResampleStream(from_hz, to_hz, 1) if from_hz != to_hz else None
 

@@ -19,14 +19,16 @@ def page_layout(description: Mapping[str, Any], offered: Collection[str]) -> dic
     for topic in sorted(set(offered) - {*streams, *recognizers, topics.FUSED}):
         name, _, content = topic.partition("/")
         if content == "hypothesis":
-            recognizers[topic] = {"name": name, "topic": topic, "kind": name, "inputs": []}
+            recognizers[topic] = {"name": name, "topic": topic, "kind": "", "inputs": []}
         elif content in ("image", "audio"):
             kind = "microphone" if content == "audio" else _KINDS_BY_CONVENTION.get(topic, "camera")
             streams[topic] = {"name": name, "topic": topic, "kind": kind}
 
+    for recognizer in recognizers.values():  # the kind of one on another host may be unknown
+        recognizer["kind"] = recognizer["kind"] or recognizer["name"]
+
     pictures = [stream for stream in streams.values() if stream["kind"] != "microphone"]
-    fusion_inputs = description.get("parts", {}).get("fusion", {}).get("inputs", streams)
-    fused = [picture for picture in pictures if picture["topic"] in fusion_inputs]
+    fused = [streams[topic] for topic in description.get("sensors", ()) if topic in streams]
     if topics.FUSED in offered:
         pictures.insert(0, {"name": "fused", "topic": topics.FUSED, "kind": "fused"})
     if topics.VARIANCE in offered:

@@ -103,9 +103,10 @@ def _earlier_finals(layout: Mapping[str, Any], endpoint: str) -> dict[str, list[
 
 
 def _for_page(hypothesis: Message) -> dict[str, Any]:
-    """Adds a unique key, since ids start again when a worker restarts, and the picture's size."""
+    """Adds a unique key, as ids restart with the worker, and its picture's size and topic."""
     key = f"{hypothesis.epoch} {hypothesis.data['id']}"
-    return {**hypothesis.data, "_key": key, "_size": hypothesis.meta.get("size")}
+    size, inputs = hypothesis.meta.get("size"), list(hypothesis.meta.get("inputs", ()))
+    return {**hypothesis.data, "_key": key, "_size": size, "_inputs": inputs}
 
 
 def _loudness_dbfs(block: Audio) -> float:

@@ -1,1 +1,1 @@
-"""Inside the process of one source, worker or relay."""
+"""The code that runs in the process of one source, worker or relay."""

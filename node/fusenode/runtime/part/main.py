@@ -1,4 +1,4 @@
-"""`python -m fusenode.runtime.part.main FD`: the supervisor starts one for each part."""
+"""A part's process. The supervisor starts it as `python -m fusenode.runtime.part.main FD`."""
 
 import contextlib
 import gc
@@ -31,12 +31,15 @@ from fusewire import Audio, Event, Image, Publisher, Subscriber, topics
 from fusewire.local.pool import keep_freed_memory
 
 REPORT_PERIOD_S = 0.5
-_SWITCH_INTERVAL_S = 0.0005  # or a part busy in Python would starve the thread that receives
-_RECORDING_PATIENCE_S = 30.0  # a disk may stall for long
-_YIELDING_NICENESS, _YIELDING_PATIENCE = 10, 3  # a part that gets less CPU gets more time
+_SWITCH_INTERVAL_S = 0.0005  # so that busy Python code does not hold up the receiving thread
+_RECORDING_PATIENCE_S = 30.0  # a disk can stall for a long time
+_LOW_PRIORITY_NICENESS = 10
+_LOW_PRIORITY_PATIENCE_FACTOR = 3  # a part that gets less CPU is allowed more time
 
 
 class PartRunner:
+    """Runs the part on the main thread. A second thread follows orders and reports its health."""
+
     def __init__(self, channel: Channel, orders: queue.SimpleQueue[dict[str, Any]]) -> None:
         self._channel, self._orders = channel, orders
         self._setup = setup = orders.get()
@@ -77,12 +80,12 @@ class PartRunner:
 
     @property
     def _patience_s(self) -> float:
-        """For how long the process may be frozen."""
-        return self._part.patience_s * (_YIELDING_PATIENCE if self._yields else 1)
+        """How long the process may be unresponsive before the supervisor kills it."""
+        return self._part.patience_s * (_LOW_PRIORITY_PATIENCE_FACTOR if self._yields else 1)
 
     @property
     def _call_patience_s(self) -> float:
-        """For how long one call may last. In lockstep, waiting for others is part of the job."""
+        """How long one call may last. In lockstep it has no limit, as parts wait for each other."""
         if self._setup["lockstep"]:
             return math.inf
         return max(self._patience_s, _RECORDING_PATIENCE_S if self._is_recording else 0)
@@ -90,7 +93,7 @@ class PartRunner:
     def run(self) -> None:
         part = self._part
         gc.freeze()  # a full collection of all that was imported would stall a frame
-        threading.Thread(target=self._obey, name="orders", daemon=True).start()
+        threading.Thread(target=self._follow_orders, name="orders", daemon=True).start()
         duration_ns = part.duration_ns if isinstance(part, Source) else None
         self._channel.send(
             "ready",
@@ -101,12 +104,12 @@ class PartRunner:
             restarts=part.restarts if isinstance(part, Worker) else duration_ns is None,
             patience_s=self._patience_s,
         )
-        os.nice(_YIELDING_NICENESS if self._yields else 0)
+        os.nice(_LOW_PRIORITY_NICENESS if self._yields else 0)
         try:
             if isinstance(part, Source):
                 if self._setup["learned"]:
                     part.resume(self._setup["learned"])
-                run_source(part, self._publisher, self._meter, self._schedule, self._keep)
+                run_source(part, self._publisher, self._meter, self._schedule, self._send_learned)
             elif isinstance(part, Relay):
                 run_relay(part, self._publisher, self._meter, self._schedule)
             elif isinstance(part, Worker):
@@ -121,11 +124,11 @@ class PartRunner:
         )
         loop.run(
             self._setup["learned"],
-            self._keep,
+            self._send_learned,
             sheds=worker.sheds and not self._setup["lockstep"],
         )
 
-    def _keep(self, learned: Mapping[str, Any]) -> None:
+    def _send_learned(self, learned: Mapping[str, Any]) -> None:
         self._channel.send("learned", state=learned)
 
     def _make_part(self) -> Part:
@@ -136,34 +139,34 @@ class PartRunner:
             lambda error: self._channel.send("waiting", reason=explain(error)),
         )
 
-    def _obey(self) -> None:
+    def _follow_orders(self) -> None:
         watchdog = Watchdog(REPORT_PERIOD_S)
         try:
             while True:
                 with contextlib.suppress(queue.Empty):
-                    self._carry_out(self._orders.get(timeout=REPORT_PERIOD_S))
+                    self._execute(self._orders.get(timeout=REPORT_PERIOD_S))
                 self._report()
                 stuck_s = watchdog.stuck_s(self._meter.steps if self._must_progress() else None)
                 if stuck_s >= (patience_s := self._call_patience_s):
-                    _fail(self._channel, self._hang(patience_s), hung=True)
+                    _fail(self._channel, self._describe_hang(patience_s), hung=True)
         except Exception as error:
             _fail(self._channel, error)
 
     def _must_progress(self) -> bool:
-        """A source of events may rightly have nothing to say for days."""
+        """Whether a lack of progress means a hang. A source of events may be silent for days."""
         schedule = self._schedule
         is_running = schedule.started.is_set() and not schedule.finishing.is_set()
-        has_rhythm = bool(self._steady) or not isinstance(self._part, Source)
+        is_periodic = bool(self._steady) or not isinstance(self._part, Source)
         is_seeking = self._is_recording and not self._meter.steps
-        return is_running and has_rhythm and not (schedule.is_holding or is_seeking)
+        return is_running and is_periodic and not (schedule.is_holding or is_seeking)
 
-    def _hang(self, stuck_s: float) -> TimeoutError:
+    def _describe_hang(self, stuck_s: float) -> TimeoutError:
         if isinstance(self._part, Source):
             return TimeoutError(f"it has sent nothing for {stuck_s:g} s")
         where = traceback.extract_stack(sys._current_frames()[threading.main_thread().ident or 0])
         return TimeoutError(f"it hung for {stuck_s:g} s at {where[-1].filename}:{where[-1].lineno}")
 
-    def _carry_out(self, order: dict[str, Any]) -> None:
+    def _execute(self, order: dict[str, Any]) -> None:
         schedule = self._schedule
         match order["op"]:
             case "link":
@@ -191,8 +194,8 @@ class PartRunner:
         self._channel.send("report", report={**report, "status": masked(dict(self._part.status()))})
 
 
-def _listen(channel: Channel, orders: queue.SimpleQueue[dict[str, Any]]) -> None:
-    """Without its supervisor a part must not live on, nor may a command that it started."""
+def _receive_orders(channel: Channel, orders: queue.SimpleQueue[dict[str, Any]]) -> None:
+    """Queues the orders. When the supervisor has gone, it kills the part and its commands."""
     with contextlib.suppress(EOFError):
         while True:
             for order in channel.receive():
@@ -217,7 +220,9 @@ def main() -> NoReturn:
     end.set_inheritable(False)
     channel = Channel(end)
     orders: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(channel, orders), name="channel", daemon=True).start()
+    threading.Thread(
+        target=_receive_orders, args=(channel, orders), name="channel", daemon=True
+    ).start()
     try:
         PartRunner(channel, orders).run()
     except Exception as error:

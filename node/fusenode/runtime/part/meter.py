@@ -1,4 +1,4 @@
-"""Measures one part for the health report. No socket or clock."""
+"""Measures one part's rates, latencies and faults, for the health report."""
 
 import threading
 from collections import Counter, deque
@@ -7,17 +7,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fusenode.sync.cadence import Cadence
-from fusenode.sync.clock_jumps import ClockJumps
+from fusenode.sync.clock_jumps import OTHER_CLOCK_NS, ClockJumps
 from fusenode.sync.repeats import FAULT
 from fusewire import Message
 
 _RECENT_NS = 2_000_000_000
-_OTHER_CLOCK_NS = 10_000_000_000
 _PERCENTILES = {"latency_ms": 50, "latency_p90_ms": 90, "latency_p99_ms": 99}
 
 
 @dataclass
-class _Flow:
+class _TopicMeter:
     count: int = 0
     skew_ns: int | None = None
     fault: str | None = None
@@ -46,19 +45,19 @@ class _Flow:
 
 
 def _ms(span_ns: object) -> float | None:
-    """None also between stamps of different clocks, as in a replay."""
-    if isinstance(span_ns, int) and abs(span_ns) < _OTHER_CLOCK_NS:
+    """Converts to milliseconds. A span between different clocks, as in a replay, gives None."""
+    if isinstance(span_ns, int) and abs(span_ns) < OTHER_CLOCK_NS:
         return round(span_ns / 1e6, 2)
     return None
 
 
 class Meter:
-    """`steady` topics come without pause, as a sensor's do."""
+    """The `steady` topics should publish without pause, as a sensor does, so they can stall."""
 
     def __init__(self, topics: Iterable[str], steady: Iterable[str] = ()) -> None:
-        self.steps = 0  # it stands still only while the part hangs
-        self.jumps = ClockJumps()  # a source's loop puts its own here
-        self._flows = {topic: _Flow() for topic in topics}
+        self.steps = 0  # counts the loop's iterations, for the watchdog
+        self.jumps = ClockJumps()  # a source's loop replaces this with its own
+        self._topics = {topic: _TopicMeter() for topic in topics}
         self._steady = list(steady)
         self._skipped: Counter[str] = Counter()
         self._rejected = 0
@@ -67,17 +66,17 @@ class Meter:
 
     def expect(self, topic: str) -> None:
         with self._lock:
-            self._flows[topic] = _Flow()
+            self._topics[topic] = _TopicMeter()
 
     def count_sent(self, message: Message, now_ns: int) -> None:
         with self._lock:
-            flow = self._flows[message.topic]
-            flow.count += 1
-            flow.skew_ns = message.meta.get("skew_ns")
-            flow.fault = message.meta.get(FAULT) if message.topic in self._steady else None
-            flow.cadence.add(now_ns)
-            flow.sent_ns.append(now_ns)
-            flow.latencies_ns.append(now_ns - int(message.stamp_ns))
+            meter = self._topics[message.topic]
+            meter.count += 1
+            meter.skew_ns = message.meta.get("skew_ns")
+            meter.fault = message.meta.get(FAULT) if message.topic in self._steady else None
+            meter.cadence.add(now_ns)
+            meter.sent_ns.append(now_ns)
+            meter.latencies_ns.append(now_ns - int(message.stamp_ns))
 
     def count_skipped(self, topic: str, count: int, now_ns: int) -> None:
         if count:
@@ -91,15 +90,15 @@ class Meter:
 
     def report(self, now_ns: int) -> dict[str, Any]:
         with self._lock:
-            stalled = any(self._flows[topic].is_stalled(now_ns) for topic in self._steady)
-            flows = {topic: flow.report(now_ns) for topic, flow in self._flows.items()}
+            stalled = any(self._topics[topic].is_stalled(now_ns) for topic in self._steady)
+            reports = {topic: meter.report(now_ns) for topic, meter in self._topics.items()}
             return {
-                "fault": next((flow["fault"] for flow in flows.values() if flow["fault"]), None),
+                "fault": next((each["fault"] for each in reports.values() if each["fault"]), None),
                 "clock_jumps": self.jumps.count,
                 "freq_ok": not stalled and now_ns - self._skipped_ns >= _RECENT_NS,
                 "valid": now_ns - self._rejected_ns >= _RECENT_NS,
                 "skipped": self._skipped.total(),
                 "skipped_of": dict(self._skipped),
                 "rejected": self._rejected,
-                "topics": flows,
+                "topics": reports,
             }

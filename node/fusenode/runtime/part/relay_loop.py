@@ -1,4 +1,4 @@
-"""The loop of a relay. Each topic in demand gets a thread and a connection of its own."""
+"""The loop of a relay. Each topic that has a subscriber gets its own thread and connection."""
 
 import logging
 import threading
@@ -19,14 +19,14 @@ def run_relay(relay: Relay, publisher: Publisher, meter: Meter, schedule: Schedu
     origins: dict[str, Subscriber] = {}
     refusals, failures = Tally(), Tally()
 
-    def pass_on(origin: Subscriber, route: Route) -> None:
+    def forward(origin: Subscriber, route: Route) -> None:
         for message in origin:
             try:
                 if copy := route.convert(message):
                     publisher.publish(copy)
                     meter.count_sent(copy, schedule.clock.now_ns())
                     meter.count_skipped(copy.topic, message.missed, schedule.clock.now_ns())
-            except Exception as error:  # the thread must outlive whatever another host sends
+            except Exception as error:  # a bad message from another host must not end the thread
                 if failures.is_news():
                     log.warning("left out message number %d: %s", failures.count, error)
 
@@ -47,7 +47,7 @@ def run_relay(relay: Relay, publisher: Publisher, meter: Meter, schedule: Schedu
                 origins[topic] = origin = Subscriber(
                     route.origin, endpoint=route.endpoint, borrow=True, across_runs=True
                 )
-                threading.Thread(target=pass_on, args=(origin, route), daemon=True).start()
+                threading.Thread(target=forward, args=(origin, route), daemon=True).start()
             elif not is_wanted and topic in origins:
                 origins.pop(topic).close()
         meter.steps += 1

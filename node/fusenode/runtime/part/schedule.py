@@ -1,4 +1,4 @@
-"""What the supervisor has ordered so far. One thread takes the orders, and the loop obeys."""
+"""When a part starts and ends. The thread that follows orders writes it, and the loop reads it."""
 
 import threading
 from dataclasses import dataclass, field
@@ -13,6 +13,6 @@ class Schedule:
     started_ns: int = 0  # when the order to start came
     end_ns: int | None = None
     loop_ns: int | None = None
-    is_holding: bool = False  # a message is waiting for its stamp to come
+    is_holding: bool = False  # a message is held back until the time of its stamp
     started: threading.Event = field(default_factory=threading.Event)
     finishing: threading.Event = field(default_factory=threading.Event)

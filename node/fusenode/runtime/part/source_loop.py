@@ -1,4 +1,4 @@
-"""The loop of a source: it holds each message back until its stamp has come."""
+"""The loop of a source. It publishes each message once the time of its stamp has come."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,8 +14,8 @@ from fusenode.sync.order import due_ns
 from fusenode.sync.repeats import FAULT, RepeatWatch
 from fusewire import Audio, Image, Message, Publisher, topics
 
-_CATCH_UP_SPEED = 2  # a late recording would otherwise flood its readers
-_JUDGED_AFTER_NS = 1_000_000_000  # well before fusion would judge the repeats for itself
+_CATCH_UP_SPEED = 2  # limits a recording that is late, which would flood its subscribers
+_MARK_REPEATS_AFTER_NS = 1_000_000_000  # well before fusion's own check would report them
 
 
 def run_source(
@@ -23,15 +23,15 @@ def run_source(
     publisher: Publisher,
     meter: Meter,
     schedule: Schedule,
-    keep: Callable[[Mapping[str, Any]], None],
+    save_learned: Callable[[Mapping[str, Any]], None],
 ) -> None:
-    """What the source has `learned` goes to `keep`."""
+    """Runs until the source ends, or the supervisor orders it to finish."""
     if not source.free_running:
         schedule.started.wait()
     now_ns = schedule.clock.now_ns
     previous: tuple[int, int] | None = None  # when a recording's last message was due, and sent
-    kept = None
-    for message in _checked(source, meter, schedule):
+    saved = None
+    for message in _corrected_messages(source, meter, schedule):
         if schedule.end_ns is not None and message.stamp_ns >= schedule.end_ns:
             return
         send_ns = time_ns = 0 if source.paces_itself else due_ns(message)
@@ -42,13 +42,13 @@ def run_source(
             return
         schedule.is_holding = False
         previous = time_ns, now_ns()
-        if (learned := source.learned()) and learned != kept:
-            keep(kept := dict(learned))  # first, so that no later process repeats the message
+        if (learned := source.learned()) and learned != saved:
+            save_learned(saved := dict(learned))  # first, so a restart cannot repeat the message
         publisher.publish(message)
         meter.count_sent(message, now_ns())
 
 
-def _checked(source: Source, meter: Meter, schedule: Schedule) -> Iterator[Message]:
+def _corrected_messages(source: Source, meter: Meter, schedule: Schedule) -> Iterator[Message]:
     """The messages to publish, with their stamps corrected and their faults marked."""
     messages: Iterable[Message] = _read(source, meter, schedule)
     if not source.paces_itself:
@@ -57,7 +57,7 @@ def _checked(source: Source, meter: Meter, schedule: Schedule) -> Iterator[Messa
         meter.jumps = messages.jumps
     watches: dict[str, RepeatWatch] = {}
     for message in messages:
-        # What piled up while the source opened has the stamps of its arrival, which are late.
+        # Frames that were buffered while the source opened have wrong stamps, so drop them.
         is_early = source.free_running and message.stamp_ns < schedule.started_ns
         if schedule.started.is_set() and not is_early:
             if not (source.paces_itself and source.duration_ns is not None):  # as in a replay
@@ -74,13 +74,15 @@ def _mark_fault(message: Message, source: Source, watches: dict[str, RepeatWatch
             watches[topic] = RepeatWatch(noiseless=source.noiseless, is_live=is_live)
         watches[topic].update(message)
     watch = watches.get(topic)
-    is_judged = watch and watch.repeated_ns > _JUDGED_AFTER_NS and not isinstance(message, Audio)
-    if watch and (watch.fault or is_judged):
+    is_long_repeat = (
+        watch and watch.repeated_ns > _MARK_REPEATS_AFTER_NS and not isinstance(message, Audio)
+    )
+    if watch and (watch.fault or is_long_repeat):
         message.meta = message.meta | {FAULT: watch.fault}
 
 
 def _read(source: Source, meter: Meter, schedule: Schedule) -> Iterator[Message]:
-    """After a restart, a recording carries on from where the others have got to."""
+    """After a restart, a recording continues from the time that the other sources have reached."""
     clock, is_recording = schedule.clock, source.duration_ns is not None
     if schedule.is_restart and is_recording and not source.paces_itself:
         source.skip_to_ns = schedule.started_ns

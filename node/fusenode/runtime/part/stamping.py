@@ -1,4 +1,8 @@
-"""Tells a source whose clock has jumped from one that schedules its messages ahead."""
+"""Corrects a source's stamps when its clock jumps.
+
+A stamp in the future need not be a jump. A source may schedule a message by stamping it ahead, as
+a file or a simulation does, and the node then waits for that time.
+"""
 
 import copy
 import logging
@@ -16,16 +20,16 @@ log = logging.getLogger(__name__)
 
 _EARLY_NS = 5_000_000
 _AHEAD_NS = 250_000_000
-_LONGEST_PAUSE_NS = 300_000_000_000  # that a source may schedule in a quick stream
+_LONGEST_PAUSE_NS = 300_000_000_000  # that a source may schedule, unless its period is longer
 _PAUSE_PERIODS = 3
-_HABIT = 3  # after this many messages that were not early, a source is known not to schedule
-_PEEKED = 8  # messages
+_LIVE_AFTER_MESSAGES = 3  # if none of these was stamped ahead, the source does not schedule
+_MAX_PEEKED_MESSAGES = 8
 
 
 class Stamping:
-    """Iterates over a source's messages, with sensible stamps.
+    """Iterates over a source's messages, with corrected stamps.
 
-    A recording, which has a `duration_ns`, is on schedule by nature and may start in the past.
+    A recording, which has a `duration_ns`, always schedules, and may start in the past.
     """
 
     def __init__(
@@ -35,7 +39,7 @@ class Stamping:
         self.jumps = ClockJumps(ahead_ns=_AHEAD_NS)
         self._messages, self._clock, self._is_late = messages, clock, is_late
         self._is_live = duration_ns is None
-        self._schedules = not self._is_live
+        self._stamps_ahead = not self._is_live
         self._longest_pause_ns = max(duration_ns or 0, _LONGEST_PAUSE_NS)
         self._peeked: deque[Message] = deque()
         self._counts: Counter[str] = Counter()
@@ -50,35 +54,36 @@ class Stamping:
             if not self._counts:
                 self._note_first(stated_ns, now_ns)
             message.stamp_ns = stated_ns + self._delay_ns
-            is_steady = isinstance(message, Audio | Image | Packet)
-            message.stamp_ns = (self._of_stream if is_steady else self._of_event)(message, now_ns)
+            is_stream = isinstance(message, Audio | Image | Packet)
+            correct = self._stream_stamp if is_stream else self._event_stamp
+            message.stamp_ns = correct(message, now_ns)
             self._counts[message.topic] += 1
             self._cadences[message.topic].add(message.stamp_ns)
             wait_ns = message.stamp_ns - self._clock.now_ns()
-            self._schedules |= wait_ns > _EARLY_NS and message.stamp_ns == stated_ns
+            self._stamps_ahead |= wait_ns > _EARLY_NS and message.stamp_ns == stated_ns
             if self._is_live and wait_ns > OTHER_CLOCK_NS and self._waits.is_news():
                 log.info("%s: waiting %.0f s for its next stamp", message.topic, wait_ns / 1e9)
             yield message
 
     def _note_first(self, stamp_ns: int, now_ns: int) -> None:
-        """A restarted source that counts from the node's start would send all of the past again."""
+        """Delays a restarted source that counts from the node's start, as its stamps are past."""
         since_start_ns = stamp_ns - self._clock.start_ns
-        self._schedules |= since_start_ns == 0
+        self._stamps_ahead |= since_start_ns == 0
         if self._is_live and self._is_late and 0 <= since_start_ns < now_ns - stamp_ns:
-            self._delay_ns, self._schedules = now_ns - self._clock.start_ns, True
+            self._delay_ns, self._stamps_ahead = now_ns - self._clock.start_ns, True
 
-    def _of_stream(self, message: Message, now_ns: int) -> int:
+    def _stream_stamp(self, message: Message, now_ns: int) -> int:
         topic, stamp_ns = message.topic, message.stamp_ns
         is_scheduled = partial(self._is_scheduled, message, now_ns)
         if not self.jumps.knows(topic):
             # A source that counts from the start may be slow to give its first message.
-            is_recent = stamp_ns > now_ns - OTHER_CLOCK_NS or self._schedules
+            is_recent = stamp_ns > now_ns - OTHER_CLOCK_NS or self._stamps_ahead
             is_old = stamp_ns < self._clock.start_ns - OTHER_CLOCK_NS or not is_recent
             if (self._is_live and is_old) or not is_scheduled(stamp_ns):
                 return self.jumps.start_at(topic, stamp_ns, now_ns)
         return self.jumps.correct(topic, stamp_ns, now_ns, is_scheduled)
 
-    def _of_event(self, message: Message, now_ns: int) -> int:
+    def _event_stamp(self, message: Message, now_ns: int) -> int:
         """Events may be rare, out of order or about the past, so only absurd stamps are changed."""
         is_unix_time = now_ns // 2 < message.stamp_ns < 2 * now_ns
         is_ahead = message.stamp_ns > now_ns + self._longest_pause_ns
@@ -88,7 +93,7 @@ class Stamping:
         return now_ns
 
     def _may_schedule(self, topic: str) -> bool:
-        return self._schedules or self._counts[topic] < _HABIT
+        return self._stamps_ahead or self._counts[topic] < _LIVE_AFTER_MESSAGES
 
     def _is_scheduled(self, message: Message, now_ns: int, stamp_ns: int) -> bool:
         """Whether the node should wait for this stamp. The topic's next one helps to decide."""
@@ -103,10 +108,13 @@ class Stamping:
         return period_ns >= 0 and wait_ns <= max(self._longest_pause_ns, _PAUSE_PERIODS * period_ns)
 
     def _peek(self, message: Message) -> Message | None:
-        """The source may reuse its arrays, so what is held meanwhile is copied."""
+        """Reads ahead to the topic's next message. It copies, as a source may reuse its arrays."""
         message.data = copy.deepcopy(message.data)
         while not (found := next((m for m in self._peeked if m.topic == message.topic), None)):
-            if len(self._peeked) == _PEEKED or (following := next(self._messages, None)) is None:
+            if (
+                len(self._peeked) == _MAX_PEEKED_MESSAGES
+                or (following := next(self._messages, None)) is None
+            ):
                 break
             self._peeked.append(copy.deepcopy(following))
         return found

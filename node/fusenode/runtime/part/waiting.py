@@ -1,4 +1,4 @@
-"""Makes a source as soon as its device lets it, which costs less than a process for each try."""
+"""Retries opening a source within one process, which costs less than a process for each try."""
 
 import math
 import time
@@ -13,7 +13,7 @@ _RETRIES = 60  # then a new process tries, in case a driver has got stuck in thi
 
 
 def make_when_possible(make: Callable[[], Part], on_wait: Callable[[Exception], object]) -> Part:
-    """`on_wait` is called twice a second, as a sign of life."""
+    """`on_wait` is called twice a second, so the supervisor knows that the process is alive."""
     retries, waits_s = 0, login_waits_s()
     while True:
         try:

@@ -1,11 +1,11 @@
-"""Tells a part that hangs from one that is only short of CPU."""
+"""Distinguishes a part that hangs from one that is only short of CPU."""
 
 import contextlib
 from pathlib import Path
 
 
 class Watchdog:
-    """It counts calls, not time, which forgives a pause of the whole machine."""
+    """It counts its own calls and reads no clock, so a pause of the whole machine is no hang."""
 
     def __init__(self, period_s: float) -> None:
         self._period_s = period_s
@@ -13,7 +13,7 @@ class Watchdog:
         self._idle_s = self._queued_then_s = 0.0
 
     def stuck_s(self, steps: int | None) -> float:
-        """For how long `steps` has stood still, less waits for a core. None starts anew."""
+        """Returns how long `steps` has not changed, minus waits for a core. None resets it."""
         queued_s = _queued_s()
         if steps is None or steps != self._steps:
             self._steps, self._idle_s, self._queued_then_s = steps, 0.0, queued_s

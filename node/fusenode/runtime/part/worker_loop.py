@@ -1,4 +1,4 @@
-"""The loop of a worker: inputs in, outputs out, and a trace of each call."""
+"""The loop of a worker. It passes the inputs in, publishes the outputs, and traces each call."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -15,8 +15,8 @@ from fusewire import Event, Publisher, Subscriber, topics
 log = logging.getLogger(__name__)
 
 _IDLE_S = 0.1
-_FIRST_INPUT_NS = 10_000_000_000
-_LEARNED_PERIOD_NS = 1_000_000_000
+_WARN_AFTER_NS = 10_000_000_000
+_SAVE_PERIOD_NS = 1_000_000_000
 
 
 class WorkerLoop:
@@ -34,55 +34,55 @@ class WorkerLoop:
         self._tracer = Tracer(worker, publisher, topics.trace_of(name))
         self._backlog: Backlog | None = None
         self._caller = Caller(lambda: meter.count_rejected(self._now_ns()))
-        self._complain_at_ns: int | None = None
-        self._ask_at_ns = 0  # for what the worker has learned
+        self._warn_at_ns: int | None = None
+        self._save_at_ns = 0  # when next to save what the worker has learned
 
     def run(
         self,
         learned: Mapping[str, Any] | None,
-        keep: Callable[[Mapping[str, Any]], None],
+        save_learned: Callable[[Mapping[str, Any]], None],
         *,
         sheds: bool,
     ) -> None:
-        """The worker resumes from `learned`, and what it learns goes to `keep`."""
+        """Resumes the worker from `learned`. If it `sheds`, input that is too old is skipped."""
         worker, now_ns = self._worker, self._now_ns
         self._backlog = Backlog() if sheds else None
         self._schedule.started.wait()
         if learned:
             self._resume(learned)
-        self._ask_at_ns = now_ns() + _LEARNED_PERIOD_NS
-        self._complain_at_ns = now_ns() + _FIRST_INPUT_NS
+        self._save_at_ns = now_ns() + _SAVE_PERIOD_NS
+        self._warn_at_ns = now_ns() + _WARN_AFTER_NS
         while not self._schedule.finishing.is_set():
             wait_s = _IDLE_S if worker.wake_ns is None else (worker.wake_ns - now_ns()) / 1e9
-            self._take(min(max(wait_s, 0), _IDLE_S))
+            self._process_inputs(min(max(wait_s, 0), _IDLE_S))
             self._step(worker.poll, now_ns())
             self._tracer.publish(now_ns())
-            if now_ns() >= self._ask_at_ns:
-                self._ask_at_ns = now_ns() + _LEARNED_PERIOD_NS
+            if now_ns() >= self._save_at_ns:
+                self._save_at_ns = now_ns() + _SAVE_PERIOD_NS
                 if learned := worker.learned():
-                    keep(learned)
-        self._take(0)
+                    save_learned(learned)
+        self._process_inputs(0)
         self._step(worker.finish)
         self._tracer.publish(now_ns())
         if learned := worker.learned():
-            keep(learned)
+            save_learned(learned)
 
     def _resume(self, learned: Mapping[str, Any]) -> None:
         try:
             self._worker.resume(learned)
             self._tracer.note(self._worker.resume, learned)
-        except Exception as error:  # or a stale file would keep the worker down for good
+        except Exception as error:  # or a stale file would save_learned the worker down for good
             log.warning("starts afresh, as it cannot use what it had learned: %r", error)
 
-    def _take(self, timeout_s: float) -> None:
+    def _process_inputs(self, timeout_s: float) -> None:
         worker, now_ns = self._worker, self._now_ns
         if self._subscriber is None:
             self._schedule.finishing.wait(timeout_s)
         messages = self._subscriber.receive_all(timeout_s) if self._subscriber else []
-        if self._complain_at_ns and (messages or now_ns() > self._complain_at_ns):
-            self._complain_at_ns = None
+        if self._warn_at_ns and (messages or now_ns() > self._warn_at_ns):
+            self._warn_at_ns = None
             if self._subscriber and not messages:
-                self._say_why_nothing_comes(self._subscriber)
+                self._warn_of_missing_input(self._subscriber)
         worker.subscribed = [t for t in worker.outputs if self._publisher.subscriber_count(t)]
         self._tracer.check_for_readers()
         for message in self._backlog.fresh(messages, now_ns) if self._backlog else messages:
@@ -90,9 +90,9 @@ class WorkerLoop:
                 self._meter.count_skipped(message.topic, message.missed, now_ns())
             self._step(worker.update, message, now_ns())
             if isinstance(message, Event) and message.topic == topics.FUSION_SETTINGS:
-                self._ask_at_ns = 0  # the operator's choice must survive even a crash right now
+                self._save_at_ns = 0  # save the operator's choice at once, in case of a crash
 
-    def _say_why_nothing_comes(self, subscriber: Subscriber) -> None:
+    def _warn_of_missing_input(self, subscriber: Subscriber) -> None:
         try:
             subscriber.wait_ready(0)
         except TimeoutError as error:

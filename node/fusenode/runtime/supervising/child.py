@@ -1,4 +1,4 @@
-"""The supervisor's hold on one part: what it has said, and when to start it again."""
+"""The supervisor's record of one part: its phase, its reports, and when to restart it."""
 
 import dataclasses
 import time
@@ -16,9 +16,9 @@ from fusewire.tally import Tally
 _SILENCE_S = 3.0
 _MIN_START_PATIENCE_S = 30.0
 _BACK_OFFS_S = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
-_MAX_SOURCE_BACK_OFF_S = 1.0  # a source fails for outside reasons, which may end at any moment
-_MAX_FUTILE_STARTS = 5
-_SETTLED_S = 3.0  # a part that ran for this long is forgiven its earlier failures
+_MAX_SOURCE_BACK_OFF_S = 1.0  # a source's device may come back at any moment
+_MAX_STARTS_WITHOUT_OUTPUT = 5
+_SETTLED_S = 3.0  # the back-off starts again for a part that has run this long
 
 
 class Phase(StrEnum):
@@ -34,12 +34,12 @@ class Phase(StrEnum):
 
 
 class Child:
-    """Its topics go by their full names, with its rig's prefix."""
+    """One part, across all restarts of its process. Topic names include the rig's prefix."""
 
     def __init__(self, spec: PartSpec, endpoint: str, clock: Clock, lockstep: bool) -> None:
         self.spec = spec
         self.name = spec.prefix + spec.name
-        self.outputs: dict[str, str] = self._in_full(spec.expected or {})  # topic to kind
+        self.outputs: dict[str, str] = self._with_prefix(spec.expected or {})  # topic to kind
         self.inputs: list[str] = []
         self.duration_ns: int | None = None
         self.background = False
@@ -52,7 +52,7 @@ class Child:
         self.learned = Learned(Path(spec.state_file) if spec.state_file else None)
         self._last_error: str | None = None
         self._restarts = 0
-        self._futile_starts = 0  # processes in a row that have published nothing
+        self._starts_without_output = 0  # in a row
         self._patience_s: float | None = None  # for a silent process
         self._start_patience_s: float | None = None
         self._setup = {
@@ -81,12 +81,15 @@ class Child:
 
     @property
     def may_restart(self) -> bool:
-        """A part that gave up by itself is left alone, unless it asks to be restarted.
+        """A part is restarted after a crash or a hang, but after an error only if it asks for that.
 
-        So is a file that keeps crashing its decoder, since it is damaged too.
+        A file that keeps crashing its decoder is damaged, so its source is not restarted either.
         """
-        is_hopeless = self.duration_ns is not None and self._futile_starts >= _MAX_FUTILE_STARTS
-        return self.restarts_after_error or not (self._gave_up or is_hopeless)
+        is_damaged = (
+            self.duration_ns is not None
+            and self._starts_without_output >= _MAX_STARTS_WITHOUT_OUTPUT
+        )
+        return self.restarts_after_error or not (self._raised_error or is_damaged)
 
     def fileno(self) -> int:
         return self._process.channel.fileno()
@@ -99,9 +102,9 @@ class Child:
         self._spawned_s, self._silent_s = time.monotonic(), 0.0
         self._running_since_s: float | None = None
         self._reason: str | None = None
-        self._gave_up = False
+        self._raised_error = False
         self._sent_before = self.sent
-        self._futile_starts += 1
+        self._starts_without_output += 1
         self.order(
             "setup",
             Phase.STARTING,
@@ -119,13 +122,13 @@ class Child:
             self._running_since_s = time.monotonic()
 
     def tell(self, command: str) -> None:
-        """Safe from any thread."""
+        """Passes a user's command to the source. It is thread-safe."""
         self._process.channel.send("control", command=command)
 
     def listen(self) -> None:
         """Call when readable. If the process has ended, the phase becomes FINISHED or FAILED."""
         try:
-            notes = self._process.channel.receive()
+            messages = self._process.channel.receive()
         except EOFError:
             self.phase = Phase.FINISHED
             if how := self._process.reap():
@@ -133,27 +136,29 @@ class Child:
                 self.error = self._last_error = self._reason or f"its process ended: {how}"
             return
         self._silent_s = 0.0
-        for note in notes:
-            match note["op"]:
+        for message in messages:
+            match message["op"]:
                 case "waiting":
-                    self.error = self._last_error = note["reason"]
+                    self.error = self._last_error = message["reason"]
                 case "ready" if self.phase is Phase.STARTING:
-                    self._take_ready(note)
+                    self._handle_ready(message)
                 case "linked" if self.phase is Phase.LINKING:
                     self.phase = Phase.LINKED
                 case "report":
-                    self.report = note["report"]
-                    counts = {topic: flow["count"] for topic, flow in self.report["topics"].items()}
+                    self.report = message["report"]
+                    counts = {
+                        topic: stats["count"] for topic, stats in self.report["topics"].items()
+                    }
                     self.sent = self._sent_before + Counter(counts)
                     if any(counts.values()):
-                        self._futile_starts = 0
+                        self._starts_without_output = 0
                 case "learned":
-                    self.learned.state = note["state"]
+                    self.learned.state = message["state"]
                 case "failed":
-                    self._reason, self._gave_up = note["reason"], not note["hung"]
+                    self._reason, self._raised_error = message["reason"], not message["hung"]
 
-    def check_pulse(self, period_s: float) -> None:
-        """Kills a frozen process. Counting calls forgives a pause of the whole machine."""
+    def kill_if_unresponsive(self, period_s: float) -> None:
+        """Call it every `period_s`. It reads no clock, so a pause of the machine kills nothing."""
         self._silent_s += period_s
         patience_s = self._start_patience_s if self.phase is Phase.STARTING else self._patience_s
         if self.has_process and patience_s and self._silent_s > patience_s:
@@ -161,6 +166,7 @@ class Child:
             self._process.kill()
 
     def restart_later(self) -> float:
+        """Schedules a restart with back-off, and returns the delay in seconds."""
         now_s = time.monotonic()
         if self._running_since_s and now_s - self._running_since_s > _SETTLED_S:
             self.failures = Tally()
@@ -183,9 +189,9 @@ class Child:
         health["fault"] = health.get("fault") if alive and self.phase is Phase.RUNNING else None
         for flag in ("freq_ok", "valid"):
             health[flag] = alive and self.phase is Phase.RUNNING and health.get(flag, False)
-        flows = self._in_full(health.get("topics", {}))
+        topics = self._with_prefix(health.get("topics", {}))
         if not alive or self.phase is Phase.STARTING:
-            flows = {topic: {**flow, "rate_hz": 0.0} for topic, flow in flows.items()}
+            topics = {topic: {**stats, "rate_hz": 0.0} for topic, stats in topics.items()}
         return health | {
             "state": self._state(alive, health),
             "is_relay": self.spec.role == "relay",
@@ -196,8 +202,8 @@ class Child:
             "restarts": self._restarts,
             "error": self.error,
             "last_error": self._last_error,
-            "topics": flows,
-            "skipped_of": self._in_full(health.get("skipped_of", {})),
+            "topics": topics,
+            "skipped_of": self._with_prefix(health.get("skipped_of", {})),
         }
 
     def _state(self, alive: bool, health: dict[str, Any]) -> str:
@@ -212,16 +218,16 @@ class Child:
             return "link down"
         return "running" if health["freq_ok"] else "stalled" if self.is_source else "skipping"
 
-    def _take_ready(self, note: dict[str, Any]) -> None:
-        self.outputs = self._in_full(note["outputs"])
-        self.inputs = [self.spec.prefix + topic for topic in note["inputs"]]
-        self.duration_ns, self.background = note["duration_ns"], note["background"]
-        self.restarts_after_error, self._patience_s = note["restarts"], note["patience_s"]
+    def _handle_ready(self, message: dict[str, Any]) -> None:
+        self.outputs = self._with_prefix(message["outputs"])
+        self.inputs = [self.spec.prefix + topic for topic in message["inputs"]]
+        self.duration_ns, self.background = message["duration_ns"], message["background"]
+        self.restarts_after_error, self._patience_s = message["restarts"], message["patience_s"]
         if self._start_patience_s is None:
             self._start_patience_s = _MIN_START_PATIENCE_S + 3 * (
                 time.monotonic() - self._spawned_s
             )
         self.phase, self.error = Phase.READY, None
 
-    def _in_full(self, by_topic: dict[str, Any]) -> dict[str, Any]:
+    def _with_prefix(self, by_topic: dict[str, Any]) -> dict[str, Any]:
         return {self.spec.prefix + topic: value for topic, value in by_topic.items()}

@@ -1,4 +1,4 @@
-"""The node's health report, from its parts' own; docs/deploying.md explains the keys."""
+"""Builds the node's health report from its parts' reports. docs/deploying.md lists the keys."""
 
 import contextlib
 from collections import Counter
@@ -9,7 +9,7 @@ import psutil
 
 
 class Usage:
-    """One process's share of the machine. `read` averages the CPU since the last call."""
+    """One process's CPU and memory use. `read` averages the CPU since the last call."""
 
     def __init__(self, pid: int) -> None:
         self._process = psutil.Process(pid)
@@ -22,19 +22,19 @@ class Usage:
 
 
 def with_skips(parts: Mapping[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """Only a topic's readers know what they have skipped of it."""
+    """Adds to each topic the number of its messages that its subscribers have skipped."""
     skipped: Counter[str] = Counter()
     for part in parts.values():
         skipped.update(part["skipped_of"])
     return {
         name: part
-        | {"topics": {t: flow | {"skipped": skipped[t]} for t, flow in part["topics"].items()}}
+        | {"topics": {t: stats | {"skipped": skipped[t]} for t, stats in part["topics"].items()}}
         for name, part in parts.items()
     }
 
 
 def within(prefix: str, named: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a rig, by their names there."""
+    """Returns the entries whose names start with `prefix`, without that prefix."""
     return {name.removeprefix(prefix): named[name] for name in named if name.startswith(prefix)}
 
 
@@ -42,7 +42,7 @@ def parts_of_rig(prefix: str, parts: Mapping[str, dict[str, Any]]) -> dict[str, 
     """The rig's own parts, and the links that bring it topics."""
     return {
         name.removeprefix(prefix): part
-        | {"topics": flows, "skipped_of": within(prefix, part["skipped_of"])}
+        | {"topics": topics, "skipped_of": within(prefix, part["skipped_of"])}
         for name, part in parts.items()
-        if (flows := within(prefix, part["topics"])) or name.startswith(prefix)
+        if (topics := within(prefix, part["topics"])) or name.startswith(prefix)
     }

@@ -12,7 +12,7 @@ import time
 from fusenode.runtime.channel import Channel
 from fusenode.runtime.supervising.health import Usage
 
-# Parts already run side by side; thread pools inside them would only fight over the cores.
+# Parts already run side by side; thread pools inside them would only compete for the cores.
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
@@ -41,12 +41,12 @@ class PartProcess:
         self.usage = Usage(self.pid)
 
     def kill(self) -> None:
-        """The channel ends soon after."""
+        """Kills the process group without waiting. The channel closes soon after."""
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
 
     def reap(self) -> str | None:
-        """Call once the channel has ended. Says what was wrong with the exit, if anything."""
+        """Call once the channel has ended. Returns what was wrong with the exit, if anything."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_TERMINATE_S)
         self.stop()
@@ -55,7 +55,7 @@ class PartProcess:
         return None
 
     def stop(self) -> None:
-        """Ends the whole group, gently at first, so that a command frees its camera."""
+        """Ends the whole group, with SIGTERM before SIGKILL, so that a command frees its camera."""
         deadline_s = time.monotonic() + _TERMINATE_S
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGTERM)

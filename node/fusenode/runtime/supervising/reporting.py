@@ -1,4 +1,4 @@
-"""What the supervisor says of the node: on node/health and node/launch, to systemd, in the log."""
+"""Reports the node's state on node/health and node/launch, to systemd, and in the log."""
 
 import contextlib
 import logging
@@ -67,7 +67,7 @@ class Reporter(contextlib.ExitStack):
 
 
 def wiring(rig: str, children: Sequence[Child]) -> dict[str, Any]:
-    """The rig's parts, and their topics by their names there."""
+    """Lists the rig's parts with their inputs and outputs, without the rig's prefix."""
     return {
         child.spec.name: {
             "role": child.spec.role,

@@ -26,11 +26,11 @@ _HEALTH_PERIOD_S = 0.5
 _REMINDER_S = 20.0
 _LEAD_NS = 100_000_000  # for recordings to decode their first frames
 _LATE_SOURCE_NS = 500_000_000
-_HURRIED_S, _UNHURRIED_S = 2.0, 30.0  # for a part to finish
+_URGENT_FINISH_S, _NORMAL_FINISH_S = 2.0, 30.0  # how long a part may take to finish
 
 
 class Supervisor:
-    """In `lockstep` the readers set the pace."""
+    """Runs a plan's parts. In `lockstep`, publishers wait for their subscribers."""
 
     def __init__(self, plan: Plan, *, lockstep: bool = False) -> None:
         self._plan, self._launch, self._lockstep = plan, plan.launch, lockstep
@@ -44,7 +44,7 @@ class Supervisor:
         self._reported_s = 0.0
 
     def interrupt(self) -> None:
-        """Safe in a signal handler. Subscribers will wait for the node to come back."""
+        """Stops the node, and is safe in a signal handler. Subscribers wait for a restart."""
         self._interrupted = True
 
     def tell(self, name: str, command: str) -> None:
@@ -53,7 +53,7 @@ class Supervisor:
         next(child for child in self._children if child.name == name).tell(command)
 
     def run(self) -> bool:
-        """Whether every part did its work."""
+        """Runs the node to its end, and returns whether no part failed."""
         network, users = self._plan.network, LocalUsers(self._launch.users, self._plan.group)
         self._gateway = gateway = Gateway(self._launch.endpoint, network, self._clock.now_ns, users)
         finished = False
@@ -84,7 +84,7 @@ class Supervisor:
             self._reporter.descriptions[name] = description
             if not self._spawn(plan_recorder(plan, name, description)):
                 return False
-        self._warn_of_unfed_plug_ins()
+        self._warn_of_unpublished_inputs()
         if not self._wait_for_subscribers():
             return False
         present = [child for child in children if child.phase is Phase.READY]
@@ -125,8 +125,8 @@ class Supervisor:
                 log.info("still waiting for %s to start", ", ".join(unready()))
         return not self._interrupted
 
-    def _warn_of_unfed_plug_ins(self) -> None:
-        """It may be a typing error, or another program may yet publish the topic."""
+    def _warn_of_unpublished_inputs(self) -> None:
+        """A plug-in's input may be mistyped. It is no error, as another program may publish it."""
         offered = {*self._gateway.directory.topics}.union(*(c.outputs for c in self._children))
         for child in self._children:
             for topic in child.inputs if child.spec.folder else ():
@@ -162,20 +162,22 @@ class Supervisor:
         self._wait_until(is_done)
 
     def _finish(self) -> None:
-        """Sources first, then each worker once all that feed it are done."""
+        """Finishes the sources first, and then each worker once its inputs' publishers are done."""
         self._ending = True
         while active := [c for c in self._children if not c.is_over and not c.background]:
-            feeding = {topic for child in active for topic in child.outputs}
-            unfed = [c for c in active if feeding.isdisjoint(set(c.inputs) - c.outputs.keys())]
-            for child in unfed or active:  # workers that feed each other end together
-                self._press_to_finish(child)
-            self._serve()
+            still_published = {topic for child in active for topic in child.outputs}
+            drained = [
+                c for c in active if still_published.isdisjoint(set(c.inputs) - c.outputs.keys())
+            ]
+            for child in drained or active:  # workers that feed each other end together
+                self._advance_finishing(child)
+            self._poll_children()
 
-    def _press_to_finish(self, child: Child) -> None:
+    def _advance_finishing(self, child: Child) -> None:
         now_s = time.monotonic()
         # A recorder, which is not restarted, needs time to close its file.
-        hurried = child.is_source or (self._interrupted and child.restarts_after_error)
-        deadline_s = now_s + (_HURRIED_S if hurried else _UNHURRIED_S)
+        is_urgent = child.is_source or (self._interrupted and child.restarts_after_error)
+        deadline_s = now_s + (_URGENT_FINISH_S if is_urgent else _NORMAL_FINISH_S)
         if child.phase is Phase.RUNNING:
             child.order("finish", Phase.FINISHING)
             child.deadline_s = deadline_s
@@ -183,19 +185,19 @@ class Supervisor:
             child.deadline_s = min(child.deadline_s, deadline_s)
         else:
             child.stop()
-            if not hurried:
+            if not is_urgent:
                 log.error("%s: did not finish its work", child.name)
                 child.phase = Phase.FAILED
 
     def _wait_until(self, condition: Callable[[], bool]) -> bool:
         while not self._interrupted and not condition():
-            self._serve()
+            self._poll_children()
         return not self._interrupted
 
-    def _serve(self) -> None:
+    def _poll_children(self) -> None:
         if self._schedule and not self._ending:
             for child in self._children:
-                self._bring_up(child)
+                self._advance_starting(child)
         listening = [child for child in self._children if child.has_process]
         for child in select.select(listening, [], [], _TICK_S)[0]:
             error = child.error
@@ -206,12 +208,12 @@ class Supervisor:
                 log.warning("%s: %s; waiting for it", child.name, child.error)
         if time.monotonic() - self._reported_s > _HEALTH_PERIOD_S:
             for child in self._children:
-                child.check_pulse(_HEALTH_PERIOD_S)
+                child.kill_if_unresponsive(_HEALTH_PERIOD_S)
                 child.learned.save()
             self._reported_s = time.monotonic()
             self._reporter.report(self._children)
 
-    def _bring_up(self, child: Child) -> None:
+    def _advance_starting(self, child: Child) -> None:
         match child.phase:
             case Phase.RESTARTING if time.monotonic() > child.deadline_s:
                 child.spawn()

@@ -8,7 +8,7 @@ from fusewire.local.link import address_of
 
 
 def is_service() -> bool:
-    """Ask before there is a Notifier."""
+    """Whether systemd started the node. Call it before a Notifier removes the variable."""
     return "NOTIFY_SOCKET" in os.environ
 
 

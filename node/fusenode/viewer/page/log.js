@@ -4,7 +4,7 @@ import { $, element, fromTemplate, timeOfDay } from "./page.js";
 
 const LINES_KEPT = 50;
 const MAX_LINE_LENGTH = 200;
-const ENVELOPE = ["id", "revision", "final", "start_ns", "end_ns", "confidence", "_key", "_size"];
+const ENVELOPE = ["id", "revision", "final", "start_ns", "end_ns", "confidence", "_key", "_size", "_inputs"];
 
 export class LogPanel {
   #section = fromTemplate("log");

@@ -33,6 +33,7 @@ function outline({ label, score, track, box: [x, y, width, height], parts, pose 
 export class ObjectsPanel {
   overlay = shape("svg", { class: "boxes", role: "img" });
   status = null; // from the recogniser's health report
+  #lastInput; // for a recogniser whose inputs the node's description does not give
   #found = shape("g");
   #restartStaleTimer = watchdog(STALE_MS, () => this.#found.replaceChildren());
 
@@ -41,7 +42,7 @@ export class ObjectsPanel {
   }
 
   get pictureTopic() {
-    return this.entry.inputs[0] ?? this.status?.topic;
+    return this.entry.inputs[0] ?? this.#lastInput;
   }
 
   // Call this after the figures change.
@@ -51,7 +52,8 @@ export class ObjectsPanel {
   }
 
   show(hypotheses) {
-    const { objects, end_ns, _size: size } = hypotheses.at(-1);
+    const { objects, end_ns, _size: size, _inputs: inputs } = hypotheses.at(-1);
+    this.#lastInput = inputs[0];
     const [overlay, found, picture] = [this.overlay, this.#found, this.overlay.parentElement];
     if (!picture || !size) return;
     const [width, height] = size;

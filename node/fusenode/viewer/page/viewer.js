@@ -30,7 +30,6 @@ const restartNodeTimer = watchdog(NODE_SILENCE_MS, () => {
   if (document.hidden) return;
   showNoHealth();
   showControls(null, null);
-  showTeaching([]);
 });
 
 function createMeter({ name }) {
