@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from testbed.harness import Node, error_of, fusenode
+from testbed.harness import START_S, Node, error_of, eventually, fusenode
 
 
 @pytest.fixture(scope="module")
@@ -13,9 +13,12 @@ def endpoint():
 
 
 def test_topics_lists_kinds_and_rates(endpoint):
-    rows = [line.split() for line in fusenode("topics", *endpoint).stdout.splitlines()]
-    assert [row[:2] for row in rows[1:3]] == [["mic/audio", "audio"], ["node/health", "health"]]
-    assert float(rows[1][3]) == pytest.approx(50, rel=0.3)
+    def lists_the_rate():  # the measured rate is off while the machine is busy
+        rows = [line.split() for line in fusenode("topics", *endpoint).stdout.splitlines()]
+        assert [row[:2] for row in rows[1:3]] == [["mic/audio", "audio"], ["node/health", "health"]]
+        return rows[1][2] == "mic" and float(rows[1][3]) == pytest.approx(50, rel=0.3)
+
+    eventually(lists_the_rate, START_S)
 
 
 def test_echo_prints_json_lines(endpoint):

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 import time
@@ -6,7 +7,16 @@ from pathlib import Path
 import psutil
 import pytest
 
-from testbed.harness import Node, error_of, eventually, is_gone, python_command, take, until
+from testbed.harness import (
+    START_S,
+    Node,
+    error_of,
+    eventually,
+    is_gone,
+    python_command,
+    take,
+    until,
+)
 from testbed.needs import REPOSITORY
 
 SIMULATED = ["--camera", "sim", "--camera-size", "160x120", "--ir", "sim", "--ir-size", "80x60"]
@@ -55,13 +65,18 @@ def test_nothing_is_left_behind(tmp_path, ending):
             assert "/dev/shm" not in Path(f"/proc/{process.pid}/maps").read_text()
         {"ctrl-c": node.press_ctrl_c, "terminate": node.terminate, "kill": node.kill}[ending]()
         assert "Traceback" not in node.finish(-signal.SIGKILL if ending == "kill" else 0)
-        eventually(lambda: all(map(is_gone, descendants)))
+        eventually(lambda: all(map(is_gone, descendants)), START_S)
         assert not frames.ended  # it waits for the node to come back
 
 
-def test_ctrl_c_while_starting_is_clean():
-    with Node("run", *SIMULATED) as node:
-        descendants = eventually(node.descendants)
+def test_ctrl_c_while_starting_is_clean(tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import pathlib, time\npathlib.Path(__file__ + '.loading').touch()\ntime.sleep(1000)"
+    )
+    (tmp_path / "rig.toml").write_text("mic.source = 'sim'\nworkers.slow.use = 'slow:Slow'")
+    with Node("run", tmp_path / "rig.toml") as node:
+        eventually((tmp_path / "slow.py.loading").exists, START_S)
+        descendants = node.descendants()
         node.press_ctrl_c()
         assert node.finish() == ""
         assert all(map(is_gone, descendants))
@@ -76,8 +91,9 @@ def test_output_carries_on_through_a_stall_and_says_so(name, topic):
         alone = until(frames, lambda frame: frame.meta["stalled"] == [topic])
         assert alone.data.shape == (120, 160, 3)
         assert topic not in alone.meta["inputs"]
-        node.parts_when(lambda parts: not parts[name]["alive"])
-        source.resume()
+        node.parts_when(lambda parts: not parts[name]["alive"] or parts[name]["restarts"])
+        with contextlib.suppress(psutil.NoSuchProcess):  # the supervisor may have replaced it
+            source.resume()
         until(frames, lambda frame: frame.stamp_ns > alone.stamp_ns and not frame.meta["stalled"])
 
 
@@ -85,7 +101,7 @@ def test_output_carries_on_through_a_stall_and_says_so(name, topic):
 def test_a_crashed_part_is_restarted_while_the_rest_carry_on(name, topic):
     with Node("run", *SIMULATED) as node, node.subscribe(topic) as frames:
         before = node.running_parts()
-        first = frames.receive(10)
+        first = frames.receive(START_S)
         os.kill(before[name]["pid"], signal.SIGKILL)
         until(frames, lambda frame: frame.epoch != first.epoch)
         after = node.running_parts()
@@ -111,9 +127,9 @@ def test_the_example_source_and_worker_plug_in():
         node.subscribe("heartbeat/state") as beats,
     ):
         first, second = take(beats, 2)
-        assert second.stamp_ns - first.stamp_ns == 500_000_000
+        assert second.stamp_ns - first.stamp_ns == 500_000_000 * (second.seq - first.seq)
         assert time.time_ns() >= second.stamp_ns - 10**6
-        assert hot.receive(20).data["celsius"] > 20
+        assert hot.receive(START_S).data["celsius"] > 20
 
 
 CHAIN = """

@@ -82,7 +82,7 @@ def test_faults_show_everywhere_until_they_end_and_a_recording_repeats_them(tmp_
 )
 def test_a_file_source_is_restarted_in_step(tmp_path, kind, blow):
     count = 10 if kind == "loop" else 250
-    pictures = numbered_frames(count)
+    pictures = numbered_frames(count) * (1 if kind == "loop" else 6)  # it outlasts any test
     if kind == "images":
         folder = write_images(tmp_path / "in", {f"{n}.png": p for n, p in enumerate(pictures)})
         options = [folder, "--camera-rate", 10]
@@ -100,7 +100,7 @@ def test_a_file_source_is_restarted_in_step(tmp_path, kind, blow):
 
 @pytest.mark.parametrize("loop", [[], ["--loop", "--end", 0.5]])
 def test_a_replay_carries_on_from_where_it_was_killed(tmp_path, loop):
-    path = record(tmp_path / "a.mcap", rig(200))
+    path = record(tmp_path / "a.mcap", rig(1000))
     with (
         Node("replay", path, "--wait-for", "mic/audio", *loop) as node,
         node.subscribe("mic/audio") as sound,
@@ -130,9 +130,11 @@ def test_the_operators_method_outlasts_fusion_but_not_the_node(tmp_path):
                 return method_of(parts) == "ml"
 
             node.parts_when(is_switched)
-        os.kill(pid, signal.SIGKILL)
-        node.parts_when(lambda p: p["fusion"]["restarts"] and p["fusion"]["phase"] == "starting")
-        node.parts_when(lambda parts: parts["fusion"]["valid"] and method_of(parts) == "ml", 30)
+        with node.subscribe("fused/image") as frames:
+            before = take(frames, 3)[-1]  # by now fusion has saved the choice
+            os.kill(pid, signal.SIGKILL)
+            until(frames, lambda frame: frame.epoch != before.epoch)
+        node.parts_when(lambda parts: parts["fusion"]["valid"] and method_of(parts) == "ml")
         node.terminate()
         node.finish()
     (state,) = tmp_path.glob("*-fusion.json")

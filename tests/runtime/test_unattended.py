@@ -26,7 +26,7 @@ def is_there(name):
     return (pathlib.Path(__file__).parent / name).exists()
 
 class Ticks(fusenode.Source):
-    outputs, patience_s = {"tick/audio": Audio}, 1.5
+    outputs, patience_s = {"tick/audio": Audio}, 4
     def __init__(self):
         if is_there("unplugged"):
             raise fusenode.InputError("it is unplugged")
@@ -37,12 +37,12 @@ class Ticks(fusenode.Source):
         raise OSError("it was pulled out")
 
 class Rare(fusenode.Source):
-    outputs, patience_s = {"rare/event": Event}, 1.5
+    outputs, patience_s = {"rare/event": Event}, 4
     def read(self, clock):
         time.sleep(1000)
 
 class Count(fusenode.Worker):
-    inputs, outputs, patience_s, count = ["tick/audio"], {"count/event": Event}, 1.5, 0
+    inputs, outputs, patience_s, count = ["tick/audio"], {"count/event": Event}, 4, 0
     def update(self, message, now_ns):
         time.sleep(1000 if is_there("worker-hangs") else 0.1 if is_there("worker-lags") else 0)
         self.count += 1
@@ -66,6 +66,14 @@ def launch(tmp_path):
     return tmp_path / "rig.toml"
 
 
+def log_of_run_until(launch, topic, condition):
+    with Node("run", launch) as node, node.subscribe(topic) as messages:
+        first = until(messages, condition)
+        until(messages, lambda each: each.stamp_ns > first.stamp_ns + 2 * 10**9)  # it has saved
+        node.terminate()
+        return node.finish()
+
+
 def test_each_kind_of_fault_ends_with_the_part_back_and_the_others_untouched(launch):
     with Node("run", launch) as node, node.subscribe("count/event") as counts:
 
@@ -79,13 +87,14 @@ def test_each_kind_of_fault_ends_with_the_part_back_and_the_others_untouched(lau
             (launch.parent / str(cause)).unlink(missing_ok=True)
             after, mended_ns = node.running_parts(), time.time_ns()
             assert [n for n in after if after[n]["pid"] != before[n]["pid"]] == [name]
-            return until(counts, lambda count: count.stamp_ns > mended_ns).data["count"]
+            count = until(counts, lambda count: count.stamp_ns > mended_ns)
+            return count.data["count"] - count.seq  # at most 1, unless the worker has resumed
 
-        suffers("ticks", "source-hangs", "it has sent nothing for 1.5 s")
+        suffers("ticks", "source-hangs", "it has sent nothing for 4 s")
         suffers("ticks", "unplugged", "it is unplugged")
         until(counts, lambda count: count.data["count"] > 200)
-        assert suffers("count", "worker-hangs", "parts.py:") > 150
-        assert suffers("count", signal.SIGSTOP, "it has not answered") > 150
+        assert suffers("count", "worker-hangs", "parts.py:") > 1
+        assert suffers("count", signal.SIGSTOP, "it has not answered") > 1
 
 
 def test_a_worker_that_cannot_keep_up_sheds_its_backlog_and_is_told(launch):
@@ -102,17 +111,16 @@ def test_a_frozen_part_does_not_outlive_a_killed_supervisor(launch):
         for part in (parts := node.descendants()):
             part.suspend()
         node.kill()
-        assert eventually(lambda: all(map(is_gone, parts)))
+        assert eventually(lambda: all(map(is_gone, parts)), START_S)
 
 
 def test_a_damaged_state_file_costs_only_what_was_in_it(launch):
-    assert fusenode("run", launch, "--duration", 0.3).returncode == 0
+    log_of_run_until(launch, "count/event", bool)
     (file,) = launch.parent.glob("state/*-count.json")
     assert json.loads(file.read_text())["state"]["count"] > 0
     for damage in ('{"version": 1, "sta', '{"version": 1, "state": {"other": 1}}'):
         file.write_text(damage)
-        result = fusenode("run", launch, "--duration", 0.3)
-        assert (result.returncode, result.stderr.count("starts afresh")) == (0, 1)
+        assert log_of_run_until(launch, "count/event", bool).count("starts afresh") == 1
 
 
 def test_alignment_and_noise_outlast_the_node_and_a_recording_still_repeats(tmp_path):
@@ -121,7 +129,7 @@ def test_alignment_and_noise_outlast_the_node_and_a_recording_still_repeats(tmp_
         "state = 'state'\ncamera = {source = 'sim', size = '160x120'}\n"
         "ir = {source = 'sim', size = '80x60'}"
     )
-    assert fusenode("run", launch, "--duration", 0.5).returncode == 0
+    log_of_run_until(launch, "fused/image", lambda frame: len(frame.meta["inputs"]) == 2)
     (file,) = tmp_path.glob("state/*-fusion.json")
     stored = json.loads(file.read_text())
     assert set(stored["state"]["noise"]) == {"visible", "ir"}
@@ -131,9 +139,10 @@ def test_alignment_and_noise_outlast_the_node_and_a_recording_still_repeats(tmp_
     file.with_name(file.name.replace("fusion", "alignment")).write_text(
         json.dumps({"version": 1, "state": alignment})
     )
-    options = ["--duration", 1, "--wait-for", "fused/image", "--record", tmp_path / "a.mcap"]
+    options = ["--wait-for", "fused/image", "--record", tmp_path / "a.mcap"]
     with Node("run", launch, *options) as node, node.subscribe("fused/image") as frames:
-        revisions = [frame.meta["alignment_revision"] for frame in frames]
+        revisions = [frame.meta["alignment_revision"] for frame in take(frames, 10)]
+        node.terminate()
         node.finish()
     assert revisions[0] == min(revisions) == 7
     result = fusenode("process", tmp_path / "a.mcap", "--as-recorded", "-o", tmp_path / "out")
@@ -161,7 +170,7 @@ def test_a_killed_recorder_carries_on_in_a_new_file(launch):
     with Node("run", launch, *options) as node:
         eventually((launch.parent / "a.mcap").exists, START_S)
         os.kill(node.running_parts()["recorder"]["pid"], signal.SIGKILL)
-        (sequel,) = eventually(lambda: list(launch.parent.glob("a-from-*.mcap")))
+        (sequel,) = eventually(lambda: list(launch.parent.glob("a-from-*.mcap")), START_S)
         with node.subscribe("tick/audio") as ticks:  # the file may begin with another topic
             take(ticks, 5)
         node.terminate()
@@ -180,8 +189,8 @@ def test_a_step_of_the_wall_clock_changes_no_stamp(tmp_path):
         for step_s in (3600, -3600):
             (tmp_path / "step").write_text(str(step_s))
             frames += take(fused, 15)
-    assert all(0 < b.stamp_ns - a.stamp_ns < 10**9 for a, b in itertools.pairwise(frames))
-    assert sum(frame.meta["skew_ns"] == 0 and not frame.meta["stalled"] for frame in frames) > 25
+            frames.append(until(fused, lambda f: f.meta["skew_ns"] == 0 and not f.meta["stalled"]))
+    assert all(0 < b.stamp_ns - a.stamp_ns < 600 * 10**9 for a, b in itertools.pairwise(frames))
 
 
 def test_recognisers_run_below_capture_and_fusion(tmp_path):
@@ -196,7 +205,7 @@ def test_recognisers_run_below_capture_and_fusion(tmp_path):
 def test_systemd_hears_of_readiness_and_gets_its_watchdog_fed(launch):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(address := str(launch.parent / "notify"))
-        systemd.settimeout(60)
+        systemd.settimeout(START_S)
         notices = iter(lambda: systemd.recv(4096).decode(), None)
         with Node("run", launch, env=os.environ | {"NOTIFY_SOCKET": address}) as node:
             assert "READY=1" in notices

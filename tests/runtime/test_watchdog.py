@@ -1,5 +1,6 @@
 import subprocess
 
+from fusenode.runtime.part import watchdog
 from testbed.harness import python_command
 
 # It shares one core with a rival, at the lowest priority.
@@ -9,8 +10,6 @@ from fusenode.runtime.part.watchdog import Watchdog
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 watchdog = Watchdog(0.2)
 spin = "import time\\nprint(flush=True)\\nwhile time.process_time() < 9: pass"
-watchdog.stuck_s(0)
-print([watchdog.stuck_s(time.sleep(0.2) or 0) for _ in range(5)][-1])
 with subprocess.Popen([sys.executable, "-c", spin], stdout=subprocess.PIPE) as rival:
     rival.stdout.readline()
     os.nice(10)
@@ -25,6 +24,11 @@ print(stuck_s)
 """
 
 
-def test_sleeping_counts_as_hanging_but_waiting_for_a_core_does_not():
-    asleep_s, starved_s = map(float, subprocess.check_output(python_command(STARVED)).split())
-    assert starved_s < 0.5 < asleep_s
+def test_a_part_is_stuck_for_as_long_as_it_makes_no_step(monkeypatch):
+    monkeypatch.setattr(watchdog, "_queued_s", lambda: 7.0)
+    stuck_s = map(watchdog.Watchdog(0.5).stuck_s, [3, 3, 3, 4, 4, None, None])
+    assert list(stuck_s) == [0, 0.5, 1, 0, 0.5, 0, 0]
+
+
+def test_waiting_for_a_core_is_not_hanging():
+    assert float(subprocess.check_output(python_command(STARVED))) < 0.5

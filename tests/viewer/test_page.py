@@ -77,7 +77,7 @@ def test_the_demo_shows_moving_pictures_and_rates_and_rests_when_unwatched(page)
         page.evaluate(HIDE)
         listings = lambda: fusewire.read_directory(node.endpoint).topics  # noqa: E731
         watched = "fused/variance", "speech/hypothesis"
-        eventually(lambda: not any(listings()[topic].subscribers for topic in watched))
+        eventually(lambda: not any(listings()[topic].subscribers for topic in watched), START_S)
 
 
 def test_an_operator_switches_wipes_measures_snaps_and_records(page, tmp_path):
@@ -108,7 +108,9 @@ def test_an_operator_switches_wipes_measures_snaps_and_records(page, tmp_path):
         page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
         page.mouse.up()
         assert float(page.get_by_label("Wipe").input_value()) == pytest.approx(50, abs=1)
-        eventually(lambda: page.locator("#wiped").evaluate(FINGERPRINT) == 200 * 3 * 64 * 48)
+        eventually(
+            lambda: page.locator("#wiped").evaluate(FINGERPRINT) == 200 * 3 * 64 * 48, START_S
+        )
 
         page.get_by_role("button", name="Record").click()
         expect(page.locator("#tools output")).to_contain_text("Recording to")
@@ -158,12 +160,15 @@ def test_a_late_page_shows_the_past_an_outside_camera_and_how_old_its_boxes_are(
         publisher.publish(old_objects)
         return page.locator(selector).all_text_contents() == text
 
-    part = {"state": "running", "topics": {}, "status": {"topic": "camera/image", "a": np.nan}}
+    part = {"state": "running", "topics": {}, "status": {"a": np.nan}}
     health = fusewire.Health("node/health", {"parts": {"objects": part}}, 0)
     camera = fusewire.Image("camera/image", np.zeros((1080, 1920), np.uint8), 3 * 10**9)
     cup = {"label": "cup", "score": 1, "track": 1, "box": [0, 0, 9, 9], "parts": []}
     old_objects = fusewire.Hypothesis(
-        "objects/hypothesis", envelope | {"objects": [cup]}, 0, meta={"size": [1920, 1080]}
+        "objects/hypothesis",
+        envelope | {"objects": [cup]},
+        0,
+        meta={"size": [1920, 1080], "inputs": {"camera/image": 0}},
     )
     kinds = {each.topic: type(each) for each in (health, camera, old_objects, command(""))}
     with (
@@ -173,12 +178,12 @@ def test_a_late_page_shows_the_past_an_outside_camera_and_how_old_its_boxes_are(
     ):
         publisher.publish(command("go"))
         page.goto(url_of(viewer))
-        eventually(lambda: shows("#state", ["Live"]) and shows(".log q", ["go"]))
+        eventually(lambda: shows("#state", ["Live"]) and shows(".log q", ["go"]), START_S)
         publisher.wait_ready()
         for text in ("left", "", "right"):
             publisher.publish(command(text))
-        eventually(lambda: shows(".log q", ["right", "left", "go"]))
-        eventually(lambda: shows(".boxes .late > text", ["Boxes are 3.0 s late"]))
+        eventually(lambda: shows(".log q", ["right", "left", "go"]), START_S)
+        eventually(lambda: shows(".boxes .late > text", ["Boxes are 3.0 s late"]), START_S)
         expect(page.locator("#stage [data-name=camera] canvas")).to_have_attribute("width", "960")
 
 
