@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from fusenode.jit.folders import Folder
+from fusenode.jit.folders import CacheFolder
 from testbed import needs
 
 FILES = {
@@ -112,6 +112,50 @@ def test_a_change_inside_numba_costs_only_the_cache(install, change):
     assert "at every start" in output
 
 
+def test_kernels_run_if_numba_drops_its_compilation_events(install):
+    change = "import numba.core.event as e; del e.install_listener, e.Listener"
+    assert run(install, before=change) == "6 compiled"
+    assert run(install, before=change) == "6 loaded"
+
+
+def test_kernels_run_if_numba_drops_its_option_for_reference_counts(install):
+    source = install / "rig/method/scale.py"
+    source.write_text(
+        "from fusenode.jit import cached_njit, without_reference_counts\n"
+        "scaled = cached_njit(lambda x: 3 * x, **without_reference_counts())"
+    )
+    change = (
+        "import numba.core.cpu as c; assert c.CPUTargetOptions._nrt\n"
+        "del next(k for k in c.CPUTargetOptions.__mro__ if '_nrt' in vars(k))._nrt"
+    )
+    assert run(install, before=change).endswith("6 compiled")
+
+
+def test_a_kernel_that_moves_away_and_back_does_not_load_its_old_code(install):
+    def run_from(package):
+        command = [sys.executable, "-B", "-c", PROGRAM.replace("rig.method", f"rig.{package}")]
+        return subprocess.check_output(command, cwd=install, text=True).strip()
+
+    assert run_from("method").endswith("6 compiled")
+    moved = (install / "rig/method").rename(install / "rig/moved")
+    assert list(moved.rglob("*.nbc"))
+    assert run_from("moved").endswith("6 compiled")
+    (install / "rig/settings/base.py").write_text("BASE = 4")
+    moved.rename(install / "rig/method")
+    assert run_from("method").endswith("8 compiled")
+
+
+def test_a_moved_install_keeps_its_kernels_until_a_constant_changes(install):
+    run(install)
+    moved = install.rename(install.with_name("moved"))
+    assert run(moved) == "6 loaded"
+    base = moved / "rig/settings/base.py"
+    written = base.stat()
+    base.write_text("BASE = 4")
+    os.utime(base, ns=(written.st_atime_ns, written.st_mtime_ns))  # Only the content differs.
+    assert run(moved).endswith("8 compiled")
+
+
 def test_a_read_only_install_keeps_its_kernels_in_a_private_folder(run_in_container, scratch):
     assert f"again whenever {scratch} is emptied" in run_in_container()
     assert run_in_container() == "6 loaded"
@@ -132,7 +176,7 @@ def test_a_private_folder_of_another_user_is_neither_read_nor_written(scratch):
     if os.geteuid():
         pytest.skip("only root can give a folder away, or read another user's private one")
     scratch.chmod(0o700)
-    folder = Folder(scratch, must_be_private=True)
+    folder = CacheFolder(scratch, must_be_private=True)
     folder.write("kernel", b"code")
     os.chown(scratch, OTHER_USER, OTHER_USER)
     assert not folder.make_writable()

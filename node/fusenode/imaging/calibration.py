@@ -29,7 +29,7 @@ _UNDISTORT_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-6)
 
 
 def resizing(source: Size, target: Size) -> Floats:
-    """The homography from a picture's pixels to those of the same picture at another size."""
+    """Returns the homography from a picture's pixels to those of a resized copy."""
     x, y = target[0] / source[0], target[1] / source[1]
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
@@ -46,14 +46,26 @@ def inverse(matrix: Floats) -> Floats:
 
 
 def size_of(image: NDArray[Any]) -> Size:
+    """Returns a picture's (width, height)."""
     return image.shape[1], image.shape[0]
 
 
 @dataclass(frozen=True, eq=False)
 class Lens:
-    """OpenCV's pinhole or fisheye model.
+    """A camera's lens distortion, in OpenCV's pinhole or fisheye model.
 
-    Ideal pixels are those of a camera with no distortion, and `ideal_matrix` or else the same one.
+    Observed pixels are those in the camera's picture. Ideal pixels are those that a camera without
+    distortion would give.
+
+    Attributes:
+        camera_matrix: The 3x3 intrinsic matrix, in pixels.
+        distortion: OpenCV's coefficients: 4, 5, 8, 12 or 14 for a pinhole, and 4 for a fisheye.
+        model: "pinhole" or "fisheye".
+        size: The (width, height) at which the lens was calibrated, if known.
+        ideal_matrix: The intrinsic matrix of the ideal pixels. None means `camera_matrix`.
+
+    Raises:
+        InputError: A field has the wrong shape or value.
     """
 
     camera_matrix: Floats
@@ -80,6 +92,7 @@ class Lens:
         _set(self, camera_matrix=matrix, distortion=distortion, size=_size(self.size, "size"))
 
     def resized(self, size: Size) -> Lens:
+        """Returns the same lens for pictures of another (width, height)."""
         scaling = resizing(self.size or size, size)
         camera = scaling @ self.camera_matrix
         ideal = None if self.ideal_matrix is None else scaling @ self.ideal_matrix
@@ -90,7 +103,7 @@ class Lens:
         return self.camera_matrix if self.ideal_matrix is None else self.ideal_matrix
 
     def undistort(self, pixels: Floats) -> Floats:
-        """The ideal pixels (..., 2) of observed ones."""
+        """Converts observed pixels, of shape (..., 2), to ideal ones."""
         matrix, points = self.camera_matrix, np.nan_to_num(pixels).reshape(-1, 1, 2)
         # OpenCV 5 folded undistortPointsIter into undistortPoints.
         pinhole = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
@@ -102,7 +115,7 @@ class Lens:
         return np.where(np.isnan(pixels), np.nan, ideal.reshape(pixels.shape))
 
     def distort(self, ideal: Floats) -> Floats:
-        """The observed pixels (..., 2) of ideal ones; NaN where the polynomial folds back."""
+        """Converts ideal pixels (..., 2) to observed ones, or to NaN beyond the model's range."""
         matrix = self.camera_matrix
         rays = project(inverse(self._ray_to_ideal), np.nan_to_num(ideal)).reshape(-1, 1, 2)
         if self.model == "fisheye":
@@ -115,6 +128,7 @@ class Lens:
         return np.where(round_trip_px < 1, observed, np.nan)
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the fields as they are stored in a calibration file."""
         fields = {
             "model": self.model,
             "size": self.size and list(self.size),
@@ -126,16 +140,31 @@ class Lens:
 
     @classmethod
     def from_dict(cls, fields: Any) -> Lens:
+        """Builds a lens from the result of `to_dict`, or raises `InputError`."""
         _check_keys(fields, {"camera_matrix", "distortion"}, {"model", "size", "ideal_matrix"})
         return cls(**fields)
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """`ir_to_visible` takes an IR pixel (x, y, 1) to a visible one; ideal pixels, with a lens.
+    """Where a rig's IR picture lies in its visible picture.
 
-    The sizes are those of the pictures that it was made for. Where one is None, the homography
-    is taken to be for whichever size it is used with.
+    Get one from `Calibration.load` or `fusenode.calibrate`. It cannot be changed. Pixel centres are
+    at whole numbers.
+
+    Attributes:
+        ir_to_visible: The 3x3 homography from an IR pixel (x, y, 1) to a visible one. For a camera
+            that has a lens below, it applies to undistorted pixels.
+        visible_size: The (width, height) of the visible pictures that it was made for. If None, it
+            is applied unscaled to pictures of any size.
+        ir_size: The same, for the IR pictures.
+        confidence: A score from 0 to 1, if known. It is not a probability; automatic calibration
+            accepts 0.5 and above.
+        visible_lens: The visible camera's lens distortion, if any.
+        ir_lens: The IR camera's lens distortion, if any.
+
+    Raises:
+        InputError: The homography is not an invertible 3x3 matrix, or another field is invalid.
     """
 
     ir_to_visible: Floats
@@ -164,11 +193,21 @@ class Calibration:
 
     @classmethod
     def stretched(cls, visible_size: Size, ir_size: Size) -> Calibration:
-        """The mapping of a pair that is already aligned: both pictures show the same view."""
+        """Returns the calibration of two pictures that show exactly the same view.
+
+        Args:
+            visible_size: The visible picture's (width, height) in pixels.
+            ir_size: The IR picture's (width, height) in pixels.
+        """
         return cls(resizing(ir_size, visible_size), visible_size, ir_size)
 
     def resized(self, visible_size: Size, ir_size: Size) -> Calibration:
-        """The same mapping, for streams that show the same views at these resolutions."""
+        """Returns the same mapping for the same views at other resolutions.
+
+        Args:
+            visible_size: The new visible (width, height) in pixels.
+            ir_size: The new IR (width, height) in pixels.
+        """
         own_visible_size, own_ir_size = self.visible_size or visible_size, self.ir_size or ir_size
         visible_lens, ir_lens = self.visible_lens, self.ir_lens
         return Calibration(
@@ -183,18 +222,43 @@ class Calibration:
         )
 
     def to_visible(self, ir_pixels: ArrayLike) -> Floats:
-        """Where IR pixels (..., 2) fall in the visible picture; NaN where they cannot."""
+        """Maps points from the IR picture to the visible one.
+
+        Args:
+            ir_pixels: (x, y) positions in IR pixels, of shape (..., 2).
+
+        Returns:
+            Visible pixel positions of the same shape. They may lie outside the picture, and are NaN
+                where the mapping is undefined.
+        """
         return _transfer(ir_pixels, self.ir_lens, self.ir_to_visible, self.visible_lens)
 
     def to_ir(self, visible_pixels: ArrayLike) -> Floats:
-        """Where visible pixels (..., 2) fall in the IR picture; NaN where they cannot."""
+        """Maps points from the visible picture to the IR one.
+
+        Args:
+            visible_pixels: (x, y) positions in visible pixels, of shape (..., 2).
+
+        Returns:
+            IR pixel positions of the same shape. They may lie outside the picture, and are NaN
+                where the mapping is undefined.
+        """
         visible_to_ir = inverse(self.ir_to_visible)
         return _transfer(visible_pixels, self.visible_lens, visible_to_ir, self.ir_lens)
 
     def ir_coordinates(
         self, output_size: Size, ir_size: Size
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """Maps for `cv2.remap`: where each pixel of the resampled visible view is in the IR."""
+        """Computes the maps with which `cv2.remap` warps the IR picture onto the visible view.
+
+        Args:
+            output_size: The warped picture's (width, height) in pixels.
+            ir_size: The IR picture's (width, height) in pixels.
+
+        Returns:
+            The IR x and the IR y of each output pixel, as two float32 arrays of shape (height,
+                width). Where the mapping is undefined, they lie far outside the picture.
+        """
         width, height = output_size
         step = 1 << (max(width, height) // _MAP_NODES // 2).bit_length()
         columns, rows = ((np.arange(-1, n // step + 2) + 0.5) * step - 0.5 for n in output_size)
@@ -209,6 +273,7 @@ class Calibration:
         return map_x, map_y
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the contents of the calibration file, as plain lists and numbers."""
         fields = {
             "version": FORMAT_VERSION,
             "ir_to_visible": self.ir_to_visible.tolist(),
@@ -222,6 +287,14 @@ class Calibration:
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Calibration:
+        """Builds a calibration from the contents of its file.
+
+        Args:
+            fields: A mapping like the one that `to_dict` returns.
+
+        Raises:
+            InputError: A key is missing, unknown or invalid, or the format's version is unknown.
+        """
         version = fields.get("version", FORMAT_VERSION) if isinstance(fields, Mapping) else None
         if version not in (None, FORMAT_VERSION, str(FORMAT_VERSION)):
             raise InputError(
@@ -236,7 +309,16 @@ class Calibration:
         return cls(**values)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        """Only with `overwrite` does it replace a file that is not a calibration."""
+        """Writes the calibration as JSON. The file appears only once it is complete.
+
+        Args:
+            path: The file to write. An earlier calibration there is replaced.
+            overwrite: Whether to replace a file that is not a calibration.
+
+        Raises:
+            InputError: The file cannot be written, or holds something else and `overwrite` is
+                False.
+        """
         if not overwrite:
             check_replaceable(Path(path))
         lines = (f'  "{key}": {json.dumps(value)}' for key, value in self.to_dict().items())
@@ -248,6 +330,14 @@ class Calibration:
 
     @classmethod
     def load(cls, path: str | Path) -> Calibration:
+        """Reads a calibration file.
+
+        Args:
+            path: A JSON file, as `save` or `fusenode calibrate` writes it.
+
+        Raises:
+            InputError: The file cannot be read, or is not a valid calibration.
+        """
         remedy = "make one with `fusenode calibrate`"
         try:
             fields = read_json(path)
@@ -264,7 +354,7 @@ class Calibration:
 
 
 def check_replaceable(path: Path) -> None:
-    """Refuses a file that holds anything but a calibration."""
+    """Raises `InputError` if the file exists and holds anything but a calibration."""
     if path.is_file() and path.stat().st_size:
         try:
             Calibration.load(path)

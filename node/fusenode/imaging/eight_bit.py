@@ -1,4 +1,4 @@
-"""Any camera's pictures as the object finder takes them."""
+"""Converts a visible or thermal camera's frames to 8 bits, for recognition or display."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from fusenode.imaging.thermal import ThermalConditioner
 
 
 class EightBit:
-    """16-bit grey is taken for thermal counts, and gets a steady tone curve."""
+    """Converts one stream. 16-bit grey is treated as thermal counts, and gets a tone curve."""
 
     def __init__(self) -> None:
         self._conditioner, self._scale = ThermalConditioner(), VisibleScale()

@@ -1,4 +1,4 @@
-"""Brings pictures, however they are stored, into the layouts that the methods take."""
+"""Converts pictures to the pixel formats that the methods take."""
 
 from typing import Any
 
@@ -8,16 +8,16 @@ from fusenode.core.errors import InputError
 
 
 class VisibleScale:
-    """Follows one camera, which may fill only the low bits of 16, as a 12-bit one does.
+    """Converts one camera's frames to 8 bits, even if it uses only 10, 12 or 14 of 16 bits.
 
-    The depth that it infers never falls, so a dark frame stays dark.
+    The bit depth is inferred from the brightest pixel so far, so a dark frame stays dark.
     """
 
     def __init__(self) -> None:
         self._depth_bits = 8
 
     def as_visible(self, pixels: NDArray[Any], encoding: str = "") -> NDArray[Any]:
-        """8-bit grey or BGR."""
+        """Returns 8-bit grey or BGR. `encoding` is a name such as "rgb8"; BGR is the default."""
         pixels = _grey_or_bgr(pixels, encoding)
         if pixels.dtype == "uint8":
             return pixels
@@ -28,12 +28,12 @@ class VisibleScale:
 
 
 def as_visible(pixels: NDArray[Any], encoding: str = "") -> NDArray[Any]:
-    """8-bit grey or BGR, for a picture on its own. A stream needs a `VisibleScale`."""
+    """Converts a single picture to 8-bit grey or BGR. For a stream, use a `VisibleScale`."""
     return VisibleScale().as_visible(pixels, encoding)
 
 
 def as_thermal(pixels: NDArray[Any], encoding: str = "") -> NDArray[Any]:
-    """16-bit counts, 8-bit grey, or a palette's BGR."""
+    """Returns 16-bit counts, 8-bit grey, or 8-bit BGR if the camera has applied a palette."""
     pixels = _grey_or_bgr(pixels, encoding)
     return pixels[..., 0] if pixels.dtype == "uint16" and pixels.ndim == 3 else pixels
 

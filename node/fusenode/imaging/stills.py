@@ -14,7 +14,7 @@ from fusewire.limits import OverLimit
 
 
 def read_image(path: Path) -> NDArray[Any]:
-    """At its full depth, and upright."""
+    """Reads an image at its full bit depth, and applies its EXIF orientation."""
     pixels = None
     try:
         # The first look maps the file, so that a huge one is refused without being read.
@@ -29,7 +29,7 @@ def read_image(path: Path) -> NDArray[Any]:
 
 
 def write_image(path: Path, pixels: NDArray[Any]) -> None:
-    """In the format that the suffix names. The file appears only once it is whole."""
+    """Writes an image atomically, in the format that the file's suffix names."""
     try:
         is_coded, data = cv2.imencode(path.suffix, pixels)
     except cv2.error:

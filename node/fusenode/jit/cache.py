@@ -19,7 +19,7 @@ import llvmlite
 import numba
 
 from fusenode.jit import numba_internals
-from fusenode.jit.folders import Folder, folders_for
+from fusenode.jit.folders import CacheFolder, folders_for
 from fusenode.jit.sources import source_digest
 
 log = logging.getLogger(__name__)
@@ -31,16 +31,22 @@ _reported_failures: set[type[Exception]] = set()
 
 
 def cached_njit(function: Function, **options: Any) -> Function:
-    """Like `numba.njit(cache=True)`. Functions from one factory must differ in `__qualname__`."""
+    """Compiles a function on first use, like `numba.njit(cache=True)`, but with this cache.
+
+    Args:
+        function: The function. Those made by one factory must differ in `__qualname__`.
+        **options: Options for `numba.njit`.
+    """
     dispatcher = numba.njit(**options)(function)
-    with _failure_costs_only_the_cache():
+    with _tolerating_cache_failure():
         cache = _KernelCache(function, options, numba_internals.processor_of(dispatcher))
         numba_internals.attach(dispatcher, cache.load, cache.save)
     return cast(Function, dispatcher)
 
 
 @contextmanager
-def _failure_costs_only_the_cache() -> Iterator[None]:
+def _tolerating_cache_failure() -> Iterator[None]:
+    """Logs one warning for each type of error, and carries on without the cache."""
     try:
         yield
     except Exception as error:  # a full disk, or whatever a change inside Numba raises
@@ -55,7 +61,11 @@ def _failure_costs_only_the_cache() -> Iterator[None]:
 
 
 class _KernelCache:
-    """A file holds a header and then the code. The header tells if the code is stale or damaged."""
+    """Saves and loads the code of one function.
+
+    A file holds a header and then the code. The header is a hash of the sources, the compiler and
+    the code itself, so a file that is stale or damaged is never run.
+    """
 
     def __init__(self, function: Any, options: dict[str, Any], processor: str) -> None:
         self._source_folder = Path(inspect.getfile(function)).parent
@@ -64,7 +74,7 @@ class _KernelCache:
         # The sources are read now, since an upgrade may replace them before the first call.
         self._origin = source_digest(function), options, numba.__version__, llvmlite.__version__
 
-    @_failure_costs_only_the_cache()
+    @_tolerating_cache_failure()
     def load(self, signature: Any, context: Any) -> Any:
         for folder in folders_for(self._source_folder).readable:
             try:
@@ -76,14 +86,14 @@ class _KernelCache:
                 return numba_internals.deserialize(code, context)
         return None
 
-    @_failure_costs_only_the_cache()
+    @_tolerating_cache_failure()
     def save(self, signature: Any, result: Any) -> None:
         if folder := folders_for(self._source_folder).writable:
             code = numba_internals.serialize(result)
             folder.write(self._file_name(signature, folder), self._header(signature, code) + code)
 
-    def _file_name(self, signature: Any, folder: Folder) -> str:
-        """Installs that share a folder keep apart. One that holds its own kernels can be moved."""
+    def _file_name(self, signature: Any, folder: CacheFolder) -> str:
+        """Includes the install's path only in a shared folder, so an install can be moved."""
         install = "" if folder.path.parent == self._source_folder else str(self._source_folder)
         return f"{self._name}-{_hash(signature, self._variant, install).hex()[:16]}.nbc"
 

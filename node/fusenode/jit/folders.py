@@ -16,7 +16,9 @@ _TEMPORARY_PREFIX = "fusenode-kernels-"
 _TEMPORARY_PARENTS = "/var/tmp", "/tmp", "/dev/shm"  # those that last longest come first
 
 
-class Folder(NamedTuple):
+class CacheFolder(NamedTuple):
+    """A folder of compiled kernels. A private one is used only if no other user can access it."""
+
     path: Path
     must_be_private: bool = False
     is_temporary: bool = False
@@ -26,7 +28,7 @@ class Folder(NamedTuple):
             return file.read()
 
     def write(self, name: str, content: bytes) -> None:
-        """Other processes see the whole file or none of it."""
+        """Writes atomically, so other processes see the whole file or none of it."""
         unfinished = f".partial-{os.urandom(8).hex()}"
         with self._opened() as folder:
             try:
@@ -49,7 +51,7 @@ class Folder(NamedTuple):
 
     @contextmanager
     def _opened(self) -> Iterator[int]:
-        """Checks the open folder and not its path, so that nobody can swap it after the check."""
+        """Opens the folder and then checks it, so that nobody can swap it after the check."""
         no_link = os.O_NOFOLLOW if self.must_be_private else 0
         descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY | no_link)
         try:
@@ -61,30 +63,31 @@ class Folder(NamedTuple):
             os.close(descriptor)
 
 
-class Folders(NamedTuple):
-    readable: list[Folder]
-    writable: Folder | None
+class CacheFolders(NamedTuple):
+    readable: list[CacheFolder]
+    writable: CacheFolder | None
 
 
 @cache
-def folders_for(source_folder: Path) -> Folders:
+def folders_for(source_folder: Path) -> CacheFolders:
     """Kernels are saved in the first writable place, and looked for in the places up to it."""
-    readable: list[Folder] = []
+    readable: list[CacheFolder] = []
     for place in _places(source_folder):
         readable += place
-        if writable := next(filter(Folder.make_writable, place), None):
-            return Folders(readable, writable)
-    return Folders(readable, None)
+        if writable := next(filter(CacheFolder.make_writable, place), None):
+            return CacheFolders(readable, writable)
+    return CacheFolders(readable, None)
 
 
-def _places(source_folder: Path) -> Iterator[list[Folder]]:
+def _places(source_folder: Path) -> Iterator[list[CacheFolder]]:
+    """Yields groups of candidate folders, in order of preference."""
     if named := os.environ.get("NUMBA_CACHE_DIR"):
-        yield [Folder(Path(named).absolute())]
-    yield [Folder(source_folder / "__pycache__")]
+        yield [CacheFolder(Path(named).absolute())]
+    yield [CacheFolder(source_folder / "__pycache__")]
     with suppress(RuntimeError):  # A container's user may have no home.
         caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        yield [Folder(caches / "fusenode" / "kernels", must_be_private=True)]
-    temporary = partial(Folder, must_be_private=True, is_temporary=True)
+        yield [CacheFolder(caches / "fusenode" / "kernels", must_be_private=True)]
+    temporary = partial(CacheFolder, must_be_private=True, is_temporary=True)
     parents = os.environ.get("TMPDIR"), *_TEMPORARY_PARENTS, os.environ.get("XDG_RUNTIME_DIR")
     for parent in filter(None, parents):
         # The name is random, so that nobody can take it first. Later runs find it by its prefix.

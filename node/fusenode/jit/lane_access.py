@@ -28,7 +28,7 @@ PIXEL_BITS = 7
 _SHORTS = integers(16, SHORT_LANES)
 
 
-class _Place:
+class _ElementAddress:
     """array[index], where those are an intrinsic's first two arguments."""
 
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -65,7 +65,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """Eight floats. A picture gives its grey levels."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = _Place(context, builder, signature, values).read(LANES)
+        vector = _ElementAddress(context, builder, signature, values).read(LANES)
         if array.dtype == types.int16:
             floats = builder.sitofp(vector, FLOAT_VECTOR)
             return builder.fmul(floats, constant(floats, 0.5**PIXEL_BITS), flags=("contract",))
@@ -79,7 +79,7 @@ def load_doubled(_: Any, floats: Any, index: Any) -> Any:
     """Four floats, each twice."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = _Place(context, builder, signature, values).read(LANES // 2)
+        vector = _ElementAddress(context, builder, signature, values).read(LANES // 2)
         return shuffle(builder, vector, [lane // 2 for lane in range(LANES)])
 
     return FLOAT(floats, index), build
@@ -90,7 +90,7 @@ def load_shorts(_: Any, array: Any, index: Any) -> Any:
     """Sixteen shorts, or sixteen pixels."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = _Place(context, builder, signature, values).read(SHORT_LANES)
+        vector = _ElementAddress(context, builder, signature, values).read(SHORT_LANES)
         if array.dtype == types.uint8:
             levels = builder.zext(vector, _SHORTS)
             return builder.shl(levels, constant(levels, PIXEL_BITS))
@@ -105,7 +105,7 @@ def load_pairs(_: Any, array: Any, index: Any) -> Any:
     lanes = FLOAT if array.dtype == types.float32 else SHORT
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = _Place(context, builder, signature, values).read(2 * lanes.count)
+        vector = _ElementAddress(context, builder, signature, values).read(2 * lanes.count)
         if array.dtype == types.uint8:  # As little-endian words: shifts are cheaper than shuffles.
             words = builder.bitcast(vector, _SHORTS)
             pair = [
@@ -126,7 +126,7 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         vector = spread(context, builder, values[2], lanes, LanesType(array.dtype, LANES))
-        _Place(context, builder, signature, values).write(vector)
+        _ElementAddress(context, builder, signature, values).write(vector)
 
     return types.void(array, index, lanes), build
 
@@ -137,7 +137,7 @@ def store_levels(_: Any, picture: Any, index: Any, levels: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         vector = builder.trunc(values[2], integers(8, SHORT_LANES))
-        _Place(context, builder, signature, values).write(vector)
+        _ElementAddress(context, builder, signature, values).write(vector)
 
     return types.void(picture, index, SHORT), build
 
@@ -155,6 +155,6 @@ def store_pairs(_: Any, picture: Any, index: Any, even: Any, odd: Any) -> Any:
         else:
             order = [lane // 2 + lane % 2 * SHORT_LANES for lane in range(2 * SHORT_LANES)]
             vector = shuffle(builder, first, order, second)
-        _Place(context, builder, signature, values).write(vector)
+        _ElementAddress(context, builder, signature, values).write(vector)
 
     return types.void(picture, index, SHORT, SHORT), build

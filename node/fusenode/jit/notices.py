@@ -2,10 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
-
-from numba.core import event
 
 from fusenode.jit import numba_internals
 from fusenode.jit.folders import folders_for
@@ -33,19 +31,15 @@ def _how_often() -> str:
 
 @contextmanager
 def before_compiling(callback: Callable[[], object] | None) -> Iterator[None]:
-    """Calls back once, if Numba compiles anything within the block."""
-    with event.install_listener("numba:compile", _FirstCompilation(callback)):
+    """Calls `callback` once, just before Numba first compiles anything within the block."""
+    pending = [callback] if callback else []
+
+    def on_compile() -> None:
+        if pending:
+            pending.pop()()
+
+    with ExitStack() as stack:
+        # If a new Numba has changed its events, only the notice is lost.
+        with suppress(ImportError, AttributeError, TypeError, ValueError):
+            stack.enter_context(numba_internals.listening_for_compilation(on_compile))
         yield
-
-
-class _FirstCompilation(event.Listener):  # type: ignore[misc]
-    def __init__(self, callback: Callable[[], object] | None) -> None:
-        self._callback = callback
-
-    def on_start(self, _event: object) -> None:
-        callback, self._callback = self._callback, None
-        if callback:
-            callback()
-
-    def on_end(self, _event: object) -> None:
-        pass

@@ -5,12 +5,14 @@ that the caller can catch the failure and carry on without a cache.
 """
 
 import pickle
+from collections.abc import Callable
 from typing import Any
 
 import numba
 
 
 def are_as_expected() -> bool:
+    """Returns whether this Numba has the private names that the cache needs."""
     try:
         from numba.core.compiler import CompileResult
         from numba.core.runtime import rtsys
@@ -32,12 +34,39 @@ def attach(dispatcher: Any, load: Any, save: Any) -> None:
     cache.load_overload, cache.save_overload = load, save
 
 
+def without_reference_counts() -> dict[str, bool]:
+    """Returns the compiler option that speeds up a kernel that allocates no arrays.
+
+    The option is private. If this Numba lacks it, the result is empty and the kernel is slower.
+    """
+    try:
+        from numba.core.cpu import CPUTargetOptions
+    except ImportError:
+        return {}
+    return {"_nrt": False} if hasattr(CPUTargetOptions, "_nrt") else {}
+
+
+def listening_for_compilation(on_compile: Callable[[], None]) -> Any:
+    """Returns a context manager within which `on_compile` is called before each compilation."""
+    from numba.core import event
+
+    class CompilationListener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _event: object) -> None:
+            on_compile()
+
+        def on_end(self, _event: object) -> None:
+            pass
+
+    return event.install_listener("numba:compile", CompilationListener())
+
+
 def processor_of(dispatcher: Any) -> str:
     """The architecture, model and features of the CPU that the code is compiled for."""
     return str(dispatcher.targetctx.codegen().magic_tuple())
 
 
 def serialize(result: Any) -> bytes:
+    """Returns a compiled function as bytes."""
     from numba.core.serialize import dumps
 
     if result.lifted or result.library.has_dynamic_globals:
@@ -46,6 +75,7 @@ def serialize(result: Any) -> bytes:
 
 
 def deserialize(code: bytes, context: Any) -> Any:
+    """Loads a compiled function from the bytes that `serialize` returned."""
     from numba.core.compiler import CompileResult
     from numba.core.runtime import rtsys
 

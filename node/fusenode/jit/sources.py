@@ -21,7 +21,7 @@ _COMMENT_OR_CONTINUATION = re.compile(r"#.*|\\\n")
 
 
 def source_digest(function: Callable[..., Any]) -> bytes:
-    """Changes whenever the function could compile to other code."""
+    """Returns a hash that changes whenever the function could compile to other code."""
     digest = hashlib.sha256(_module_digest(Path(inspect.getfile(function)), function.__module__))
     for cell in function.__closure__ or ():
         value = getattr(cell.cell_contents, "py_func", cell.cell_contents)
@@ -57,7 +57,7 @@ def _imported_files(file: Path, root: Path, top_package: str) -> list[Path]:
 
 
 def _imports(source: str, package: str) -> Iterator[tuple[str, str]]:
-    """Each module with a name taken from it, which may be a submodule, or with no name."""
+    """Yields (module, name) for each import. The name may be a submodule, or empty."""
     for origin, listed in _IMPORT.findall(_COMMENT_OR_CONTINUATION.sub("", "\n" + source)):
         for name in re.findall(r"(?:^|[,(])\s*([\w.*]+)", listed):
             yield (resolve_name(origin, package), name) if origin else (name, "")
@@ -65,7 +65,7 @@ def _imports(source: str, package: str) -> Iterator[tuple[str, str]]:
 
 @cache
 def _files_of(module: str, root: Path) -> list[Path]:
-    """A package that loads its names lazily lists them in `__init__.pyi`."""
+    """Returns a module's files, including the `__init__.pyi` that lists its lazy names."""
     stem = f"{root}/{module.replace('.', '/')}"
     candidates = f"{stem}.py", f"{stem}/__init__.py", f"{stem}/__init__.pyi"
     return [Path(file) for file in candidates if os.access(file, os.F_OK)]

@@ -5,8 +5,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from fusenode.imaging.fusion import ImageFusion
-from fusenode.imaging.fusion.planes import plane
 from fusenode.imaging.fusion.pyramid import repeat_edges
+from fusenode.jit.planes import plane
 from testbed.fusion_data import read_pairs
 from testbed.needs import shared_data
 

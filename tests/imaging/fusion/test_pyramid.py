@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from fusenode.imaging.fusion import pyramid
-from fusenode.imaging.fusion.planes import halved, plane
+from fusenode.imaging.fusion.parameters import FUSION
+from fusenode.jit.planes import halved, plane
 from tests.imaging.fusion.scenes import SEEDS, SHAPES, as_picture, as_plane, cell_means, levels_of
 
 KINDS = st.sampled_from([np.uint8, np.int16])
@@ -61,8 +62,8 @@ def test_measure_gives_each_cells_moments_and_salience(shape, kind, seed):
     for moment, product in (pyramid.AA, a * a), (pyramid.BB, b * b), (pyramid.AB, a * b):
         assert_allclose(moments[:, moment], cell_means(product), 0, 4)
     for moment, own, noise in (pyramid.SALIENCE_A, 0, 30), (pyramid.SALIENCE_B, 1, 60):
-        salience = np.sqrt(np.maximum(moments[:, own] - pyramid.SALIENT_NOISES * noise, 0))
-        salience += pyramid.FINER_SALIENCE * cell_means(finer[:, moment], 2)
+        salience = np.sqrt(np.maximum(moments[:, own] - FUSION.salience_threshold * noise, 0))
+        salience += FUSION.finer_salience_gain * cell_means(finer[:, moment], 2)
         assert_allclose(moments[:, moment], salience, 1e-4)
 
 
@@ -82,6 +83,10 @@ def test_blend_adds_the_weighted_details_to_the_coarser_picture(shape, kind, see
     w = [cv2.resize(weights[:, n] / 4096, size)[:quad_rows] for n in range(count)]
     if count == 5:
         w[:2] = (lead * w[n] + (1 - lead) * w[3 + n] for n in range(2))
-    of_a, of_b, of_known = (np.kron(x, np.ones((2, 2)))[: shape[0], : shape[1]] for x in w[:3])
-    expected = of_a * a + of_b * b + of_known * levels_of(reference) + expanded(coarse, fused)
+    weight_a, weight_b, of_known = (
+        np.kron(x, np.ones((2, 2)))[: shape[0], : shape[1]] for x in w[:3]
+    )
+    expected = (
+        weight_a * a + weight_b * b + of_known * levels_of(reference) + expanded(coarse, fused)
+    )
     assert_allclose(levels_of(fused), expected.clip(0, 255), 0, 0.7 if kind == np.uint8 else 0.2)

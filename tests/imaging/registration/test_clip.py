@@ -8,7 +8,7 @@ from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration, Lens, project, resizing, size_of
 from fusenode.imaging.registration import RegistrationError, calibrate, clip
 from fusenode.imaging.registration.geometry import Overlap
-from fusenode.imaging.registration.search import SWEEPS
+from fusenode.imaging.registration.matching.coarse_search import SWEEPS
 from fusenode.imaging.thermal import ThermalSettings
 from testbed.needs import shared_data
 from tests.imaging.registration.rigs import IR_SIZE, error_px, film, grid, mount, noisy, scene
@@ -84,8 +84,8 @@ def test_a_clip_succeeds_where_one_of_its_pairs_is_too_noisy(upright_only):
 
 
 def test_a_long_clip_is_thinned_evenly_and_its_dark_frames_are_skipped(monkeypatch):
-    def keep(views, *_):
-        kept.extend(round(float(each.ir.thumbnail().min())) for each in views)
+    def keep(pair, *_):
+        kept.extend(round(float(each.ir.thumbnail().min())) for each in pair)
         raise RegistrationError
 
     kept = []

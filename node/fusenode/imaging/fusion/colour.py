@@ -2,22 +2,19 @@
 
 import cv2
 import numpy as np
-from numba import types
 
-from fusenode.imaging.fusion.kernels import kernel
-from fusenode.imaging.fusion.planes import PICTURE, Plane
-from fusenode.imaging.fusion.result import Fused
+from fusenode.imaging.fusion.parameters import FUSION
+from fusenode.imaging.fusion.result import FusionByproducts
+from fusenode.jit.kernels import kernel
 from fusenode.jit.lane_access import PIXEL_BITS, load_shorts, store_levels
 from fusenode.jit.lanes import SHORT_LANES, maximum, minimum, tripled
+from fusenode.jit.planes import CONTIGUOUS_BYTES, CONTIGUOUS_PICTURE, PICTURE, Plane
 
-_ROWS = types.Array(types.uint8, 2, "C")
 _AMBER_BGR = (20, 150, 255)
-_MAX_TINT = 0.7
-_TINT_START, _TINT_FULL = 0.4, 0.8  # Of the way from the mean IR level up to white.
 _SAMPLE_STEP = 16
 
 
-@kernel((_ROWS.copy(readonly=True), PICTURE, _ROWS, _ROWS))
+@kernel((CONTIGUOUS_PICTURE, PICTURE, CONTIGUOUS_BYTES, CONTIGUOUS_BYTES))
 def recolour(bgr: Plane, grey: Plane, fused: Plane, image: Plane) -> None:
     """image = bgr + (fused - grey). The colour pictures are (height, 3 width)."""
     height, width = grey.shape
@@ -36,15 +33,15 @@ def recolour(bgr: Plane, grey: Plane, fused: Plane, image: Plane) -> None:
             image[y, x] = min(max(level, 0), 255)
 
 
-@kernel((_ROWS, _ROWS))
+@kernel((CONTIGUOUS_BYTES, CONTIGUOUS_BYTES))
 def tint(warmth: Plane, image: Plane) -> None:
     """Moves each pixel warmth / 256 of the way to amber. `image` is (height, 3 width)."""
     for y in range(warmth.shape[0]):
         for x in range(warmth.shape[1]):
-            share = types.uint16(warmth[y, x])
+            share = np.uint16(warmth[y, x])
             for channel in range(3):
                 mixed = (256 - share) * image[y, 3 * x + channel] + share * _AMBER_BGR[channel]
-                image[y, 3 * x + channel] = types.uint16(mixed) >> 8
+                image[y, 3 * x + channel] = np.uint16(mixed) >> 8
 
 
 class WarmHighlights:
@@ -53,12 +50,12 @@ class WarmHighlights:
     def __init__(self, shape: tuple[int, int]) -> None:
         self._warmth, self._trust = np.empty(shape, np.uint8), np.empty(shape, np.uint8)
 
-    def paint(self, fused: Fused, image: Plane) -> None:
-        mean = float(fused.heat[::_SAMPLE_STEP, ::_SAMPLE_STEP].mean())
+    def paint(self, fused: FusionByproducts, image: Plane) -> None:
+        mean = float(fused.ir_picture[::_SAMPLE_STEP, ::_SAMPLE_STEP].mean())
         span = max(255 - mean, 64)
-        knots = mean + _TINT_START * span, mean + _TINT_FULL * span
-        curve = np.interp(np.arange(256), knots, (0, 256 * _MAX_TINT)).astype(np.uint8)
-        cv2.LUT(fused.heat, curve, self._warmth)
+        knots = mean + FUSION.tint_start * span, mean + FUSION.tint_full * span
+        curve = np.interp(np.arange(256), knots, (0, 256 * FUSION.max_tint)).astype(np.uint8)
+        cv2.LUT(fused.ir_picture, curve, self._warmth)
         trust = cv2.convertScaleAbs(fused.ir_trust, alpha=255)
         cv2.resize(trust, self._trust.shape[::-1], self._trust)
         cv2.multiply(self._warmth, self._trust, self._warmth, 1 / 255)

@@ -1,4 +1,4 @@
-"""The passes over a Laplacian pyramid's pixels: reduce it, measure it, and blend it back.
+"""The kernels that build a Laplacian pyramid, measure its moments, and blend it into a picture.
 
 A level's detail is `fine - expand(coarse)`. It is recomputed rather than stored, since that is
 cheaper than the memory traffic. Pixels are handled in quads, the 2x2 under one coarse pixel;
@@ -10,18 +10,8 @@ cannot overflow.
 
 from typing import Any, TypeAlias
 
-from numba import float32
-
-from fusenode.imaging.fusion.kernels import banded_kernel, inlined, kernel, rows_of_band
-from fusenode.imaging.fusion.planes import (
-    BYTES,
-    FLOAT_STACK,
-    FLOATS,
-    PICTURE,
-    SHORT_STACK,
-    SHORTS,
-    Plane,
-)
+from fusenode.imaging.fusion.parameters import FUSION
+from fusenode.jit.kernels import banded_kernel, inlined, kernel, rows_of_band
 from fusenode.jit.lane_access import (
     PIXEL_BITS,
     is_finest,
@@ -44,6 +34,16 @@ from fusenode.jit.lanes import (
     to_shorts,
     unzipped,
 )
+from fusenode.jit.planes import (
+    BYTES,
+    FLOAT32,
+    FLOAT_STACK,
+    FLOATS,
+    PICTURE,
+    SHORT_STACK,
+    SHORTS,
+    Plane,
+)
 
 Quad: TypeAlias = tuple[Lanes, Lanes, Lanes, Lanes]
 
@@ -57,10 +57,7 @@ _WHITE = 255 << _DETAIL_BITS
 AA, BB, AB, SALIENCE_A, SALIENCE_B = MOMENTS = range(5)
 # A cell's weights. Where a level has all five, the first two are for when the visible sensor leads
 # and the last two for when the IR does, and they are mixed quad by quad.
-OF_A, OF_B, OF_REFERENCE, IR_OF_A, IR_OF_B = WEIGHTS = range(5)
-
-SALIENT_NOISES = 2.0  # Energy is salient above this many noise variances.
-FINER_SALIENCE = 1.25  # Sharp edges count for more than soft ones in choosing a sensor.
+WEIGHT_A, WEIGHT_B, WEIGHT_REFERENCE, IR_LED_WEIGHT_A, IR_LED_WEIGHT_B = WEIGHTS = range(5)
 
 
 @inlined
@@ -82,6 +79,7 @@ def _binomial(x0: Lanes, x1: Lanes, x2: Lanes, x3: Lanes, x4: Lanes) -> Lanes:
 
 @inlined
 def _sixteen_down(fine: Plane, rows: tuple[int, ...], x: int) -> Lanes:
+    """Blurs 16 columns vertically."""
     above = load_shorts(fine, (rows[0], x)), load_shorts(fine, (rows[1], x))
     below = load_shorts(fine, (rows[3], x)), load_shorts(fine, (rows[4], x))
     return _binomial(above[0], above[1], load_shorts(fine, (rows[2], x)), below[0], below[1])
@@ -89,7 +87,10 @@ def _sixteen_down(fine: Plane, rows: tuple[int, ...], x: int) -> Lanes:
 
 @inlined
 def _blur_down(fine: Plane, y: int, x: int) -> tuple[Lanes, Lanes]:
-    """32 columns, even and odd. Bytes are cheaper to separate first, and shorts afterwards."""
+    """Blurs 32 columns vertically, and returns the even and the odd ones.
+
+    The two branches give the same result, in the order that is fastest for bytes and for shorts.
+    """
     last = fine.shape[0] - 1
     rows = max(y - 2, 0), max(y - 1, 0), y, min(y + 1, last), min(y + 2, last)
     if not is_finest(fine):
@@ -115,9 +116,9 @@ def _expand_down(coarse: Plane, y: int, x: int) -> tuple[Lanes, Lanes]:
 
 @inlined
 def _expand(coarse: Plane, y: int, x: int, fine: Plane) -> Quad:
-    """Interpolates with (1 6 1) / 8 at even pixels and (1 1) / 2 at odd ones.
+    """Returns the quad that `coarse` predicts: (1 6 1) / 8 at even pixels, (1 1) / 2 at odd ones.
 
-    On the finest level, where its lattice is too small to see, linear interpolation is enough.
+    On the finest level, linear interpolation is enough, since its artefacts are too small to see.
     """
     if is_finest(fine):
         below = min(y + 1, coarse.shape[0] - 1)
@@ -225,12 +226,12 @@ def _cell_mean(upper: Lanes, lower: Lanes) -> Lanes:
 
 @inlined
 def _salience(energy: Lanes, noise: float, finer: Plane, moment: int, y: int, x: int) -> Lanes:
-    """A sensor's energy above its noise, on this level and on all the finer ones."""
-    salience = sqrt(maximum(energy - SALIENT_NOISES * noise, 0))
+    """Returns how far a sensor's detail stands above its noise, on this and all finer levels."""
+    salience = sqrt(maximum(energy - FUSION.salience_threshold * noise, 0))
     if finer.size:
         upper = load_pairs(finer, (2 * y, moment, 2 * x))
         lower = load_pairs(finer, (min(2 * y + 1, finer.shape[0] - 1), moment, 2 * x))
-        salience += FINER_SALIENCE / 4 * (upper[0] + upper[1] + lower[0] + lower[1])
+        salience += FUSION.finer_salience_gain / 4 * (upper[0] + upper[1] + lower[0] + lower[1])
     return salience
 
 
@@ -242,7 +243,7 @@ def _on_either_level(*others: Any, fused: bool = False) -> list[tuple[Any, ...]]
     ]
 
 
-@banded_kernel(*_on_either_level(float32, float32, FLOAT_STACK, FLOAT_STACK))
+@banded_kernel(*_on_either_level(FLOAT32, FLOAT32, FLOAT_STACK, FLOAT_STACK))
 def measure(
     band: int,
     bands: int,
@@ -301,7 +302,7 @@ def _sum(u: Quad, v: Quad) -> Quad:
 
 @inlined
 def _pixel(s: Lanes, smooth: Lanes) -> Lanes:
-    """The one added makes up for the products' rounding down."""
+    """Adds the fused detail `s` to the expanded coarser level. The 1 offsets rounding down."""
     return minimum(maximum(s + 1 + (smooth >> _TO_DETAIL), 0), _WHITE) << _TO_DETAIL
 
 
@@ -327,16 +328,18 @@ def blend(
     for y in rows_of_band(band, bands, coarse_a.shape[0]):
         lower = min(2 * y + 1, fused.shape[0] - 1)
         for x in range(0, coarse_a.shape[1], SHORT_LANES):
-            of_a, of_b = _weight(weights, OF_A, y, x), _weight(weights, OF_B, y, x)
-            if not is_finest(fused) and weights.shape[1] > IR_OF_B:
+            weight_a, weight_b = _weight(weights, WEIGHT_A, y, x), _weight(weights, WEIGHT_B, y, x)
+            if not is_finest(fused) and weights.shape[1] > IR_LED_WEIGHT_B:
                 even, odd = load_pairs(lead, (y, x))
                 leads = to_shorts(even * _ALMOST_ONE, odd * _ALMOST_ONE)
-                of_a = _mixed(of_a, _weight(weights, IR_OF_A, y, x), leads)
-                of_b = _mixed(of_b, _weight(weights, IR_OF_B, y, x), leads)
-            s = _weighted(of_a, _detail(fine_a, coarse_a, y, x))
-            s = _sum(s, _weighted(of_b, _detail(fine_b, coarse_b, y, x)))
+                weight_a = _mixed(weight_a, _weight(weights, IR_LED_WEIGHT_A, y, x), leads)
+                weight_b = _mixed(weight_b, _weight(weights, IR_LED_WEIGHT_B, y, x), leads)
+            s = _weighted(weight_a, _detail(fine_a, coarse_a, y, x))
+            s = _sum(s, _weighted(weight_b, _detail(fine_b, coarse_b, y, x)))
             if reference.size:
-                s = _sum(s, _weighted(_weight(weights, OF_REFERENCE, y, x), _quad(reference, y, x)))
+                s = _sum(
+                    s, _weighted(_weight(weights, WEIGHT_REFERENCE, y, x), _quad(reference, y, x))
+                )
             smooth = _expand(coarse_fused, y, x, fused)
             store_pairs(fused, (lower, 2 * x), _pixel(s[2], smooth[2]), _pixel(s[3], smooth[3]))
             store_pairs(fused, (2 * y, 2 * x), _pixel(s[0], smooth[0]), _pixel(s[1], smooth[1]))

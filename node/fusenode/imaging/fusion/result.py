@@ -1,4 +1,4 @@
-"""What one update returns."""
+"""The results of fusing one pair of frames."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -9,7 +9,14 @@ from numpy.typing import NDArray
 
 
 class FusionResult:
-    """The fused picture and its uncertainty. Both stay valid for as long as they are held."""
+    """A fused picture and its uncertainty, as `ImageFusion.update` returns them.
+
+    Later updates do not overwrite a result's arrays, and you may write to them.
+
+    Attributes:
+        image: The uint8 picture. It is BGR, of shape (height, width, 3), if the visible picture is
+            in colour or the colouring is "warm". Otherwise it is grey, of shape (height, width).
+    """
 
     def __init__(
         self, image: NDArray[np.uint8], expand_variance: Callable[[], NDArray[np.float32]]
@@ -19,13 +26,17 @@ class FusionResult:
 
     @cached_property
     def variance(self) -> NDArray[np.float32]:
-        """Posterior variance of each pixel, in grey levels squared; expanded when first read."""
+        """Each pixel's posterior variance in grey levels squared, as float32 (height, width).
+
+        It is computed when first read. It covers the picture's detail, and not its overall
+        brightness. For "average" and "select", it only measures how much the sensors differ.
+        """
         return self._expand_variance()
 
 
-class Fused(NamedTuple):
-    """What a method leaves beside its grey picture. The arrays last until its next frame."""
+class FusionByproducts(NamedTuple):
+    """What a fusion method returns besides its picture. The next frame overwrites the arrays."""
 
-    heat: NDArray[np.uint8]
+    ir_picture: NDArray[np.uint8]
     ir_trust: NDArray[np.float32]  # From 0 to 1, at any resolution.
     expand_variance: Callable[[], NDArray[np.float32]]

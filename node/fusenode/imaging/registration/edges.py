@@ -1,4 +1,4 @@
-"""What a visible and a thermal picture of one scene share: the directions of their edges.
+"""Computes a picture's field of edge directions, which both sensors have in common.
 
 Brightness, contrast and polarity all differ between the sensors. With g = gx + i gy the gradient,
 
@@ -16,15 +16,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Field = NDArray[np.float32]
+from fusenode.imaging.registration.parameters import REGISTRATION
 
-_QUANTISATION_LEVELS_PER_PX = 0.15
-_ENERGY_SIGMA_PX = 1.0
-_LOWPASS_PX = 0.5
+Field = NDArray[np.float32]
 
 
 def edge_field(image: Field, inside: NDArray[np.bool_], highpass_px: float) -> Field:
-    """The real and imaginary parts (2, height, width), zero wherever `inside` is false."""
+    """Returns the field's real and imaginary parts (2, height, width), zero outside `inside`."""
     field = np.zeros((2, *image.shape), np.float32)
     sample = inside[::3, ::3]
     if not sample.any():
@@ -32,11 +30,11 @@ def edge_field(image: Field, inside: NDArray[np.bool_], highpass_px: float) -> F
     gx = cv2.Sobel(image, cv2.CV_32F, 1, 0, scale=1 / 8) * inside
     gy = cv2.Sobel(image, cv2.CV_32F, 0, 1, scale=1 / 8) * inside
     xx, yy = gx * gx, gy * gy
-    energy = blur(xx + yy, _ENERGY_SIGMA_PX)
+    energy = blur(xx + yy, REGISTRATION.energy_sigma_px)
     typical = float(np.median(energy[::3, ::3][sample]))
-    energy += typical + _QUANTISATION_LEVELS_PER_PX**2
+    energy += typical + REGISTRATION.gradient_floor**2
     for out, part in zip(field, (xx - yy, 2 * gx * gy), strict=True):
-        direction = blur(part, _LOWPASS_PX) / energy
+        direction = blur(part, REGISTRATION.edge_sigma_px) / energy
         np.multiply(direction - blur(direction, highpass_px), inside, out=out)
     return field
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fusenode.imaging.calibration import Floats, Size, inverse, project
+from fusenode.imaging.registration.parameters import REGISTRATION
 
 _GRID = 24  # The overlap is sampled at this many points along each side of the IR picture.
-_SLIGHT_SHARE = 0.03
 _UNIT_GRID = (np.indices((_GRID, _GRID)).reshape(2, -1).T + 0.5) / _GRID
 
 
@@ -19,18 +19,19 @@ def centre_of(size: Size) -> Floats:
 
 
 def extent_px(size: Size) -> float:
-    """The side of a square of the same area."""
+    """Returns a picture's extent: the side of a square of the same area."""
     return math.sqrt(size[0] * size[1])
 
 
 def jacobian(homography: Floats, point: Floats) -> Floats:
     """The linear map (2, 2) that a homography applies around a point."""
     mapped = homography @ [*point, 1]
-    bend = np.outer(mapped[:2] / mapped[2], homography[2, :2])
-    return np.asarray((homography[:2, :2] - bend) / mapped[2])
+    perspective = np.outer(mapped[:2] / mapped[2], homography[2, :2])
+    return np.asarray((homography[:2, :2] - perspective) / mapped[2])
 
 
 def local_scale(homography: Floats, point: Floats) -> float:
+    """Returns the factor by which a homography enlarges lengths around a point."""
     return math.sqrt(abs(np.linalg.det(jacobian(homography, point))))
 
 
@@ -46,7 +47,7 @@ def similarity(
 
 
 class Pose(NamedTuple):
-    """A mapping at the middle of the IR picture: mirror left to right, roll clockwise, scale."""
+    """A mapping's scale, clockwise roll and left-right mirroring, at the IR picture's centre."""
 
     scale: float
     roll_deg: float
@@ -61,7 +62,7 @@ class Pose(NamedTuple):
 
 
 class Overlap:
-    """The IR pixels that the visible camera also sees, as a sample `points` (n, 2)."""
+    """The part of the IR picture that the visible camera also sees, sampled at `points` (n, 2)."""
 
     def __init__(self, ir_to_visible: Floats, visible_size: Size, ir_size: Size) -> None:
         grid = _UNIT_GRID * ir_size - 0.5
@@ -69,7 +70,7 @@ class Overlap:
         inside = ((mapped >= 0) & (mapped < visible_size)).all(axis=1)
         self.points, self._mapped = grid[inside], mapped[inside]
         self.extent_px = extent_px(ir_size) * math.sqrt(inside.mean())
-        self.is_slight = inside.mean() < _SLIGHT_SHARE
+        self.is_slight = inside.mean() < REGISTRATION.min_overlap_share
         self._cell_px = np.divide(ir_size, _GRID)
 
     def bounds(self) -> tuple[Floats, Floats]:

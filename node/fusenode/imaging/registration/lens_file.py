@@ -1,4 +1,4 @@
-"""Lens calibrations as OpenCV's FileStorage (YAML, XML, JSON) and ROS's camera_info save them."""
+"""Reads lens calibrations from OpenCV's FileStorage (YAML, XML, JSON) and ROS's camera_info."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ _MODELS = {
 
 
 def read_lens(path: str | Path) -> Lens:
+    """Reads one camera's lens calibration, or raises `InputError` with the reason."""
     text = read_text(path)
     try:
         return _lens(_parse(text))
@@ -39,7 +40,7 @@ def read_lens(path: str | Path) -> Lens:
 
 
 def _parse(text: str) -> Any:
-    """Dictionaries, lists and strings."""
+    """Parses any of the formats into dictionaries, lists and strings."""
     if text.lstrip().startswith("<"):
         return _from_xml(ElementTree.fromstring(text.strip()))
     # OpenCV's `%YAML:1.0` is not YAML, nor are its JSON's comments; BaseLoader ignores its tags.

@@ -1,4 +1,4 @@
-"""A picture by which to judge a calibration."""
+"""Draws both pictures together, so that a person can check a calibration."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ _OUTSIDE_GAIN = 0.45
 def draw_overlay(
     visible: Image, ir: Image, calibration: Calibration, thermal: ThermalSettings | None = None
 ) -> NDArray[np.uint8]:
-    """BGR. Left: the IR's outlines on the visible picture. Right: a chequerboard of the two."""
+    """Returns two BGR panels: the IR's outlines on the visible picture, and a chequerboard."""
     zoom = _PANEL_PX / max(size_of(visible))
     size = max(1, round(visible.shape[1] * zoom)), max(1, round(visible.shape[0] * zoom))
     grey = cv2.resize(to_grey(visible), size, interpolation=cv2.INTER_AREA)

@@ -1,4 +1,4 @@
-"""A calibration from hand-picked point pairs, for scenes that cannot be matched by themselves."""
+"""Fits a calibration to hand-picked point pairs, for scenes where automatic matching fails."""
 
 from __future__ import annotations
 
@@ -9,16 +9,10 @@ import cv2
 import numpy as np
 
 from fusenode.imaging.calibration import Calibration, Floats, Lens, Size, inverse, project
-from fusenode.imaging.registration.estimate import RegistrationError
 from fusenode.imaging.registration.geometry import Overlap, extent_px, jacobian
+from fusenode.imaging.registration.matching.estimate import RegistrationError
+from fusenode.imaging.registration.parameters import REGISTRATION
 from fusenode.imaging.registration.points_file import PointPair
-
-_PICKING_ERROR_PX = 0.5
-# These three are shares of the IR picture's extent.
-_MIN_BREADTH = 0.03
-_MAX_SCATTER = 0.012
-_FAIR_SCATTER = 0.01
-_MAX_DISTORTION = 1.6  # The greatest local scale over the least, in any direction.
 
 
 def calibrate_points(
@@ -29,7 +23,11 @@ def calibrate_points(
     visible_lens: Lens | None = None,
     ir_lens: Lens | None = None,
 ) -> Calibration:
-    """Three pairs fix shift, scale, roll and mirroring; more can fix perspective as well."""
+    """Fits a calibration. Three pairs fix shift, scale, roll and mirroring; more add perspective.
+
+    Raises:
+        RegistrationError: The points are too few, outside a picture, on one line or inconsistent.
+    """
     if len(pairs) < 3:
         raise RegistrationError(f"{len(pairs)} point pairs are too few; pick 3 or more, ideally 8")
     visible_lens = visible_lens and visible_lens.resized(visible_size)
@@ -38,22 +36,28 @@ def calibrate_points(
     ir = _ideal([pair.ir for pair in pairs], "IR", ir_size, ir_lens)
 
     extent = extent_px(ir_size)
-    if _breadth(ir) < _MIN_BREADTH * extent or _breadth(visible) < 1:
+    if _breadth(ir) < REGISTRATION.min_points_breadth * extent or _breadth(visible) < 1:
         raise RegistrationError("the points lie nearly on one line; spread them over the picture")
     scatter_px, visible_to_ir = _fit(visible, ir)
-    if scatter_px > max(_MAX_SCATTER * extent, 2 * _PICKING_ERROR_PX):
+    if scatter_px > max(
+        REGISTRATION.max_points_scatter * extent, 2 * REGISTRATION.picking_error_px
+    ):
         raise RegistrationError(
             f"the point pairs disagree by {scatter_px:.1f} IR pixels; "
-            f"{_suspect(pairs, visible, ir)}"
+            f"{_advice_on_worst_pair(pairs, visible, ir)}"
         )
     ir_to_visible = inverse(visible_to_ir)
     if not _is_plausible(ir_to_visible, visible_size, ir_size):
         raise RegistrationError(
-            "the point pairs bend the picture as no rig does; look for a slip, and pick more pairs"
+            "the point pairs bend the picture too much; look for a wrong pair, and pick more pairs"
         )
     # Four pairs fit a homography whatever they are, which shows nothing.
     checked = scatter_px > 0 or len(pairs) != 4
-    confidence = 1 / (1 + (scatter_px / extent / _FAIR_SCATTER) ** 2) if checked else 0.5
+    confidence = (
+        1 / (1 + (scatter_px / extent / REGISTRATION.half_confidence_scatter) ** 2)
+        if checked
+        else 0.5
+    )
     return Calibration(
         ir_to_visible, visible_size, ir_size, round(confidence, 3), visible_lens, ir_lens
     )
@@ -62,6 +66,7 @@ def calibrate_points(
 def _ideal(
     pixels: Sequence[tuple[float, float]], sensor: str, size: Size, lens: Lens | None
 ) -> Floats:
+    """Checks that the points lie in the picture, and removes their lens distortion."""
     for x, y in pixels:
         if not (-1 <= x <= size[0] and -1 <= y <= size[1]):
             raise RegistrationError(
@@ -73,12 +78,12 @@ def _ideal(
 
 
 def _breadth(points: Floats) -> float:
-    """The standard deviation across the line that fits them best."""
+    """Returns the points' standard deviation across the line that fits them best."""
     return math.sqrt(abs(np.linalg.eigvalsh(np.cov(points.T))[0]))
 
 
 def _fit(visible: Floats, ir: Floats) -> tuple[float, Floats]:
-    """The scatter in IR pixels, and the mapping: a similarity, unless perspective clearly shows."""
+    """Returns the error in IR pixels and a similarity, or a homography if clearly better."""
 
     def scored(mapping: Floats, parameters: int) -> tuple[float, Floats]:
         squares = np.nan_to_num(project(mapping, visible) - ir, nan=1e6) ** 2
@@ -87,7 +92,7 @@ def _fit(visible: Floats, ir: Floats) -> tuple[float, Floats]:
 
     similarities = (scored(_similarity(visible, ir, mirror), 4) for mirror in (1, -1))
     simple = min(similarities, key=lambda fit: fit[0])
-    if len(ir) < 4 or simple[0] <= _PICKING_ERROR_PX:
+    if len(ir) < 4 or simple[0] <= REGISTRATION.picking_error_px:
         return simple
     homography = cv2.findHomography(visible, ir)[0]
     if homography is None or np.linalg.matrix_rank(homography) < 3:
@@ -105,7 +110,7 @@ def _similarity(source: Floats, target: Floats, mirror: int) -> Floats:
     )
 
 
-def _suspect(pairs: Sequence[PointPair], visible: Floats, ir: Floats) -> str:
+def _advice_on_worst_pair(pairs: Sequence[PointPair], visible: Floats, ir: Floats) -> str:
     """Names the pair without which the rest agree best, if there are enough to tell."""
     if len(pairs) < 6:
         return "check them, and pick more"
@@ -120,4 +125,4 @@ def _is_plausible(ir_to_visible: Floats, visible_size: Size, ir_size: Size) -> b
     if not len(points):
         return False
     scales = np.linalg.svd([jacobian(ir_to_visible, point) for point in points], compute_uv=False)
-    return bool(scales.max() < _MAX_DISTORTION * scales.min())
+    return bool(scales.max() < REGISTRATION.max_scale_ratio * scales.min())

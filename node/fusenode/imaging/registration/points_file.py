@@ -1,4 +1,4 @@
-"""Hand-picked point pairs, as a spreadsheet or a text editor saves them."""
+"""Reads hand-picked point pairs from a CSV file or a similar text table."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class PointPair(NamedTuple):
 
 
 def read_points(path: str | Path) -> list[PointPair]:
-    """The rows below a header that names the four columns, in any order and among any others."""
+    """Reads the rows below a header that names the four columns, in any order among others."""
     lines = read_text(path).splitlines()
     if not (header := find_header(lines, _COLUMNS, _column_name, SEPARATORS + " ")):
         raise InputError(
@@ -58,7 +58,7 @@ def read_points(path: str | Path) -> list[PointPair]:
 
 
 def _check_thousands(path: str | Path, line_of_number: dict[str, int]) -> None:
-    """1,490 is taken for a decimal only if a number such as 412,5 shows that the mark is one."""
+    """Refuses a number like 1,490, unless another like 412,5 shows that it is a decimal."""
     plain = "".join(text for text in line_of_number if not _MAYBE_THOUSANDS.fullmatch(text))
     for text, line in line_of_number.items():
         if (match := _MAYBE_THOUSANDS.fullmatch(text)) and match[1] not in plain:

@@ -14,28 +14,23 @@ from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration, Floats, Lens, Size, size_of
 from fusenode.imaging.registration.edges import Field, blur, edge_field
 from fusenode.imaging.registration.geometry import Overlap, centre_of, local_scale
-from fusenode.imaging.registration.mapping import bend
+from fusenode.imaging.registration.mapping import radial_displacement
+from fusenode.imaging.registration.parameters import REGISTRATION
 from fusenode.imaging.thermal import ThermalConditioner, ThermalSettings
 
 Image = NDArray[Any]
 
-_MIN_SIDE_PX = 24
-_MAX_ASPECT = 5
-_MAX_PIXELS = 1280 * 800  # Finer detail than this is never used.
 _RIM = np.ones((5, 5), np.uint8)  # Gradients this near to an invalid pixel are not the scene's.
-_BAR_LEVELS = 3
 _THUMBNAIL = 64, 48
-_MIN_CONTRAST_LEVELS = 4
-_DARK_LEVEL = 32
 
 
-class View:
-    """An 8-bit grey picture. Coordinates are those of the frame, or ideal ones with a lens."""
+class PreparedImage:
+    """A grey picture and its pyramid. With a lens, its coordinates are undistorted pixels."""
 
     def __init__(self, grey: Image, valid: Image | None = None, lens: Lens | None = None) -> None:
         self.size = size_of(grey)
         self._halvings = 0
-        while grey.size > _MAX_PIXELS:
+        while grey.size > REGISTRATION.max_pixels:
             grey, self._halvings = cv2.pyrDown(grey), self._halvings + 1
         self._valid = _inside_bars(grey)
         if valid is not None:
@@ -46,38 +41,40 @@ class View:
             self._valid = cv2.remap(self._valid, *maps, cv2.INTER_NEAREST)
         # Floats, so that a dark picture's faint edges survive the averaging.
         self._levels: list[Image] = [grey.astype(np.float32)]
-        while min(self._levels[-1].shape) >= 2 * _MIN_SIDE_PX:
+        while min(self._levels[-1].shape) >= 2 * REGISTRATION.min_side_px:
             self._levels.append(cv2.pyrDown(self._levels[-1]))
 
     def thumbnail(self) -> Field:
         level = self._levels[max(0, len(self._levels) - 2)]
         return np.asarray(cv2.resize(level, _THUMBNAIL, interpolation=cv2.INTER_AREA))
 
-    def defect(self) -> str | None:
-        """Why nothing can be matched in this picture, if that is plain at a glance."""
-        if min(self.size) < _MIN_SIDE_PX:
+    def why_unusable(self) -> str | None:
+        """Returns an obvious reason why nothing can be matched in this picture, or None."""
+        if min(self.size) < REGISTRATION.min_side_px:
             return "too small"
-        if max(self.size) > _MAX_ASPECT * min(self.size):
+        if max(self.size) > REGISTRATION.max_aspect_ratio * min(self.size):
             return "too narrow"
         thumbnail = self.thumbnail()
-        if np.ptp(thumbnail) >= _MIN_CONTRAST_LEVELS:
+        if np.ptp(thumbnail) >= REGISTRATION.min_contrast_levels:
             return None
-        return "too dark" if thumbnail.mean() < _DARK_LEVEL else "featureless"
+        return "too dark" if thumbnail.mean() < REGISTRATION.dark_level else "featureless"
 
     def edges(
         self, canvas_to_view: Floats, size: Size, highpass_px: float, radial: float = 0
     ) -> Field:
         """The edge field (2, height, width) of the picture as drawn on a canvas of this size."""
-        bent = None
+        distorted = None
         if radial:
             ideal = cv2.perspectiveTransform(_pixel_grid(size), canvas_to_view)
-            bent = (ideal + radial * bend(np.asarray(ideal), self.size)).astype(np.float32)
+            distorted = (ideal + radial * radial_displacement(np.asarray(ideal), self.size)).astype(
+                np.float32
+            )
 
         def draw(image: Image, halvings: int, flags: int, border: int) -> Image:
             # `cv2.pyrDown` keeps the even pixels, so coordinates halve with no offset.
             shrink = 0.5 ** (self._halvings + halvings)
-            if bent is not None:
-                x, y = cv2.split(bent * shrink)
+            if distorted is not None:
+                x, y = cv2.split(distorted * shrink)
                 return cv2.remap(image, x, y, flags, borderMode=border)
             to_image = np.diag([shrink, shrink, 1]) @ canvas_to_view
             flags |= cv2.WARP_INVERSE_MAP
@@ -96,11 +93,11 @@ class View:
         )
 
 
-class Views(NamedTuple):
-    """Both sensors at one moment. It shares no memory with the frames that it was made from."""
+class PreparedPair(NamedTuple):
+    """Both sensors' pictures of one moment. They are copies of the frames."""
 
-    visible: View
-    ir: View
+    visible: PreparedImage
+    ir: PreparedImage
 
     @classmethod
     def of(
@@ -110,11 +107,12 @@ class Views(NamedTuple):
         visible_lens: Lens | None = None,
         ir_lens: Lens | None = None,
         thermal: ThermalSettings | None = None,
-    ) -> Views:
+    ) -> PreparedPair:
         # Sampled frames are far apart in time, so each gets a tone curve of its own.
         heat = ThermalConditioner(thermal).update(ir)
         return cls(
-            View(to_grey(visible), None, visible_lens), View(heat.image, heat.valid, ir_lens)
+            PreparedImage(to_grey(visible), None, visible_lens),
+            PreparedImage(heat.image, heat.valid, ir_lens),
         )
 
     @property
@@ -124,15 +122,16 @@ class Views(NamedTuple):
     def overlap(self, ir_to_visible: Floats) -> Overlap:
         return Overlap(ir_to_visible, *self.sizes)
 
-    def defect(self) -> str | None:
-        if defect := self.visible.defect():
-            return f"the visible picture is {defect}"
-        if defect := self.ir.defect():
-            return f"the IR picture is {defect.replace('too dark', 'featureless')}"
+    def why_unusable(self) -> str | None:
+        if reason := self.visible.why_unusable():
+            return f"the visible picture is {reason}"
+        if reason := self.ir.why_unusable():
+            return f"the IR picture is {reason.replace('too dark', 'featureless')}"
         return None
 
 
 def to_grey(visible: Image) -> Image:
+    """Returns a uint8 picture as grey, or raises `InputError` if it is not one."""
     visible = np.asarray(visible)
     is_picture = visible.size and visible.ndim >= 2 and visible.shape[2:] in ((), (1,), (3,), (4,))
     if not is_picture or visible.dtype != np.uint8:
@@ -149,7 +148,7 @@ def _inside_bars(grey: Image) -> Image:
     """A mask without the plain bars of a letterboxed picture, whose edges are not the scene's."""
     spans = []
     for lines in (grey[:, ::4], grey[::4].T):
-        varied = np.flatnonzero(np.ptp(lines, axis=1) > _BAR_LEVELS)
+        varied = np.flatnonzero(np.ptp(lines, axis=1) > REGISTRATION.letterbox_levels)
         spans.append(slice(varied[0], varied[-1] + 1) if varied.size else slice(None))
     inside = np.zeros_like(grey)
     inside[tuple(spans)] = 1

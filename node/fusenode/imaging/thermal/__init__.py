@@ -1,4 +1,12 @@
-"""From whatever a thermal camera sends to a steady, white-hot, 8-bit picture."""
+"""Turns a thermal camera's frames into steady 8-bit pictures in which hotter is brighter.
+
+`conditioner.ThermalConditioner` fills burnt-in captions with `masks`, and detects repeats. Then:
+
+- For 16-bit counts, `defects` repairs dead pixels and `tone` maps the counts to grey levels.
+- For 8-bit pictures, `palettes` undoes the camera's false colours.
+
+`settings` holds the user's choices, `parameters` the tuned constants, and `lookup` a table look-up.
+"""
 
 import lazy_loader
 

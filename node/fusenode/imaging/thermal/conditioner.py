@@ -17,28 +17,54 @@ from fusenode.imaging.thermal.tone import ToneMapper
 
 @dataclass(frozen=True)
 class ThermalFrame:
-    """Later frames never overwrite these arrays, but repeats share them: do not write to them."""
+    """A conditioned frame. Do not write to its arrays, because repeated frames share them.
 
-    image: NDArray[np.uint8]  # white-hot, (height, width)
-    fresh: bool  # False if the camera repeated itself: no evidence of noise or of stillness
-    valid: NDArray[np.uint8] | None  # 0 under the masks and 255 elsewhere; None without masks
+    Attributes:
+        image: The uint8 picture, of shape (height, width), in which hotter is brighter. Later
+            frames never overwrite it.
+        fresh: False if the camera sent exactly the same frame as before.
+        valid: A uint8 array that is 0 under the masks and 255 elsewhere, or None without masks.
+    """
+
+    image: NDArray[np.uint8]
+    fresh: bool
+    valid: NDArray[np.uint8] | None
 
 
 class ThermalConditioner:
-    """Takes 16-bit counts or 8-bit grey, BGR or BGRA pictures, and keeps no reference to them."""
+    """Turns one thermal camera's frames into steady 8-bit pictures.
+
+    It learns from the frames that it has seen, so use one for each stream. It starts afresh when
+    their size or type changes.
+
+    Args:
+        settings: The camera's palette and masks. By default, the palette is recognised and nothing
+            is masked.
+    """
 
     def __init__(self, settings: ThermalSettings | None = None) -> None:
         self._settings = settings or ThermalSettings()
-        self._stream: _Stream | None = None
+        self._state: _ConditionerState | None = None
 
     def update(self, ir: NDArray[Any]) -> ThermalFrame:
+        """Conditions the next frame. The array is neither kept nor changed.
+
+        Args:
+            ir: uint16 counts in any unit, or a uint8 grey, BGR or BGRA picture.
+
+        Returns:
+            The conditioned frame, of the same height and width.
+
+        Raises:
+            InputError: `ir` is not an array of one of those types and shapes.
+        """
         frame = _checked(ir)
-        if self._stream is None or self._stream.format != (frame.shape, frame.dtype):
-            self._stream = _Stream(self._settings, frame)
-        return self._stream.update(frame)
+        if self._state is None or self._state.format != (frame.shape, frame.dtype):
+            self._state = _ConditionerState(self._settings, frame)
+        return self._state.update(frame)
 
 
-class _Stream:
+class _ConditionerState:
     """Everything that is remembered while the frames keep their size and type."""
 
     def __init__(self, settings: ThermalSettings, first: NDArray[Any]) -> None:
@@ -53,7 +79,7 @@ class _Stream:
 
     def update(self, frame: NDArray[Any]) -> ThermalFrame:
         valid = self._masks.valid
-        if valid is not None:  # first, as a clock ticks on while the picture is frozen
+        if valid is not None:  # Mask first, so that a ticking clock cannot hide a frozen picture.
             frame = self._masks.covered(frame)
         fresh = self._previous is None or not _same(frame, self._previous)
         if fresh:
@@ -70,7 +96,7 @@ class _Stream:
 
 
 def _same(frame: NDArray[Any], previous: NDArray[Any]) -> bool:
-    """Noise nearly always settles it in one row, but a compressed still scene has none."""
+    """Returns whether two frames are equal. One row is compared first, since it usually differs."""
     middle = len(frame) // 2
     if frame[middle].tobytes() != previous[middle].tobytes():
         return False

@@ -10,10 +10,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fusenode.imaging.thermal.parameters import THERMAL
+
 _SATURATED = (2**14 - 1, 2**16 - 1)
-_WINDOW_FRAMES = 6  # a stuck pixel keeps its value for this many
-_MIN_HALO = 0.04  # of a real point's excess, on average over its eight neighbours
-_MAX_CLUSTER = 6  # of 5x5 pixels; a dead row or column has five
 _MIN_SIDE = 5
 _FEW_SUSPECTS = 300
 
@@ -23,7 +22,7 @@ _BLOB = np.ones((3, 3), np.uint8)
 
 
 class DefectRepair:
-    """Follows one stream of frames of one size, repeats left out."""
+    """Repairs one stream of frames of one size. Do not give it repeated frames."""
 
     def __init__(self) -> None:
         self._previous: NDArray[np.uint16] | None = None
@@ -31,10 +30,13 @@ class DefectRepair:
         self._unchanged: NDArray[np.bool_] = np.empty(0, bool)
         self._unchanged_before = self._unchanged
         self._defects: NDArray[np.intp] = np.empty(0, np.intp)
-        self._donors = np.empty((0, 8), np.intp)
+        self._neighbours = np.empty((0, 8), np.intp)
 
     def update(self, counts: NDArray[np.uint16]) -> NDArray[np.uint16]:
-        """Keeps `counts`. Returns it, or a copy with its defects set to neighbours' medians."""
+        """Returns `counts`, or a copy with each defect set to its neighbours' median.
+
+        `counts` is kept for comparison with the next frame, so the caller must not change it.
+        """
         if min(counts.shape) < _MIN_SIDE:
             return counts
         self._watch_for_stuck_pixels(counts)
@@ -52,7 +54,7 @@ class DefectRepair:
             self._unchanged &= counts == self._previous
         self._previous = counts
         self._frames += 1
-        if self._frames % _WINDOW_FRAMES == 0:
+        if self._frames % THERMAL.stuck_frames == 0:
             # A flat-field correction moves even a stuck pixel, so one change does not clear it.
             kept = self._unchanged.take(self._defects) | self._unchanged_before.take(self._defects)
             found = _lone_outliers(counts, self._unchanged)
@@ -62,13 +64,13 @@ class DefectRepair:
     def _remember(self, defects: NDArray[np.intp], shape: tuple[int, ...]) -> None:
         if not np.array_equal(defects, self._defects):
             self._defects = defects
-            self._donors = _sound_neighbours(defects, shape)
+            self._neighbours = _working_neighbours(defects, shape)
 
     def _repaired(self, counts: NDArray[np.uint16]) -> NDArray[np.uint16]:
         if not self._defects.size:
             return counts
         repaired = counts.copy()
-        ordered = np.sort(counts.take(self._donors))
+        ordered = np.sort(counts.take(self._neighbours))
         repaired.put(self._defects, ordered[:, 3] + (ordered[:, 4] - ordered[:, 3]) // 2)
         return repaired
 
@@ -86,7 +88,7 @@ def _off_scale(counts: NDArray[np.uint16]) -> NDArray[np.bool_] | None:
 
 
 def _lone_outliers(counts: NDArray[np.uint16], suspects: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """Flat indices of the suspects that stand out from their surroundings as no image can."""
+    """Returns flat indices of the suspects that stand out more sharply than a lens allows."""
     if np.count_nonzero(suspects) > _FEW_SUSPECTS:  # whole regions are cheaper to rule out first
         suspects = cv2.morphologyEx(suspects.view(np.uint8), cv2.MORPH_TOPHAT, _BLOB).view(bool)
     indices = np.flatnonzero(suspects)
@@ -103,18 +105,20 @@ def _lone_outliers(counts: NDArray[np.uint16], suspects: NDArray[np.bool_]) -> N
         return (windows * members).sum(axis=1) / np.maximum(members.sum(axis=1), 1)
 
     stands_out = np.abs(excess) > 3 * quartile_range + 2
-    alone = (~ordinary).sum(axis=1) <= _MAX_CLUSTER
-    has_halo = (ring_mean(1) - ring_mean(2)) * np.sign(excess) > _MIN_HALO * np.abs(excess)
+    alone = (~ordinary).sum(axis=1) <= THERMAL.max_cluster_pixels
+    has_halo = (ring_mean(1) - ring_mean(2)) * np.sign(excess) > THERMAL.min_halo_share * np.abs(
+        excess
+    )
     return np.asarray(indices[stands_out & alone & ~has_halo])
 
 
-def _sound_neighbours(defects: NDArray[np.intp], shape: tuple[int, ...]) -> NDArray[np.intp]:
-    """Flat indices, (n, 8). Sound neighbours count twice to stand in for defective ones."""
+def _working_neighbours(defects: NDArray[np.intp], shape: tuple[int, ...]) -> NDArray[np.intp]:
+    """Returns each defect's 8 neighbours as flat indices, with working ones replacing the rest."""
     neighbours = _windows(defects, shape)[:, _RING == 1]
     defective = np.isin(neighbours, defects)
-    sound_first = np.take_along_axis(neighbours, defective.argsort(kind="stable"), axis=1)
-    sound_count = np.maximum(8 - defective.sum(axis=1, keepdims=True), 1)
-    return np.take_along_axis(sound_first, np.arange(8) % sound_count, axis=1)
+    working_first = np.take_along_axis(neighbours, defective.argsort(kind="stable"), axis=1)
+    working_count = np.maximum(8 - defective.sum(axis=1, keepdims=True), 1)
+    return np.take_along_axis(working_first, np.arange(8) % working_count, axis=1)
 
 
 def _windows(indices: NDArray[np.intp], shape: tuple[int, ...]) -> NDArray[np.intp]:

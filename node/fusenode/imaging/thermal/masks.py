@@ -1,4 +1,4 @@
-"""Which pixels count: all but those under a burnt-in clock, logo or scale bar."""
+"""Hides burnt-in clocks, logos and scale bars, and chooses the pixels for statistics."""
 
 import math
 from typing import Any
@@ -7,14 +7,17 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fusenode.imaging.thermal.parameters import THERMAL
 from fusenode.imaging.thermal.settings import Box
-
-_SAMPLE_SIZE = 2500
-_SOFTEN_PX = (9, 9)
 
 
 class Masks:
-    """The boxes that fall within pictures of one size."""
+    """The masks for pictures of one size.
+
+    Attributes:
+        valid: 0 under the masks and 255 elsewhere, or None if no mask lies in the picture.
+        sample: The flat indices of evenly spread pixels outside the masks.
+    """
 
     def __init__(self, boxes: tuple[Box, ...], shape: tuple[int, ...]) -> None:
         height, width = shape[:2]
@@ -25,7 +28,7 @@ class Masks:
         for box in self._boxes:
             valid[box] = 0
         self.valid = valid if self._boxes else None
-        self.sample = _lattice(valid)
+        self.sample = _sample_grid(valid)
         self._hidden = np.flatnonzero(valid == 0)
         self._nearest = _nearest_valid(valid)[self._hidden] if self._boxes else self._hidden
 
@@ -38,17 +41,17 @@ class Masks:
         return copy
 
     def softened(self, image: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        """Blurs the streaks that covering leaves, so that nothing takes them for detail."""
+        """Blurs the streaks that `covered` leaves, so that they are not mistaken for detail."""
         if self._boxes:
             image = image.copy()
             for box in self._boxes:
-                image[box] = cv2.blur(image[box], _SOFTEN_PX)
+                image[box] = cv2.blur(image[box], THERMAL.mask_blur_px)
         return image
 
 
-def _lattice(valid: NDArray[np.uint8]) -> NDArray[np.intp]:
-    """Flat indices of evenly spread valid pixels, sheared so that every column gets its turn."""
-    step = max(round(math.sqrt(valid.size / _SAMPLE_SIZE)), 1)
+def _sample_grid(valid: NDArray[np.uint8]) -> NDArray[np.intp]:
+    """Returns flat indices of valid pixels on a grid, sheared so as to sample every column."""
+    step = max(round(math.sqrt(valid.size / THERMAL.sample_pixels)), 1)
     rows, columns = np.mgrid[step // 2 : valid.shape[0] : step, 0 : valid.shape[1] : step]
     indices = (rows * valid.shape[1] + (columns + rows // step) % valid.shape[1]).ravel()
     indices = indices[valid.ravel()[indices] > 0]

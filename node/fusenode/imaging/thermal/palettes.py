@@ -1,4 +1,4 @@
-"""Reads heat back out of a picture that the camera has already coloured."""
+"""Converts a false-colour thermal picture back to grey levels in which hotter is brighter."""
 
 from functools import cache
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusenode.imaging.thermal.lookup import TABLE_SIZE, look_up
+from fusenode.imaging.thermal.parameters import THERMAL
 
 # Evenly spaced RGB stops from cold to hot, which follow the palettes of FLIR's cameras.
 _STOPS = {
@@ -41,25 +42,19 @@ _READ_BY_BRIGHTNESS = ("ironbow", "hot", "inferno", "viridis")
 _TO_YCC = np.array(
     [(0.114, 0.587, 0.299), (0.25, -0.1656, -0.0844), (-0.0407, -0.2093, 0.25)], np.float32
 ).T
-_MAX_GREY_TINT = 12  # between a pixel's channels
-_MAX_MISFIT = 12.0
-_MIN_SPAN_LEVELS = 32
-_CLEARLY_BETTER = 0.7
-_FRAMES_PER_LOOK = 8
-_SAMPLE_SIZE = 300
 
 
 class PaletteReader:
-    """Turns one stream of 8-bit pictures white-hot."""
+    """Converts one stream of 8-bit pictures, and recognises its palette if that is "auto"."""
 
     def __init__(self, palette: str, sample: NDArray[np.intp]) -> None:
         self._setting = palette
-        self._sample = sample[:: len(sample) // _SAMPLE_SIZE + 1]
+        self._sample = sample[:: len(sample) // THERMAL.palette_sample_pixels + 1]
         self._recognised: str | None = None
         self._colour_frames = 0
 
     def update(self, picture: NDArray[Any]) -> NDArray[Any]:
-        """`picture` is contiguous, and grey or BGR. A white-hot grey one is returned itself."""
+        """Converts a contiguous BGR picture. A grey picture is returned as it is."""
         if picture.ndim == 2:
             return picture
         palette = self._palette_of(picture.reshape(-1, 3).take(self._sample, axis=0))
@@ -76,17 +71,17 @@ class PaletteReader:
             return None
         if self._setting != "auto":
             return self._setting
-        if self._colour_frames % _FRAMES_PER_LOOK == 0:
+        if self._colour_frames % THERMAL.frames_per_palette_check == 0:
             self._recognised = recognise(pixels, self._recognised)
         self._colour_frames += 1
         return self._recognised
 
 
 def recognise(pixels: NDArray[np.uint8], current: str | None = None) -> str | None:
-    """The palette that BGR `pixels`, (n, 3), lie along, if any. A near tie goes to `current`.
+    """Returns the palette that BGR `pixels` (n, 3) come from, or None. `current` wins a near tie.
 
-    A narrow range of colours fits several palettes, in either direction, and so proves nothing.
-    Nor does a fit that is little better than grey's, as any dark picture has.
+    A palette is rejected if the pixels cover only a narrow range of it, as that would fit several
+    palettes. It is also rejected if grey fits almost as well, as it does for any dark picture.
     """
     tint = float(np.linalg.norm(pixels @ _TO_YCC[:, 1:], axis=1).mean())
     misfits = {}
@@ -94,16 +89,16 @@ def recognise(pixels: NDArray[np.uint8], current: str | None = None) -> str | No
         heat, distances = _nearest(pixels, palette, step=3)
         misfit = float(np.sort(distances)[: len(pixels) * 9 // 10 + 1].mean())  # overlays aside
         if palette == current:
-            misfits[palette] = _CLEARLY_BETTER * misfit
-        elif int(heat.max()) - int(heat.min()) >= _MIN_SPAN_LEVELS:
+            misfits[palette] = THERMAL.palette_hysteresis * misfit
+        elif int(heat.max()) - int(heat.min()) >= THERMAL.min_palette_span_levels:
             misfits[palette] = misfit
     best = min(misfits, key=misfits.__getitem__, default=None)
-    return best if best and misfits[best] <= min(_MAX_MISFIT, tint / 2) else None
+    return best if best and misfits[best] <= min(THERMAL.max_palette_misfit, tint / 2) else None
 
 
 @cache
 def colours(palette: str) -> NDArray[np.uint8]:
-    """BGR, (256, 3), from cold to hot."""
+    """Returns a palette's 256 BGR colours, from cold to hot."""
     if palette in _COLOUR_MAPS:
         ramp = np.arange(256, dtype=np.uint8)
         return np.asarray(cv2.applyColorMap(ramp, _COLOUR_MAPS[palette]), np.uint8).reshape(256, 3)
@@ -115,7 +110,7 @@ def colours(palette: str) -> NDArray[np.uint8]:
 
 def _is_grey(pixels: NDArray[np.uint8]) -> bool:
     blue, green, red = pixels.T.astype(np.int16)
-    tinted = np.maximum(np.abs(blue - green), np.abs(red - green)) > _MAX_GREY_TINT
+    tinted = np.maximum(np.abs(blue - green), np.abs(red - green)) > THERMAL.max_grey_tint_levels
     return bool(np.count_nonzero(tinted) < len(pixels) / 10)
 
 
@@ -134,7 +129,7 @@ def _heat_by_brightness(palette: str) -> NDArray[np.uint8]:
 
 @cache
 def _heat_by_colour(palette: str) -> NDArray[np.uint8]:
-    """Indexed by colours packed into 5, 6 and 5 bits."""
+    """Returns a table of heat levels, indexed by colours packed into 5, 6 and 5 bits."""
     words = np.arange(TABLE_SIZE, dtype=np.uint16).view(np.uint8).reshape(256, 256, 2)
     cell_centres = cv2.cvtColor(words, cv2.COLOR_BGR5652BGR) + np.array([3.5, 1.5, 3.5], np.float32)
     return np.concatenate([_nearest(row, palette)[0] for row in cell_centres]).astype(np.uint8)

@@ -1,4 +1,4 @@
-"""What a user can say about their thermal camera's picture. Loads neither numpy nor OpenCV."""
+"""The user's settings for a thermal camera. Importing this loads neither numpy nor OpenCV."""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -25,7 +25,18 @@ Box = tuple[int, int, int, int]
 
 @dataclass(frozen=True)
 class ThermalSettings:
-    """`palette` is how the camera draws heat; `masks` are (x, y, w, h) boxes of it to ignore."""
+    """Describes how a thermal camera draws its picture.
+
+    Attributes:
+        palette: "auto", "white-hot", "black-hot", "ironbow", "rainbow", "rainbow-hc", "jet",
+            "turbo", "opencv-rainbow", "hot", "inferno" or "viridis". Case and punctuation are
+            ignored. "auto" recognises the colour palettes, but never chooses black-hot.
+        masks: Boxes to ignore, such as a burnt-in clock or logo. Each is (x, y, width, height) in
+            whole IR pixels, from the top left corner.
+
+    Raises:
+        InputError: The palette is unknown, or a mask is not a valid box.
+    """
 
     palette: str = "auto"
     masks: tuple[Box, ...] = ()
@@ -36,7 +47,7 @@ class ThermalSettings:
 
 
 def _palette_named(text: str) -> str:
-    """Cameras' menus spell these in many ways: White Hot, WhiteHot, white_hot."""
+    """Returns a palette's standard name. Cameras write White Hot, WhiteHot or white_hot."""
     letters = "".join(filter(str.isalnum, str(text).lower()))
     for name in PALETTES:
         if letters == name.replace("-", ""):

@@ -1,6 +1,7 @@
-"""How the kernels are compiled and spread over threads.
+"""Declares kernels with fixed signatures, and runs them on several threads.
 
-Every kernel has fixed signatures, so no input can cause a compilation in mid-stream.
+All signatures are compiled before the first frame, so no input can cause a pause in mid-stream.
+These kernels must not allocate arrays.
 """
 
 import os
@@ -10,27 +11,27 @@ from typing import Any, cast
 
 import numba
 
-from fusenode.jit import Function, before_compiling, cached_njit
+from fusenode.jit import Function, before_compiling, cached_njit, without_reference_counts
 
 Signature = tuple[Any, ...]
 
-# Kernels allocate nothing, so they can do without reference counts.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS |= without_reference_counts()
 _MIN_SHARED_PIXELS = 20_000  # Below this, waking a thread costs more than it saves.
-_IDLE_SPINS = "4000"  # About 0.1 ms: enough to bridge two kernels. OpenMP's own is 75 times that.
+_IDLE_SPINS = "4000"  # Idle threads sleep after about 0.1 ms. OpenMP's default is 75 times that.
 
 _signatures: dict[Any, list[Signature]] = {}
 _banded_signatures: dict[Any, list[Signature]] = {}
 
 
 def inlined(function: Function) -> Function:
-    """A part of a kernel."""
+    """Declares a helper that is compiled into the kernels that call it."""
     compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
     return cast(Function, compiler(function))
 
 
 def kernel(*signatures: Signature) -> Callable[[Function], Function]:
-    """A compiled function of these argument types, callable once `load_kernels` has run."""
+    """Declares a kernel for these argument types. Call `load_kernels` before using it."""
 
     def register(function: Function) -> Function:
         compiled = cached_njit(function, **_OPTIONS)
@@ -41,7 +42,7 @@ def kernel(*signatures: Signature) -> Callable[[Function], Function]:
 
 
 def banded_kernel(*signatures: Signature) -> Callable[[Function], Function]:
-    """A kernel for `Bands.run`. It takes `band` and `bands`, and then these argument types."""
+    """Declares a kernel for `Bands.run`, which takes `band`, `bands`, and then these types."""
 
     def register(function: Function) -> Function:
         compiled = kernel(*((numba.intp, numba.intp, *rest) for rest in signatures))(function)
@@ -53,6 +54,7 @@ def banded_kernel(*signatures: Signature) -> Callable[[Function], Function]:
 
 @inlined
 def rows_of_band(band: int, bands: int, rows: int) -> range:
+    """Returns the rows that belong to one of `bands` equal horizontal bands."""
     return range(rows * band // bands, rows * (band + 1) // bands)
 
 
@@ -68,7 +70,7 @@ def load_kernels(threads: int, on_compile: Callable[[], object] | None = None) -
 
 
 class Bands:
-    """Runs kernels that work on one horizontal band of a picture, a band to each thread."""
+    """Splits a picture into horizontal bands, and runs a kernel on each in its own thread."""
 
     def __init__(self, threads: int) -> None:
         self.count = min(threads, numba.config.NUMBA_NUM_THREADS)
@@ -86,7 +88,7 @@ def _parallel(banded: Callable[..., None]) -> Any:
         for band in numba.prange(bands):
             banded(numba.intp(band), bands, *arguments)
 
-    all_bands.__qualname__ = f"{banded.__name__}_all_bands"  # which names its cache files
+    all_bands.__qualname__ = f"{banded.__name__}_all_bands"  # This names its cache files.
     return cached_njit(all_bands, parallel=True, **_OPTIONS)
 
 

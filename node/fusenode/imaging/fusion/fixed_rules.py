@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from fusenode.imaging.fusion.placement import PlacedIr
-from fusenode.imaging.fusion.planes import Plane
-from fusenode.imaging.fusion.result import Fused
+from fusenode.imaging.fusion.result import FusionByproducts
+from fusenode.jit.planes import Plane
 
 _SELECTION_LEVELS = 5
 
@@ -17,7 +17,7 @@ def average(a: Plane, b: Plane) -> Plane:
 
 
 def select(a: Plane, b: Plane, levels: int = _SELECTION_LEVELS) -> Plane:
-    """The larger of the two Laplacian details at each pixel, on the average of the two bases."""
+    """Takes the larger Laplacian detail at each pixel, and averages the two base levels."""
     if not levels:
         return average(a, b)
     coarse_a, coarse_b, size = cv2.pyrDown(a), cv2.pyrDown(b), a.shape[::-1]
@@ -27,12 +27,12 @@ def select(a: Plane, b: Plane, levels: int = _SELECTION_LEVELS) -> Plane:
 
 
 class FixedRule:
-    """Applies one of the rules. Having no model, it gives the sensors' spread as the variance."""
+    """Applies one of the rules. With no noise model, the variance is the sensors' spread."""
 
     def __init__(self, rule: Callable[[Plane, Plane], Plane]) -> None:
         self._rule = rule
 
-    def update(self, grey: Plane, ir: PlacedIr | None, image: Plane) -> Fused:
+    def update(self, grey: Plane, ir: PlacedIr | None, image: Plane) -> FusionByproducts:
         a: Plane = grey.astype(np.float32)
         b = a
         seen: Plane = np.zeros((1, 1), np.float32)
@@ -46,4 +46,4 @@ class FixedRule:
             squares: Plane = np.square(detail) + np.float32(1 / 12)
             return cv2.GaussianBlur(squares, (0, 0), 2)
 
-        return Fused(grey if ir is None else ir.picture, seen, spread)
+        return FusionByproducts(grey if ir is None else ir.picture, seen, spread)

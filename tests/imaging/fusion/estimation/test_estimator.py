@@ -8,8 +8,10 @@ import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose
 
-from fusenode.imaging.fusion import ImageFusion, base
-from fusenode.imaging.fusion.planes import halved, plane
+from fusenode.imaging.fusion import ImageFusion
+from fusenode.imaging.fusion.estimation import base_level
+from fusenode.imaging.fusion.parameters import FUSION
+from fusenode.jit.planes import halved, plane
 from testbed import fusion_metrics as metrics
 from testbed.fusion_data import NOISE_SIGMAS, known_scene
 from tests.imaging.fusion.scenes import (
@@ -37,17 +39,21 @@ def test_base_follows_its_equation(shape, seed):
     random = np.random.default_rng(seed)
     a, b = random.integers(0, random.integers(1, 256, (2, 1, 1)), (2, *shape))
     trust, lead, fused = random.uniform(0.1, 1, shape), random.random(halved(shape)), as_picture(a)
-    scratch = plane((base.SCRATCH_PLANES, *shape))
-    base.blend_base(as_picture(a), as_picture(b), as_plane(trust), as_plane(lead), scratch, fused)
+    scratch = plane((base_level.SCRATCH_PLANES, *shape))
+    base_level.blend_base(
+        as_picture(a), as_picture(b), as_plane(trust), as_plane(lead), scratch, fused
+    )
 
-    difference, slack = np.average(b - a, weights=trust), base.MEAN_SLACK * a.mean()
-    daylight = np.interp(a.mean(), (base.NIGHT_MEAN, base.DAY_MEAN), (0, 1))
+    difference, slack = np.average(b - a, weights=trust), FUSION.mean_tolerance * a.mean()
+    daylight = np.interp(a.mean(), (FUSION.night_mean, FUSION.day_mean), (0, 1))
     offset = min(difference + slack, 0) + daylight * max(difference - slack, 0)
     body = np.minimum(top_hat(b - a), top_hat(b))
     body *= 1 - np.kron(lead, np.ones((2, 2)))[: shape[0], : shape[1]]
-    share = base.IR_SHARE + base.DARK_SHARE * np.maximum(1 - a / base.DARK_LEVEL, 0)
+    share = FUSION.base_ir_share + FUSION.dark_ir_share * np.maximum(1 - a / FUSION.dark_level, 0)
     level = a + share * (b - a - offset) + (1 - share) * body
-    level -= np.minimum(base.GLARE_DIMMING * (level + body - base.GLARE_LEVEL), level - b).clip(0)
+    level -= np.minimum(FUSION.glare_dimming * (level + body - FUSION.glare_level), level - b).clip(
+        0
+    )
     assert_allclose(fused / 128, (a + trust * (level - a)).clip(0, 255), 0, 0.02)
 
 
@@ -87,9 +93,14 @@ def test_opposite_polarities_neither_cancel_nor_flip():
 
 
 def test_nothing_smears_behind_a_moving_thing():
-    camera, fusion, ground, heat = Camera(), ImageFusion(), 90 + texture(1, 10), 60 + texture(2, 4)
+    camera, fusion, ground, ir_picture = (
+        Camera(),
+        ImageFusion(),
+        90 + texture(1, 10),
+        60 + texture(2, 4),
+    )
     for left in range(0, 100, 5):
-        pair = camera(ground + 60 * box(left)), camera(heat + 120 * box(left))
+        pair = camera(ground + 60 * box(left)), camera(ir_picture + 120 * box(left))
         image = fusion.update(*pair).image
     assert np.abs((image - fuse(*pair))[80:160, : left - 2].mean(0)).max() < 4
 

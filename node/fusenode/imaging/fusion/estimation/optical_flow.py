@@ -1,29 +1,28 @@
-"""Compares two frames of one pyramid level on a sparse grid of 8x8 patches.
+"""Lucas-Kanade optical flow between two frames, on a sparse grid of 8x8 patches.
 
-In each patch, the change d is fitted as d = offset - gradient . flow (Lucas and Kanade). The
-flows tell how the camera moved, and what the fit leaves over is the sensor's noise.
+In each patch, the change d between the frames is fitted as d = offset - gradient . flow. The flow
+gives the camera's motion, and the residual of the fit gives the sensor's noise.
 """
 
 import math
 
 import numpy as np
-from numba import float64, intp
 
-from fusenode.imaging.fusion.kernels import inlined, kernel
-from fusenode.imaging.fusion.planes import FLOATS, PICTURE, SHORTS, Plane
+from fusenode.imaging.fusion.parameters import FUSION
+from fusenode.jit.kernels import inlined, kernel
 from fusenode.jit.lane_access import load
 from fusenode.jit.lanes import LANES, splat, total
+from fusenode.jit.planes import FLOAT64, FLOATS, INTP, PICTURE, SHORTS, Plane
 
 SIDE = LANES
 GRID_ROWS, GRID_COLUMNS = 5, 6
 _PIXELS = SIDE * SIDE
-_TEXTURE = 4.0  # The squared gradient at which a patch gets half a vote.
 _RIDGE = 1e-3  # Grey levels squared: keeps flat patches from dividing by zero.
 
 
 @inlined
 def _corner(index: int, count: int, length: int, shift: int) -> int:
-    """Spreads patches along one axis, so that each and its shifted twin keep a pixel of border."""
+    """Returns where a patch starts on one axis. Shifted or not, it keeps a pixel of border."""
     return 1 + max(shift, 0) + (length - SIDE - 2 - abs(shift)) * (2 * index + 1) // (2 * count)
 
 
@@ -37,7 +36,7 @@ def _grid(now: Plane, dx: int, dy: int) -> tuple[int, int]:
 def _covariances(
     now: Plane, before: Plane, top: int, left: int, dx: int, dy: int
 ) -> tuple[float, float, float, float, float, float]:
-    """xx, xy, yy, xd, yd and dd over one patch, where x and y are the two frames' mean gradient."""
+    """Returns the covariances xx, xy, yy, xd, yd, dd of a patch's gradient (x, y) and change d."""
     sum_x = sum_y = sum_d = xx = xy = yy = xd = yd = dd = splat(0)
     for row in range(top, top + SIDE):
         old_row, old_left = row - dy, left - dx
@@ -62,15 +61,17 @@ def _covariances(
 
 @inlined
 def _flow(xx: float, xy: float, yy: float, xd: float, yd: float) -> tuple[float, float]:
+    """Solves the 2x2 normal equations for the flow."""
     determinant = max(xx * yy - xy * xy, 1e-4 * xx * yy)
     return (xy * yd - yy * xd) / determinant, (xy * xd - xx * yd) / determinant
 
 
-@kernel((SHORTS, SHORTS, intp, intp))
+@kernel((SHORTS, SHORTS, INTP, INTP))
 def common_flow(now: Plane, before: Plane, dx: int, dy: int) -> tuple[float, float]:
-    """How much further than (dx, dy) the picture has moved; good for about a pixel.
+    """Returns how much further than (dx, dy) the picture has moved, up to about a pixel.
 
-    A patch's vote is divided by its contrast and its change, so no bright walker can carry it.
+    Each patch is weighted down by its contrast and its change, so that one bright moving object
+    cannot dominate.
     """
     rows, columns = _grid(now, dx, dy)
     sum_xx = sum_yy = _RIDGE
@@ -86,9 +87,9 @@ def common_flow(now: Plane, before: Plane, dx: int, dy: int) -> tuple[float, flo
     return _flow(sum_xx, sum_xy, sum_yy, sum_xd, sum_yd)
 
 
-@kernel((SHORTS, SHORTS, float64, float64))
+@kernel((SHORTS, SHORTS, FLOAT64, FLOAT64))
 def support(now: Plane, before: Plane, move_x: float, move_y: float) -> float:
-    """From -1 to 1: how much better that move explains the textured patches than none does."""
+    """Scores from -1 to 1 how much better this move explains the textured patches than no move."""
     dx, dy = math.floor(move_x + 0.5), math.floor(move_y + 0.5)
     x, y = move_x - dx, move_y - dy
     rows, columns = _grid(now, dx, dy)
@@ -100,12 +101,12 @@ def support(now: Plane, before: Plane, move_x: float, move_y: float) -> float:
             xx, xy, yy, xd, yd, dd = _covariances(now, before, top, left, dx, dy)
             moved = dd + 2 * (x * xd + y * yd) + x * x * xx + 2 * x * y * xy + y * y * yy
             still = _covariances(now, before, top, left, 0, 0)[5]
-            vote = (xx + yy) / (xx + yy + _TEXTURE)
+            vote = (xx + yy) / (xx + yy + FUSION.half_vote_texture)
             score, votes = score + vote * (still - moved) / (still + moved + _RIDGE), votes + vote
     return score / votes
 
 
-@kernel(*((pixels, pixels, intp, intp, FLOATS) for pixels in (PICTURE, SHORTS)))
+@kernel(*((pixels, pixels, INTP, INTP, FLOATS) for pixels in (PICTURE, SHORTS)))
 def _fill_residuals(now: Plane, before: Plane, dx: int, dy: int, residuals: Plane) -> None:
     rows, columns = _grid(now, dx, dy)
     for row in range(rows):
@@ -118,7 +119,7 @@ def _fill_residuals(now: Plane, before: Plane, dx: int, dy: int, residuals: Plan
 
 
 def residual_variances(now: Plane, before: Plane, dx: int, dy: int) -> Plane:
-    """The variance of the change that each patch's own motion does not explain; 0 for no patch."""
+    """Returns each patch's variance of change after its own motion is removed, or 0 if unused."""
     residuals = np.zeros((GRID_ROWS, GRID_COLUMNS), np.float32)
     _fill_residuals(now, before, dx, dy, residuals)
     return residuals.ravel()

@@ -1,4 +1,4 @@
-"""Fuses a stream of visible and thermal frames."""
+"""`ImageFusion`, which checks each pair of frames and takes it through the steps of fusion."""
 
 import logging
 import math
@@ -12,31 +12,49 @@ from numpy.typing import NDArray
 
 from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration, Size, size_of
-from fusenode.imaging.fusion import comparison
+from fusenode.imaging.fusion import fixed_rules
 from fusenode.imaging.fusion.colour import WarmHighlights, recolour
-from fusenode.imaging.fusion.estimator import Estimator
-from fusenode.imaging.fusion.kernels import Bands, load_kernels
+from fusenode.imaging.fusion.estimation.estimator import SceneEstimator
+from fusenode.imaging.fusion.estimation.sensor_statistics import SensorStatistics
 from fusenode.imaging.fusion.options import COLOURINGS, METHODS
-from fusenode.imaging.fusion.placement import Fitter, PlacedIr, Placement, resize_into
-from fusenode.imaging.fusion.planes import Plane
+from fusenode.imaging.fusion.placement import GreyResizer, IrPlacement, PlacedIr, resize_into
 from fusenode.imaging.fusion.result import FusionResult
-from fusenode.imaging.fusion.sensor import Sensor
 from fusenode.imaging.thermal import ThermalConditioner, ThermalFrame, ThermalSettings
+from fusenode.jit.kernels import Bands, load_kernels
+from fusenode.jit.planes import Plane
 from fusewire.local.pool import ArrayPool
 
 MAX_SIDE = 8192
-_FIXED_RULES = {"average": comparison.average, "select": comparison.select}
-_ASPECT_TOLERANCE = 0.02  # Sizes get rounded, as 1080 rows are to 1088.
+_FIXED_RULES = {"average": fixed_rules.average, "select": fixed_rules.select}
+_ASPECT_TOLERANCE = 0.02  # Encoders round sizes, for example 1080 rows to 1088.
 
 log = logging.getLogger(__name__)
 
 
 class ImageFusion:
-    """Keeps its statistics between calls, so give each stream, and each still, one of its own.
+    """Fuses visible and thermal frames into one picture, with a variance for each pixel.
 
-    `reference` is a registered picture of the scene, which MAP takes as its prior mean.
-    `calibration` may be replaced between frames; without one, both sensors show the same view.
-    `output_size` is (width, height). The result does not depend on `threads`.
+    It learns from the frames that it has seen, so use a new one for each stream or unrelated still.
+
+    Args:
+        method: "map" denoises and averages over time. "ml" does neither. "average" and "select" are
+            the classic rules, for comparison.
+        reference: A uint8 grey or BGR picture of the scene, aligned with the visible one. The
+            method "map" uses it as its prior mean.
+        calibration: Where the IR picture lies in the visible one. None means that both show the
+            same view.
+        output_size: The result's (width, height) in pixels, each at most 8192. The default is the
+            visible picture's.
+        colouring: "natural" keeps the camera's colours. "warm" also tints hot things amber, and
+            always gives BGR.
+        thermal: The thermal camera's palette and masks.
+        threads: The number of threads to use. It does not change the result.
+
+    Attributes:
+        calibration: The calibration in use. It may be replaced between frames.
+
+    Raises:
+        InputError: An argument is invalid, or `reference` is given with a method other than "map".
     """
 
     def __init__(
@@ -67,16 +85,20 @@ class ImageFusion:
         self._output_size = None if output_size is None else _size(output_size, "the output size")
         self._conditioner = ThermalConditioner(thermal)
         self._images = ArrayPool()
-        self._loaded = self._blind = self._warned = False
+        self._loaded = self._visible_missing = self._warned = False
         self._visible_shape: tuple[int, ...] | None = None
-        self._canvas: _Canvas | None = None
-        self._placement: tuple[object, Placement] | None = None
+        self._stage: _OutputStage | None = None
+        self._placement: tuple[object, IrPlacement] | None = None
         self._known_noise: dict[str, list[float]] = {}
 
     @property
     def noise(self) -> Mapping[str, Sequence[float]]:
-        """Each sensor's noise variance, by level. Set it before the first frame to start there."""
-        sensors = _sensors(self._canvas.method) if self._canvas and not self._blind else {}
+        """The noise variances of "visible" and "ir", in grey levels squared, finest level first.
+
+        Set this before the first frame to start from an earlier run's values. Setting raises
+        `InputError` unless every variance is above 0 and below 255 squared.
+        """
+        sensors = _sensors(self._stage.method) if self._stage and not self._visible_missing else {}
         return self._known_noise | {name: s.noise[:] for name, s in sensors.items() if s.frames}
 
     @noise.setter
@@ -87,16 +109,33 @@ class ImageFusion:
         self._known_noise = known
 
     def warm_up(self, on_compile: Callable[[], object] | None = None) -> None:
-        """Loads every kernel. `on_compile` is called first if they are not yet in the cache."""
+        """Loads the compiled kernels now, so that the first `update` does not have to.
+
+        Args:
+            on_compile: Called once beforehand if the kernels are not cached and must be compiled,
+                which takes many seconds.
+        """
         load_kernels(self._bands.count, on_compile)
         self._loaded = True
 
     def update(
         self, visible: NDArray[Any] | None, ir: NDArray[Any] | None, *, ir_age_s: float = 0.0
     ) -> FusionResult:
-        """Fuses one pair. None stands for a stalled sensor; neither array is kept or written to.
+        """Fuses one pair of frames. Neither array is kept or changed.
 
-        `ir_age_s` is how long before the visible frame the IR one was taken.
+        Args:
+            visible: A uint8 grey or BGR picture, or None if the camera has stalled.
+            ir: A thermal frame of any size, as uint16 counts or as a uint8 grey or colour picture,
+                or None if that camera has stalled. If it is the slower camera, pass its last frame
+                again.
+            ir_age_s: How many seconds before the visible frame the IR one was taken.
+
+        Returns:
+            The fused picture and its variance.
+
+        Raises:
+            InputError: Both frames are None, a frame has the wrong type or shape, the age is not
+                finite, or the calibration puts the IR wholly outside the picture.
         """
         if not math.isfinite(ir_age_s):
             raise InputError(
@@ -111,27 +150,28 @@ class ImageFusion:
             shape = self._visible_shape or thermal.image.shape
         else:
             raise InputError("both pictures are missing; pass a visible or an IR frame")
-        if self._blind != (visible is None):  # What was learnt of one sensor misleads on the other.
-            self._blind, self._canvas = visible is None, None
-        canvas = self._canvas_for(self._output_size or (shape[1], shape[0]))
+        # The IR replaces a missing visible picture, and must not inherit its statistics.
+        if self._visible_missing != (visible is None):
+            self._visible_missing, self._stage = visible is None, None
+        stage = self._stage_for(self._output_size or (shape[1], shape[0]))
         placed = None
         if thermal is not None:
-            placed = self._placement_for(canvas.size, thermal).place(thermal, ir_age_s)
+            placed = self._placement_for(stage.size, thermal).place(thermal, ir_age_s)
         in_colour = len(shape) == 3 or self._warm
-        image = self._images.empty((*canvas.shape, 3) if in_colour else canvas.shape, np.uint8)
-        return FusionResult(image, canvas.draw(visible, placed, image))
+        image = self._images.empty((*stage.shape, 3) if in_colour else stage.shape, np.uint8)
+        return FusionResult(image, stage.draw(visible, placed, image))
 
-    def _placement_for(self, size: Size, thermal: ThermalFrame) -> Placement:
+    def _placement_for(self, size: Size, thermal: ThermalFrame) -> IrPlacement:
         key = self.calibration, size, thermal.image.shape
         if self._placement is None or self._placement[0] != key:
-            self._placement = key, Placement(self.calibration, size, thermal)
+            self._placement = key, IrPlacement(self.calibration, size, thermal)
             if self.calibration:
                 self._check_aspect("visible", self.calibration.visible_size, self._visible_shape)
                 self._check_aspect("IR", self.calibration.ir_size, thermal.image.shape)
         return self._placement[1]
 
     def _check_aspect(self, name: str, size: Size | None, shape: tuple[int, ...] | None) -> None:
-        """A camera usually changes its aspect ratio by cropping, which scaling cannot follow."""
+        """Warns once of a changed aspect ratio, which usually means that the camera has cropped."""
         if self._warned or size is None or shape is None:
             return
         if not math.isclose(size[0] * shape[0], size[1] * shape[1], rel_tol=_ASPECT_TOLERANCE):
@@ -141,47 +181,52 @@ class ImageFusion:
                 f"another shape, {shape[1]}x{shape[0]}; if they misalign, run `fusenode calibrate`"
             )
 
-    def _canvas_for(self, size: Size) -> "_Canvas":
-        if self._canvas is None or self._canvas.size != size:
+    def _stage_for(self, size: Size) -> "_OutputStage":
+        if self._stage is None or self._stage.size != size:
             width, height = _size(size, "the picture's size")
             if not self._loaded:
                 self.warm_up()
-            self._canvas = _Canvas(self._new_method((height, width)), size, self._warm)
-            for name, sensor in () if self._blind else _sensors(self._canvas.method).items():
+            self._stage = _OutputStage(self._new_method((height, width)), size, self._warm)
+            for name, sensor in (
+                () if self._visible_missing else _sensors(self._stage.method).items()
+            ):
                 sensor.resume(self._known_noise.get(name, ()))
-        return self._canvas
+        return self._stage
 
-    def _new_method(self, shape: tuple[int, int]) -> Estimator | comparison.FixedRule:
+    def _new_method(self, shape: tuple[int, int]) -> SceneEstimator | fixed_rules.FixedRule:
         if self._method in _FIXED_RULES:
-            return comparison.FixedRule(_FIXED_RULES[self._method])
+            return fixed_rules.FixedRule(_FIXED_RULES[self._method])
         reference = self._reference
         if reference is not None:
             reference = resize_into(reference, np.empty(shape, np.uint8))
         with_prior = self._method == "map"
-        return Estimator(shape, with_prior=with_prior, reference=reference, bands=self._bands)
+        return SceneEstimator(shape, with_prior=with_prior, reference=reference, bands=self._bands)
 
 
-class _Canvas:
-    """Takes frames to grey for a method at one output size, and its result back to colour."""
+class _OutputStage:
+    """Runs a fusion method at one output size, converting to grey before and to colour after."""
 
-    def __init__(self, method: Estimator | comparison.FixedRule, size: Size, warm: bool) -> None:
+    def __init__(
+        self, method: SceneEstimator | fixed_rules.FixedRule, size: Size, warm: bool
+    ) -> None:
         self.size, self.shape = size, (size[1], size[0])
         self.method = method
         self._highlights = WarmHighlights(self.shape) if warm else None
         self._bgr = np.empty((*self.shape, 3), np.uint8)
         self._fused = np.empty(self.shape, np.uint8)
-        self._fitter = Fitter(size)
+        self._resizer = GreyResizer(size)
 
     def draw(self, visible: Plane | None, ir: PlacedIr | None, image: Plane) -> Callable[[], Plane]:
+        """Fuses into `image`, and returns the function that computes its variance."""
         bgr = None
         if visible is None:
             assert ir is not None
-            visible, ir = _alone(ir), None
+            visible, ir = _ir_as_visible(ir), None
         elif visible.ndim == 3:
             usable = visible.shape == self._bgr.shape and visible.flags.c_contiguous
             bgr = visible if usable else resize_into(visible, self._bgr)
-            visible = cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY, self._fitter.buffer)
-        grey = self._fitter.fit(visible)
+            visible = cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY, self._resizer.buffer)
+        grey = self._resizer.fit(visible)
         fused = self.method.update(grey, ir, image if image.ndim == 2 else self._fused)
         if bgr is not None:
             rows = len(image), -1
@@ -193,12 +238,14 @@ class _Canvas:
         return fused.expand_variance
 
 
-def _sensors(method: Estimator | comparison.FixedRule) -> dict[str, Sensor]:
-    return {"visible": method.visible, "ir": method.ir} if isinstance(method, Estimator) else {}
+def _sensors(method: SceneEstimator | fixed_rules.FixedRule) -> dict[str, SensorStatistics]:
+    return (
+        {"visible": method.visible, "ir": method.ir} if isinstance(method, SceneEstimator) else {}
+    )
 
 
-def _alone(ir: PlacedIr) -> Plane:
-    """With no visible picture, the IR takes its place; what it does not see is black."""
+def _ir_as_visible(ir: PlacedIr) -> Plane:
+    """Returns the IR picture, black outside its view, to replace a missing visible picture."""
     if ir.seen.min() == 1:
         return ir.picture
     seen = cv2.resize(cv2.convertScaleAbs(ir.seen, alpha=255), size_of(ir.picture))

@@ -1,4 +1,4 @@
-"""Arrays with spare columns on both sides, so that kernels need no special case at an edge."""
+"""Planes: arrays with spare columns on both sides, so that kernels need no special edge case."""
 
 from typing import Any, TypeAlias
 
@@ -8,10 +8,13 @@ from numpy.typing import DTypeLike, NDArray
 
 Plane: TypeAlias = NDArray[Any]
 
+# Argument types for kernels' signatures. A stack has three axes, and a picture is read-only.
+BOOLEAN, INT16, INTP = types.boolean, types.int16, types.intp
+FLOAT32, FLOAT64 = types.float32, types.float64
 BYTES, SHORTS, FLOATS = (types.Array(t, 2, "A") for t in (types.uint8, types.int16, types.float32))
 SHORT_STACK, FLOAT_STACK = (types.Array(t, 3, "A") for t in (types.int16, types.float32))
-
-PICTURE = BYTES.copy(readonly=True)
+CONTIGUOUS_BYTES = BYTES.copy(layout="C")
+PICTURE, CONTIGUOUS_PICTURE = BYTES.copy(readonly=True), CONTIGUOUS_BYTES.copy(readonly=True)
 
 _STEP = 32  # The most columns that a kernel takes at once.
 _MARGIN = 48  # Columns. A kernel's last step in a row may overrun it by up to this many.
@@ -19,7 +22,7 @@ _CACHE_LINE_BYTES = 64
 
 
 def plane(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Plane:
-    """Zeros, as a view into wider rows that each start on a cache line."""
+    """Allocates zeros, as a view into wider rows that each start on a cache line."""
     *outer, width = shape
     item_bytes = np.dtype(dtype).itemsize
     lines = -(-(width + 2 * _MARGIN) * item_bytes // _CACHE_LINE_BYTES)
@@ -32,17 +35,17 @@ def plane(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Plane:
 
 
 def halved(shape: tuple[int, ...], times: int = 1) -> tuple[int, int]:
-    """The (height, width) of a picture so many levels up its pyramid."""
+    """Returns the (height, width) of a picture after it is halved `times` times, rounding up."""
     return -(-shape[0] >> times), -(-shape[1] >> times)
 
 
 def needs_margin(picture: Plane) -> bool:
-    """False if kernels can take this uint8 picture where it is, never leaving its rows."""
+    """Returns whether kernels would overrun this uint8 picture, so it must go into a plane."""
     return picture.shape[1] % _STEP > 0 or picture.strides[1] != 1
 
 
 def shift_into(target: Plane, source: Plane, dx: int, dy: int) -> None:
-    """target[y, ..., x] = source[y - dy, ..., x - dx]; what that leaves out stays unshifted."""
+    """Sets target[y, ..., x] = source[y - dy, ..., x - dx], and copies the border unshifted."""
     height, width = source.shape[0], source.shape[-1]
     dx, dy = max(-width, min(dx, width)), max(-height, min(dy, height))
     top, bottom, left, right = max(dy, 0), height + min(dy, 0), max(dx, 0), width + min(dx, 0)

@@ -1,4 +1,4 @@
-"""What the pictures say about the mappings near to a guess, tile by tile.
+"""Correlates the two pictures tile by tile, around a guess at their mapping.
 
 Both pictures are drawn on one canvas over their overlap. Each tile k of the IR edge field is
 correlated with the visible one at every small shift d, giving a surface S_k(d). Surfaces add up
@@ -16,19 +16,18 @@ from numpy.lib.stride_tricks import sliding_window_view
 from fusenode.imaging.calibration import Floats, Size
 from fusenode.imaging.registration.edges import Field
 from fusenode.imaging.registration.geometry import centre_of, local_scale, similarity
-from fusenode.imaging.registration.mapping import Mapping
-from fusenode.imaging.registration.view import Views
+from fusenode.imaging.registration.mapping import RadialHomography
+from fusenode.imaging.registration.parameters import REGISTRATION
+from fusenode.imaging.registration.view import PreparedPair
 
 REACH_PX = 5
-_HIGHPASS_PX = 4
-_MAX_ENLARGEMENT = 1.8  # Drawing either picture any larger adds no evidence.
 
 
 @dataclass(frozen=True)
 class Tiling:
     """Square tiles over the overlap that a mapping gives."""
 
-    mapping: Mapping
+    mapping: RadialHomography
     ir_size: Size
     ir_centre: Floats
     step_px: float  # IR pixels per canvas pixel.
@@ -37,19 +36,21 @@ class Tiling:
     size: Size
 
     @classmethod
-    def over(cls, views: Views, mapping: Mapping, extent_px: float) -> Tiling | None:
-        """None if the pictures hardly overlap."""
-        overlap = views.overlap(mapping.homography)
+    def over(cls, pair: PreparedPair, mapping: RadialHomography, extent_px: float) -> Tiling | None:
+        """Lays tiles on a canvas of about this extent, unless the pictures hardly overlap."""
+        overlap = pair.overlap(mapping.homography)
         if overlap.is_slight:
             return None
         low, high = overlap.bounds()
         centre = (low + high) / 2
         coarser_pixel_px = max(1, 1 / local_scale(mapping.homography, centre))
-        step_px = max(overlap.extent_px / extent_px, coarser_pixel_px / _MAX_ENLARGEMENT)
+        step_px = max(
+            overlap.extent_px / extent_px, coarser_pixel_px / REGISTRATION.max_enlargement
+        )
         extent_px = overlap.extent_px / step_px
         tile_px = 16 if extent_px >= 110 else 12
         width, height = (tile_px * max(1, round(side / step_px / tile_px)) for side in high - low)
-        return cls(mapping, views.ir.size, centre, step_px, extent_px, tile_px, (width, height))
+        return cls(mapping, pair.ir.size, centre, step_px, extent_px, tile_px, (width, height))
 
     def positions(self) -> Floats:
         """The tiles' centres (tiles, 2), in units where the overlap reaches to about 1."""
@@ -58,9 +59,10 @@ class Tiling:
         return np.asarray((centres - centre_of(self.size)) / (self.extent_px / 2))
 
     def unit_to_ir(self) -> Floats:
+        """Returns the homography from the units of `positions` to IR pixels."""
         return similarity(np.zeros(2), self.ir_centre, self.step_px * self.extent_px / 2)
 
-    def correlate(self, clip: Sequence[Views]) -> Field:
+    def correlate(self, clip: Sequence[PreparedPair]) -> Field:
         """The surfaces (tiles, dy, dx), summed over the clip."""
         padded = self.size[0] + 2 * REACH_PX, self.size[1] + 2 * REACH_PX
         to_ir, padded_to_ir = (
@@ -69,11 +71,13 @@ class Tiling:
         )
         first, *rest = (
             correlate_tiles(
-                views.ir.edges(to_ir, self.size, _HIGHPASS_PX, self.mapping.radial),
-                views.visible.edges(self.mapping.homography @ padded_to_ir, padded, _HIGHPASS_PX),
+                pair.ir.edges(to_ir, self.size, REGISTRATION.tile_highpass_px, self.mapping.radial),
+                pair.visible.edges(
+                    self.mapping.homography @ padded_to_ir, padded, REGISTRATION.tile_highpass_px
+                ),
                 self.tile_px,
             )
-            for views in clip
+            for pair in clip
         )
         return sum(rest, first)
 

@@ -1,31 +1,24 @@
-"""Where nothing has moved, the last posterior is the prior: a Kalman filter on the fused picture.
+"""A Kalman filter on the fused picture: where nothing has moved, the last result is the prior.
 
-The new picture y has noise variance R, and the last one, p, has u R. For a still cell,
+The new picture y has noise variance R. The last result p has u R, where u is its "noise share". For
+a still cell,
 
     posterior = y + keep (p - y)        keep = 1 / (1 + u)        u <- keep^2 u + (1 - keep)^2
 
-To make it robust, no pixel is held further from y than a limit. That is as large as the noise in a
-still cell, and falls to a few grey levels as the cell's mean square of p - y outgrows (1 + u) R.
-All pixels share the largest keep; a cell's own keep sets its limit and its u. The last picture is
-stored as (rows, 2, columns / 2): even pixels, then odd ones.
+So that moving things leave no trail, the posterior may differ from y only by a limit. In a still
+cell, the limit is as large as the noise. It falls to a few grey levels as the cell's mean square of
+p - y exceeds (1 + u) R. For speed, all pixels are mixed with the same, largest keep; a cell's own
+keep sets only its limit and its u.
+
+The last result is stored as (rows, 2, columns / 2): the even pixels, and then the odd ones.
 """
 
 import math
 
 import numpy as np
-from numba import boolean, float32, float64
 
-from fusenode.imaging.fusion.kernels import Bands, banded_kernel, inlined, kernel, rows_of_band
-from fusenode.imaging.fusion.planes import (
-    BYTES,
-    FLOATS,
-    SHORT_STACK,
-    SHORTS,
-    Plane,
-    halved,
-    plane,
-    shift_into,
-)
+from fusenode.imaging.fusion.parameters import FUSION
+from fusenode.jit.kernels import Bands, banded_kernel, inlined, kernel, rows_of_band
 from fusenode.jit.lane_access import (
     PIXEL_BITS,
     load,
@@ -47,53 +40,71 @@ from fusenode.jit.lanes import (
     to_floats,
     to_shorts,
 )
+from fusenode.jit.planes import (
+    BOOLEAN,
+    BYTES,
+    FLOAT32,
+    FLOAT64,
+    FLOATS,
+    SHORT_STACK,
+    SHORTS,
+    Plane,
+    halved,
+    plane,
+    shift_into,
+)
 
-STILL_KEEP = 0.88  # Even a still scene's past fades.
-PAN_KEEP = 0.7  # Each move blurs the past a little.
-SURPRISE_MARGIN = 1.6
-TOLERANCE = 4.0  # Grey levels squared. Codecs and gain controls cause this much in a still scene.
-UNSEEN_LEVELS = 2.8
-REACH = 1.6  # The limit in a still cell, in standard deviations of the change that is allowed.
-LEVEL_OVERLAP = 1.2  # Neighbouring levels share some noise, so it adds up to more than their sum.
-CUT_SURPRISE = 4.0  # At a cut, most pixels' squared change is this many times what is allowed.
 _CUBIC_SHARPNESS = -0.75
 _WHITE = 255 << PIXEL_BITS
 
 
-class Steadiness:
+class TemporalFilter:
+    """Holds the last result and each cell's noise share."""
+
     def __init__(self, shape: tuple[int, int], bands: Bands) -> None:
         columns = halved(shape)[1]
         self._last, self._spare = (plane((shape[0], 2, columns), np.int16) for _ in range(2))
-        self._shares, self._spare_shares = (plane(halved(shape, 2)) for _ in range(2))
+        self._noise_shares, self._spare_noise_shares = (plane(halved(shape, 2)) for _ in range(2))
         self._scratch = plane((2 * bands.count, columns), np.int16)
         self._bands, self._pixels = bands, shape[0] * shape[1]
         self._frames, self._panned = 0, False
         self.noise_share = 1.0  # The mean of u.
 
     def follow(self, motion: tuple[float, float], cell_step: tuple[int, int]) -> None:
-        """Moves the past along with a panning camera."""
-        self._bands.run(slide, self._pixels, self._last, *motion, self._scratch, self._spare)
+        """Shifts the last result by `motion` pixels, and the noise shares by `cell_step` cells."""
+        self._bands.run(
+            shift_picture, self._pixels, self._last, *motion, self._scratch, self._spare
+        )
         self._last, self._spare, self._panned = self._spare, self._last, True
         if any(cell_step):
-            shift_into(self._spare_shares, self._shares, *cell_step)
-            self._shares, self._spare_shares = self._spare_shares, self._shares
+            shift_into(self._spare_noise_shares, self._noise_shares, *cell_step)
+            self._noise_shares, self._spare_noise_shares = (
+                self._spare_noise_shares,
+                self._noise_shares,
+            )
 
     def update(self, picture: Plane, noise: Plane, variance: Plane, *, repeated: bool) -> None:
-        """Filters `picture` in place, and adds the rest of each cell's `noise` to `variance`."""
+        """Filters `picture` in place, and adds each cell's remaining `noise` to `variance`."""
         self._frames += 1
         if self._frames == 1 or is_cut(picture, self._last, noise):
-            self._frames, self._shares[:], self.noise_share = 1, 1, 1.0
+            self._frames, self._noise_shares[:], self.noise_share = 1, 1, 1.0
             for phase in range(2):
                 pixels = picture[:, phase::2]
                 last = self._last[:, phase, : pixels.shape[1]]
                 np.left_shift(pixels, PIXEL_BITS, out=last, dtype=np.int16)
-            variance += LEVEL_OVERLAP * noise
+            variance += FUSION.level_noise_overlap * noise
             return
-        after_a_cut = 1 / (1 + self.noise_share**4)  # Felt only if u is near 1 all over.
-        most = min(1 - 1 / self._frames, after_a_cut, PAN_KEEP if self._panned else STILL_KEEP)
-        state = self._last, self._shares, self._scratch
-        self._bands.run(steady, self._pixels, picture, noise, most, repeated, *state, variance)
-        self.noise_share, self._panned = _sampled_mean(self._shares), False
+        after_a_cut = 1 / (1 + self.noise_share**4)  # Matters only if u is near 1 everywhere.
+        max_keep = min(
+            1 - 1 / self._frames,
+            after_a_cut,
+            FUSION.max_keep_panning if self._panned else FUSION.max_keep_still,
+        )
+        state = self._last, self._noise_shares, self._scratch
+        self._bands.run(
+            filter_picture, self._pixels, picture, noise, max_keep, repeated, *state, variance
+        )
+        self.noise_share, self._panned = _sampled_mean(self._noise_shares), False
 
 
 @kernel((FLOATS,))
@@ -112,8 +123,11 @@ def is_cut(picture: Plane, last: Plane, noise: Plane) -> bool:
     for y in range(0, noise.shape[0], 1 + noise.shape[0] // 16):
         for x in range(0, noise.shape[1], 1 + noise.shape[1] // 16):
             change = last[4 * y, 0, 2 * x] / (1 << PIXEL_BITS) - picture[4 * y, 4 * x]
-            allowed = SURPRISE_MARGIN * 2 * LEVEL_OVERLAP * noise[y, x] + TOLERANCE
-            votes += 1 if change * change > CUT_SURPRISE * allowed else -1
+            allowed = (
+                FUSION.change_margin * 2 * FUSION.level_noise_overlap * noise[y, x]
+                + FUSION.change_tolerance
+            )
+            votes += 1 if change * change > FUSION.cut_ratio * allowed else -1
     return votes > 0
 
 
@@ -133,55 +147,62 @@ def _squares(picture: Plane, last: Plane, y: int, x: int) -> Lanes:
 
 
 @inlined
-def _held(new: Lanes, last: Lanes, renewal: Lanes, limit: Lanes) -> Lanes:
+def _filtered(new: Lanes, last: Lanes, renewal: Lanes, limit: Lanes) -> Lanes:
+    """Returns the posterior, within `limit` of the new pixel. `renewal` is 1 - keep."""
     change = last - new
     return new + minimum(maximum(change - multiply_high(renewal, change), 0 - limit), limit)
 
 
-@banded_kernel((BYTES, FLOATS, float32, boolean, SHORT_STACK, FLOATS, SHORTS, FLOATS))
-def steady(
+@banded_kernel((BYTES, FLOATS, FLOAT32, BOOLEAN, SHORT_STACK, FLOATS, SHORTS, FLOATS))
+def filter_picture(
     band: int,
     bands: int,
     picture: Plane,
     noise: Plane,
-    most: float,
+    max_keep: float,
     repeated: bool,
     last: Plane,
-    shares: Plane,
+    noise_shares: Plane,
     scratch: Plane,
     variance: Plane,
 ) -> None:
-    """`shares` holds u, and `most` caps keep. `scratch` has a row a band.
+    """Filters `picture` in place, and updates `last`, `noise_shares` (u) and `variance`.
 
-    A `repeated` sensor frame brings the same noise again, so u cannot fall.
+    A `repeated` IR frame brings the same noise again, so u cannot fall. `scratch` has one row for
+    each band.
     """
-    rows, columns = shares.shape
-    renewal = _fixed(splat(min(1 - most, 0.499)), 16)
+    rows, columns = noise_shares.shape
+    renewal = _fixed(splat(min(1 - max_keep, 0.499)), 16)
     for row in rows_of_band(band, bands, rows):
         top, bottom = 4 * row, min(4 * row + 4, picture.shape[0])
         for x in range(0, columns, LANES):
-            # Half the rows will do: what they miss is still bounded by the limit.
+            # Two of the four rows are enough, since the limit bounds any change that they miss.
             squares = _squares(picture, last, top + 1, x) + _squares(picture, last, top + 2, x)
-            surprise = to_floats(squares) * (1 / (8 << 10))
-            share, fresh_noise = load(shares, (row, x)), LEVEL_OVERLAP * load(noise, (row, x))
+            squared_change = to_floats(squares) * (1 / (8 << 10))
+            share, fresh_noise = (
+                load(noise_shares, (row, x)),
+                FUSION.level_noise_overlap * load(noise, (row, x)),
+            )
             expected = (1 + share) * fresh_noise
-            allowed = SURPRISE_MARGIN * expected + TOLERANCE
-            stillness = allowed / maximum(surprise, allowed)
-            keep = minimum(1 / (1 + share), most) * stillness * stillness
+            allowed = FUSION.change_margin * expected + FUSION.change_tolerance
+            stillness = allowed / maximum(squared_change, allowed)
+            keep = minimum(1 / (1 + share), max_keep) * stillness * stillness
             left = keep * keep * share + (1 - keep) * (1 - keep)
             if repeated:
                 left = maximum(left, minimum(share, 1))
-            store(shares, (row, x), left)
-            lag = keep * keep * maximum(surprise - expected, 0)
+            store(noise_shares, (row, x), left)
+            lag = keep * keep * maximum(squared_change - expected, 0)
             store(variance, (row, x), load(variance, (row, x)) + left * fresh_noise + lag)
-            limit = minimum(UNSEEN_LEVELS + REACH * keep * sqrt(allowed), 255)
+            limit = minimum(
+                FUSION.min_limit_levels + FUSION.limit_deviations * keep * sqrt(allowed), 255
+            )
             store(scratch, (band, 2 * x), _fixed(limit, PIXEL_BITS))
         for y in range(top, bottom):
             for x in range(0, last.shape[2], SHORT_LANES):
                 limit = load_shorts(scratch, (band, x))
                 even, odd = load_pairs(picture, (y, 2 * x))
-                even = _held(even, load_shorts(last, (y, 0, x)), renewal, limit)
-                odd = _held(odd, load_shorts(last, (y, 1, x)), renewal, limit)
+                even = _filtered(even, load_shorts(last, (y, 0, x)), renewal, limit)
+                odd = _filtered(odd, load_shorts(last, (y, 1, x)), renewal, limit)
                 store(last, (y, 0, x), even)
                 store(last, (y, 1, x), odd)
                 store_pairs(picture, (y, 2 * x), even, odd)
@@ -189,7 +210,7 @@ def steady(
 
 @inlined
 def _tap(distance: float) -> Lanes:
-    """Keys's cubic."""
+    """Returns the weight of Keys's cubic interpolation at this distance, in fixed point."""
     near = ((_CUBIC_SHARPNESS + 2) * distance - (_CUBIC_SHARPNESS + 3)) * distance * distance + 1
     far = _CUBIC_SHARPNESS * (distance - 1) * (distance - 2) * (distance - 2)
     return _fixed(splat(near if distance < 1 else far), 14)
@@ -214,13 +235,13 @@ def _row(last: Plane, y: int, phase: int, x: int) -> Lanes:
 
 @inlined
 def _column(scratch: Plane, band: int, x: int) -> Lanes:
-    """Every other pixel from x on."""
+    """Loads every second pixel, starting at x."""
     half = min(max(x >> 1, -SHORT_LANES), scratch.shape[1])
     return load_shorts(scratch, (2 * band + (x & 1), half))
 
 
-@banded_kernel((SHORT_STACK, float64, float64, SHORTS, SHORT_STACK))
-def slide(
+@banded_kernel((SHORT_STACK, FLOAT64, FLOAT64, SHORTS, SHORT_STACK))
+def shift_picture(
     band: int, bands: int, last: Plane, dx: float, dy: float, scratch: Plane, moved: Plane
 ) -> None:
     """moved(x, y) = last(x - dx, y - dy). `scratch` has two rows a band."""

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 
 from fusenode.imaging.calibration import Calibration, project
 from fusenode.imaging.registration.edges import edge_field
-from fusenode.imaging.registration.estimate import refine
-from fusenode.imaging.registration.evidence import REACH_PX, correlate_tiles
 from fusenode.imaging.registration.geometry import Pose
-from fusenode.imaging.registration.mapping import Mapping, bend
-from fusenode.imaging.registration.view import Views
+from fusenode.imaging.registration.mapping import RadialHomography, radial_displacement
+from fusenode.imaging.registration.matching.estimate import refine
+from fusenode.imaging.registration.matching.tiles import REACH_PX, correlate_tiles
+from fusenode.imaging.registration.view import PreparedPair
 from tests.imaging.registration.rigs import IR_SIZE, VISIBLE_SIZE, film, grid, mount, scene
 
 
@@ -42,16 +42,20 @@ def test_a_pose_is_read_back_from_its_mapping(scale, roll_deg, mirrored):
 
 @given(st.floats(0.06, 0.15), st.sampled_from([1, -1]), st.floats(-180, 180), st.booleans())
 def test_a_bend_survives_as_a_lens_at_any_size(amount, sign, roll_deg, mirrored):
-    mapping, ideal = Mapping(mount(2, roll_deg, mirrored), sign * amount), grid(IR_SIZE)
+    mapping, ideal = RadialHomography(mount(2, roll_deg, mirrored), sign * amount), grid(IR_SIZE)
     rig = mapping.applied_to(Calibration.stretched(VISIBLE_SIZE, IR_SIZE))
     rig = Calibration.from_dict(rig.resized((99, 77), (55, 44)).to_dict())
     seen = rig.resized(VISIBLE_SIZE, IR_SIZE).to_ir(project(mapping.homography, ideal))
-    np.testing.assert_allclose(seen, ideal + mapping.radial * bend(ideal, IR_SIZE), atol=0.01)
+    np.testing.assert_allclose(
+        seen, ideal + mapping.radial * radial_displacement(ideal, IR_SIZE), atol=0.01
+    )
 
 
 def test_significance_is_a_z_score_for_unrelated_pictures():
     irs = [film(scene(seed)[1], mount()) for seed in range(6, 12)]
-    unrelated = (Views.of(scene(seed)[0], ir) for seed in range(6) for ir in irs)
-    scores = [refine([views], Mapping(mount()), 128).guess_significance for views in unrelated]
+    unrelated = (PreparedPair.of(scene(seed)[0], ir) for seed in range(6) for ir in irs)
+    scores = [
+        refine([pair], RadialHomography(mount()), 128).guess_significance for pair in unrelated
+    ]
     assert abs(np.mean(scores)) < 0.6
     assert 0.5 < np.std(scores) < 1.4

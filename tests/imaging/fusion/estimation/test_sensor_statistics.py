@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fusenode.imaging.fusion.kernels import Bands
-from fusenode.imaging.fusion.patches import residual_variances
-from fusenode.imaging.fusion.sensor import Sensor, noise_in_picture
+from fusenode.imaging.fusion.estimation.optical_flow import residual_variances
+from fusenode.imaging.fusion.estimation.sensor_statistics import SensorStatistics, noise_in_picture
+from fusenode.jit.kernels import Bands
 from tests.imaging.fusion.scenes import SHAPE, Camera, as_picture, box, detail, rms, texture
 
 WORLD = 128 + texture(1, 30, (400, 700))
@@ -19,7 +19,7 @@ def view(x, y):
 
 
 def watch(frames, sensor=None):
-    sensor, motions = sensor or Sensor(SHAPE, 5, Bands(1)), []
+    sensor, motions = sensor or SensorStatistics(SHAPE, 5, Bands(1)), []
     for frame in frames:
         sensor.take(frame)
         motions.append(sensor.motion())

@@ -1,13 +1,14 @@
-"""The mapping that best explains the tiles' correlation surfaces, and how far to trust it.
+"""Fits a mapping to the tiles' correlation surfaces S_k, and scores it.
 
 Nine parameters t (shift, zoom, roll, stretch, shear, keystone, radial) move tile k by J_k t. With
 S_k scaled to about unit variance over its shifts, and v_k = S_k(J_k t), Newton's method maximises
 
     sum_k max(v_k, 0)^2 / 2  +  log prior(t + t0)
 
-on surfaces that are smoothed less and less. A tile that matches nothing has no say. The prior holds
-the whole mapping, whose own shape is t0, near a similarity: two cameras side by side. It is a
-Student's t, so that it gives way to a picture that really is stretched.
+on surfaces that are smoothed less and less. A tile that matches nothing has no weight.
+
+The starting mapping differs from a similarity by t0. The prior keeps t + t0 small, as it is for two
+cameras side by side. It is a Student's t, so that it still allows real stretching.
 
 Unrelated pictures give each v_k a mean of zero, so `significance`, sum(v_k) over its standard
 deviation, is a z-score.
@@ -23,59 +24,67 @@ import numpy as np
 
 from fusenode.imaging.calibration import Floats, inverse, project
 from fusenode.imaging.registration.edges import Field
-from fusenode.imaging.registration.evidence import REACH_PX, Tiling
 from fusenode.imaging.registration.geometry import jacobian
-from fusenode.imaging.registration.mapping import Mapping, bend
-
-_PRIOR_SIGMA = np.array([0.3, 0.3, 0.3, 0.3, 0.015, 0.008, 0.015, 0.015, 0.02])
-_PRIOR_TAIL = 4  # Degrees of freedom.
-# The smoothing of each Newton step, in pixels. SHARP locks on to the depth that fills most of the
-# view; BROAD shares parallax and lens distortion out over all of it.
-SHARP = (1.5, 1.5, 1, 1, 1, 0.7, 0.7, 0.7, 0.7)
-BROAD = (1.6,) * 8
-_SCORING_PX = 0.5
-_MIN_TILES = 4
-_MAX_RADIAL = 0.2  # Barrel distortion beyond this folds the corners back.
+from fusenode.imaging.registration.mapping import RadialHomography, radial_displacement
+from fusenode.imaging.registration.matching.tiles import REACH_PX, Tiling
+from fusenode.imaging.registration.parameters import REGISTRATION
 
 
-class Fit(NamedTuple):
-    mapping: Mapping
+class MappingFit(NamedTuple):
+    """A fitted mapping and its scores."""
+
+    mapping: RadialHomography
     significance: float
-    guess_significance: float  # Of the mapping that the tiles were laid with.
-    spread: float  # Of the matching tiles, across their narrowest way; 1 if they fill a square.
+    guess_significance: float  # The significance of the mapping that the fit started from.
+    spread: float  # The matching tiles' narrowest width, which is 1 if they fill a square.
 
 
 def fit_tiles(
-    tiling: Tiling, surfaces: Field, smoothing_px: Sequence[float] = SHARP, *, bends: bool = True
-) -> Fit | None:
-    """None if too few tiles hold any edges."""
+    tiling: Tiling,
+    surfaces: Field,
+    smoothing_px: Sequence[float] = REGISTRATION.sharp_smoothing_px,
+    *,
+    fit_radial: bool = True,
+) -> MappingFit | None:
+    """Takes one Newton step for each smoothing. Returns None if too few tiles hold edges."""
     rms = np.sqrt(np.mean(surfaces**2, axis=(1, 2)))
     used = rms > 1e-6
-    if used.sum() < _MIN_TILES:
+    if used.sum() < REGISTRATION.min_tiles:
         return None
     scale = (rms[used] + np.median(rms[used])) / 2  # So that faint tiles stay faint.
     s = (surfaces[used] / scale[:, None, None]).astype(np.float64)
     chance = float(np.linalg.norm(rms[used] / scale))
     positions = tiling.positions()[used]
-    unbending = -bend(project(tiling.unit_to_ir(), positions), tiling.ir_size) / tiling.step_px
-    j = np.dstack([_motion_basis(positions) * tiling.extent_px / 2, unbending * bends])
+    radial_basis = (
+        -radial_displacement(project(tiling.unit_to_ir(), positions), tiling.ir_size)
+        / tiling.step_px
+    )
+    j = np.dstack([_motion_basis(positions) * tiling.extent_px / 2, radial_basis * fit_radial])
     unit_to_visible = tiling.mapping.homography @ tiling.unit_to_ir()
     t, t0 = np.zeros(9), np.append(_shape(unit_to_visible), tiling.mapping.radial)
 
     for sigma in smoothing_px:
         v, slope, curvature = _sample(s, j @ t, sigma)
         weight = np.maximum(v, 0) * (1 + sigma**2)  # Smoothing lowers a peak by about this much.
-        prior = 1 / (_PRIOR_SIGMA**2 + (t + t0) ** 2 / _PRIOR_TAIL)
+        prior = 1 / (
+            np.square(REGISTRATION.prior_sigmas)
+            + (t + t0) ** 2 / REGISTRATION.prior_degrees_of_freedom
+        )
         gradient = (weight[:, None] * slope).ravel() @ j.reshape(-1, 9) - prior * (t + t0)
         stiffness = weight[:, None, None] * _absolute(curvature) @ j
         hessian = j.reshape(-1, 9).T @ stiffness.reshape(-1, 9) + np.diag(prior)
         t = t + np.linalg.solve(hessian, gradient)
 
-    v, v_at_guess = (_sample(s, j @ at, _SCORING_PX)[0] for at in (t, np.zeros(9)))
+    v, v_at_guess = (
+        _sample(s, j @ at, REGISTRATION.scoring_smoothing_px)[0] for at in (t, np.zeros(9))
+    )
     scatter = np.cov(positions.T, aweights=np.maximum(v, 0) ** 2 + 1e-9, bias=True)
     homography = unit_to_visible @ _homography(t[:8]) @ inverse(tiling.unit_to_ir())
-    return Fit(
-        Mapping(homography, float(np.clip((t + t0)[8], -_MAX_RADIAL, _MAX_RADIAL))),
+    return MappingFit(
+        RadialHomography(
+            homography,
+            float(np.clip((t + t0)[8], -REGISTRATION.max_radial, REGISTRATION.max_radial)),
+        ),
         float(v.sum()) / chance,
         float(v_at_guess.sum()) / chance,
         math.sqrt(3 * abs(np.linalg.eigvalsh(scatter)[0])),

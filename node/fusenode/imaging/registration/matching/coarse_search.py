@@ -22,22 +22,17 @@ from fusenode.imaging.registration.geometry import (
     local_scale,
     similarity,
 )
-from fusenode.imaging.registration.view import View, Views
+from fusenode.imaging.registration.parameters import REGISTRATION
+from fusenode.imaging.registration.view import PreparedImage, PreparedPair
 
-_HIGHPASS_PX = 2.5  # Tighter than for fitting, or a horizon would match at every shift.
-# Half of this, or of the 3 degrees between rolls, moves the template's rim by about a pixel.
-_ZOOM_STEP = 1.05
-_MAX_ZOOM = 4.6
 _FFT_SIDES = (64, 80, 96, 128, 160, 192, 256, 320, 384, 512, 640)  # Few, so spectra are reused.
-_PEAKS = 300
-_PEAK_RADIUS_PX = 4
-_SAME_GUESS = 0.05  # Of the narrower view's extent.
 
 
 class Sweep(NamedTuple):
-    """The rolls to try, each way, upside down and mirrored too, and the range of zooms.
+    """The range of rolls and zooms for one search.
 
-    Zoom is the extent of the wider view over that of the narrower, whatever their resolutions.
+    Each roll is tried in both directions, and also upside down and mirrored. Zoom is the extent of
+    the wider view over that of the narrower, whatever their resolutions.
     """
 
     rolls_deg: Sequence[int]
@@ -45,26 +40,27 @@ class Sweep(NamedTuple):
     template_px: int = 72
 
     @classmethod
-    def around(cls, views: Views, ir_to_visible: Floats) -> Sweep:
-        pose = Pose.of(ir_to_visible, views.ir.size)
-        zoom = extent_px(views.visible.size) / (pose.scale * extent_px(views.ir.size))
-        zoom = min(max(zoom, 1 / zoom), _MAX_ZOOM)
+    def around(cls, pair: PreparedPair, ir_to_visible: Floats) -> Sweep:
+        """Returns a narrow sweep around a known mapping."""
+        pose = Pose.of(ir_to_visible, pair.ir.size)
+        zoom = extent_px(pair.visible.size) / (pose.scale * extent_px(pair.ir.size))
+        zoom = min(max(zoom, 1 / zoom), REGISTRATION.max_zoom)
         roll_deg = 3 * round(abs((pose.roll_deg + 90) % 180 - 90) / 3)
         rolls_deg = range(max(0, roll_deg - 6), min(roll_deg + 6, 90) + 1, 3)
         return cls(rolls_deg, (max(1, zoom / 1.13), zoom * 1.13), template_px=96)
 
 
-# The likeliest rigs come first, and get the closest look.
+# The most common mountings come first, and are searched with the largest template.
 SWEEPS = (
     Sweep((0, 3, 6), template_px=96),
     Sweep((9, 12, 15, 18, 21, 87, 90)),
-    Sweep((0, 3, 6), zooms=(2.9, _MAX_ZOOM)),
+    Sweep((0, 3, 6), zooms=(2.9, REGISTRATION.max_zoom)),
     Sweep(range(24, 54, 3)),
     Sweep(range(54, 87, 3)),
 )
 
 
-class _Peak(NamedTuple):
+class _CorrelationPeak(NamedTuple):
     score: float
     position: Sequence[int]
     sign: int  # -1 if the template is upside down.
@@ -72,11 +68,11 @@ class _Peak(NamedTuple):
     canvas_to_wide: Floats
 
 
-def search(clip: Sequence[Views], sweep: Sweep, count: int) -> list[Floats]:
+def search(clip: Sequence[PreparedPair], sweep: Sweep, count: int) -> list[Floats]:
     """Up to `count` distinct guesses at the IR-to-visible similarity, the likeliest first."""
-    visible, ir = [views.visible for views in clip], [views.ir for views in clip]
-    guesses = _slide(ir, visible, sweep)
-    reverse = _slide(visible, ir, sweep)
+    visible, ir = [pair.visible for pair in clip], [pair.ir for pair in clip]
+    guesses = _match_template(ir, visible, sweep)
+    reverse = _match_template(visible, ir, sweep)
     guesses += [(score, inverse(visible_to_ir)) for score, visible_to_ir in reverse]
     guesses.sort(key=lambda guess: -guess[0])
 
@@ -87,7 +83,10 @@ def search(clip: Sequence[Views], sweep: Sweep, count: int) -> list[Floats]:
     for _, guess in guesses:
         mapped = project(guess, probes)
         extent = min(extent_px(visible_size), extent_px(ir_size) * local_scale(guess, probes[0]))
-        if (np.linalg.norm(seen - mapped, axis=2).max(axis=1) > _SAME_GUESS * extent).all():
+        if (
+            np.linalg.norm(seen - mapped, axis=2).max(axis=1)
+            > REGISTRATION.same_guess_distance * extent
+        ).all():
             distinct.append(guess)
             seen = np.concatenate([seen, [mapped]])
             if len(distinct) == count:
@@ -95,21 +94,25 @@ def search(clip: Sequence[Views], sweep: Sweep, count: int) -> list[Floats]:
     return distinct
 
 
-def _slide(
-    narrow: Sequence[View], wide: Sequence[View], sweep: Sweep
+def _match_template(
+    narrow: Sequence[PreparedImage], wide: Sequence[PreparedImage], sweep: Sweep
 ) -> list[tuple[float, Floats]]:
-    """The best scores, each with its narrow-to-wide similarity."""
+    """Slides the narrow view over the wide one, and returns the best (score, similarity) pairs."""
     step = extent_px(narrow[0].size) / sweep.template_px
     radius = int(math.hypot(*narrow[0].size) / step / 2)
     size = 2 * radius + 1, 2 * radius + 1
     least, most = sweep.zooms
-    zooms = least * _ZOOM_STEP ** np.arange(math.log(most / least, _ZOOM_STEP))
-    canvases = [_Canvas(wide, zoom, sweep.template_px, radius) for zoom in zooms]
-    peaks: list[_Peak] = []
+    zooms = least * REGISTRATION.zoom_step ** np.arange(
+        math.log(most / least, REGISTRATION.zoom_step)
+    )
+    canvases = [_SearchCanvas(wide, zoom, sweep.template_px, radius) for zoom in zooms]
+    peaks: list[_CorrelationPeak] = []
     for roll_deg in sorted({*sweep.rolls_deg, *(-roll for roll in sweep.rolls_deg)} - {-90}):
         for mirrored in (False, True):
             pose = similarity(centre_of(size), centre_of(narrow[0].size), step, roll_deg, mirrored)
-            template = np.concatenate([view.edges(pose, size, _HIGHPASS_PX) for view in narrow])
+            template = np.concatenate(
+                [view.edges(pose, size, REGISTRATION.search_highpass_px) for view in narrow]
+            )
             template /= np.linalg.norm(template) + 1e-6
             shapes = {canvas.fft_shape for canvas in canvases}
             spectra = {shape: _spectra(template, shape, radius) for shape in shapes}
@@ -122,21 +125,23 @@ def _slide(
             @ similarity(centre_of(size), np.array(peak.position), peak.sign)
             @ inverse(peak.template_to_narrow),
         )
-        for peak in heapq.nlargest(_PEAKS, peaks, key=lambda peak: peak.score)
+        for peak in heapq.nlargest(REGISTRATION.kept_peaks, peaks, key=lambda peak: peak.score)
     ]
 
 
-class _Canvas:
+class _SearchCanvas:
     """The wider view at one zoom, ready to be correlated with templates."""
 
     def __init__(
-        self, wide: Sequence[View], zoom: float, template_px: int, template_radius: int
+        self, wide: Sequence[PreparedImage], zoom: float, template_px: int, template_radius: int
     ) -> None:
         step = extent_px(wide[0].size) / (template_px * zoom)
         width, height = (max(1, round(side / step)) for side in wide[0].size)
         size = width, height
         self._to_wide = similarity(centre_of(size), centre_of(wide[0].size), step)
-        field = np.concatenate([view.edges(self._to_wide, size, _HIGHPASS_PX) for view in wide])
+        field = np.concatenate(
+            [view.edges(self._to_wide, size, REGISTRATION.search_highpass_px) for view in wide]
+        )
         # Only a template's corners wrap round with this padding, and they add a little noise.
         needed = (
             max(2 * template_radius + 1, n + template_radius * 3 // 4) for n in (height, width)
@@ -147,7 +152,8 @@ class _Canvas:
         under_template = cv2.blur(energy, (template_px, template_px))
         self._weight = 1 / np.sqrt(under_template + 0.3 * energy.mean() + 1e-9)
 
-    def peaks(self, template_spectra: Sequence[Field], pose: Floats) -> Iterator[_Peak]:
+    def peaks(self, template_spectra: Sequence[Field], pose: Floats) -> Iterator[_CorrelationPeak]:
+        """Yields the two best positions of a template, both upright and upside down."""
         height, width = self._weight.shape
         # Half a turn leaves doubled angles as they are, so it makes correlation a convolution.
         for sign in (1, -1):
@@ -157,10 +163,10 @@ class _Canvas:
             )
             scores = cv2.idft(sum(rest, first), flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE)
             scores = scores[:height, :width] * self._weight
-            for _ in range(2):  # The runner-up is what gives a repeating pattern away.
+            for _ in range(2):  # A strong second peak reveals a repeating pattern.
                 _, score, _, position = cv2.minMaxLoc(scores)
-                yield _Peak(score, position, sign, pose, self._to_wide)
-                cv2.circle(scores, position, _PEAK_RADIUS_PX, [0], cv2.FILLED)
+                yield _CorrelationPeak(score, position, sign, pose, self._to_wide)
+                cv2.circle(scores, position, REGISTRATION.peak_radius_px, [0], cv2.FILLED)
 
 
 def _spectra(field: Field, shape: tuple[int, ...], origin_px: int) -> list[Field]:
