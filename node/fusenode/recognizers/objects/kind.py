@@ -61,7 +61,7 @@ class ObjectsKind(RecognizerKind):
         shapes = read_shapes(data, units)
         pictures = None if shapes else read_examples(data)
         digests = example_digests(pictures[0]) if pictures else shape_digests(shapes)
-        kept = (start or ObjectModel(bool(pictures), 1)).noting(digests).examples
+        kept = (start or ObjectModel(bool(pictures), 1)).with_example_digests(digests).examples
         check_destination(output, self.name, loss_of_examples(kept), overwrite=overwrite)
         warm_up()
         model = train_objects(*pictures, start) if pictures else train_shapes(shapes, start)
