@@ -313,3 +313,12 @@ def test_depth_gets_its_intrinsics_from_the_camera_info_beside_it(tmp_path):
     (played,) = BagPictures("a/image", source, kind="depth").read(Clock())
     np.testing.assert_array_equal(played.data, metres, strict=True)
     assert played.meta["intrinsics"] == [500, 510, 3, 2]
+
+
+def test_compressed_floating_point_depth_is_refused(tmp_path):
+    png = cv2.imencode(".png", np.ones((4, 6), np.uint16))[1].tobytes()
+    header = cdr.header(Image("a", np.ones((1, 1), np.uint8), NOW))
+    fields = {"header": header, "format": "32FC1; compressedDepth png", "data": bytes(12) + png}
+    entry = "/a", types.COMPRESSED_IMAGE, serialize(types.COMPRESSED_IMAGE, fields), NOW
+    with pytest.raises(InputError, match="record the plain topic"):
+        BagPictures("a/image", f"{write_bag(tmp_path / 'bag', [entry])}#/a", kind="depth")

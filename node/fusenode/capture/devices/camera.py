@@ -66,7 +66,8 @@ class Camera(PictureSource):
         fourcc = format.upper().ljust(4) if format else None
         self._capture = _open(device)
         self._ask_for(fourcc, size, rate_hz, exposure_ms)
-        self._granted = self._read_granted(exposure_ms is not None) | {"profile": profile}
+        self._granted = self._read_granted(exposure_ms is not None)
+        self._granted["profile"] = profile
         period_s = 1 / (self._capture.get(cv2.CAP_PROP_FPS) or 1)
         self.patience_s = max(self.patience_s, _LONGEST_PAUSE_S + 2 * period_s)
         self._sends_jpeg = self._granted["format"] == "MJPG" and not profile
@@ -77,6 +78,7 @@ class Camera(PictureSource):
         self._report(format=fourcc, size=asked_size, rate_hz=rate_hz, exposure_ms=exposure_ms)
 
     def status(self) -> dict[str, Any]:
+        """Returns the format, size, rate, exposure and profile that are in use."""
         return self._granted
 
     def read(self, clock: Clock) -> Iterator[Message]:

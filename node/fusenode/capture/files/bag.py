@@ -33,6 +33,8 @@ Output = TypeVar("Output")
 
 _MAX_BAD_AT_START = 30
 _MAX_LISTED = 12
+# ROS compresses floating-point depth by storing its inverse, which would read as millimetres.
+_INVERSE_DEPTH = re.compile("32FC1.*compressedDepth", re.IGNORECASE)
 _MESSAGES_TO_MEASURE = 2000
 # Where two have the same byte rate, the more usual comes first.
 _USUAL_FORMATS = [
@@ -161,21 +163,17 @@ class BagPictures(PictureSource):
         return self._bag_topic.timeline.jumps.count
 
     def read(self, clock: Clock) -> Iterator[Image]:
-        decoder, scales = (
-            PacketDecoder(),
-            TemperatureScales(self._bag_topic.bag, self._bag_topic.topic),
-        )
+        bag_topic, decoder = self._bag_topic, PacketDecoder()
+        scales = TemperatureScales(bag_topic.bag, bag_topic.topic)
 
         def convert(message: TimedMessage) -> Iterator[Image]:
             stamp_ns, fields = clock.start_ns + message.time_ns, message.fields
-            if re.match(r"32fc1.*compresseddepth", fields.get("format", ""), re.IGNORECASE):
+            if self._kind == "depth" and _INVERSE_DEPTH.match(fields.get("format", "")):
                 raise InputError("compressed 32FC1 depth is not supported; record the plain topic")
             if packet := pictures.video_packet(self._topic, fields, stamp_ns):
                 pixels = decoder.decode(packet)
             else:
-                pixels = pictures.decode(
-                    self._bag_topic.typename, fields, keep_yuv=bool(self._profile)
-                )
+                pixels = pictures.decode(bag_topic.typename, fields, keep_yuv=bool(self._profile))
             if pixels is not None:
                 image = self._image(pixels, stamp_ns)
                 if frame_id := frame_id_of(fields):
@@ -189,10 +187,10 @@ class BagPictures(PictureSource):
     def _read_intrinsics(self) -> list[float] | None:
         """Returns fx, fy, cx and cy. An uncalibrated camera's driver states a matrix of zeros."""
         info = self._bag_topic.first_in_namespace(types.CAMERA_INFO)
-        matrix = info and info["k" if "k" in info else "K"]  # ROS 1 writes it as a capital.
-        return (
-            [float(matrix[n]) for n in (0, 4, 2, 5)] if matrix is not None and matrix[0] else None
-        )
+        if info is None:
+            return None
+        matrix = info["k" if "k" in info else "K"]  # ROS 1 writes it as a capital.
+        return [float(matrix[n]) for n in (0, 4, 2, 5)] if matrix[0] else None
 
 
 class BagSound(SoundSource):
@@ -283,7 +281,7 @@ class BagSound(SoundSource):
         samples_per_s = sum(size for _, size in sizes[1:]) / 2 / span_s if span_s else 0
         if rate_hz:
             return ros_sound.Format(rate_hz, max(round(samples_per_s / rate_hz), 1))
-        remedy = "set rate_hz under [mic] in a launch file"
+        remedy = "set the microphone's rate_hz in a launch file"
         for format in _USUAL_FORMATS:
             if abs(samples_per_s / (format.rate_hz * format.channels) - 1) < 0.03:
                 log.warning(

@@ -1,5 +1,6 @@
 """Keeps one network stream connected."""
 
+import errno
 import logging
 import math
 import threading
@@ -158,18 +159,20 @@ class StreamConnection:
 
     def _connect(self, timeout_s: float, every_track: bool) -> InputContainer:
         try:
-            return av.open(
+            container: InputContainer = av.open(
                 self._url.for_ffmpeg(),
                 "r",
                 container_options=self._options(every_track),
                 timeout=(timeout_s, SILENCE_S),
                 **containers.OPEN_ARGUMENTS,
             )
-        except av.ArgumentError:  # The format is not on the whitelist.
-            if self._url.is_rtsp or self._is_headerless:
+        except av.FFmpegError as error:
+            # EINVAL means that the format is not on the whitelist, and so has no header.
+            if error.errno != errno.EINVAL or self._url.is_rtsp or self._is_headerless:
                 raise
             self._is_headerless = True
             return self._connect(timeout_s, every_track)
+        return container
 
     def _options(self, every_track: bool) -> dict[str, str]:
         if self._is_headerless:

@@ -66,9 +66,8 @@ class LivePictureDecoder(PictureSource):
             messages = (coded for i in images for coded in self._with_packet(i, publishes_packets))
         for message in messages:
             if isinstance(message, Packet):
-                self._last_stamp_ns = message.stamp_ns = max(
-                    message.stamp_ns, self._last_stamp_ns + 1
-                )
+                message.stamp_ns = max(message.stamp_ns, self._last_stamp_ns + 1)
+                self._last_stamp_ns = message.stamp_ns
             elif message.stamp_ns > max(self._last_image_ns, self._last_stamp_ns):
                 self._last_image_ns = message.stamp_ns
             else:
@@ -83,9 +82,8 @@ class LivePictureDecoder(PictureSource):
         if packet.size and not self._needs_key_frame:
             # RTSP sends the parameter sets once, but a recording may be cut at any key frame.
             parameters = reader.codec.extradata if key and format != "jpeg" else None
-            yield from self._picture_and_packet(
-                (parameters or b"") + bytes(packet), stamp_ns, format, key
-            )
+            data = (parameters or b"") + bytes(packet)
+            yield from self._picture_and_packet(data, stamp_ns, format, key)
 
     def _decode_pictures(
         self, reader: PacketReader, packet: Any, stamp_ns: int, by_arrival: bool
@@ -142,7 +140,7 @@ class LiveSoundDecoder(SoundSource):
         for frame in _frames(reader, packet, self._skipped):
             self._splitter = self._splitter or SoundSplitter(reader.name, self._channels)
             blocks = list(self._splitter.split(frame, time_ns))
-            time_ns = None  # a packet's further frames follow its first
+            time_ns = None  # Only a packet's first frame has the packet's time.
             self._timing.witness(self._splitter.end_ns, arrival_ns, report_ns)
             for start_ns, samples, rate_hz, after_gap in blocks:
                 self._last_stamp_ns = max(self._timing.stamp(start_ns), self._last_stamp_ns + 1)

@@ -82,6 +82,9 @@ class _CameraStream:
         return self._reports_promptly
 
 
+_Delivery = tuple[_CameraStream, PacketReader, ReceivedPacket | None]
+
+
 class NetworkCamera(Source):
     """Reads the streams of one camera, which share its clock.
 
@@ -122,18 +125,15 @@ class NetworkCamera(Source):
         return math.inf if is_looping else Source.patience_s
 
     def status(self) -> dict[str, Any]:
+        """Returns each topic's error, reconnections, timing method, lag and dropped packets."""
         return {topic: stream.status() for topic, stream in self._streams.items()}
 
     def read(self, clock: Clock) -> Iterator[Message]:
-        arrived: queue.SimpleQueue[tuple[_CameraStream, PacketReader, ReceivedPacket | None]] = (
-            queue.SimpleQueue()
-        )
+        arrived: queue.SimpleQueue[_Delivery] = queue.SimpleQueue()
         stop = threading.Event()
 
-        def deliver(
-            stream: _CameraStream, reader: PacketReader, received: ReceivedPacket | None
-        ) -> None:
-            arrived.put((stream, reader, received))
+        def deliver(*delivery: *_Delivery) -> None:
+            arrived.put(delivery)
 
         threads = [
             threading.Thread(None, s.connection.run, topic, (clock, partial(deliver, s), stop))

@@ -48,6 +48,7 @@ class VisibleCamera:
         self._ground_transmission = cv2.merge([self._ground_transmission] * 3)
 
     def render(self, time_s: float) -> NDArray[Any]:
+        """Returns the picture at `time_s`, without noise."""
         veil = self._backdrop.copy()
         self._forest.paint(veil, time_s, self._tree_fog_levels)
         picture = cv2.cvtColor(veil, cv2.COLOR_GRAY2BGR)
@@ -139,6 +140,7 @@ class SensorNoise:
         self._down: NDArray[Any] = np.maximum(-draw, 0).astype(dtype)
 
     def add_to(self, picture: NDArray[Any], time_s: float) -> NDArray[Any]:
+        """Adds noise in place and returns the picture. The same time gives the same noise."""
         start = world.generator(self._seed, round(time_s * 1e6)).integers(self._EXTRA_SAMPLES)
         window = slice(start, start + picture.size)
         cv2.add(picture, self._up[window].reshape(self._shape), picture)
