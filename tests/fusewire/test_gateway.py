@@ -1,6 +1,6 @@
 """The endpoint, as a client with nothing but ZeroMQ and msgpack sees it."""
 
-import time
+import uuid
 
 import msgpack
 import numpy as np
@@ -10,7 +10,7 @@ import zmq
 
 import fusewire
 from fusewire import Hypothesis, Image, Publisher, Subscriber, WireError, codec
-from testbed.harness import eventually, free_port_pair
+from testbed.harness import START_S, eventually, free_port_pair
 from testbed.needs import ipv6_loopback
 
 HEADER = {"v": 1, "kind": "image", "stamp_ns": 5, "epoch": 1, "seq": 0}
@@ -30,6 +30,16 @@ def plain_subscriber(context, gateway, topic):
     client.subscribe(topic)
     eventually(lambda: topic in gateway.directory.forwarded)
     return client
+
+
+def wait_until_registered(client, gateway):
+    """The node reads one client's subscriptions in order, so it then has all the earlier ones."""
+    topic = f"probe/{uuid.uuid4().hex}"
+    with Publisher({topic: Image}, endpoint=gateway.endpoint):
+        client.subscribe(topic)
+        eventually(lambda: topic in gateway.directory.forwarded)
+        client.unsubscribe(topic)
+        eventually(lambda: topic not in gateway.directory.forwarded)
 
 
 def ask(context, gateway, request, *frames):
@@ -57,14 +67,15 @@ def test_a_plain_client_gets_topic_header_and_payload_of_its_topic_only(context,
     assert msgpack.unpackb(header) == HEADER | differences
 
 
-def test_a_frozen_client_starves_nobody_and_pins_little(context, gateway):
+def test_a_frozen_client_delays_nobody_and_holds_little_memory(context, gateway):
     with Publisher({"a/image": Image}, endpoint=gateway.endpoint) as publisher:
         frozen = context.socket(zmq.SUB)
         frozen.rcvhwm = 1
         frozen.connect(gateway.endpoint)
-        frozen.subscribe("")
+        frozen.subscribe("a/")
+        wait_until_registered(frozen, gateway)
         client = plain_subscriber(context, gateway, "a/image")
-        time.sleep(0.2)  # the directory cannot tell two plain clients apart
+        wait_until_registered(client, gateway)
         before_bytes = psutil.Process().memory_info().rss
         for number in range(300):
             publisher.publish(Image("a/image", np.full((1000, 1000), number % 256, np.uint8), 0))
@@ -73,19 +84,21 @@ def test_a_frozen_client_starves_nobody_and_pins_little(context, gateway):
 
 
 def test_forwarding_ends_with_the_last_client_however_often_it_subscribed(context, gateway):
-    with Publisher({"a/image": Image}, endpoint=gateway.endpoint):
+    with Publisher({"a/image": Image, "b/image": Image}, endpoint=gateway.endpoint):
         clients = [plain_subscriber(context, gateway, "a/image") for _ in range(2)]
         for client in clients:
             client.subscribe("a/image")
-        time.sleep(0.2)
+            wait_until_registered(client, gateway)
+        clients[0].subscribe("b/image")
+        eventually(lambda: "b/image" in gateway.directory.forwarded)
         clients[0].close()
-        time.sleep(0.2)
+        eventually(lambda: "b/image" not in gateway.directory.forwarded)
         assert gateway.directory.forwarded
         clients[1].close()
         eventually(lambda: not gateway.directory.forwarded)
 
 
-def test_a_client_leaving_by_one_door_does_not_cut_off_one_at_the_other(context):
+def test_a_client_leaving_one_listener_does_not_cut_off_one_at_the_other(context):
     network = fusewire.Network(f"tcp://127.0.0.1:{free_port_pair()}", insecure=True)
     with (
         fusewire.Gateway("tcp://127.0.0.1:0", network) as gateway,
@@ -115,7 +128,7 @@ def test_a_subscriber_counts_and_drops_bad_messages(context):
             pass
         for frames in [*BAD_MESSAGES, [b"a/image", msgpack.packb(HEADER), bytes(range(6))]]:
             server.send_multipart(frames)
-        assert subscriber.receive(5).data.tolist() == [[0, 1, 2], [3, 4, 5]]
+        assert subscriber.receive(START_S).data.tolist() == [[0, 1, 2], [3, 4, 5]]
         assert subscriber.dropped == len(BAD_MESSAGES)
 
 
@@ -128,7 +141,7 @@ def test_any_client_publishes_through_the_control_socket(context, gateway):
         assert "error" in ask(context, gateway, ["no", "map"])
         good = b"a/image", msgpack.packb(HEADER), bytes(range(6))
         assert ask(context, gateway, {"op": "publish"}, *good) == {"subscribers": 1}
-        assert subscriber.receive(5).data.tolist() == [[0, 1, 2], [3, 4, 5]]
+        assert subscriber.receive(START_S).data.tolist() == [[0, 1, 2], [3, 4, 5]]
     assert gateway.dropped == len(BAD_MESSAGES) + 1
 
 

@@ -10,12 +10,12 @@ def loaded_by(statement):
 
 
 def test_each_caller_loads_only_what_it_uses():
-    assert "numpy" not in loaded_by("import fusewire.keys_cli")
+    assert "numpy" not in loaded_by("import fusewire.cli.keys")
     unused = {
         "asyncio",
         "hashlib",
         "fusewire.gateway.server",
-        "fusewire.local.outlet",
+        "fusewire.local.sender",
         "fusewire.ros",
     }
     assert not unused & (loaded_by("from fusewire import Subscriber") - loaded_by("import numpy"))

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fusewire import Audio, Hypothesis, Image
-from fusewire.local.inlet import Delivery
+from fusewire.local.receiver import Delivery
 from fusewire.subscribing.inbox import MAX_QUEUED, Inbox
 
 

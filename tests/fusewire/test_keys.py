@@ -10,7 +10,7 @@ import zmq
 
 import fusewire
 from fusewire import Event, Network, Publisher, Subscriber, WireError, codec, control, keys
-from testbed.harness import eventually, free_port_pair, python_command, until
+from testbed.harness import START_S, eventually, free_port_pair, python_command, until
 from testbed.needs import missing
 
 
@@ -30,7 +30,7 @@ def test_an_allowed_client_subscribes_and_publishes_but_gets_no_way_past_the_doo
         control.request(address, "advertise", kinds={"a/event": "event"})
         subscriber.wait_ready()
         control.request(address, "publish", codec.to_frames(Event("a/event", {"n": 1}, 5)))
-        assert subscriber.receive(5).data == {"n": 1}
+        assert subscriber.receive(START_S).data == {"n": 1}
         assert not subscriber.direct
         assert subscriber.directory.topics["a/event"].link == ""
 

@@ -9,7 +9,8 @@ import pytest
 
 import fusewire
 from fusewire import Event, Publisher, codec
-from fusewire.gateway.local_users import LocalUsers, group_name_of, owner_of_peer
+from fusewire.gateway.local_users import LocalUsers, group_name_of
+from fusewire.local.socket_owners import owner_of_peer
 from testbed.harness import eventually
 from testbed.needs import ipv6_loopback
 from tests.users import STRANGER, run_as_stranger, sockets_of_stranger

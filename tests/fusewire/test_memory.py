@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 
 from fusewire import Gateway, Image, Publisher, Subscriber
-from testbed.harness import free_endpoint
+from testbed.harness import START_S, free_endpoint
 
 
 def test_shared_frames_have_no_name_that_a_logout_or_a_small_dev_shm_could_reach():
@@ -15,7 +15,7 @@ def test_shared_frames_have_no_name_that_a_logout_or_a_small_dev_shm_could_reach
         ):
             frames.wait_ready()
             publisher.publish(Image("a/image", np.ones((1080, 1920, 3), np.uint8), 0))
-            frame = frames.receive(15)
+            frame = frames.receive(START_S)
             mappings = [line.split() for line in Path("/proc/self/maps").read_text().splitlines()]
     finally:
         gateway.close()

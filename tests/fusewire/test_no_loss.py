@@ -11,7 +11,15 @@ import fusewire
 from fusewire import Audio, Hypothesis, Image, Publisher, Subscriber
 from fusewire.endpoint import Endpoint
 from fusewire.subscribing import fetcher
-from testbed.harness import Process, eventually, free_endpoint, free_port_pair, python_command, take
+from testbed.harness import (
+    START_S,
+    Process,
+    eventually,
+    free_endpoint,
+    free_port_pair,
+    python_command,
+    take,
+)
 from testbed.network_cameras import Network as Cable
 
 KINDS = {"a/image": Image, "a/audio": Audio, "a/hypothesis": Hypothesis}
@@ -95,8 +103,8 @@ def test_what_was_sent_in_a_partition_comes_afterwards_but_nothing_from_before_j
         ):
             finals.wait_ready(), audio.wait_ready()
             publisher.publish(sound(0))
-            assert audio.receive(10).stamp_ns == 0
-            eventually(lambda: gateway._registry._awaited_until_s.get("a/audio"))
+            assert audio.receive(START_S).stamp_ns == 0
+            eventually(lambda: gateway._registry._keep_history_until_s.get("a/audio"))
             cable.is_up = False
             cable.cut()
             eventually(lambda: not gateway.directory.forwarded)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from fusewire import Audio, Hypothesis, codec
 from fusewire.gateway import history
 from fusewire.gateway.history import History, Position
-from fusewire.local.inlet import Delivery
+from fusewire.local.receiver import Delivery
 from fusewire.subscribing.recovery import Recovery
 
 

@@ -4,7 +4,6 @@ import re
 import signal
 import subprocess
 import threading
-import time
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +13,10 @@ import pytest
 import fusewire
 from fusewire import Audio, Image, Publisher, Subscriber, WireError, codec
 from fusewire.directory import Directory
+from fusewire.local import sender
 from fusewire.local.link import WINDOW
 from fusewire.local.memory import Address
-from testbed.harness import Process, eventually, free_endpoint, python_command
+from testbed.harness import START_S, Process, eventually, free_endpoint, python_command
 
 TOPIC = "test/image"
 FLOOD = """
@@ -51,7 +51,7 @@ def publisher(endpoint):
 
 def ready_subscriber(endpoint, **options):
     subscriber = Subscriber(TOPIC, endpoint=endpoint, **options)
-    subscriber.wait_ready()
+    subscriber.wait_ready(START_S)
     return subscriber
 
 
@@ -65,7 +65,7 @@ def test_the_first_message_is_never_lost(gateway, attempt):
         eventually(lambda: subscriber.directory)
         with Publisher({TOPIC: Image}, endpoint=gateway.endpoint) as publisher:
             publisher.publish(frame(attempt))
-        assert subscriber.receive(5).stamp_ns == attempt
+        assert subscriber.receive(START_S).stamp_ns == attempt
 
 
 @pytest.mark.parametrize("readers", [1, 2])
@@ -75,7 +75,7 @@ def test_held_frames_stay_valid_and_private(endpoint, publisher, readers):
     for number in range(40):
         publisher.publish(frame(number))
         for subscriber in subscribers:
-            pixels = subscriber.receive(5).data
+            pixels = subscriber.receive(START_S).data
             assert (pixels == number).all()
             pixels += 1000
             views.append((number, pixels[100:, ::2]))
@@ -90,7 +90,7 @@ def test_borrowed_frames_are_read_only_and_a_hoarder_still_gets_more(endpoint, p
         held = []
         for number in range(30):
             publisher.publish(frame(number))
-            held.append(subscriber.receive(5))
+            held.append(subscriber.receive(START_S))
         assert len(shared_segments()) < 16
     assert all((item.data == item.seq).all() and not item.data.flags.writeable for item in held)
 
@@ -100,7 +100,7 @@ def test_no_frame_is_torn_under_a_flood(endpoint, borrow):
     def check(subscriber, counts):
         held = []
         while not held or held[-1].seq < 999:
-            held = [*held[-2:], subscriber.receive(30)]
+            held = [*held[-2:], subscriber.receive(START_S)]
             assert all(item.data.min() == item.data.max() == item.seq for item in held)
             counts.append(1 + held[-1].missed)
 
@@ -128,7 +128,7 @@ def test_a_stopped_or_killed_subscriber_hurts_nobody(endpoint, publisher, blow):
             if number == 5:
                 victim.send_signal(blow)
             publisher.publish(frame(number))
-            received = healthy.receive(5)
+            received = healthy.receive(START_S)
             assert (received.seq, received.data.min(), received.data.max()) == (number,) * 3
         assert len(shared_segments()) <= 2 * (WINDOW + 1) + 2  # each reader's, key and beacon
         if blow == signal.SIGKILL:
@@ -143,7 +143,7 @@ def test_an_idle_subscriber_stays_small_and_then_gets_the_newest(endpoint):
         before_bytes = psutil.Process().memory_info().rss
         subprocess.run(python_command(FLOOD, endpoint, 1, 1000), check=True)
         assert psutil.Process().memory_info().rss - before_bytes < 60e6  # of 2 GB sent
-        newest = subscriber.receive(5)
+        newest = subscriber.receive(START_S)
     assert (newest.seq, newest.missed, newest.data[0, 0]) == (999, 999, 999)
 
 
@@ -155,7 +155,7 @@ def test_sound_is_never_skipped(endpoint):
         subscriber.wait_ready()
         for number in range(500):
             publisher.publish(Audio("test/audio", np.full((320, 2), number, np.int16), 0, 16000))
-        assert [subscriber.receive(5).data[0, 0] for _ in range(500)] == list(range(500))
+        assert [subscriber.receive(START_S).data[0, 0] for _ in range(500)] == list(range(500))
 
 
 def test_the_size_may_change_and_old_memory_is_given_back(endpoint, publisher):
@@ -163,7 +163,7 @@ def test_the_size_may_change_and_old_memory_is_given_back(endpoint, publisher):
         baseline = len(shared_segments())
         for side in range(1, 200):
             publisher.publish(frame(side, (side, 3)))
-            assert subscriber.receive(5).data.tolist() == [[side] * 3] * side
+            assert subscriber.receive(START_S).data.tolist() == [[side] * 3] * side
         eventually(lambda: len(shared_segments()) <= baseline)
 
 
@@ -175,7 +175,7 @@ def test_without_shared_memory_frames_go_through_the_socket(endpoint, publisher,
     with ready_subscriber(endpoint) as subscriber:
         for number in range(30):
             publisher.publish(frame(number))
-            assert (subscriber.receive(5).data == number).all()
+            assert (subscriber.receive(START_S).data == number).all()
 
 
 def test_a_reader_that_cannot_map_a_slot_asks_for_the_bytes(endpoint, publisher, monkeypatch):
@@ -195,7 +195,7 @@ def test_a_reader_in_another_container_goes_through_the_endpoint(endpoint, publi
     monkeypatch.setattr(Directory, "read_secret", lambda _: None)
     with ready_subscriber(endpoint) as subscriber:
         publisher.publish(frame(7))
-        received = subscriber.receive(5)
+        received = subscriber.receive(START_S)
         assert not subscriber.direct
     assert (received.data == 7).all()
     assert received.data.flags.writeable
@@ -205,7 +205,7 @@ def test_a_reader_in_another_container_goes_through_the_endpoint(endpoint, publi
 def test_a_forked_child_keeps_its_frame(endpoint, publisher):
     with ready_subscriber(endpoint) as subscriber:
         publisher.publish(frame(1))
-        pixels = subscriber.receive(5).data
+        pixels = subscriber.receive(START_S).data
         reader, writer = os.pipe()
         if (child := os.fork()) == 0:
             os.read(reader, 1)
@@ -213,14 +213,14 @@ def test_a_forked_child_keeps_its_frame(endpoint, publisher):
         del pixels
         for number in range(2, 30):
             publisher.publish(frame(number))
-            subscriber.receive(5)
+            subscriber.receive(START_S)
         os.write(writer, b"!")
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
 
 
 def test_async_iteration_ends_with_the_run():
     async def watch(gateway):
-        async with Subscriber(TOPIC, endpoint=gateway.endpoint) as frames:
+        async with Subscriber(TOPIC, endpoint=gateway.endpoint, keep_all=True) as frames:
             with pytest.raises(TimeoutError):  # cancelling loses nothing
                 await asyncio.wait_for(frames.receive_async(), 0.05)
             await asyncio.to_thread(eventually, lambda: frames.directory)
@@ -229,9 +229,9 @@ def test_async_iteration_ends_with_the_run():
 
     def publish_and_finish(gateway):
         with Publisher({TOPIC: Image}, endpoint=gateway.endpoint) as publisher:
+            eventually(lambda: publisher.subscriber_count(TOPIC))
             for number in range(5):
                 publisher.publish(frame(number))
-                time.sleep(0.05)
         gateway.close(finished=True)
 
     assert asyncio.run(watch(fusewire.Gateway("tcp://127.0.0.1:0"))) == [0, 1, 2, 3, 4]
@@ -243,21 +243,32 @@ def test_a_subscriber_may_start_first_and_outlives_the_node():
         with pytest.raises(TimeoutError, match="no node answers"):
             subscriber.receive(0.05)
         for number in range(2):
-            with fusewire.Gateway(endpoint), Publisher({TOPIC: Image}, endpoint=endpoint) as sender:
-                eventually(lambda: sender.subscriber_count(TOPIC))
-                sender.publish(frame(number))
-                received = subscriber.receive(5)
+            with fusewire.Gateway(endpoint), Publisher({TOPIC: Image}, endpoint=endpoint) as source:
+                eventually(lambda: source.subscriber_count(TOPIC))
+                source.publish(frame(number))
+                received = subscriber.receive(START_S)
             assert (received.stamp_ns, received.seq, received.missed) == (number, 0, 0)
             epochs.add(received.epoch)
     assert len(epochs) == 2
 
 
 def test_a_mistyped_topic_lists_the_real_ones(endpoint, publisher):
-    with (
-        Subscriber("test/imag", endpoint=endpoint) as subscriber,
-        pytest.raises(TimeoutError, match="nothing publishes test/imag; the node has test/image"),
-    ):
-        subscriber.wait_ready(1)
+    with Subscriber("test/imag", endpoint=endpoint) as subscriber:
+        eventually(lambda: subscriber.directory)
+        with pytest.raises(TimeoutError, match="publishes test/imag; the node has test/image"):
+            subscriber.wait_ready(0)
+
+
+def test_the_environment_names_the_default_endpoint(endpoint, monkeypatch):
+    monkeypatch.setenv("FUSENODE_ENDPOINT", endpoint)
+    with Publisher({TOPIC: Image}) as publisher, Subscriber(TOPIC) as subscriber:
+        subscriber.wait_ready(START_S)
+        publisher.publish(frame(7))
+        assert subscriber.receive(START_S).stamp_ns == 7
+        assert TOPIC in fusewire.read_directory(timeout_s=START_S).topics
+        assert fusewire.fetch_finals(TOPIC) == []
+    with Subscriber(TOPIC, endpoint=(other := free_endpoint())) as subscriber:
+        assert subscriber.endpoint == other
 
 
 def test_bare_data_is_not_taken_for_a_message(publisher):
@@ -275,26 +286,35 @@ def test_keep_all_queues_pictures_while_the_caller_is_busy(endpoint, publisher):
     with ready_subscriber(endpoint, keep_all=True) as subscriber:
         for number in range(60):
             publisher.publish(frame(number))
-            time.sleep(0.01)
-        assert [subscriber.receive(5).data.max() for _ in range(60)] == list(range(60))
+            eventually(lambda: subscriber._inbox.waiting(TOPIC) > number)  # noqa: B023
+        assert [subscriber.receive(START_S).data.max() for _ in range(60)] == list(range(60))
 
 
-def test_lockstep_waits_for_a_slow_subscriber_but_not_for_ever(endpoint, monkeypatch):
-    def publish_all():
-        for number in range(40):
-            publisher.publish(frame(number))
-
-    monkeypatch.setattr(fusewire.local.outlet, "LOCKSTEP_PATIENCE_S", 2)
+def test_lockstep_waits_for_a_slow_subscriber(endpoint, monkeypatch):
+    monkeypatch.setattr(sender, "LOCKSTEP_TIMEOUT_S", START_S)
     with (
         Publisher({TOPIC: Image}, endpoint=endpoint, lockstep=True) as publisher,
         ready_subscriber(endpoint) as slow,
-        ready_subscriber(endpoint) as never_reading,
     ):
-        threading.Thread(target=publish_all).start()
+        thread = threading.Thread(target=lambda: [publisher.publish(frame(n)) for n in range(40)])
+        thread.start()
         for number in range(40):
-            assert slow.receive(10).data.max() == number
-            time.sleep(0.02)
-        assert never_reading.receive(5).missed > 0
+            allowed = min(number + sender.LOCKSTEP_AHEAD, 40)
+            eventually(lambda: publisher.published[TOPIC] >= allowed)  # noqa: B023
+            assert publisher.published[TOPIC] == allowed
+            assert slow.receive(START_S).data.max() == number
+        thread.join()
+
+
+def test_lockstep_does_not_wait_for_ever(endpoint, monkeypatch):
+    monkeypatch.setattr(sender, "LOCKSTEP_TIMEOUT_S", 0.01)
+    with (
+        Publisher({TOPIC: Image}, endpoint=endpoint, lockstep=True) as publisher,
+        ready_subscriber(endpoint),
+    ):
+        for number in range(40):
+            publisher.publish(frame(number))
+        assert publisher.published[TOPIC] == 40
 
 
 def test_what_would_not_decode_is_refused_at_one_end_and_dropped_at_the_other(
@@ -308,11 +328,11 @@ def test_what_would_not_decode_is_refused_at_one_end_and_dropped_at_the_other(
         with pytest.raises(WireError, match="cannot be sent"):
             publisher.publish(fusewire.Event("a/event", {"map": {(1, 2): 3}}, 0))
         publisher.publish(fusewire.Event("a/event", {}, 0))
-        subscriber.receive(5)
+        subscriber.receive(START_S)
         with monkeypatch.context() as later_version:
             header_of = codec.header_of
             later_version.setattr(codec, "header_of", lambda m: header_of(m) | {"v": 2})
             publisher.publish(fusewire.Event("a/event", {}, 1))
         publisher.publish(fusewire.Event("a/event", {}, 2))
-        received = subscriber.receive(5)
+        received = subscriber.receive(START_S)
         assert (received.stamp_ns, received.missed, subscriber.dropped) == (2, 1, 1)

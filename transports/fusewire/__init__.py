@@ -1,6 +1,7 @@
-"""Typed messages between a fusenode and its peers, over ZeroMQ and shared memory.
+"""Typed messages between a fusenode and other programs, over ZeroMQ and shared memory.
 
-Each name loads on first use, so a subscriber never pays for the gateway, nor `keys` for numpy.
+Each name is imported when it is first used, so a subscriber does not load the gateway, and the
+`keys` command does not load numpy.
 """
 
 import importlib

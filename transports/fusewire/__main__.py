@@ -1,10 +1,9 @@
-"""`fusewire bridge ...` and `fusewire keys ...`, for an interpreter that has fusewire alone."""
+"""The `fusewire` command, for an interpreter that has fusewire but not fusenode."""
 
 import logging
 import sys
 
-from fusewire import keys_cli
-from fusewire.bridges.cli import run
+from fusewire.cli import bridge, keys
 from fusewire.errors import WireError
 
 
@@ -13,9 +12,9 @@ def main() -> None:
     logging.getLogger("fusewire").setLevel(logging.INFO)
     try:
         if sys.argv[1:2] == ["keys"]:
-            keys_cli.run("fusewire", sys.argv[2:])
+            keys.run("fusewire", sys.argv[2:])
         else:
-            run("fusewire", sys.argv[1:])
+            bridge.run("fusewire", sys.argv[1:])
     except (WireError, OSError) as error:
         sys.exit(f"fusewire: {error}")
 

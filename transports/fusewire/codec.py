@@ -1,4 +1,4 @@
-"""Messages to and from `[topic, header, payload]`, as docs/wire.md describes."""
+"""Converts messages to and from the three ZeroMQ frames that docs/wire.md describes."""
 
 import json
 import math
@@ -29,15 +29,17 @@ _NAMES = {dtype: name for name, dtype in _DTYPES.items()}  # `dtype.name` is slo
 
 
 def pack(value: Any) -> bytes:
+    """Returns `value` as msgpack. Raises WireError if a subscriber could not unpack it."""
     try:
         packed = msgpack.packb(value, default=_plain)
-        msgpack.unpackb(packed, strict_map_key=False)  # a tuple as a key packs, but no more
+        msgpack.unpackb(packed, strict_map_key=False)  # a tuple as a key does not unpack
         return packed
     except (TypeError, ValueError, OverflowError) as error:
         raise WireError(f"cannot be sent: {error}") from error
 
 
 def unpack_map(packed: Bytes, limit_bytes: int = MAX_RECORD_BYTES) -> dict[str, Any]:
+    """Returns the map in `packed`. Raises WireError if it is not a map, or is too large."""
     _check_size(len(packed), limit_bytes)
     try:
         value = msgpack.unpackb(packed, strict_map_key=False)
@@ -49,11 +51,12 @@ def unpack_map(packed: Bytes, limit_bytes: int = MAX_RECORD_BYTES) -> dict[str, 
 
 
 def to_json(value: Any) -> str:
-    """Strict and compact."""
+    """Returns `value` as compact, standard JSON."""
     return json.dumps(fit_for_json(value), separators=(",", ":"), ensure_ascii=False)
 
 
 def header_of(message: Message) -> dict[str, Any]:
+    """Returns the message's header as a map."""
     header = {
         **message.meta,
         "v": VERSION,
@@ -69,7 +72,11 @@ def header_of(message: Message) -> dict[str, Any]:
 
 
 def encode(message: Message, **numbering: int) -> tuple[bytes, Bytes]:
-    """The header and the payload. A contiguous array's payload is a view, not a copy."""
+    """Returns the packed header and the payload. A contiguous array is not copied.
+
+    `numbering` replaces the header's `epoch` and `seq`. Raises WireError for a message that is too
+    large or holds a value that msgpack cannot pack.
+    """
     payload: Bytes
     if isinstance(message, Record):
         payload = pack(dict(message.data))
@@ -83,27 +90,29 @@ def encode(message: Message, **numbering: int) -> tuple[bytes, Bytes]:
 
 
 def to_frames(message: Message) -> list[Bytes]:
+    """Returns the topic, the header and the payload, ready to be sent."""
     return [message.topic.encode(), *encode(message)]
 
 
 def from_frames(frames: Sequence[Bytes]) -> Message:
+    """The inverse of `to_frames`. Raises WireError for an invalid message."""
     if len(frames) != 3:
         raise WireError(f"a message has 3 parts, not {len(frames)}")
     return decode(str(frames[0], "ascii", "replace"), frames[1], frames[2])
 
 
 def from_runs_of_frames(frames: Sequence[Bytes]) -> list[Message]:
-    """Several messages, whose parts follow each other."""
+    """Decodes several messages whose frames follow each other, three for each."""
     return [from_frames(frames[start : start + 3]) for start in range(0, len(frames), 3)]
 
 
 def decode(topic: str, packed_header: Bytes, payload: Bytes) -> Message:
-    """Raises WireError for anything but a valid message. An array is a view of `payload`."""
+    """Returns the message, with a view of `payload` as its array. Raises WireError if invalid."""
     return assemble(topic, unpack_map(packed_header, MAX_HEADER_BYTES), payload)
 
 
 def assemble(topic: str, header: dict[str, Any], payload: Bytes | dict[str, Any]) -> Message:
-    """As `decode`, from what is already unpacked. What is left of `header` becomes `meta`."""
+    """Like `decode`, for an unpacked header. The header's remaining keys become `meta`."""
     if (version := _take(header, "v", int)) != VERSION:
         raise WireError(f"format version {version} is unknown; upgrade fusewire")
     kind = KINDS.get(_take(header, "kind", str))
@@ -152,7 +161,7 @@ def _plain(value: object) -> Any:
 
 
 def fit_for_json(value: Any) -> Any:
-    """What strict JSON can hold: null stands for NaN and infinity, and hex digits for bytes."""
+    """Returns `value` with NaN and infinity replaced by None, and bytes by hex digits."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, Mapping):

@@ -1,7 +1,7 @@
 """Decodes a picture with OpenCV, but only if the size in its header is within the limit.
 
-OpenCV cannot tell a size without decoding, and its own limit is fixed when it is first imported.
-It picks a decoder by the content and not by the file's name, so all of its formats are here.
+OpenCV cannot report a size without decoding, and its own limit is fixed when it is imported. It
+chooses a decoder by content, not by file name, so this module knows all of OpenCV's formats.
 """
 
 import re
@@ -35,7 +35,7 @@ def decode_picture(coded: NDArray[Any], flags: int) -> NDArray[Any] | None:
 
 
 def check_header(coded: Any) -> bool:
-    """Whether these bytes start a picture of a known size. Raises OverLimit if it is too large."""
+    """Returns whether the bytes have a readable header. Raises OverLimit for a huge picture."""
     data = memoryview(coded)
     for signature, read_size in _FORMATS:
         if signature.match(data):
@@ -61,7 +61,7 @@ def _jpeg(data: memoryview) -> Size:
 
 
 def _tiff(data: memoryview) -> Size:
-    """Of the first page, or of its tiles if they are larger, since a tile is decoded whole."""
+    """Returns the first page's size, or its tiles' size if larger, as a tile is decoded whole."""
     order = "<" if bytes(data[:2]) == b"II" else ">"
     is_big = b"+" in bytes(data[2:4])
     start, count, entry = ("8xQ", "Q", "HHQ8s") if is_big else ("4xI", "H", "HHI4s")
@@ -120,7 +120,7 @@ def _numbers_in_text(data: memoryview, pattern: bytes) -> Size:
 
 
 def _largest_after(data: memoryview, marker: bytes) -> Size:
-    """A file can state several sizes, such as those of its thumbnails."""
+    """Returns the largest size that follows `marker`. Thumbnails state their sizes too."""
     sizes = re.findall(marker + rb"(.{8})", data, re.DOTALL)
     return _largest([struct.unpack(">II", size) for size in sizes])
 

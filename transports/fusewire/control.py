@@ -7,7 +7,7 @@ import zmq
 
 from fusewire import codec
 from fusewire.directory import read_directory
-from fusewire.endpoint import DEFAULT_ENDPOINT, Endpoint
+from fusewire.endpoint import Endpoint
 from fusewire.errors import WireError
 from fusewire.messages import Message
 
@@ -17,7 +17,21 @@ _TIMEOUT_MS = 5000
 def request(
     address: str, operation: str, frames: Sequence[codec.Bytes] = (), **arguments: Any
 ) -> tuple[dict[str, Any], list[bytes]]:
-    """The reply's map, and the frames that follow it."""
+    """Sends one request, as docs/wire.md describes, and waits for the reply.
+
+    Args:
+        address: The control socket's address, from the directory.
+        operation: The request's `op`.
+        frames: Further ZeroMQ frames to send.
+        **arguments: The request's other keys.
+
+    Returns:
+        The reply's map, and the frames that follow it.
+
+    Raises:
+        TimeoutError: No reply came in 5 seconds.
+        WireError: The node refused the request.
+    """
     node = Endpoint.parse(address)
     with node.connect(zmq.REQ) as socket:
         socket.send_multipart(
@@ -32,7 +46,19 @@ def request(
     return reply, attached
 
 
-def fetch_finals(topic: str, *, endpoint: str = DEFAULT_ENDPOINT) -> list[Message]:
-    """The last 256 final hypotheses of `topic`, oldest first."""
+def fetch_finals(topic: str, *, endpoint: str | None = None) -> list[Message]:
+    """Fetches a topic's recent final hypotheses from the node.
+
+    Args:
+        topic: A topic of hypotheses, such as `speech/hypothesis`.
+        endpoint: The node's address. The default is FUSENODE_ENDPOINT, or else `DEFAULT_ENDPOINT`.
+
+    Returns:
+        Up to 256 hypotheses, the oldest first.
+
+    Raises:
+        TimeoutError: The node does not answer.
+        WireError: The endpoint is invalid.
+    """
     _, frames = request(read_directory(endpoint).control, "finals", topic=topic)
     return codec.from_runs_of_frames(frames)

@@ -2,6 +2,7 @@
 
 import contextlib
 import ipaddress
+import os
 import re
 from dataclasses import dataclass
 
@@ -9,11 +10,13 @@ import zmq
 
 from fusewire import keys, topics
 from fusewire.errors import WireError
+from fusewire.local.socket_owners import other_user_listening
 from fusewire.reactor import Socket, open_socket
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:7600"
-# Left alone, TCP takes hours to notice a dead peer, and ever longer between tries to reach it.
-WATCHFUL_TCP = {
+"""The address of a node that was not given another."""
+# By default, TCP takes hours to notice a dead peer, and waits longer after each failed attempt.
+TCP_KEEPALIVE_OPTIONS = {
     "tcp_keepalive": 1,
     "tcp_keepalive_idle": 1,
     "tcp_keepalive_intvl": 1,
@@ -28,8 +31,13 @@ _FORM = re.compile(
 )
 
 
+def default_endpoint() -> str:
+    """Returns the environment variable FUSENODE_ENDPOINT, or `DEFAULT_ENDPOINT` if it is unset."""
+    return os.environ.get("FUSENODE_ENDPOINT") or DEFAULT_ENDPOINT
+
+
 def is_loopback(host: str) -> bool:
-    """Whether only this machine can reach it. An IPv6 address may be in brackets."""
+    """Returns whether only this machine can reach `host`. IPv6 may be in brackets."""
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
@@ -38,7 +46,7 @@ def is_loopback(host: str) -> bool:
 
 @dataclass(frozen=True)
 class Endpoint:
-    """With a `rig`, topics go by their names within that rig's name space."""
+    """A parsed address. If it has a `rig`, topic names are relative to that rig."""
 
     host: str
     port: int
@@ -47,6 +55,7 @@ class Endpoint:
 
     @classmethod
     def parse(cls, text: str) -> "Endpoint":
+        """Raises WireError unless `text` has the form `tcp://[KEY@]HOST:PORT[/RIG]`."""
         parts = _FORM.fullmatch(text.strip())
         if not parts or int(parts["port"]) > 65535:
             raise WireError(f"{text!r:.140} is no endpoint; use one like {DEFAULT_ENDPOINT}")
@@ -60,7 +69,7 @@ class Endpoint:
 
     @property
     def address(self) -> str:
-        """As ZeroMQ takes it."""
+        """The address without the key and the rig, as ZeroMQ takes it."""
         return f"tcp://{self.host}:{self.port}"
 
     @property
@@ -76,9 +85,10 @@ class Endpoint:
         return self.host.startswith("[")
 
     def connect(self, kind: int, **options: int) -> Socket:
+        """Returns a connected ZeroMQ socket of the type `kind`, with CURVE if there is a key."""
         settings: dict[str, int | bytes] = {"ipv6": self.is_ipv6, **options}
         if not self.is_loopback:
-            settings |= WATCHFUL_TCP
+            settings |= TCP_KEEPALIVE_OPTIONS
         if self.key:
             public, secret = keys.own_pair()
             settings |= {"curve_publickey": public, "curve_secretkey": secret}
@@ -92,14 +102,13 @@ class Endpoint:
         return socket
 
     def redial(self, socket: Socket) -> None:
-        """ZeroMQ reconnects by itself after anything but a refused handshake."""
+        """Connects again. ZeroMQ does that by itself, except after a refused handshake."""
         with contextlib.suppress(zmq.ZMQError):
             socket.disconnect(self.address)
         socket.connect(self.address)
 
     def no_answer(self) -> TimeoutError:
-        from fusewire.gateway.local_users import other_user_listening
-
+        """Returns the error for a node that does not answer, with the likely remedy."""
         if self.key:
             remedy = "check that it runs, that this is its key, and that it allows ours"
         elif self.is_loopback and (owner := other_user_listening(self.host.strip("[]"), self.port)):

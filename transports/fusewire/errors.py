@@ -1,8 +1,8 @@
-"""What can go wrong on the wire."""
+"""The exceptions that fusewire raises."""
 
 
 class WireError(ValueError):
-    """A message, topic or endpoint breaks the rules of the wire, or the node refused a request."""
+    """A message, topic or endpoint is invalid, or the node refused a request."""
 
 
 class StreamEnded(EOFError):

@@ -1,4 +1,4 @@
-"""Limits on the sizes that an input states for itself. A few bytes can claim gigabytes."""
+"""Limits on the sizes that an input declares, since a few bytes can declare gigabytes."""
 
 from fusewire.errors import WireError
 
@@ -9,7 +9,7 @@ RATES_HZ = range(1_000, 768_001)
 
 
 class OverLimit(WireError):
-    """The text does not name the file or topic. Whoever knows that name puts it in front."""
+    """An input is too large. The caller adds the file's or the topic's name to the message."""
 
 
 def check_picture_size(width: int, height: int) -> None:

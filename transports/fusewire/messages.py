@@ -1,8 +1,8 @@
-"""The kinds of message. Each checks itself when made, so a bad one never reaches the wire."""
+"""The kinds of message. Each is validated when it is made, so an invalid one is never sent."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +37,19 @@ _ENVELOPE: dict[str, tuple[type, ...]] = {
 
 @dataclass(eq=False)
 class Message:
-    """What all kinds share. `epoch`, `seq` and `missed` are filled in on the way."""
+    """The base class of all messages.
+
+    Attributes:
+        topic: The topic's name, such as `fused/image`.
+        data: An array or a map, depending on the kind of message.
+        stamp_ns: The capture time, in nanoseconds since 1970.
+        meta: Any further keys of the header.
+        epoch: A random number that changes when the publisher restarts. The publisher sets it.
+        seq: Counts from 0 for each topic and epoch. The publisher sets it.
+        missed: How many messages of this topic the subscriber lost or skipped just before this one.
+        kind: The class's name in the header.
+        newest_wins: Whether a slow subscriber gets only the newest message of this kind.
+    """
 
     kind: ClassVar[str]
     newest_wins: ClassVar[bool] = False
@@ -46,19 +58,40 @@ class Message:
     data: Any
     stamp_ns: int
     _: KW_ONLY
-    meta: dict[str, Any] = field(default_factory=dict)  # any further keys of the header
+    meta: dict[str, Any] = field(default_factory=dict)
     epoch: int = 0
     seq: int = 0
-    missed: int = 0  # messages of this topic that the subscriber lost or skipped just before
+    missed: int = 0
 
     @property
     def array_bytes(self) -> int:
+        """The size of `data` in bytes, or 0 if it is a map."""
         return int(getattr(self.data, "nbytes", 0))
+
+
+class Position(NamedTuple):
+    """A message's place in its topic: its `epoch` and `seq`."""
+
+    epoch: int
+    seq: int
+
+    @classmethod
+    def of(cls, message: Message) -> "Position":
+        return cls(message.epoch, message.seq)
 
 
 @dataclass(eq=False)
 class Image(Message):
-    """`data` is (height, width) or (height, width, channels)."""
+    """An uncompressed picture.
+
+    Attributes:
+        data: The pixels, of shape (height, width) or (height, width, channels).
+        encoding: ROS's name for the layout: `mono8`, `mono16`, `bgr8`, `rgb8`, `bgra8`, `rgba8`,
+            `16UC1` or `32FC1`. The default is the first of these that fits the array.
+
+    Raises:
+        WireError: The array does not fit the encoding.
+    """
 
     kind = "image"
     newest_wins = True
@@ -76,7 +109,11 @@ class Image(Message):
         self.encoding = encoding
 
     def celsius(self) -> NDArray[np.float32]:
-        """The temperature of each pixel, from a thermal camera that measures it."""
+        """Returns each pixel's temperature in degrees Celsius.
+
+        Raises:
+            WireError: The picture is not from a thermal camera that measures temperatures.
+        """
         if "kelvin_per_count" not in self.meta:
             raise WireError(
                 f"{self.topic} holds no temperatures; use a radiometric camera and its profile"
@@ -87,7 +124,15 @@ class Image(Message):
 
 @dataclass(eq=False)
 class Audio(Message):
-    """`data` is (samples, channels), int16 or float32; `stamp_ns` is the first sample's."""
+    """A block of sound. Its `stamp_ns` is the time of its first sample.
+
+    Attributes:
+        data: The samples, as int16 or float32 of shape (samples, channels).
+        rate_hz: The number of samples a second.
+
+    Raises:
+        WireError: The array is empty or has another type or shape, or the rate is not positive.
+    """
 
     kind = "audio"
 
@@ -106,7 +151,16 @@ class Audio(Message):
 
 @dataclass(eq=False)
 class Packet(Message):
-    """One coded picture. H.264 and H.265 are Annex B; decoding can start at a `key` packet."""
+    """One compressed picture.
+
+    Attributes:
+        data: The bytes, as a flat uint8 array. H.264 and H.265 are in the Annex B format.
+        format: `jpeg`, `png`, `h264` or `h265`.
+        key: Whether decoding can start at this packet.
+
+    Raises:
+        WireError: The array is empty or has another type or shape, or the format is unknown.
+    """
 
     kind = "packet"
 
@@ -123,7 +177,11 @@ class Packet(Message):
 
 @dataclass(eq=False)
 class Record(Message):
-    """`data` is a map of plain values."""
+    """The base class of the messages whose `data` is a map of numbers, texts, lists and maps.
+
+    Raises:
+        WireError: `data` is not a map.
+    """
 
     data: Mapping[str, Any]
 
@@ -133,7 +191,14 @@ class Record(Message):
 
 
 class Hypothesis(Record):
-    """A later `revision` of an `id` replaces the earlier one; a `final` one never changes."""
+    """A recogniser's result, which it may revise later.
+
+    `data` has at least `id`, `revision`, `final`, `start_ns`, `end_ns` and `confidence`. A later
+    revision of an `id` replaces the earlier one, and a final one never changes.
+
+    Raises:
+        WireError: One of those keys is missing or has the wrong type.
+    """
 
     kind = "hypothesis"
 
@@ -145,20 +210,20 @@ class Hypothesis(Record):
 
 
 class Event(Record):
-    """Something that happened. Unlike a State, the next one does not replace it."""
+    """A map that reports something that happened. A slow subscriber still gets every event."""
 
     kind = "event"
 
 
 class Health(Record):
-    """How each part of the node is doing."""
+    """A map with the condition of each part of the node. The next one replaces it."""
 
     kind = "health"
     newest_wins = True
 
 
 class State(Record):
-    """A value that holds until the next one, such as the directory or the IR alignment."""
+    """A map that is valid until the next one, such as the directory or the IR alignment."""
 
     kind = "state"
     newest_wins = True

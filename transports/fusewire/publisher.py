@@ -9,42 +9,59 @@ from collections.abc import Mapping
 
 from fusewire import codec, control
 from fusewire.directory import Directory, connect, read_directory
-from fusewire.endpoint import DEFAULT_ENDPOINT, Endpoint
+from fusewire.endpoint import Endpoint, default_endpoint
 from fusewire.errors import WireError
 from fusewire.local.memory import Segment
-from fusewire.local.outlet import Outlet
+from fusewire.local.sender import Sender
 from fusewire.messages import Message
 from fusewire.reactor import Reactor, waiting_messages
 
 log = logging.getLogger("fusewire")
 
-_STRAGGLER_S = 1.0  # how long a stopped subscriber can delay our start and our end
+_SUBSCRIBER_TIMEOUT_S = 1.0  # how long a stalled subscriber can delay starting and closing
 
 
 def new_epoch() -> int:
+    """Returns a random number that identifies one run of a publisher."""
     return secrets.randbits(31)
 
 
 class Publisher:
-    """Publishes `topics`, a map of name to message class, as the node's own user.
+    """Publishes topics to a node's subscribers.
 
-    Making one is the readiness handshake: it returns when the subscribers that the node knows
-    of are linked, so they get the first message. It carries on when the node restarts.
-    `publish` never waits for a subscriber, except in `lockstep`, and then for 5 s at most.
-    What is `relayed` is a copy of another topic, and keeps that one's `epoch` and `seq`.
+    It must run on the node's machine, as the node's user. The constructor waits up to a second for
+    the subscribers that the node knows of to connect, so that they get the first message. The
+    publisher keeps working when the node restarts. Use it in a `with` statement, or call `close`.
+
+    Args:
+        topics: The message class of each topic, as in `{"camera/image": fusewire.Image}`.
+        endpoint: The node's address. The default is FUSENODE_ENDPOINT, or else `DEFAULT_ENDPOINT`.
+        timeout_s: How long to wait for the node, in seconds.
+        lockstep: Make `publish` wait for slow subscribers, for up to 5 seconds.
+        relayed: The messages are copies from another topic, and keep their `epoch` and `seq`.
+
+    Attributes:
+        epoch: The `epoch` that this publisher gives its messages.
+        published: How many messages it has published on each topic.
+
+    Raises:
+        TimeoutError: The node does not answer.
+        PermissionError: The node runs as another user, in another container or on another machine.
+        WireError: The endpoint or a topic's name is invalid, or a topic already has a publisher.
     """
 
     def __init__(
         self,
         topics: Mapping[str, type[Message]],
         *,
-        endpoint: str = DEFAULT_ENDPOINT,
+        endpoint: str | None = None,
         timeout_s: float = 10.0,
         lockstep: bool = False,
         relayed: bool = False,
     ) -> None:
         if not (isinstance(topics, Mapping) and all(hasattr(k, "kind") for k in topics.values())):
             raise WireError('give each topic its class, as in {"camera/image": fusewire.Image}')
+        endpoint = endpoint or default_endpoint()
         self.topics = dict(topics)
         self.epoch = new_epoch()
         self.published: Counter[str] = Counter()
@@ -53,11 +70,11 @@ class Publisher:
         self._node, self._relayed = Endpoint.parse(endpoint), relayed
         self._directory = read_directory(endpoint, timeout_s)
         secret = _secret_of(self._directory)
-        self._outlet = Outlet(secret, prefix=self._node.prefix, lockstep=lockstep)
-        self._beacon = Segment(1)  # the node sees it vanish, however this process ends
+        self._sender = Sender(secret, prefix=self._node.prefix, lockstep=lockstep)
+        self._liveness = Segment(1)  # the node notices that it is gone when this process ends
         self._gateway = connect(self._node)
-        self._reactor = Reactor("fusewire publisher", self._outlet.serve)
-        self._reactor.watch(self._outlet.fd, lambda: None)
+        self._reactor = Reactor("fusewire publisher", self._sender.serve)
+        self._reactor.watch(self._sender.fd, lambda: None)
         self._reactor.watch(self._gateway, self._read_gateway)
         self._reactor.start()
         try:
@@ -67,8 +84,12 @@ class Publisher:
             raise
 
     def wait_ready(self) -> None:
-        """Repeats the handshake, for subscribers that have come since."""
-        deadline_s = time.monotonic() + _STRAGGLER_S
+        """Waits up to a second until all subscribers that the node knows of are connected.
+
+        Raises:
+            TimeoutError: The node does not answer.
+        """
+        deadline_s = time.monotonic() + _SUBSCRIBER_TIMEOUT_S
         while time.monotonic() < deadline_s:
             expected = self._advertise(self.topics)
             if all(self.subscriber_count(topic) >= count for topic, count in expected.items()):
@@ -76,14 +97,38 @@ class Publisher:
             time.sleep(0.005)
 
     def add(self, topic: str, kind: type[Message]) -> None:
+        """Declares one more topic.
+
+        Args:
+            topic: The topic's name.
+            kind: Its message class.
+
+        Raises:
+            WireError: The name is invalid, or the topic already has a publisher.
+            TimeoutError: The node does not answer.
+        """
         self._advertise({topic: kind})
         self.topics = self.topics | {topic: kind}
 
     def subscriber_count(self, topic: str) -> int:
-        return self._outlet.reader_count(topic)
+        """Returns how many subscribers are connected to a topic.
+
+        Args:
+            topic: One of this publisher's topics. All clients of the endpoint count as one
+                subscriber.
+        """
+        return self._sender.reader_count(topic)
 
     def publish(self, message: Message) -> None:
-        """Sends a copy, so the caller may change `message` and its array afterwards."""
+        """Sends a message. Unless `lockstep` is set, it never waits for a subscriber.
+
+        Args:
+            message: It is copied, so the caller may change it and its array afterwards.
+
+        Raises:
+            WireError: The topic was not declared with this class, the message is too large or holds
+                a value that cannot be sent, or the publisher is closed.
+        """
         if not isinstance(message, Message):
             raise WireError(
                 f"a {type(message).__name__} is not a message; "
@@ -98,22 +143,22 @@ class Publisher:
             if self._closed:
                 raise WireError("the publisher is closed")
             if self._relayed:
-                self._outlet.send(message, message.epoch, message.seq)
+                self._sender.send(message, message.epoch, message.seq)
             else:
-                self._outlet.send(message, self.epoch, self.published[topic])
+                self._sender.send(message, self.epoch, self.published[topic])
             self.published[topic] += 1
 
     def close(self) -> None:
-        """Returns when the subscribers have everything."""
+        """Waits up to a second for the subscribers to receive everything, and disconnects."""
         with self._sending:
             if self._closed:
                 return
             self._closed = True
-        self._outlet.flush(_STRAGGLER_S)
+        self._sender.flush(_SUBSCRIBER_TIMEOUT_S)
         self._reactor.stop()
         self._gateway.close()
-        self._outlet.close()
-        self._beacon.close()
+        self._sender.close()
+        self._liveness.close()
 
     def __enter__(self) -> "Publisher":
         return self
@@ -125,9 +170,9 @@ class Publisher:
         reply, _ = control.request(
             self._directory.control,
             "advertise",
-            secret=self._outlet.secret,
-            link=self._outlet.link,
-            beacon=self._beacon.address,
+            secret=self._sender.secret,
+            link=self._sender.link,
+            beacon=self._liveness.address,
             relayed=self._relayed,
             kinds={topic: kind.kind for topic, kind in topics.items()},
         )
@@ -139,7 +184,7 @@ class Publisher:
                 directory = Directory.from_message(codec.from_frames(frames), self._node)
                 if directory.key != self._directory.key:
                     self._directory = directory
-                    self._outlet.secret = _secret_of(directory)
+                    self._sender.secret = _secret_of(directory)
                     self._advertise(self.topics)
             except (WireError, OSError) as error:
                 log.warning("cannot publish to the restarted node: %s", error)

@@ -1,4 +1,4 @@
-"""The background thread that keeps a peer's sockets served while its owner is busy."""
+"""An event loop in a background thread, which serves sockets while the caller is busy."""
 
 import contextlib
 import logging
@@ -19,6 +19,7 @@ _BATCH = 64  # messages read from one socket before the others get a turn
 def open_socket(
     kind: int, context: "zmq.Context[Socket] | None" = None, **options: int | bytes
 ) -> Socket:
+    """Returns a ZeroMQ socket with the given options, which does not linger by default."""
     opened: Socket = (context or zmq.Context.instance()).socket(kind)
     for name, value in {"linger": 0, **options}.items():
         setattr(opened, name, value)
@@ -26,6 +27,7 @@ def open_socket(
 
 
 def waiting_messages(source: Socket, limit: int = _BATCH) -> Iterator[list[memoryview]]:
+    """Yields the frames of up to `limit` messages, without blocking or copying."""
     for _ in range(limit):
         if not int(source.get(zmq.EVENTS)) & zmq.POLLIN:
             return
@@ -33,16 +35,16 @@ def waiting_messages(source: Socket, limit: int = _BATCH) -> Iterator[list[memor
 
 
 class Reactor:
-    """Calls a handler when its socket is readable, and `tick` after that or every 250 ms."""
+    """Calls a handler when its socket is readable. Calls `tick` after that, or every 250 ms."""
 
     def __init__(self, name: str, tick: Callable[[], None]) -> None:
         self._tick = tick
         self._poller = zmq.Poller()
         self._handlers: dict[Any, Callable[[], object]] = {}
         self._calls: deque[Callable[[], object]] = deque()
-        self._bell, self._button = socket.socketpair()
-        self._button.setblocking(False)
-        self.watch(self._bell.fileno(), lambda: self._bell.recv(4096))
+        self._wake_reader, self._wake_writer = socket.socketpair()
+        self._wake_writer.setblocking(False)
+        self.watch(self._wake_reader.fileno(), lambda: self._wake_reader.recv(4096))
         self._stopping = False
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
 
@@ -51,7 +53,7 @@ class Reactor:
         self._poller.register(source, zmq.POLLIN)
 
     def unwatch(self, source: Socket) -> None:
-        """Call it from `tick`, or after `stop`."""
+        """Stops watching a socket. Call it from `tick`, or after `stop`."""
         del self._handlers[source]
         self._poller.unregister(source)
 
@@ -59,21 +61,22 @@ class Reactor:
         self._thread.start()
 
     def wake(self) -> None:
-        """Takes no lock, so that a finaliser may call it from any thread."""
-        with contextlib.suppress(OSError):  # already ringing, or stopped
-            self._button.send(b"!")
+        """Causes a call of `tick`. It takes no lock, so a finaliser may call it in any thread."""
+        with contextlib.suppress(OSError):  # a wake-up is pending, or it has stopped
+            self._wake_writer.send(b"!")
 
     def call_soon(self, function: Callable[[], object]) -> None:
+        """Calls `function` in the reactor's thread."""
         self._calls.append(function)
         self.wake()
 
     def stop(self) -> None:
-        """After this the caller's thread owns the sockets."""
+        """Ends the thread. Afterwards the caller's thread may use the sockets."""
         self._stopping = True
         self.wake()
         self._thread.join()
-        self._bell.close()
-        self._button.close()
+        self._wake_reader.close()
+        self._wake_writer.close()
 
     def _run(self) -> None:
         while not self._stopping:
@@ -83,6 +86,6 @@ class Reactor:
                 while self._calls:
                     self._calls.popleft()()
                 self._tick()
-            except Exception:  # if this thread ended, its owner would wait for ever in silence
-                logging.getLogger("fusewire").exception("%s carries on after", self._thread.name)
+            except Exception:  # if this thread ended, the caller would wait for ever
+                logging.getLogger("fusewire").exception("error in the %s thread", self._thread.name)
                 time.sleep(_TICK_MS / 1000)

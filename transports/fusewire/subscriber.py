@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from fusewire.directory import Directory
-from fusewire.endpoint import DEFAULT_ENDPOINT, Endpoint
+from fusewire.endpoint import Endpoint, default_endpoint
 from fusewire.errors import StreamEnded, WireError
-from fusewire.local.inlet import Delivery
 from fusewire.local.pool import ArrayPool
+from fusewire.local.receiver import Delivery
 from fusewire.messages import Message, Record
 from fusewire.subscribing.connection import Connection
 from fusewire.subscribing.inbox import Inbox
@@ -21,25 +21,37 @@ from fusewire.topics import DIRECTORY, check_name
 
 log = logging.getLogger("fusewire")
 
-SLOT_SHARE = 3  # slots of one topic that the caller may hold; beyond that it gets copies
-_PATIENCE_S = 10.0
+MAX_HELD_SLOTS = 3  # slots of one topic that the caller may hold; beyond that it gets copies
+_WARN_AFTER_S = 10.0
 
 
 class Subscriber:
-    """The messages of some topics. It may start before the node, and outlives a restart of it.
+    """Receives the messages of some topics from a node.
 
-    Arrays are writable, and valid for as long as the caller holds them or a view of them.
-    With `borrow=True` images are read-only views of shared memory instead, which saves a copy
-    when a topic has other subscribers. Iteration ends when the node's input ends, unless
-    `across_runs` asks to wait for the next node. With `keep_all`, pictures queue up as sound does,
-    instead of giving way to the newest. A replay at full speed waits for those who `set_pace`.
-    Unless `quiet`, it logs why if nothing has come after ten seconds.
+    It may start before the node, and keeps working when the node restarts. Iterate over it with
+    `for` or `async for`; the loop ends when the node's input ends. Arrays are writable, and stay
+    valid while the caller holds them or a view of them. Use it in a `with` statement, or call
+    `close`.
+
+    Args:
+        *topics: The topics' names, such as `fused/image`.
+        endpoint: The node's address, as `tcp://[KEY@]HOST:PORT[/RIG]`. The default is
+            FUSENODE_ENDPOINT, or else `DEFAULT_ENDPOINT`.
+        borrow: Give pictures as read-only views of shared memory. That saves a copy when the topic
+            has other subscribers.
+        across_runs: When the node's input ends, wait for its next run instead of ending the loop.
+        keep_all: Queue pictures as sound is queued, instead of skipping to the newest.
+        set_pace: Make a replay at full speed wait for this subscriber.
+        quiet: Do not log a warning when a topic still has no publisher after 10 seconds.
+
+    Raises:
+        WireError: No topic is named, or a topic's name or the endpoint is invalid.
     """
 
     def __init__(
         self,
         *topics: str,
-        endpoint: str = DEFAULT_ENDPOINT,
+        endpoint: str | None = None,
         borrow: bool = False,
         across_runs: bool = False,
         keep_all: bool = False,
@@ -51,19 +63,19 @@ class Subscriber:
         for topic in topics:
             check_name(topic)
         self.topics = frozenset(topics)
-        self.endpoint = endpoint
+        self.endpoint = endpoint or default_endpoint()
         self._dropped = Tally()
         self._borrow = borrow
         self._across_runs = across_runs
         self._keep_all = keep_all
         self._inbox = Inbox(keep_all=keep_all)
         self._pools: defaultdict[str, ArrayPool] = defaultdict(ArrayPool)
-        self._lent: defaultdict[str, list[weakref.ref[Any]]] = defaultdict(list)
+        self._held_slots: defaultdict[str, list[weakref.ref[Any]]] = defaultdict(list)
         self._changed = threading.Condition()
         self._wakers: list[Callable[[], object]] = []
         self._closed = False
-        self._complain_at_s: float | None = None if quiet else time.monotonic() + _PATIENCE_S
-        self._node = Endpoint.parse(endpoint)
+        self._warn_at_s: float | None = None if quiet else time.monotonic() + _WARN_AFTER_S
+        self._node = Endpoint.parse(self.endpoint)
         self._connection = Connection(
             self._node,
             self.topics,
@@ -71,14 +83,14 @@ class Subscriber:
             deliver=self._deliver,
             drop=self._drop,
             on_change=self._notify,
-            on_tick=self._complain_if_silent,
+            on_tick=self._warn_if_silent,
             sets_pace=set_pace,
         )
         self._connection.start()
 
     @property
     def directory(self) -> Directory | None:
-        """What the node last said of its topics. None until it has answered."""
+        """The node's latest list of its topics, or None until the node has answered."""
         return self._connection.directory
 
     @property
@@ -102,31 +114,61 @@ class Subscriber:
         return self._connection.ended
 
     def wait_ready(self, timeout_s: float = 10.0, *, only: Iterable[str] | None = None) -> None:
-        """Returns once every topic has a publisher that knows of this subscriber."""
+        """Waits until every topic has a publisher that knows of this subscriber.
+
+        Args:
+            timeout_s: How long to wait, in seconds.
+            only: The topics to wait for, if not all.
+
+        Raises:
+            TimeoutError: The time ran out. The message says what is missing.
+        """
         wanted = self.topics if only is None else frozenset(only)
         with self._changed:
             if not self._changed.wait_for(lambda: wanted.isdisjoint(self._unlinked()), timeout_s):
-                raise self._why_silent()
+                raise self._timeout_error()
 
     def receive(self, timeout_s: float | None = None) -> Message:
-        """The next message. Raises TimeoutError, or StreamEnded."""
+        """Waits for the next message, and returns it.
+
+        Args:
+            timeout_s: How long to wait, in seconds. None means no limit.
+
+        Raises:
+            TimeoutError: The time ran out.
+            StreamEnded: The node's input has ended, or the subscriber is closed.
+        """
         with self._changed:
             delivery = self._wait(timeout_s)
         if delivery is None:
-            raise self._why_silent()
-        return self._hand_over(delivery)
+            raise self._timeout_error()
+        return self._prepare_for_caller(delivery)
 
     def receive_all(self, timeout_s: float | None = None) -> list[Message]:
-        """Every message that is waiting, once there is one; none if the time runs out."""
+        """Waits for a message, and returns all that have arrived.
+
+        Args:
+            timeout_s: How long to wait, in seconds. None means no limit.
+
+        Returns:
+            The messages in order of arrival, or an empty list if the time ran out.
+
+        Raises:
+            StreamEnded: The node's input has ended, or the subscriber is closed.
+        """
         with self._changed:
             deliveries = [self._wait(timeout_s)]
             while self._inbox:
                 deliveries.append(self._take())
-        return [self._hand_over(delivery) for delivery in deliveries if delivery]
+        return [self._prepare_for_caller(delivery) for delivery in deliveries if delivery]
 
     async def receive_async(self) -> Message:
-        """The next message. Raises StreamEnded. Cancelling it loses nothing."""
-        import asyncio  # whoever awaits has already paid for this import
+        """Awaits the next message, and returns it. Cancelling it loses no message.
+
+        Raises:
+            StreamEnded: The node's input has ended, or the subscriber is closed.
+        """
+        import asyncio  # it is slow to import, and only asynchronous callers need it
 
         loop, changed = asyncio.get_running_loop(), asyncio.Event()
 
@@ -145,10 +187,10 @@ class Subscriber:
             finally:
                 with self._changed:
                     self._wakers.remove(wake)
-        return self._hand_over(delivery)
+        return self._prepare_for_caller(delivery)
 
     def close(self) -> None:
-        """Ends iteration in every thread. Frames in the caller's hands stay valid."""
+        """Disconnects, and ends iteration in every thread. Received arrays stay valid."""
         with self._changed:
             if self._closed:
                 return
@@ -194,8 +236,8 @@ class Subscriber:
             left_s = None if deadline_s is None else deadline_s - time.monotonic()
             if left_s is not None and left_s <= 0:
                 break
-            if (inlets := self._connection.inlets) and not inlets.is_waited_on:
-                inlets.wait(left_s)
+            if (receivers := self._connection.receivers) and not receivers.is_waited_on:
+                receivers.wait(left_s)
             else:
                 self._changed.wait(left_s)
         return delivery
@@ -208,16 +250,16 @@ class Subscriber:
             raise StreamEnded("the node's input has ended")
         return delivery
 
-    def _hand_over(self, delivery: Delivery) -> Message:
+    def _prepare_for_caller(self, delivery: Delivery) -> Message:
         message = delivery.message
         if delivery.acknowledge:
             delivery.acknowledge(message.seq)
         if isinstance(message, Record):
             return message
-        lent = self._lent[message.topic]
-        lent[:] = [root for root in lent if root() is not None]
-        if delivery.in_slot and (self._borrow or delivery.exclusive) and len(lent) < SLOT_SHARE:
-            lent.append(weakref.ref(message.data.base))
+        held = self._held_slots[message.topic]
+        held[:] = [root for root in held if root() is not None]
+        if delivery.in_slot and (self._borrow or delivery.exclusive) and len(held) < MAX_HELD_SLOTS:
+            held.append(weakref.ref(message.data.base))
         else:
             message.data = self._pools[message.topic].copy(message.data)
         if self._borrow:
@@ -227,7 +269,7 @@ class Subscriber:
     def _unlinked(self) -> list[str]:
         return sorted(self.topics - self._connection.linked - self.ended)
 
-    def _why_silent(self) -> TimeoutError:
+    def _timeout_error(self) -> TimeoutError:
         directory = self.directory
         if directory is None:
             return self._node.no_answer()
@@ -238,18 +280,23 @@ class Subscriber:
 
     def _notify(self) -> None:
         self._changed.notify_all()
-        if self._connection.inlets:
-            self._connection.inlets.interrupt()
+        if self._connection.receivers:
+            self._connection.receivers.interrupt()
         for wake in self._wakers:
             wake()
 
-    # The connection calls the rest, and `_notify`, with the lock held.
+    # The connection calls `_notify` and the methods below with the lock held.
 
     def _deliver(self, delivery: Delivery) -> None:
-        self._complain_at_s = None
+        self._warn_at_s = None
         message = delivery.message
-        if self._keep_all and delivery.in_slot and self._inbox.waiting(message.topic) >= SLOT_SHARE:
-            message.data = message.data.copy()  # with its slots all held, the publisher would skip
+        if (
+            self._keep_all
+            and delivery.in_slot
+            and self._inbox.waiting(message.topic) >= MAX_HELD_SLOTS
+        ):
+            # Free the slot, since the publisher skips frames when a reader holds too many.
+            message.data = message.data.copy()
             delivery = delivery._replace(in_slot=False)
         self._inbox.put(delivery, time.monotonic())
         self._notify()
@@ -258,8 +305,8 @@ class Subscriber:
         if self._dropped.is_news():
             log.warning("dropped bad message number %d: %s", self.dropped, error)
 
-    def _complain_if_silent(self) -> None:
-        if self._complain_at_s is not None and time.monotonic() > self._complain_at_s:
-            self._complain_at_s = None
+    def _warn_if_silent(self) -> None:
+        if self._warn_at_s is not None and time.monotonic() > self._warn_at_s:
+            self._warn_at_s = None
             if self._unlinked():
-                log.warning("still waiting: %s", self._why_silent())
+                log.warning("still waiting: %s", self._timeout_error())

@@ -1,11 +1,13 @@
-"""Counts a recurring trouble, and says when it is worth a line in the log."""
+"""Limits how often a recurring problem is logged."""
 
 
 class Tally:
+    """Counts the occurrences of one problem."""
+
     def __init__(self) -> None:
         self.count = 0
 
     def is_news(self) -> bool:
-        """Counts one more. True ever more rarely, so that a flood stays cheap."""
+        """Counts one more, and returns True for the 1st, 2nd, 4th, 8th and so on."""
         self.count += 1
         return self.count.bit_count() == 1

@@ -1,4 +1,8 @@
-"""The built-in topics, and the rules for naming one."""
+"""The topics of the usual rig, and the rules for naming a topic.
+
+Sensors and recognisers can have any name, and `node/launch` lists their topics. The constants here
+are the topics under the default names.
+"""
 
 import re
 from collections.abc import Iterable
@@ -24,33 +28,52 @@ LAUNCH = "node/launch"
 DIRECTORY = "node/directory"
 _PACKETS = "packets/"
 
+# The usual rig, in the form of the keys "streams" and "recognizers" of `node/launch`.
+DEFAULT_STREAMS = {
+    "camera": {"kind": "camera", "topic": CAMERA},
+    "ir": {"kind": "thermal", "topic": IR},
+    "depth": {"kind": "depth", "topic": DEPTH},
+    "mic": {"kind": "microphone", "topic": MIC},
+}
+DEFAULT_RECOGNIZERS = {"objects": {"kind": "objects", "topic": OBJECTS, "inputs": [FUSED]}}
+
+
+def alignment_of(sensor: str) -> str:
+    """Returns the topic on which the node publishes how it has aligned a sensor."""
+    return f"{sensor}/alignment"
+
 
 def packets_of(image_topic: str) -> str:
-    """Where a camera's pictures go as it coded them."""
+    """Returns the topic that carries a camera's pictures as the camera compressed them."""
     return _PACKETS + image_topic
 
 
 def pictures_of(packet_topic: str) -> str:
+    """The inverse of `packets_of`. Any other topic is returned unchanged."""
     return packet_topic.removeprefix(_PACKETS)
 
 
 def prefix_of(rig: str) -> str:
-    """What a rig's topics start with. The rig with no name has none."""
+    """Returns what a rig's topics start with, which is "" for a rig without a name."""
     return rig and f"{rig}/"
 
 
 def trace_of(worker_name: str) -> str:
-    """Where a worker says what it was called with, and when."""
+    """Returns the topic on which a worker reports each call that it got, for recordings."""
     return f"node/trace/{worker_name}/calls"
 
 
 def check_name(topic: str) -> None:
+    """Raises WireError unless `topic` is a valid name."""
     if not isinstance(topic, str) or not re.fullmatch(r"\w[\w/.-]{0,127}", topic, re.ASCII):
         raise WireError(f"{topic!r:.140} is not a topic name; use one like {FUSED!r}")
 
 
 def check_free(topic: str, taken: Iterable[str]) -> None:
-    """ZeroMQ subscribes by prefix, so no name may begin with another."""
+    """Raises WireError if `topic` begins with a name in `taken`, or the other way round.
+
+    ZeroMQ subscribes by prefix, so it could not tell such topics apart.
+    """
     check_name(topic)
     for other in taken:
         if other == topic:

@@ -27,7 +27,7 @@ def foxglove(context: typer.Context) -> None:
 
 
 def _hand_over(context: typer.Context) -> None:
-    from fusewire.bridges.cli import run
+    from fusewire.cli.bridge import run
 
     run("fusenode", ["bridge", str(context.info_name), *context.args])
 
@@ -51,8 +51,8 @@ def rtsp(
     """Push the fused picture as H.264 to an RTSP server, such as a video recorder's."""
     from fusenode.core.secrets import Secrets
     from fusenode.media.rtsp_output import serve
-    from fusewire import DEFAULT_ENDPOINT
+    from fusewire.endpoint import default_endpoint
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
-        serve(Secrets(Path()).fill_in(url), topic, endpoint or DEFAULT_ENDPOINT, max_kbit_s)
+        serve(Secrets(Path()).fill_in(url), topic, endpoint or default_endpoint(), max_kbit_s)

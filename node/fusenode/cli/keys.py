@@ -5,6 +5,6 @@ from typer import Context
 
 def keys(context: Context) -> None:
     """Print this user's public key; allow, revoke or list those of clients."""
-    from fusewire.keys_cli import run
+    from fusewire.cli.keys import run
 
     run("fusenode", context.args)

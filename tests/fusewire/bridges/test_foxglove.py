@@ -4,7 +4,7 @@ import json
 import socket
 import struct
 import subprocess
-import time
+from collections import defaultdict, deque
 from contextlib import contextmanager
 
 import cv2
@@ -16,7 +16,16 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import fusewire
-from testbed.harness import FUSENODE, Node, Process, error_of, eventually, python_command, texture
+from testbed.harness import (
+    FUSENODE,
+    START_S,
+    Node,
+    Process,
+    error_of,
+    eventually,
+    python_command,
+    texture,
+)
 from tests.users import STRANGER, sockets_of_stranger
 
 
@@ -39,32 +48,39 @@ class Client:
     """Decodes with the schemas that the server sends, as Foxglove does."""
 
     def __init__(self, websocket):
-        self._websocket, self._channels = websocket, {}
+        self._websocket, self.channels = websocket, {}
+        self._frames = defaultdict(deque)
         self._types = get_typestore(Stores.EMPTY)
 
     def subscribe(self, topic):
-        while topic not in self._channels:
+        while topic not in self.channels:
             self._receive()
-        channel = self._channels[topic]
+        channel = self.channels[topic]
         assert (channel["encoding"], channel["schemaEncoding"]) == ("cdr", "ros2msg")
         self._types.register(get_types_from_msg(channel["schema"], channel["schemaName"]))
         wish = {"id": channel["id"], "channelId": channel["id"]}
         self._websocket.send(json.dumps({"op": "subscribe", "subscriptions": [wish]}))
 
+    def wait_until_subscribed(self, endpoint):
+        """The bridge handles requests in order, and reads pictures only for a subscriber."""
+        with fusewire.Publisher({"probe/image": fusewire.Image}, endpoint=endpoint) as probe:
+            self.subscribe("/probe/image")
+            eventually(lambda: probe.subscriber_count("probe/image"), START_S)
+
     def next_on(self, topic):
-        channel = self._channels[topic]
-        while True:
-            frame = self._receive()
-            if frame and struct.unpack_from("<BI", frame) == (1, channel["id"]):
-                return self._types.deserialize_cdr(frame[13:], channel["schemaName"])
+        channel = self.channels[topic]
+        while not (waiting := self._frames[channel["id"]]):
+            self._receive()
+        return self._types.deserialize_cdr(waiting.popleft()[13:], channel["schemaName"])
 
     def _receive(self):
-        frame = self._websocket.recv(20)
+        frame = self._websocket.recv(START_S)
         if isinstance(frame, bytes):
-            return frame
-        if (note := json.loads(frame))["op"] == "advertise":
-            self._channels |= {channel["topic"]: channel for channel in note["channels"]}
-        return None
+            opcode, subscription_id = struct.unpack_from("<BI", frame)
+            assert opcode == 1
+            self._frames[subscription_id].append(frame)
+        elif (note := json.loads(frame))["op"] == "advertise":
+            self.channels |= {channel["topic"]: channel for channel in note["channels"]}
 
 
 def test_a_client_gets_the_pictures_that_it_asks_for(endpoint):
@@ -76,12 +92,9 @@ def test_a_client_gets_the_pictures_that_it_asks_for(endpoint):
             for topic in ("/fused/image/compressed", "/fused/image"):
                 client.subscribe(topic)
             eventually(lambda: publisher.subscriber_count("fused/image"))
-            for _ in range(3):
-                frame = fusewire.Image(
-                    "fused/image", picture, 7 * 10**9 + 5, meta={"frame_id": "eye"}
-                )
-                publisher.publish(frame)
-                time.sleep(0.05)
+            client.wait_until_subscribed(endpoint)
+            meta = {"frame_id": "eye"}
+            publisher.publish(fusewire.Image("fused/image", picture, 7 * 10**9 + 5, meta=meta))
             raw = client.next_on("/fused/image")
             assert (raw.header.stamp.sec, raw.header.stamp.nanosec, raw.header.frame_id) == (
                 7,
@@ -105,9 +118,8 @@ def test_a_client_gets_sound_that_foxglove_can_play(endpoint):
         client = Client(websocket)
         client.subscribe("/mic/audio")
         eventually(lambda: publisher.subscriber_count("mic/audio"))
-        for _ in range(20):
-            publisher.publish(block)
-            time.sleep(0.02)
+        client.wait_until_subscribed(endpoint)
+        publisher.publish(block)
         heard = client.next_on("/mic/audio")
     assert (heard.format, heard.sample_rate, heard.number_of_channels) == ("pcm-s16", 16_000, 2)
     assert heard.data.view("<i2").tolist() == [16_384, -32_768]
@@ -128,6 +140,45 @@ def test_camera_info_has_the_lens_that_the_node_was_launched_with(tmp_path):
         eventually(lambda: client.next_on("/fused/camera_info").k[0] == 90)
         node.press_ctrl_c()
         node.finish()
+
+
+def test_named_sensors_and_recognisers_follow_the_description(endpoint):
+    kinds = {"node/launch": fusewire.State, "tools/hypothesis": fusewire.Hypothesis}
+    kinds |= {"nir/image": fusewire.Image, "range/image": fusewire.Image}
+    description = {
+        "streams": {
+            "nir": {"kind": "camera", "topic": "nir/image"},
+            "range": {"kind": "depth", "topic": "range/image"},
+        },
+        "recognizers": {
+            "tools": {"kind": "objects", "topic": "tools/hypothesis", "inputs": ["nir/image"]}
+        },
+    }
+    seen = {"id": 1, "revision": 0, "final": True, "start_ns": 0, "end_ns": 1, "confidence": 1}
+    seen["objects"] = [{"label": "saw", "score": 0.5}]
+    with (
+        fusewire.Publisher(kinds, endpoint=endpoint) as publisher,
+        bridge(endpoint) as server,
+        open_socket(server.url) as websocket,
+    ):
+        client = Client(websocket)
+        eventually(lambda: publisher.subscriber_count("node/launch"), START_S)
+        publisher.publish(fusewire.State("node/launch", description, 1))
+        client.subscribe("/tools/detections")
+        client.subscribe("/range/image")
+        client.wait_until_subscribed(endpoint)
+        eventually(lambda: publisher.subscriber_count("range/image"))
+        eventually(lambda: publisher.subscriber_count("tools/hypothesis") == 2)  # and the gateway
+        publisher.publish(fusewire.Hypothesis("tools/hypothesis", seen, 1))
+        found = client.next_on("/tools/detections")
+        assert found.header.frame_id == "nir"
+        assert found.detections[0].results[0].hypothesis.class_id == "saw"
+
+        assert not [topic for topic in client.channels if topic.endswith("camera_info")]
+        meta = {"intrinsics": [90, 90, 2, 2]}
+        publisher.publish(fusewire.Image("range/image", np.ones((4, 4), "u2"), 1, meta=meta))
+        client.subscribe("/range/camera_info")
+        assert "/nir/camera_info" not in client.channels
 
 
 def test_other_web_pages_are_refused_unless_allowed(endpoint):
@@ -187,11 +238,11 @@ def test_a_stalled_client_loses_pictures_but_no_event(endpoint):
         client = Client(websocket)
         client.subscribe("/a/event")
         client.subscribe("/fused/image")
+        client.wait_until_subscribed(endpoint)
         eventually(lambda: all(map(publisher.subscriber_count, kinds)))
         for number in range(200):
             publisher.publish(fusewire.Image("fused/image", picture, number))
             publisher.publish(fusewire.Event("a/event", {"number": number}, number))
-            time.sleep(0.002)
         events = [json.loads(client.next_on("/a/event").data) for _ in range(200)]
         websocket.socket.shutdown(socket.SHUT_RDWR)
     assert [event["number"] for event in events] == list(range(200))

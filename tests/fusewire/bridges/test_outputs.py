@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from fusenode.imaging.calibration import Calibration, Lens
-from fusewire import Health, Hypothesis, Image, WireError
-from fusewire.bridges.outputs import Rig, outputs_of
+from fusewire import Health, Hypothesis, Image, State, WireError
+from fusewire.bridges.outputs import outputs_of
+from fusewire.bridges.sensors import Sensors
 from fusewire.ros import types
 from fusewire.ros.serial import serialize
 
@@ -20,7 +21,9 @@ LENS = Lens(np.array([[500, 0, 330], [0, 510, 235], [0, 0, 1]]), [0.1, 0.01, 0, 
 
 
 def outside(name, message, rig=None):
-    (output,) = (o for o in outputs_of(message.topic, message.kind, rig or Rig()) if o.name == name)
+    sensors = rig or Sensors()
+    sensors.observe(message)
+    (output,) = (o for o in outputs_of(message.topic, message.kind, sensors) if o.name == name)
     return ROS.deserialize_cdr(serialize(output.typename, output.convert(message)), output.typename)
 
 
@@ -51,7 +54,7 @@ def test_a_pose_keeps_its_rotation(turn):
 
 def test_camera_info_has_the_calibrations_lens_at_the_pictures_size(tmp_path):
     Calibration(np.eye(3), visible_lens=LENS).save(tmp_path / "rig.json")
-    rig, pixels = Rig(tmp_path / "rig.json"), np.zeros((240, 320), np.uint8)
+    rig, pixels = Sensors(tmp_path / "rig.json"), np.zeros((240, 320), np.uint8)
     info = outside("fused/camera_info", Image("fused/image", pixels, 1), rig)
     np.testing.assert_allclose(info.k.reshape(3, 3), LENS.resized((320, 240)).camera_matrix)
     np.testing.assert_allclose(info.p.reshape(3, 4)[:, :3], info.k.reshape(3, 3))
@@ -59,11 +62,30 @@ def test_camera_info_has_the_calibrations_lens_at_the_pictures_size(tmp_path):
     assert not outside("ir/camera_info", Image("ir/image", pixels, 1), rig).k.any()
 
 
+def test_lenses_and_frames_follow_the_names_in_the_description(tmp_path):
+    Calibration(np.eye(3), visible_lens=LENS).save(tmp_path / "rig.json")
+    sensors, pixels = Sensors(tmp_path / "rig.json"), np.zeros((480, 640), np.uint16)
+    kinds = {"camera": "camera", "front": "camera", "heat": "thermal", "range": "depth"}
+    streams = {name: {"kind": kind, "topic": f"{name}/image"} for name, kind in kinds.items()}
+    sensors.follow({"streams": streams, "launch": {"fusion": {"inputs": ["front", "heat"]}}})
+
+    def frame_and_focal_length(name, **meta):
+        info = outside(f"{name}/camera_info", Image(f"{name}/image", pixels, 1, meta=meta), sensors)
+        return info.header.frame_id, info.k[0]
+
+    assert frame_and_focal_length("fused") == frame_and_focal_length("front") == ("front", 500)
+    assert frame_and_focal_length("camera") == ("camera", 0)
+    assert frame_and_focal_length("range", intrinsics=[300, 300, 320, 240]) == ("range", 300)
+    lens = {"camera_matrix": [[90, 0, 80], [0, 90, 60], [0, 0, 1]], "distortion": []}
+    sensors.observe(State("heat/alignment", {"calibration": {"ir_lens": lens}}, 1))
+    assert frame_and_focal_length("heat") == ("heat", 90)
+
+
 @pytest.mark.parametrize("content", ["", "[]", "{}", json.dumps({"ir_to_visible": [1]})])
 def test_a_file_that_is_no_calibration_is_refused(tmp_path, content):
     (tmp_path / "rig.json").write_text(content)
     with pytest.raises(WireError, match="fusenode calibrate"):
-        Rig(tmp_path / "rig.json")
+        Sensors(tmp_path / "rig.json")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import json
 import os
 import subprocess
 import threading
-import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -151,14 +150,17 @@ def test_every_frame_hypothesis_and_tick_of_a_replay_arrives(ros_python, tmp_pat
             publisher.publish(fusewire.State("node/clock", {}, time_ns))
             publisher.publish(fusewire.Image("fused/image", texture(time_ns), time_ns))
             publisher.publish(fusewire.Hypothesis("speech/hypothesis", said, time_ns))
-            time.sleep(0.03)
+
+        def has_arrived(time_ns):
+            stamped = ("/fused/image", "/fused/camera_info", "/clock")
+            return all(time_ns in map(stamp_ns, peer.heard[topic]) for topic in stamped)
 
         eventually(lambda: publish(1) or all(peer.heard[topic] for topic in listen), START_S)
         times_ns = [1_600_000_000 * 10**9 + step for step in range(30)]
         for time_ns in times_ns:
             publish(time_ns)
+            eventually(lambda: has_arrived(time_ns), START_S)  # noqa: B023
         for topic in ("/fused/image", "/fused/camera_info", "/clock"):
-            peer.first(topic, lambda message: stamp_ns(message) == times_ns[-1])
             assert list(map(stamp_ns, peer.heard[topic][-30:])) == times_ns
         last = peer.heard["/fused/image"][-1]
         assert base64.b64decode(last["data"]) == texture(times_ns[-1]).tobytes()

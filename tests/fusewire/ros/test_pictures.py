@@ -1,3 +1,5 @@
+import struct
+
 import cv2
 import numpy as np
 import pytest
@@ -103,6 +105,24 @@ def test_an_unknown_encoding_is_named():
 def test_compressed_formats_give_the_same_colour(format, stored):
     fields = {"format": format, "data": memoryview(cv2.imencode(".png", stored)[1].tobytes())}
     np.testing.assert_array_equal(pictures.decode(types.COMPRESSED_IMAGE, fields), BGR)
+
+
+def decode_depth(format, stored, a=0, b=0):
+    data = struct.pack("<iff", 0, a, b) + cv2.imencode(".png", stored)[1].tobytes()
+    return pictures.decode(types.COMPRESSED_IMAGE, {"format": format, "data": memoryview(data)})
+
+
+@pytest.mark.parametrize("format", ["32FC1; compressedDepth", "32FC1; compressedDepth png"])
+def test_compressed_float_depth_is_stored_as_its_inverse(format):
+    a, b = 100 * 101, 1 - 100 * 101 / 10  # ROS's default quantisation, and a range of 10 m
+    stored = np.uint16([[a / 0.5 + b, a / 4 + b, 0]])
+    metres = decode_depth(format, stored, a, b)
+    assert metres.dtype == np.float32
+    np.testing.assert_allclose(metres, [[0.5, 4, np.nan]], rtol=1e-3)
+
+
+def test_compressed_depth_in_millimetres_is_stored_as_it_is():
+    assert decode_depth("16UC1; compressedDepth", np.uint16([[500, 0]])).tolist() == [[500, 0]]
 
 
 def test_compression_keeps_sixteen_bits_and_the_order_of_colours():

@@ -1,1 +1,1 @@
-"""Readers for the files that recordings come in."""
+"""Readers for ROS bags and MCAP files."""

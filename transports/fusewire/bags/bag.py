@@ -1,6 +1,9 @@
 """One reader for every kind of bag, in one file or split over a folder."""
 
 import re
+import shutil
+import tempfile
+import weakref
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -8,18 +11,36 @@ from fusewire.bags import mcap
 from fusewire.bags.entries import Entry, Topic
 from fusewire.bags.mcap_records import MAGIC
 from fusewire.bags.rosbag import Rosbag
+from fusewire.bags.unpacking import unpack, unpack_file
 from fusewire.errors import WireError
+from fusewire.limits import OverLimit
 
 SUFFIXES = (".bag", ".db3", ".mcap")
 
 
 class Bag:
-    """A ROS 1 bag, an SQLite or MCAP file, or a folder of them. The content tells which."""
+    """Reads a ROS 1 bag, a ROS 2 bag or an MCAP file. The format is detected from the content.
+
+    Args:
+        path: A `.bag`, `.db3` or `.mcap` file, or a folder of such files.
+
+    Attributes:
+        topics: Each topic's type, encoding and number of messages, by its name.
+        first_ns: When the first message was recorded, in nanoseconds.
+        last_ns: When the last message was recorded, in nanoseconds.
+
+    Raises:
+        WireError: The bag is missing, damaged or too large to unpack, or a library that it needs is
+            not installed.
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         try:
-            files = _open(self.path)
+            self._compression_mode = _compression_mode(self.path)
+            files = [_open_file(file) for file in self._storage_files()]
+        except ImportError as error:
+            raise WireError(f"to read {path}, run: pip install zstandard") from error
         except OSError as error:
             raise WireError(f"cannot read {path}: {error.strerror}; check the path") from error
         self._files = sorted(files, key=lambda file: file.first_ns or 0)
@@ -32,10 +53,53 @@ class Bag:
                 self.topics[name] = topic._replace(messages=before + topic.messages)
 
     def read(self, topics: Collection[str], start_ns: int | None = None) -> Iterator[Entry]:
-        """The messages of `topics` that were logged at or after `start_ns`."""
+        """Yields messages, file by file.
+
+        Args:
+            topics: The names of the topics to read.
+            start_ns: Skip the messages that were recorded before this time, in nanoseconds.
+
+        Yields:
+            Each message as `(topic, typename, log_time_ns, data)`.
+
+        Raises:
+            WireError: The bag is damaged, or holds a message that is too large. A damaged or
+                oversized chunk of an MCAP file is skipped with a warning instead.
+        """
         for file in self._files:
             if (file.last_ns or 0) >= (start_ns or 0):
-                yield from file.read(topics, start_ns)
+                entries = file.read(topics, start_ns)
+                is_packed = self._compression_mode == "message"
+                yield from map(self._unpack_message, entries) if is_packed else entries
+
+    def _storage_files(self) -> list[Path]:
+        """Finds the files without metadata.yaml, which a killed recorder never writes."""
+        if not self.path.is_dir():
+            return [self.path]
+        suffixes = (".zstd",) if self._compression_mode == "file" else SUFFIXES
+        files = [
+            file
+            for file in sorted(self.path.iterdir())
+            if file.suffix.lower() in suffixes and file.is_file() and not file.name.startswith(".")
+        ]
+        if not files:
+            raise WireError(
+                f"{self.path} holds no {', '.join(suffixes)} file; name the bag's own folder"
+            )
+        if self._compression_mode == "file":
+            folder = Path(tempfile.mkdtemp(prefix="fusewire-"))
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            files = [unpack_file(file, folder) for file in files]
+        # The last file is empty if its recorder was killed just after a split.
+        return [file for file in files if file.stat().st_size] or files
+
+    def _unpack_message(self, entry: Entry) -> Entry:
+        try:
+            return entry._replace(data=unpack(entry.data))
+        except OverLimit as error:
+            raise OverLimit(f"{self.path}: {error}") from None
+        except Exception as error:  # each decompressor has its own classes of error
+            raise WireError(f"cannot unpack a message of {self.path}: {error}") from error
 
 
 class _Mcap:
@@ -48,22 +112,15 @@ class _Mcap:
         return mcap.read_messages(self._path, topics, start_ns)
 
 
-def _open(path: Path) -> list[_Mcap | Rosbag]:
-    if not path.is_dir():
-        return [_open_file(path)]
-    # Otherwise the files are read without metadata.yaml, which a killed recorder never writes.
+def _compression_mode(path: Path) -> str:
+    """Returns "file" or "message" if rosbag2 compressed the bag, and otherwise "".
+
+    rosbags could read such a bag, but it would unpack files, chunks and messages of any size.
+    """
     metadata = path / "metadata.yaml"
-    if metadata.is_file() and re.search(rb"compression_format:\W*zstd", metadata.read_bytes()):
-        return [Rosbag(path, ros1=False)]
-    files = [
-        file
-        for file in sorted(path.iterdir())
-        if file.suffix.lower() in SUFFIXES and file.is_file() and not file.name.startswith(".")
-    ]
-    if not files:
-        raise WireError(f"{path} holds no {', '.join(SUFFIXES)} file; name the bag's own folder")
-    # The last file is empty if its recorder was killed just after a split.
-    return [_open_file(file) for file in [f for f in files if f.stat().st_size] or files]
+    text = metadata.read_text(errors="replace").lower() if metadata.is_file() else ""
+    mode = re.search(r"compression_mode:\W*(file|message)\b", text)
+    return mode[1] if mode else ""
 
 
 def _open_file(path: Path) -> _Mcap | Rosbag:

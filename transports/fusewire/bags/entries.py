@@ -1,20 +1,35 @@
-"""What every kind of bag holds."""
+"""The types that all bag readers return."""
 
 from typing import NamedTuple
 
 
 class Entry(NamedTuple):
-    """One message, still in its bytes."""
+    """One message of a bag, still serialised.
+
+    Attributes:
+        topic: Its ROS topic.
+        typename: Its type as ROS 2 spells it, such as `sensor_msgs/msg/Image`.
+        log_time_ns: When it was recorded, in nanoseconds.
+        data: Its bytes, for `fusewire.ros.serial.deserialize`.
+    """
 
     topic: str
-    typename: str  # as ROS 2 spells it: sensor_msgs/msg/Image
+    typename: str
     log_time_ns: int
     data: bytes | memoryview
 
 
 class Topic(NamedTuple):
+    """One topic of a bag.
+
+    Attributes:
+        typename: Its type as ROS 2 spells it.
+        encoding: "cdr" or "ros1". An MCAP file may have others.
+        messages: How many messages it has.
+    """
+
     typename: str
-    encoding: str  # "cdr" or "ros1"; an MCAP file may hold others
+    encoding: str
     messages: int
 
 

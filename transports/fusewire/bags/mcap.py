@@ -1,8 +1,12 @@
-"""Reads MCAP files, closed or not.
+"""Reads MCAP files, including those that were cut off or are still being written.
 
-The mcap library's readers need the summary at the file's end, or else read every byte and give
-up at the cut. This one uses the summary if it is there, and otherwise walks the records up to
-the last whole chunk. Chunks are checked against their checksums as their messages are read.
+It uses the summary at the end of the file if there is one, and otherwise reads the records up to
+the last complete chunk. It verifies the checksum of each chunk whose messages it returns.
+
+The mcap library (1.7) is not used even for intact files, for two reasons. It unpacks a chunk of any
+size. And it loads the whole chunk index: seeking in 20,000 chunks took 9.9 MB of memory, against 11
+kB here, and ten hours of uncompressed pictures at 30 Hz have over a million chunks. In exchange,
+that seek took 0.5 s of CPU time here, against the library's 0.14 s (x86-64).
 """
 
 import logging
@@ -26,19 +30,21 @@ _FOOTER_BYTES = _PREFIX_BYTES + 20
 
 @dataclass
 class Description:
+    """What an MCAP file holds, apart from its messages."""
+
     profile: str
     closed: bool  # False for a file that was cut, or is still being written
     topics: dict[str, Topic] = field(default_factory=dict)
     first_ns: int | None = None  # log times; None if there is no message
     last_ns: int | None = None
-    metadata: dict[str, dict[str, str]] = field(default_factory=dict)  # of one name, the last
+    metadata: dict[str, dict[str, str]] = field(default_factory=dict)  # the last of each name
     attachments: dict[str, bytes] = field(default_factory=dict)
 
 
 def read_messages(
     path: str | Path, topics: Collection[str] | None = None, start_ns: int | None = None
 ) -> Iterator[Entry]:
-    """In file order, those of `topics` that were logged at or after `start_ns`."""
+    """Yields the messages of `topics` that were logged from `start_ns` on, in file order."""
     with _open(path) as file:
         for op, body in file.records(topics, start_ns or 0, checked=True):
             if op == Op.MESSAGE:
@@ -48,7 +54,7 @@ def read_messages(
 
 
 def describe(path: str | Path, *, attachments: bool = True) -> Description:
-    """Quick for a closed file. For any other it visits each message's head."""
+    """Reads a closed file's summary. For any other file it reads the start of every message."""
     with _open(path) as file:
         found = Description(file.profile, file.closed)
         counts: Counter[str] = Counter()
@@ -110,7 +116,7 @@ class _File:
         self._is_index_in_order, self._last_chunk_at = True, 0
         try:
             self.closed = self._read_summary()
-        except Damaged:  # the data section has it all again
+        except Damaged:  # the data section holds the same information
             self.closed, self._summary = False, {}
 
     def channel(self, channel_id: int) -> _Channel:
@@ -125,10 +131,10 @@ class _File:
     def records(
         self, topics: Collection[str] | None = None, start_ns: int = 0, *, checked: bool = False
     ) -> Iterator[tuple[int, Span]]:
-        """Those of the data section with its chunks opened, less chunks known to be unwanted."""
+        """Yields the data section's records, also those in chunks that may hold wanted ones."""
         for op, body in self._indexed(topics, start_ns) if self._has_index() else self._walk():
             for record in self._opened(body, topics, checked) if op == Op.CHUNK else [(op, body)]:
-                self._learn(*record)
+                self._register_definition(*record)
                 yield record
 
     def _opened(
@@ -150,7 +156,7 @@ class _File:
 
     def _holds_any(self, records: list[tuple[int, Span]], topics: Collection[str] | None) -> bool:
         for op, body in records:
-            self._learn(op, body.copy())
+            self._register_definition(op, body.copy())
             if op == Op.MESSAGE and (
                 topics is None or self.message_head(body.copy())[0].topic in topics
             ):
@@ -158,7 +164,7 @@ class _File:
         return False
 
     def overview(self) -> Iterator[tuple[int, Span]]:
-        """The statistics, metadata and attachments if they are indexed, or else every record."""
+        """Yields the statistics, metadata and attachments if indexed, or else every record."""
         if self._has_index() and Op.STATISTICS in self._summary:
             statistics = self._summary[Op.STATISTICS][0]
             fields = statistics.copy()
@@ -186,16 +192,16 @@ class _File:
         if summary_at := footer.numbers("Q")[0]:
             for op, body in Span(self._whole.fetch, summary_at, footer_at).records():
                 if op == Op.CHUNK_INDEX:
-                    self._note_chunk_index(body)
+                    self._extend_chunk_index(body)
                 else:
                     self._summary.setdefault(op, []).append(body)
         for op in (Op.SCHEMA, Op.CHANNEL):
             for body in self._summary.get(op, []):
-                self._learn(op, body)
+                self._register_definition(op, body)
         return True
 
-    def _note_chunk_index(self, body: Span) -> None:
-        """A long file has millions of them, so only the stretch where they lie is kept."""
+    def _extend_chunk_index(self, body: Span) -> None:
+        """Keeps only the byte range of the chunk indexes, as there can be millions."""
         whole = Span(body.fetch, body.start - _PREFIX_BYTES, body.end)
         self._summary.setdefault(Op.CHUNK_INDEX, [whole])[0].end = body.end
         _, _, offset = body.numbers("QQQ")
@@ -205,7 +211,7 @@ class _File:
     def _has_index(self) -> bool:
         return all(op in self._summary for op in (Op.SCHEMA, Op.CHANNEL, Op.CHUNK_INDEX))
 
-    def _learn(self, op: int, body: Span) -> None:
+    def _register_definition(self, op: int, body: Span) -> None:
         if op == Op.SCHEMA:
             (schema_id,) = body.numbers("H")
             self._typenames[schema_id] = ros2_typename(body.text())
@@ -234,7 +240,7 @@ class _File:
         while rest:
             try:
                 op, body = rest.record()
-                # Rubbish after a cut can fill a chunk up to its stated length.
+                # After a cut, arbitrary bytes can fill a chunk up to its stated length.
                 is_last = not self.closed and not rest.starts_with_record()
                 if op == Op.CHUNK and is_last and not Chunk.parse(body).is_whole():
                     return

@@ -1,4 +1,4 @@
-"""The records of an MCAP file (https://mcap.dev/spec), fetched piece by piece and on demand."""
+"""Parses the records of an MCAP file (https://mcap.dev/spec), reading only the bytes needed."""
 
 import struct
 import zlib
@@ -7,9 +7,10 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from fusewire.errors import WireError
+from fusewire.limits import MAX_UNPACKED_BYTES
 
 MAGIC = b"\x89MCAP0\r\n"
-MAX_BYTES = 1 << 30  # of one message, or of one compressed chunk unpacked
+MAX_BYTES = 1 << 30  # of one uncompressed record
 _PREFIX = struct.Struct("<BQ")
 _FIRST_PRIVATE_OP = 0x80
 
@@ -33,11 +34,11 @@ class Op(IntEnum):
 
 
 class Damaged(WireError):
-    """The bytes here are not the record that they should be."""
+    """The bytes are not a valid record."""
 
 
 class Span:
-    """A stretch of a file or of an unpacked chunk, consumed from its start."""
+    """A byte range of a file or an unpacked chunk. Reading a value advances its start."""
 
     def __init__(self, fetch: Fetch, start: int, end: int) -> None:
         self.fetch, self.start, self.end = fetch, start, end
@@ -84,7 +85,7 @@ class Span:
 
     def record(self) -> tuple[int, "Span"]:
         op, size = _PREFIX.unpack(self.take(_PREFIX.size).content())
-        if not op:  # what a disk leaves where it had no time to write
+        if not op:  # a power cut can leave zeros at the end of a file
             raise Damaged("there are zeros in place of a record")
         return op, self.take(size)
 
@@ -113,11 +114,14 @@ class Chunk(NamedTuple):
         return cls(size, crc, body.text(), body.sized("Q"))
 
     def unpacked(self, *, checked: bool = True) -> Span:
-        """An uncompressed chunk that is not checked stays on disk, to be read piece by piece."""
+        """Returns the chunk's records. They stay on disk if uncompressed and not `checked`."""
         if not self.compression and not checked:
             return self.packed
-        if self.size > MAX_BYTES:
-            raise Damaged(f"a chunk of {self.size} bytes is over the limit of {MAX_BYTES}")
+        if self.compression and self.size > MAX_UNPACKED_BYTES:
+            raise Damaged(
+                f"it unpacks to {self.size} bytes, over the limit of {MAX_UNPACKED_BYTES >> 20} "
+                "MiB; record with smaller chunks, or without compression"
+            )
         content = memoryview(self.packed.content())
         if self.compression:
             content = memoryview(_decompress(self.compression, content, self.size))

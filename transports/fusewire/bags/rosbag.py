@@ -1,4 +1,4 @@
-"""ROS 1 bags, and ROS 2's SQLite and compressed bags, read by rosbags."""
+"""Reads ROS 1 bags and ROS 2's SQLite files, with rosbags."""
 
 import weakref
 from collections.abc import Collection, Iterator
@@ -13,7 +13,7 @@ from fusewire.limits import OverLimit
 
 
 class Rosbag:
-    """Stays open, since opening reads the whole index or even unpacks the whole file."""
+    """One file. It stays open, because opening it reads the whole index."""
 
     def __init__(self, path: Path, *, ros1: bool) -> None:
         try:
@@ -22,12 +22,12 @@ class Rosbag:
             raise WireError(f"to read {path}, run: pip install rosbags") from error
         self._path = path
         self._remedy = f"`{'rosbag' if ros1 else 'ros2 bag'} reindex` may repair it"
-        with self._explained():
+        with self._translated_errors():
             self._reader: Any = rosbag1.Reader(path) if ros1 else rosbag2.Reader(path)
             self._reader.open()
         weakref.finalize(self, self._reader.close)
-        self._has_packed_messages = getattr(self._reader, "compression_mode", None) == "message"
-        self._take_over_unpacking(ros1)
+        if ros1:
+            self._limit_chunk_sizes()
         self.topics = {
             name: Topic(topic.connections[0].msgtype, "ros1" if ros1 else "cdr", topic.msgcount)
             for name, topic in self._reader.topics.items()
@@ -37,27 +37,22 @@ class Rosbag:
 
     def read(self, topics: Collection[str], start_ns: int | None) -> Iterator[Entry]:
         wanted = [link for link in self._reader.connections if link.topic in topics]
-        if not wanted:  # to rosbags, that would mean all
+        if not wanted:  # rosbags takes an empty list to mean all topics
             return
-        with self._explained():
+        with self._translated_errors():
             for link, time_ns, data in self._reader.messages(wanted, start_ns):
-                content = unpack(data) if self._has_packed_messages else data
-                yield Entry(link.topic, link.msgtype, time_ns, content)
+                yield Entry(link.topic, link.msgtype, time_ns, data)
 
-    def _take_over_unpacking(self, ros1: bool) -> None:
-        """rosbags would unpack a chunk or a message of any size."""
-        if ros1:
-            from rosbags.rosbag1.reader import decompressors
+    def _limit_chunk_sizes(self) -> None:
+        """By itself, rosbags would unpack a chunk of any size."""
+        from rosbags.rosbag1.reader import decompressors
 
-            for position, chunk in self._reader.chunks.items():
-                if chunk.decompressor is not decompressors["none"]:
-                    self._reader.chunks[position] = chunk._replace(decompressor=unpack)
-        elif self._has_packed_messages:
-            storage = self._reader.storage
-            storage.metadata = storage.metadata._replace(compression_mode=None)
+        for position, chunk in self._reader.chunks.items():
+            if chunk.decompressor is not decompressors["none"]:
+                self._reader.chunks[position] = chunk._replace(decompressor=unpack)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translated_errors(self) -> Iterator[None]:
         try:
             yield
         except OverLimit as error:

@@ -1,1 +1,1 @@
-"""A running node, as ROS 2 and Foxglove see it."""
+"""The bridges that connect a running node to ROS 2 and to Foxglove."""

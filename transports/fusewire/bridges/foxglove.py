@@ -1,7 +1,7 @@
-"""The Foxglove bridge: the ROS bridge's outputs, served in Foxglove's WebSocket protocol.
+"""The Foxglove bridge, which serves the ROS bridge's outputs in Foxglove's WebSocket protocol.
 
-Foxglove's SDK has such a server too, but it admits every web page and every local user, and it
-gives all of a client's topics one queue, where pictures push out sound and hypotheses.
+Foxglove's SDK has such a server too, but it admits every web page and every local user. It also
+gives all of a client's topics one queue, in which pictures displace sound and hypotheses.
 """
 
 import json
@@ -19,8 +19,9 @@ from typing import Any
 from websockets import ConnectionClosed, Request, Response, Subprotocol
 from websockets.sync import server
 
-from fusewire.bridges.outputs import Output, Rig
-from fusewire.bridges.relay import TICK_S, Channel, Relay
+from fusewire.bridges.forwarder import TICK_S, Channel, Forwarder
+from fusewire.bridges.outputs import Output
+from fusewire.bridges.sensors import Sensors
 from fusewire.endpoint import is_loopback
 from fusewire.errors import WireError
 from fusewire.gateway.local_users import LocalUsers
@@ -39,9 +40,13 @@ _QUEUED_PICTURES = 4
 
 
 def serve(
-    endpoint: str, rig: Rig, address: tuple[str, int], origins: Collection[str], users: LocalUsers
+    endpoint: str,
+    sensors: Sensors,
+    address: tuple[str, int],
+    origins: Collection[str],
+    users: LocalUsers,
 ) -> None:
-    """Runs until interrupted. Beyond loopback, `users` does not apply: anybody may connect."""
+    """Runs until interrupted. `users` applies only when `address` is a loopback address."""
     host, port = address
     try:
         listener = socket.create_server(address)
@@ -52,30 +57,31 @@ def serve(
     host, port = listener.getsockname()
     if not is_loopback(host):
         log.warning("anybody who can reach %s can watch and listen, with no password", host)
-    hub = _Hub([*ORIGINS, *origins], users if is_loopback(host) else None)
+    bridge = _Server([*ORIGINS, *origins], users if is_loopback(host) else None)
     logging.getLogger("websockets").setLevel(logging.CRITICAL)  # it logs every connection
     with ExitStack() as stack:
-        relay = Relay(endpoint, rig, hub.open_channel)
-        stack.callback(relay.close)
+        # Foxglove's image panel shows no picture beside a CameraInfo whose matrix is zero.
+        forwarder = Forwarder(endpoint, sensors, bridge.open_channel, needs_lens=True)
+        stack.callback(forwarder.close)
         websockets = server.serve(
-            hub.serve_client,
+            bridge.serve_client,
             sock=listener,
             subprotocols=_SUBPROTOCOLS,
-            process_request=hub.refusal,
+            process_request=bridge.refusal,
             compression=None,
             ping_interval=None,  # a client that stalls keeps its connection, and its queues
         )
         threading.Thread(target=websockets.serve_forever, daemon=True).start()
         stack.callback(listener.close)
-        stack.callback(hub.hang_up)
+        stack.callback(bridge.disconnect_all)
         print(f"ws://{host}:{port}", flush=True)
         while True:
-            relay.tick()
+            forwarder.tick()
             time.sleep(TICK_S)
 
 
 class _Client:
-    """It has a queue for each channel, and sends from them in turn."""
+    """One WebSocket client. It has a queue for each channel, and sends from them in turn."""
 
     def __init__(self, connection: server.ServerConnection) -> None:
         self.connection = connection
@@ -84,7 +90,7 @@ class _Client:
         self._changed = threading.Condition()
         self._is_open = True
 
-    def tell(self, operation: str, **fields: Any) -> None:
+    def send_json(self, operation: str, **fields: Any) -> None:
         self.put(None, json.dumps({"op": operation, **fields}), MAX_QUEUED)
 
     def put(self, channel_id: int | None, frame: str | bytes, limit: int) -> None:
@@ -93,11 +99,11 @@ class _Client:
             self._changed.notify()
 
     def read_requests(self) -> None:
-        """Returns when the client has gone."""
+        """Handles the client's requests until it disconnects."""
         with suppress(ConnectionClosed):
             for text in self.connection:
                 with suppress(LookupError, RecursionError, TypeError, ValueError):
-                    self._obey(json.loads(text))
+                    self._handle_request(json.loads(text))
         with self._changed:
             self._is_open = False
             self._changed.notify()
@@ -111,17 +117,17 @@ class _Client:
                 for frame in frames:
                     self.connection.send(frame)
 
-    def _obey(self, request: dict[str, Any]) -> None:
+    def _handle_request(self, request: dict[str, Any]) -> None:
         if request["op"] == "subscribe":
-            for wish in request["subscriptions"]:
-                self.subscriptions[int(wish["channelId"])] = int(wish["id"]) % 2**32
+            for subscription in request["subscriptions"]:
+                self.subscriptions[int(subscription["channelId"])] = int(subscription["id"]) % 2**32
         elif request["op"] == "unsubscribe":
             ended = request["subscriptionIds"]
             self.subscriptions = {c: id for c, id in self.subscriptions.items() if id not in ended}
 
 
-class _Hub:
-    """The channels on offer, and the clients that are connected."""
+class _Server:
+    """The advertised channels and the connected clients."""
 
     def __init__(self, origins: Collection[str], users: LocalUsers | None) -> None:
         self._origins, self._users = {_plain(origin) for origin in origins}, users
@@ -132,7 +138,7 @@ class _Hub:
 
     def refusal(self, connection: server.ServerConnection, request: Request) -> Response | None:
         reason = self._users and self._users.refusal(connection.socket)
-        # A browser lets any page open a WebSocket to localhost, but it names that page.
+        # A browser lets any page open a WebSocket to localhost, but it sends the page's origin.
         for origin in request.headers.get_all("Origin"):
             if _plain(origin) not in self._origins:
                 reason = f"refused the web page {origin!r:.80}; --allow-origin admits it"
@@ -143,15 +149,15 @@ class _Hub:
     def serve_client(self, connection: server.ServerConnection) -> None:
         client = _Client(connection)
         with self._lock:
-            client.tell("serverInfo", name="fusenode", capabilities=[])
-            client.tell("advertise", channels=self._channels)
+            client.send_json("serverInfo", name="fusenode", capabilities=[])
+            client.send_json("advertise", channels=self._channels)
             self._clients += (client,)
         threading.Thread(target=client.send_queued, daemon=True).start()
         client.read_requests()
         with self._lock:
             self._clients = tuple(other for other in self._clients if other is not client)
 
-    def hang_up(self) -> None:
+    def disconnect_all(self) -> None:
         for client in self._clients:
             with suppress(OSError):
                 client.connection.socket.shutdown(socket.SHUT_RDWR)
@@ -170,7 +176,7 @@ class _Hub:
         with self._lock:
             self._channels.append(channel)
             for client in self._clients:
-                client.tell("advertise", channels=[channel])
+                client.send_json("advertise", channels=[channel])
 
         def send(fields: Fields, stamp_ns: int) -> None:
             payload = serialize(typename, fields)

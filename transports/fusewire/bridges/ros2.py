@@ -1,4 +1,4 @@
-"""The ROS 2 bridge. Messages cross as CDR bytes, so no Python message is ever built."""
+"""The ROS 2 bridge. It exchanges CDR bytes with rclpy, and builds no Python message objects."""
 
 import logging
 import os
@@ -6,6 +6,7 @@ import shutil
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ from rclpy.exceptions import InvalidTopicNameException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from fusewire.bridges.outputs import Output, Rig
-from fusewire.bridges.relay import TICK_S, Channel, Relay
+from fusewire.bridges.forwarder import TICK_S, Channel, Forwarder
+from fusewire.bridges.outputs import Output
 from fusewire.bridges.ros2_inputs import Inputs, message_class
+from fusewire.bridges.sensors import Sensors
 from fusewire.errors import WireError
 from fusewire.ros import sound, types
 from fusewire.ros.serial import Fields, serialize
@@ -27,18 +29,18 @@ _PICTURE_DEPTH, _OTHER_DEPTH = 10, 100
 _PROFILE = Path(__file__).with_name("fastdds.xml")
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 _PROFILE_FILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
-_ROOM_BYTES = 128 << 20  # twice the profile's segment; Docker gives 64 MB in all
+_NEEDED_SHM_BYTES = 128 << 20  # twice the profile's segment; Docker gives 64 MB in all
 
 
 def serve(
     endpoint: str,
-    rig: Rig,
+    sensors: Sensors,
     sources: Mapping[str, str],
     format: sound.Format | None,
     ros_arguments: Sequence[str],
 ) -> None:
-    """Runs until interrupted. `sources` maps the node's topics to ROS's, or to "" for none."""
-    _make_room_for_pictures()
+    """Runs until interrupted. `sources` gives the ROS topic for each sensor's name, or ""."""
+    _enlarge_dds_shared_memory()
     with ExitStack() as stack:
         try:
             rclpy.init(args=list(ros_arguments), signal_handler_options=SignalHandlerOptions.NO)
@@ -48,39 +50,41 @@ def serve(
         stack.callback(rclpy.shutdown)
         node = rclpy.create_node("fusenode")
         stack.callback(node.destroy_node)
-        named = {
-            topic: node.declare_parameter(topic.partition("/")[0], name).value
-            for topic, name in sources.items()
-        }
-        named = {topic: name for topic, name in named.items() if name}
+        named = {name: node.declare_parameter(name, ros).value for name, ros in sources.items()}
+        named = {name: ros_topic for name, ros_topic in named.items() if ros_topic}
         try:
-            inputs = Inputs(node, named, rig, format)
+            inputs = Inputs(node, named, sensors, format)
             taken = {node.resolve_topic_name(name) for name in named.values()}
         except (InvalidTopicNameException, RuntimeError) as error:
-            raise WireError(f"one of {', '.join(named.values())} is no ROS topic name") from error
+            raise WireError(
+                f"one of {', '.join(named.values())} is not a ROS topic name"
+            ) from error
         stack.callback(inputs.close)
-        relay = Relay(endpoint, rig, lambda output: _open_channel(node, output, taken), named)
-        stack.callback(relay.close)
+        open_channel = partial(_open_channel, node, inputs=taken)
+        forwarder = Forwarder(endpoint, sensors, open_channel, leave_out=inputs.topics)
+        stack.callback(forwarder.close)
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         log.info("bridging %s as the ROS node %s", endpoint, node.get_fully_qualified_name())
         while True:
-            relay.tick()
-            inputs.tick(endpoint if relay.has_seen_node else None)
-            # Not a ROS timer, which would stand still along with simulated time.
+            forwarder.tick()
+            inputs.tick(endpoint if forwarder.has_seen_node else None)
+            # Not a ROS timer, because that stops whenever simulated time stops.
             tick_s = time.monotonic() + TICK_S
             while (wait_s := tick_s - time.monotonic()) > 0:
                 executor.spin_once(wait_s)
 
 
-def _make_room_for_pictures() -> None:
-    """As Fast DDS comes, a 1080p picture overflows its shared memory, and many are lost."""
+def _enlarge_dds_shared_memory() -> None:
+    """A 1080p picture overflows Fast DDS's default shared memory, and many are lost."""
     if any(map(os.environ.get, _PROFILE_VARIABLES)) or any(map(os.path.exists, _PROFILE_FILES)):
         return
-    if Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free >= _ROOM_BYTES:
+    if Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free >= _NEEDED_SHM_BYTES:
         os.environ.update(dict.fromkeys(_PROFILE_VARIABLES, str(_PROFILE)))
     else:
-        log.warning("large pictures may be lost; give /dev/shm %d MiB free", _ROOM_BYTES >> 20)
+        log.warning(
+            "large pictures may be lost; give /dev/shm %d MiB free", _NEEDED_SHM_BYTES >> 20
+        )
 
 
 def _open_channel(node: Any, output: Output, inputs: set[str]) -> Channel | None:

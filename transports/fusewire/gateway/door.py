@@ -1,4 +1,4 @@
-"""Where clients come in: a socket to subscribe at, one for requests, and their guard."""
+"""The sockets on which a node listens: XPUB for subscribers, and ROUTER for requests."""
 
 import dataclasses
 import errno
@@ -8,29 +8,42 @@ from dataclasses import dataclass
 import zmq
 
 from fusewire import codec, keys
-from fusewire.endpoint import WATCHFUL_TCP, Endpoint
+from fusewire.endpoint import TCP_KEEPALIVE_OPTIONS, Endpoint
 from fusewire.errors import WireError
-from fusewire.gateway.guards import KeyGuard, UserGuard
+from fusewire.gateway.authentication import KeyAuthenticator, UserAuthenticator
 from fusewire.gateway.local_users import LocalUsers
 from fusewire.reactor import Socket, open_socket
 
-CLIENT_QUEUE = 16  # messages; a stalled client pins this many frames, then loses the newest
+CLIENT_QUEUE = 16  # messages; a stalled client holds this many in memory, and loses newer ones
 _MAX_NETWORK_REQUEST_BYTES = 32 << 20
-_NETWORK_BUFFER_BYTES = 256 << 10  # on a slow link, all that is buffered is latency
+_NETWORK_BUFFER_BYTES = 256 << 10  # on a slow link, a larger buffer only adds latency
 
 
 @dataclass(frozen=True)
 class Network:
-    """How to listen beyond loopback. The control socket takes the port after `address`'s."""
+    """The settings for serving clients on other machines.
+
+    Attributes:
+        address: Where to listen, such as `tcp://0.0.0.0:7610`. The control socket takes the next
+            port.
+        allowed: The public keys to admit, besides those added with `fusenode keys allow`.
+        insecure: Use no keys, so that anybody who can reach the address may subscribe and publish.
+    """
 
     address: str
-    allowed: Collection[str] = ()  # public keys, besides those of `fusenode keys allow`
-    insecure: bool = False  # no keys: anybody who can reach it may watch, listen and publish
+    allowed: Collection[str] = ()
+    insecure: bool = False
 
     def admitted(self) -> set[str]:
+        """Returns all public keys that are admitted now, as hex digits."""
         return {*self.allowed, *keys.allowed().values()}
 
     def check(self) -> None:
+        """Checks the settings without listening.
+
+        Raises:
+            WireError: The address is invalid, this user has no key pair, or no client is admitted.
+        """
         if not 0 < Endpoint.parse(self.address).port < 65535:
             raise WireError(f"cannot listen on {self.address}; give a port, such as 7610")
         if not self.insecure:
@@ -42,10 +55,10 @@ class Network:
                 )
 
 
-class Door:
-    """Each has a ZeroMQ context of its own, since a context has only one guard."""
+class Listener:
+    """Both sockets, in a ZeroMQ context of their own, as a context has one authenticator."""
 
-    guard: KeyGuard | UserGuard
+    authenticator: KeyAuthenticator | UserAuthenticator
 
     def __init__(self, max_request_bytes: int, **options: int | bytes) -> None:
         context: zmq.Context[Socket] = zmq.Context()
@@ -82,7 +95,7 @@ class Door:
 
 
 def check_loopback(endpoint: Endpoint) -> None:
-    """Camera and microphone must not reach the network unasked."""
+    """Raises WireError unless `endpoint` is a plain loopback address."""
     if not endpoint.is_loopback:
         raise WireError(
             f"{endpoint.address} would open the sensors to the network; "
@@ -92,46 +105,53 @@ def check_loopback(endpoint: Endpoint) -> None:
         raise WireError(f"a node's own endpoint has no rig or key; use {endpoint.address}")
 
 
-class LoopbackDoor(Door):
-    guard: UserGuard
+class LoopbackListener(Listener):
+    """Serves the admitted users of this machine."""
+
+    authenticator: UserAuthenticator
 
     def __init__(self, endpoint: Endpoint, users: LocalUsers) -> None:
         check_loopback(endpoint)
-        # Past its limit ZeroMQ hangs up without reading; up to it, we can say what is wrong.
+        # ZeroMQ disconnects silently above its limit, so ours is lower and gives an error.
         super().__init__(2 * codec.MAX_ARRAY_BYTES, ipv6=endpoint.is_ipv6)
-        self.guard = UserGuard(self._context, users)
-        self.guard.protect(self.clients)
-        self.guard.protect(self.control)
+        self.authenticator = UserAuthenticator(self._context, users)
+        self.authenticator.protect(self.clients)
+        self.authenticator.protect(self.control)
         self._open(endpoint, dataclasses.replace(endpoint, port=0))
 
     def close(self) -> None:
-        self.guard.close()
+        self.authenticator.close()
         super().close()
 
 
-class NetworkDoor(Door):
-    """Call `enforce_revocations` now and then."""
+class NetworkListener(Listener):
+    """Serves other machines. Call `enforce_revocations` regularly."""
 
-    guard: KeyGuard
+    authenticator: KeyAuthenticator
 
     def __init__(self, network: Network) -> None:
         network.check()
         self._network, endpoint = network, Endpoint.parse(network.address)
-        options: dict[str, int | bytes] = {"ipv6": endpoint.is_ipv6, **WATCHFUL_TCP}
+        options: dict[str, int | bytes] = {"ipv6": endpoint.is_ipv6, **TCP_KEEPALIVE_OPTIONS}
         if not network.insecure:
             options |= {"curve_server": 1, "curve_secretkey": keys.own_pair()[1]}
         super().__init__(_MAX_NETWORK_REQUEST_BYTES, sndbuf=_NETWORK_BUFFER_BYTES, **options)
-        self.guard = KeyGuard(self._context, network.admitted)
-        self._shut: list[tuple[Socket, str]] = []
+        self.authenticator = KeyAuthenticator(self._context, network.admitted)
+        self._unbound: list[tuple[Socket, str]] = []
         self._open(endpoint, dataclasses.replace(endpoint, port=endpoint.port + 1))
 
     def enforce_revocations(self) -> None:
-        """ZeroMQ cannot hang up on one client, so all are cut off, and the allowed ones return."""
-        while self._shut:
-            self._listen(*self._shut[-1])
-            self._shut.pop()
-        if (let_in := self.guard.keys_let_in) and not let_in <= self._network.admitted():
-            let_in.clear()
-            self._shut = [(self.clients, self.address), (self.control, self.control_address)]
-            for socket, address in self._shut:
+        """Disconnects all clients if a connected client's key has been revoked.
+
+        ZeroMQ cannot disconnect a single client. Those that are still admitted reconnect.
+        """
+        while self._unbound:
+            self._listen(*self._unbound[-1])
+            self._unbound.pop()
+        if (
+            admitted := self.authenticator.admitted_keys
+        ) and not admitted <= self._network.admitted():
+            admitted.clear()
+            self._unbound = [(self.clients, self.address), (self.control, self.control_address)]
+            for socket, address in self._unbound:
                 socket.unbind(address)  # the port is free only a moment later

@@ -2,42 +2,30 @@
 
 import math
 from collections import deque
-from typing import NamedTuple
 
 from fusewire.codec import Bytes
-from fusewire.messages import Audio, Event, Hypothesis, Message, Packet
+from fusewire.messages import Audio, Event, Hypothesis, Message, Packet, Position
 
 MAX_MESSAGES, MAX_BYTES = 4096, 16 << 20  # over a minute of sound
 PAGE_BYTES = 256 << 10  # of one reply, so that a slow link shows progress
 _MAX_EPOCHS = 256
 
 
-class Position(NamedTuple):
-    """A message's place in its topic."""
-
-    epoch: int
-    seq: int
-
-    @classmethod
-    def of(cls, message: Message) -> "Position":
-        return cls(message.epoch, message.seq)
-
-
 def has_history(topic: str, kind: str) -> bool:
-    """False where the next message replaces a lost one, as it does with pictures and states."""
+    """Returns False where the next message replaces a lost one, as for pictures and states."""
     is_compressed_picture = kind == Packet.kind and topic.startswith("node/")
     queued_kinds = Audio.kind, Event.kind, Hypothesis.kind, Packet.kind
     return kind in queued_kinds and not is_compressed_picture
 
 
 class History:
-    """Of hypotheses it keeps only the final ones, since a later revision replaces the others."""
+    """A bounded list of recent messages. Of hypotheses, it keeps only the final ones."""
 
     def __init__(self) -> None:
         self._kept: deque[tuple[Position, list[Bytes]]] = deque()
         self._size_bytes = 0
         self._has_finals = False
-        self._epochs: deque[int] = deque(maxlen=_MAX_EPOCHS)  # they are random, so note their order
+        self._epochs: deque[int] = deque(maxlen=_MAX_EPOCHS)  # in order of appearance
 
     @property
     def latest(self) -> Position | None:
@@ -65,9 +53,9 @@ class History:
     def between(
         self, after: Position | None, before: Position | None
     ) -> tuple[list[list[Bytes]], bool]:
-        """The first page of the messages between two positions, and whether there are more.
+        """Returns the first page of the messages between two positions, and whether more follow.
 
-        None leaves that end open. An unknown epoch counts as the newest.
+        None means no limit at that end. An unknown epoch counts as the newest.
         """
         rank = {epoch: index for index, epoch in enumerate(self._epochs)}
         start = (rank.get(after.epoch, math.inf), after.seq) if after else (-math.inf, 0)

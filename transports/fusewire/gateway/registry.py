@@ -1,4 +1,4 @@
-"""The gateway's books: who publishes and who wants each topic. No socket, thread or clock."""
+"""The gateway's table of each topic's publisher and subscribers. It does no I/O."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Mapping
@@ -12,100 +12,112 @@ from fusewire.messages import KINDS, Hypothesis
 from fusewire.topics import DIRECTORY, check_free
 
 MAX_TOPICS = 256
-RETURN_S = 120.0  # for how long sound is kept for a client that the network may have cut off
+RECONNECT_GRACE_S = 120.0  # how long history is kept for a network client that has disconnected
 
 
 @dataclass(frozen=True)
-class Offer:
+class Advertisement:
+    """What a publisher has declared about one topic."""
+
     kind: str
     link: str = ""
-    beacon: Address | None = None  # None if it publishes by request
+    liveness: Address | None = None  # gone once the publisher exits; None for requests
     relayed: bool = False
 
 
 class Registry:
     def __init__(self) -> None:
-        self._offers: dict[str, Offer] = {}
+        self._advertisements: dict[str, Advertisement] = {}
         self._ended: set[str] = set()
-        self._subscriptions: defaultdict[Hashable, set[str]] = defaultdict(set)  # by door
+        self._subscriptions: defaultdict[Hashable, set[str]] = defaultdict(set)  # by listener
         self._direct_readers: Counter[str] = Counter()
-        self._awaited_until_s: dict[str, float] = {}
+        self._keep_history_until_s: dict[str, float] = {}
 
     def advertise(
-        self, kinds: Mapping[str, str], link: str, beacon: Address | None, *, relayed: bool = False
+        self,
+        kinds: Mapping[str, str],
+        link: str,
+        liveness: Address | None,
+        *,
+        relayed: bool = False,
     ) -> None:
-        """All of `kinds`, or none. Each topic has one publisher.
+        """Registers a publisher for all topics in `kinds`, or for none if it raises WireError.
 
-        One that publishes by request gives way, or it could keep a restarted part out for good.
+        Each topic has one publisher. A direct publisher replaces one that publishes by request,
+        which could otherwise block a restarted part permanently.
         """
-        offers = dict(self._offers)
+        advertised = dict(self._advertisements)
         for topic, kind in kinds.items():
             if kind not in KINDS:
-                raise WireError(f"{kind!r:.40} is no kind of message")
-            offer = Offer(kind, link, beacon, relayed)
-            if offers.get(topic) != offer:
-                held = (t for t, o in offers.items() if o.beacon or (o.link and not beacon))
+                raise WireError(f"{kind!r:.40} is not a kind of message")
+            advertisement = Advertisement(kind, link, liveness, relayed)
+            if advertised.get(topic) != advertisement:
+                held = (t for t, o in advertised.items() if o.liveness or (o.link and not liveness))
                 check_free(topic, [DIRECTORY, *held])
-                offers[topic] = offer
-            if len(offers) > MAX_TOPICS:
+                advertised[topic] = advertisement
+            if len(advertised) > MAX_TOPICS:
                 raise WireError(f"a node has at most {MAX_TOPICS} topics")
-        self._offers = offers
+        self._advertisements = advertised
         self._ended -= kinds.keys()
 
-    def forget_departed(self) -> None:
-        for topic, offer in list(self._offers.items()):
-            if offer.beacon and offer.beacon.is_gone():
-                del self._offers[topic]
+    def remove_exited_publishers(self) -> None:
+        for topic, advertisement in list(self._advertisements.items()):
+            if advertisement.liveness and advertisement.liveness.is_gone():
+                del self._advertisements[topic]
 
     def end(self, kinds: Mapping[str, str]) -> None:
-        self._offers.update({topic: Offer(kind) for topic, kind in kinds.items()})
+        self._advertisements.update({topic: Advertisement(kind) for topic, kind in kinds.items()})
         self._ended.update(kinds)
 
-    def note_subscription(self, door: Hashable, prefix: str, *, is_held: bool) -> None:
-        """Whether any client of `door` holds it. A count would go wrong if one subscribed twice."""
-        if is_held != (prefix in self._subscriptions[door]):
-            self._subscriptions[door] ^= {prefix}
+    def set_subscription(self, listener: Hashable, prefix: str, *, is_held: bool) -> None:
+        """Records whether any client subscribes to `prefix`. Repeats are not counted."""
+        if is_held != (prefix in self._subscriptions[listener]):
+            self._subscriptions[listener] ^= {prefix}
             if prefix.startswith(DIRECT_MARK):
                 topic = prefix.removeprefix(DIRECT_MARK).partition(" ")[0]
                 self._direct_readers += Counter({topic: 1 if is_held else -1})
 
-    def await_return(self, door: Hashable, now_s: float) -> None:
-        """Call it often. The topics of `door`'s clients keep their history if those vanish."""
-        for topic, offer in self._offers.items():
-            if has_history(topic, offer.kind) and _matches(self._subscriptions[door], topic):
-                self._awaited_until_s[topic] = now_s + RETURN_S
-        self._awaited_until_s = {t: s for t, s in self._awaited_until_s.items() if s > now_s}
+    def keep_history_for(self, listener: Hashable, now_s: float) -> None:
+        """Keeps the history of the listener's topics for `RECONNECT_GRACE_S` from now."""
+        for topic, advertisement in self._advertisements.items():
+            if has_history(topic, advertisement.kind) and _matches(
+                self._subscriptions[listener], topic
+            ):
+                self._keep_history_until_s[topic] = now_s + RECONNECT_GRACE_S
+        self._keep_history_until_s = {
+            t: s for t, s in self._keep_history_until_s.items() if s > now_s
+        }
 
     def to_read(self) -> set[str]:
-        """The topics that the gateway needs: to forward them, or to keep their history."""
+        """Returns the topics that the gateway must read, to forward them or keep their history."""
         return {
             topic
-            for topic, offer in self._offers.items()
+            for topic, advertisement in self._advertisements.items()
             if self._is_subscribed(topic)
-            or topic in self._awaited_until_s
-            or (offer.kind == Hypothesis.kind and self._flows(topic))
+            or topic in self._keep_history_until_s
+            or (advertisement.kind == Hypothesis.kind and self._is_published(topic))
         }
 
     def reader_count(self, topic: str) -> int:
-        """The direct links that the publisher of `topic` should expect, the gateway's included."""
+        """Returns how many direct links the publisher should expect, with the gateway's."""
         return self._direct_readers[topic] + (topic in self.to_read())
 
     def listings(self, linked: Collection[str]) -> dict[str, Listing]:
         return {
             topic: Listing(
-                offer.kind,
-                offer.link,
+                advertisement.kind,
+                advertisement.link,
                 subscribers=self._direct_readers[topic] + self._is_subscribed(topic),
                 forwarded=topic in linked and self._is_subscribed(topic),
                 ended=topic in self._ended,
-                relayed=offer.relayed,
+                relayed=advertisement.relayed,
             )
-            for topic, offer in self._offers.items()
+            for topic, advertisement in self._advertisements.items()
         }
 
-    def _flows(self, topic: str) -> bool:
-        """A copy is made only for a subscriber."""
-        return not self._offers[topic].relayed or self._direct_readers[topic] > 0
+    def _is_published(self, topic: str) -> bool:
+        """A relayed topic is published only while it has a direct subscriber."""
+        return not self._advertisements[topic].relayed or self._direct_readers[topic] > 0
 
     def _is_subscribed(self, topic: str) -> bool:
         return any(_matches(prefixes, topic) for prefixes in self._subscriptions.values())

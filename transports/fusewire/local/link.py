@@ -1,21 +1,22 @@
-"""A direct link: notes over a Unix socket, with a queue so that sending never blocks.
+"""A direct link: a Unix socket that carries one topic from its publisher to one reader.
 
-ZeroMQ would add two threads' wake-ups to every hop, which is more than the rest of the hop costs.
-A link carries one topic to one reader, and is private to fusewire.
+ZeroMQ would wake two more threads for each message, which costs more than the rest of the transfer.
+The protocol is private to fusewire. Each link message has a type and two byte strings.
 
-The reader sends REQUEST notes, each a map with an `op`:
+The reader sends REQUEST messages, each a map with an `op`:
 
-    hello {topic, secret, paces}    answered by WELCOME (in lockstep?)
-    release {done, kept}            the seqs of images that it no longer reads
-    taken {seq}                     in lockstep only
-    inline                          it cannot map our memory
+    hello {topic, secret, paces}    opens the link; WELCOME answers, and says if it is in lockstep
+    release {done, kept}            lists each image that the reader has finished with, by `seq`
+    taken {seq}                     acknowledges a message, in lockstep only
+    inline                          says that the reader cannot map the publisher's memory
     pong                            answers PING
 
-The publisher sends messages:
+The publisher sends:
 
-    INLINE (header, payload)
-    SHARED or OWNED (header, slot)  OWNED if there is no other reader
-    SOON (header, slot)             the slot is being filled; the reader can decode meanwhile
+    INLINE (header, payload)        a whole message
+    SHARED (header, slot)           an image in a slot of shared memory
+    OWNED (header, slot)            the same, when the topic has no other reader
+    FILLING (header, slot)          a slot is being filled; the reader can parse the header now
 """
 
 import contextlib
@@ -27,20 +28,24 @@ from collections import deque
 from fusewire.codec import Bytes
 
 PREFIX = "@fusewire-"  # an abstract socket leaves no file behind
-REQUEST, WELCOME, INLINE, SOON, SHARED, OWNED, PING = range(7)
+REQUEST, WELCOME, INLINE, FILLING, SHARED, OWNED, PING = range(7)
 MAX_QUEUED, MAX_QUEUED_BYTES = 4096, 256 << 20
-WINDOW = 12  # images that one reader may have on their way or in hand
+WINDOW = 12  # how many images one reader may have without releasing them
 
-_HEAD = struct.Struct("<BII")  # the kind of note, and the sizes of its two parts
+_HEAD = struct.Struct("<BII")  # a link message's type, and the sizes of its two parts
 _READ_BYTES = 1 << 16
 
 
 def address_of(name: str) -> str:
+    """Returns the socket address for a name, where "@" marks Linux's abstract name space."""
     return name.replace("@", "\0", 1)
 
 
 class Link:
-    """It keeps itself registered with `events`, for writing too while something is queued."""
+    """One end of a link. Sending never blocks, because what does not fit is queued.
+
+    It registers itself with `events` for reading, and also for writing while something is queued.
+    """
 
     def __init__(self, end: socket.socket, events: "select.epoll", limit_bytes: int) -> None:
         end.setblocking(False)
@@ -53,24 +58,24 @@ class Link:
         events.register(self.fd, select.EPOLLIN)
 
     def send(self, kind: int, first: Bytes = b"", second: Bytes = b"") -> bool:
-        """False if the other end has stopped reading, and the queue is full."""
+        """Returns False if the link is closed or its queue is full."""
         if (
             not self.is_open
             or len(self._unsent) >= MAX_QUEUED
             or self._unsent_bytes > MAX_QUEUED_BYTES
         ):
             return False
-        note = b"".join((_HEAD.pack(kind, len(first), len(second)), first, second))
-        sent = 0 if self._unsent else self._write(note)
-        if sent < len(note):
+        link_message = b"".join((_HEAD.pack(kind, len(first), len(second)), first, second))
+        sent = 0 if self._unsent else self._write(link_message)
+        if sent < len(link_message):
             if not self._unsent:
                 self._events.modify(self.fd, select.EPOLLIN | select.EPOLLOUT)
-            self._unsent.append(memoryview(note)[sent:])
-            self._unsent_bytes += len(note) - sent
+            self._unsent.append(memoryview(link_message)[sent:])
+            self._unsent_bytes += len(link_message) - sent
         return True
 
     def serve(self) -> list[tuple[int, bytes, bytes]]:
-        """Call when `fd` has an event. Returns the notes that are now whole."""
+        """Call this when `fd` has an event. Returns the link messages that are now complete."""
         if self._unsent:
             self._send_queued()
         try:
@@ -79,7 +84,7 @@ class Link:
             return []
         except OSError:
             data = b""
-        unread, notes = self._unread, []
+        unread, link_messages = self._unread, []
         unread += data
         while len(unread) >= _HEAD.size:
             kind, first_size, second_size = _HEAD.unpack_from(unread)
@@ -88,11 +93,13 @@ class Link:
                 data = b""
             if end > len(unread) or not data:
                 break
-            notes.append((kind, bytes(unread[_HEAD.size : middle]), bytes(unread[middle:end])))
+            link_messages.append(
+                (kind, bytes(unread[_HEAD.size : middle]), bytes(unread[middle:end]))
+            )
             del unread[:end]
         if not data:
             self.close()
-        return notes
+        return link_messages
 
     def close(self) -> None:
         if self.is_open:
@@ -118,4 +125,4 @@ class Link:
         except BlockingIOError:
             return 0
         except OSError:
-            return len(data)  # the other end is gone, as `serve` will find
+            return len(data)  # the other end is gone, which `serve` will detect

@@ -1,7 +1,7 @@
 """Anonymous shared memory between the processes of one user, on Linux.
 
-A memfd has no name in /dev/shm, so a small /dev/shm cannot starve it, logging out cannot delete
-it, and it vanishes with the last process that uses it. Peers open it through /proc.
+A memfd is not in /dev/shm, so the size of /dev/shm does not limit it, and logging out does not
+delete it. It is freed when its last process exits. Other processes open it through /proc.
 """
 
 import ctypes
@@ -20,7 +20,7 @@ _MAX_SLOTS = 128  # each takes two file descriptors
 
 
 class Address(NamedTuple):
-    """Where another process finds a segment. Descriptors are reused; the random name is not."""
+    """Where another process finds a segment. The name is random, since descriptors are reused."""
 
     pid: int
     fd: int
@@ -59,6 +59,8 @@ class Address(NamedTuple):
 
 
 class Segment:
+    """A block of shared memory that this process has created."""
+
     def __init__(self, size_bytes: int) -> None:
         name = os.urandom(8).hex()  # `secrets` would load OpenSSL into every subscriber
         fd = _memfd_create(f"fusewire-{name}")
@@ -88,17 +90,17 @@ class Slot(Segment):
 
 
 class Slots:
-    """A slot is written again only after every reader has said that it is done with it.
+    """A publisher's slots. One is reused only after every reader has released it.
 
-    The slot of a reader that vanishes is given up instead. So a reader never sees a frame
-    change, whatever happens to it or to the link.
+    If a reader disconnects without releasing a slot, that slot is discarded. So a frame never
+    changes while a reader holds it.
     """
 
     def __init__(self) -> None:
         self._slots: list[Slot] = []
 
     def claim(self, size_bytes: int, readers: int) -> Slot | None:
-        """A slot to fill, or None if there is no shared memory to be had."""
+        """Returns a slot to fill, or None if no shared memory is available."""
         slot = self._find_free(size_bytes) or self._allocate(size_bytes)
         if slot is not None:
             slot.readers, slot.filled_s = readers, time.monotonic()
@@ -138,7 +140,7 @@ class Slots:
 
 
 def _memfd_create(name: str) -> int:
-    """From libc, since Pythons built for old systems, as conda's are, lack os.memfd_create."""
+    """Calls libc, since Pythons built for old systems (conda's) lack os.memfd_create."""
     fd = int(ctypes.CDLL(None, use_errno=True).memfd_create(name.encode(), _MFD_CLOEXEC))
     if fd < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

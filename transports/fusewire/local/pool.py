@@ -1,4 +1,4 @@
-"""Arrays whose memory is reused once nobody can see it any more."""
+"""Reuses the memory of large arrays once nothing refers to them."""
 
 import ctypes
 import math
@@ -14,9 +14,10 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def keep_freed_memory() -> None:
-    """For the whole process, and for buffers that no pool covers, such as a library's own.
+    """Makes glibc keep freed memory for reuse, in the whole process.
 
-    glibc would hand each picture's back to the kernel, and faulting them in again takes 9 ms.
+    This covers buffers that no pool does, such as a library's own. By default glibc returns each
+    picture's memory to the kernel, and the page faults for the next picture take 9 ms.
     """
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
@@ -24,10 +25,10 @@ def keep_freed_memory() -> None:
 
 
 class ArrayPool:
-    """Hands out writable arrays that stay valid while the caller holds them or any view of them.
+    """Provides writable arrays that stay valid while the caller holds them or a view of them.
 
-    Touching a fresh 6 MB frame costs more in page faults than filling it does, so the latest
-    `capacity` buffers are remembered. Older ones belong to whoever still holds them.
+    The page faults of a new 6 MB array cost more than filling it, so the pool keeps its latest
+    `capacity` buffers for reuse. An older buffer is freed when its last array is.
     """
 
     def __init__(self, capacity: int = 8) -> None:

@@ -1,4 +1,4 @@
-"""sensor_msgs/CameraInfo, less its header."""
+"""Builds the fields of a sensor_msgs/CameraInfo, without its header."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -25,7 +25,7 @@ UNCALIBRATED: Fields = {
 
 
 def from_lens(lens: Mapping[str, Any], size: Any = None) -> Fields:
-    """`lens` is as in a calibration file, and `size` stands in if it states none."""
+    """Converts a calibration file's lens. `size` is (width, height), if the lens states none."""
     matrix = np.array(lens["camera_matrix"], float).reshape(3, 3)
     ideal = np.array(lens.get("ideal_matrix") or matrix, float).reshape(3, 3)
     distortion = np.array(lens["distortion"], float).ravel().tolist()
@@ -47,7 +47,7 @@ def from_lens(lens: Mapping[str, Any], size: Any = None) -> Fields:
 
 
 def resized(info: Fields, width: int, height: int) -> Fields:
-    """For the same view at another size. Pixel centres are at whole numbers."""
+    """Returns the CameraInfo for the same view at another size. Pixel centres are at integers."""
     roi = info["roi"]
     left, top = roi["x_offset"], roi["y_offset"]
     x = width / (roi["width"] or info["width"] or width)

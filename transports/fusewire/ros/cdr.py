@@ -1,4 +1,4 @@
-"""The one mapping from fusewire's messages to ROS 2's, for recordings and bridges alike."""
+"""Converts fusewire's messages to ROS 2's, for both recordings and bridges."""
 
 import json
 import re
@@ -20,13 +20,13 @@ PCM_FORMATS = {"int16": "pcm-s16", "float32": "pcm-f32"}
 
 
 def encode(message: Message) -> tuple[str, str, bytes]:
-    """The ROS topic, the type's name and the CDR bytes."""
+    """Returns the ROS topic, the type's name and the CDR bytes."""
     typename, values = fields(message)
     return ros_topic(message.topic), typename, serialize(typename, values)
 
 
 def payload(typename: str, data: Bytes) -> memoryview | dict[str, Any]:
-    """The inverse of `encode`: a view of the array's bytes, or the record's map."""
+    """Returns a view of the array's bytes, or the map, from bytes that `encode` made."""
     content = deserialize(typename, data).get("data")
     if isinstance(content, memoryview):
         return content
@@ -40,7 +40,7 @@ def payload(typename: str, data: Bytes) -> memoryview | dict[str, Any]:
 
 
 def ros_topic(topic: str) -> str:
-    """ROS allows no dot or dash in a name, and no digit at the start of a level."""
+    """Returns a valid ROS name, which has no dot or dash, and no level that starts with a digit."""
     levels = (re.sub(r"[.-]|^(?=\d)", "_", level) for level in topic.split("/") if level)
     return "/" + "/".join(levels)
 
@@ -50,7 +50,7 @@ def frame_id(message: Message) -> str:
 
 
 def sensor_of(topic: str) -> str:
-    """Whose view a topic shows: `ir` for `ir/image`, and `camera` for what is fused."""
+    """Returns the sensor whose view a topic shows, if the rig uses the default names."""
     name = pictures_of(topic).partition("/")[0]
     return "camera" if name in ("fused", "objects") else name
 
@@ -60,6 +60,7 @@ def header(message: Message) -> Fields:
 
 
 def fields(message: Message) -> tuple[str, Fields]:
+    """Returns the name of the message's ROS type, and its fields."""
     if not isinstance(message, Image | Packet | Audio):
         return types.STRING, {"data": to_json(message.data)}
     data = np.ascontiguousarray(message.data).data.cast("B")

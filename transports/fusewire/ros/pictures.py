@@ -1,9 +1,10 @@
-"""Pixels out of ROS's picture messages, and compression for them.
+"""Decodes and compresses ROS's picture messages.
 
-Bayer, YUV and compressed pictures take whichever OpenCV the interpreter has. Nothing else does.
+Only Bayer, YUV and compressed pictures need OpenCV, and any version of it will do.
 """
 
 import re
+import struct
 from typing import Any
 
 import numpy as np
@@ -36,11 +37,28 @@ _LAYOUTS: dict[str, tuple[str, int]] = {
     "32fc1": ("f4", 1),
 }
 _VIDEO_FORMATS = {"h264": "h264", "h265": "h265", "hevc": "h265"}
-_DEPTH_HEADER_BYTES = 12  # what compressed_depth_image_transport puts before its PNG
+# compressed_depth_image_transport puts this before its PNG: a format number, and then the
+# parameters a and b. It stores a float depth as the 16-bit number a / depth + b.
+_DEPTH_HEADER = struct.Struct("<4xff")
 
 
 def decode(typename: str, fields: Fields, *, keep_yuv: bool = False) -> NDArray[Any]:
-    """Grey in its own depth, or 8-bit BGR. `keep_yuv` leaves 4:2:2 alone: it may hide counts."""
+    """Returns the pixels of a ROS picture.
+
+    Args:
+        typename: `sensor_msgs/msg/Image` or `sensor_msgs/msg/CompressedImage`.
+        fields: The message, as `deserialize` returns it.
+        keep_yuv: Do not convert YUV 4:2:2, in which some thermal cameras send raw counts.
+
+    Returns:
+        Colour as 8-bit BGR of shape (height, width, 3), or one channel in its own type, of shape
+            (height, width). Float `compressedDepth` is in metres, with NaN where it has no
+            measurement.
+
+    Raises:
+        WireError: The encoding is not supported, the picture is damaged or has more than 120
+            megapixels, or it needs OpenCV and that is not installed.
+    """
     if typename != types.IMAGE:
         return _decompress(fields["format"].lower(), fields["data"])
     encoding = fields["encoding"].strip().lower()
@@ -49,7 +67,13 @@ def decode(typename: str, fields: Fields, *, keep_yuv: bool = False) -> NDArray[
 
 
 def video_packet(topic: str, fields: Fields, stamp_ns: int) -> Packet | None:
-    """The message as a Packet, if it is part of a video and not a picture by itself."""
+    """Returns a compressed message as a Packet if it is H.264 or H.265, and otherwise None.
+
+    Args:
+        topic: The packet's topic.
+        fields: The message, as `deserialize` returns it.
+        stamp_ns: The packet's stamp, in nanoseconds.
+    """
     format = _VIDEO_FORMATS.get(fields.get("format", "").strip().lower())
     if format is None:
         return None
@@ -58,7 +82,14 @@ def video_packet(topic: str, fields: Fields, stamp_ns: int) -> Packet | None:
 
 
 def compress(image: Image) -> tuple[str, memoryview]:
-    """A CompressedImage's `format` and `data`: JPEG, or PNG to keep 16 bits."""
+    """Returns a CompressedImage's `format` and `data`.
+
+    Args:
+        image: An 8-bit picture becomes JPEG, and a 16-bit picture becomes PNG.
+
+    Raises:
+        WireError: The picture holds floats, or OpenCV is not installed.
+    """
     cv2 = _opencv("a compressed picture")
     if image.data.dtype == "float32":
         raise WireError("a 32FC1 picture cannot be compressed; subscribe to the plain topic")
@@ -112,17 +143,28 @@ def _grey_or_bgr(samples: NDArray[Any], encoding: str) -> NDArray[Any]:
 def _decompress(format: str, data: memoryview) -> NDArray[Any]:
     """`format` is anything from "jpg" to "bayer_rggb8; png compressed"."""
     coded = np.frombuffer(data, np.uint8)
-    if "compresseddepth" in format:
-        coded = coded[_DEPTH_HEADER_BYTES:]
+    if is_depth := "compresseddepth" in format:
+        if "rvl" in format:
+            raise WireError("RVL depth is not supported; set compressedDepth's format to png")
+        coded = coded[_DEPTH_HEADER.size :]
     pixels = decode_picture(coded, _opencv("a compressed picture").IMREAD_UNCHANGED)
     if pixels is None:
         raise WireError(
             f"{len(data)} bytes of {format!r:.40} do not decode as a picture; "
             "have the camera send JPEG, PNG, H.264 or H.265"
         )
+    if is_depth and format.startswith("32fc1"):
+        return _metres_from_inverse_depth(pixels, *_DEPTH_HEADER.unpack_from(data))
     if "compressed rgb" in format:
         return _grey_or_bgr(pixels, "rgb")
     return _grey_or_bgr(pixels, format if format.startswith("bayer_") else "")
+
+
+def _metres_from_inverse_depth(stored: NDArray[Any], a: float, b: float) -> NDArray[np.float32]:
+    """A stored 0 means that there is no measurement, which ROS marks as NaN."""
+    metres = np.full(stored.shape, np.nan, np.float32)
+    np.divide(a, stored - np.float32(b), out=metres, where=stored != 0)
+    return metres
 
 
 def _starts_sequence(format: str, data: memoryview) -> bool:

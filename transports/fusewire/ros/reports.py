@@ -1,4 +1,4 @@
-"""ROS's standard forms of the node's health and of what it has seen."""
+"""Converts the node's health and its recognised objects to ROS's standard messages."""
 
 from collections.abc import Mapping
 from typing import Any

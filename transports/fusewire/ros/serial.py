@@ -1,7 +1,8 @@
-"""ROS's two byte formats: CDR for ROS 2, both ways, and ROS 1's for reading.
+"""Reads and writes ROS 2's CDR format, and reads ROS 1's format.
 
-A message is a dict of its fields, and a Time is one integer of nanoseconds. Byte arrays are
-copied once when written and never when read, which is why rosbags' own code is not used.
+rosbags can do this too, but the ROS bridge must run in ROS's own Python with only numpy, pyzmq and
+msgpack. This code also copies a picture only once into the `bytes` that rclpy takes. For 1080p
+colour that took 0.22 ms of CPU time, against 0.68 ms with rosbags 0.11 (x86-64).
 """
 
 import struct
@@ -19,6 +20,15 @@ _CODES = {"bool": "?", "byte": "B", "uint8": "B", "int32": "i", "uint32": "I", "
 
 
 def serialize(typename: str, fields: Mapping[str, Any]) -> bytes:
+    """Returns a message in CDR.
+
+    Args:
+        typename: One of the types in `fusewire.ros.types`, such as `sensor_msgs/msg/Image`.
+        fields: The message, in the form that `deserialize` returns.
+
+    Raises:
+        WireError: The type is not supported, or a value does not fit its field.
+    """
     writer = _Writer()
     try:
         writer.write(typename, fields)
@@ -28,7 +38,20 @@ def serialize(typename: str, fields: Mapping[str, Any]) -> bytes:
 
 
 def deserialize(typename: str, data: Bytes, encoding: str = "cdr") -> Fields:
-    """`encoding` is "cdr" or "ros1". Byte arrays are views of `data`."""
+    """Parses a ROS message.
+
+    Args:
+        typename: One of the types in `fusewire.ros.types`, such as `sensor_msgs/msg/Image`.
+        data: The message's bytes.
+        encoding: "cdr" for ROS 2, or "ros1".
+
+    Returns:
+        The fields by name. A nested message is a dict, a time is one integer of nanoseconds, and a
+            byte array is a view of `data`.
+
+    Raises:
+        WireError: The type or the encoding is not supported, or the message is incomplete.
+    """
     fields_of(typename)
     try:
         fields: Fields = _Reader(memoryview(data), encoding).read(typename)
@@ -38,12 +61,12 @@ def deserialize(typename: str, data: Bytes, encoding: str = "cdr") -> Fields:
 
 
 def stamp_of(fields: Fields) -> int | None:
-    """None if the message has no stamp, or its sender left it at zero."""
+    """Returns the stamp in nanoseconds, or None if the message has none or it is zero."""
     return fields.get("header", {}).get("stamp") or fields.get("timestamp") or None
 
 
 def frame_id_of(fields: Fields) -> str:
-    """Without ROS 1's leading slash, which tf2 refuses."""
+    """Returns the frame id without ROS 1's leading slash, which tf2 refuses."""
     return str(fields.get("header", fields).get("frame_id", "")).lstrip("/")
 
 

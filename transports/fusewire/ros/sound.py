@@ -1,4 +1,4 @@
-"""Timed blocks of samples out of ROS's sound messages."""
+"""Converts ROS's sound messages to stamped blocks of samples."""
 
 import math
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ TYPES = (types.RAW_AUDIO, types.AUDIO_DATA, types.AUDIO_DATA_STAMPED)
 
 _MAX_BLOCK_S = 0.04
 _STAMP_ERROR_NS = 10_000_000  # of RawAudio, which is stamped at its first sample
-_BURST_NS = 250_000_000  # how late other sound can be sent, and still have lost nothing
+_BURST_NS = 250_000_000  # other types come in bursts, so only a longer delay means a gap
 _MAX_DRIFT = 0.001
 _SAMPLE_TYPES = {
     "pcm-s16": "<i2",
@@ -54,7 +54,7 @@ class Blocks:
         self._next_ns: int | None = None
 
     def add(self, fields: Fields, time_ns: int) -> Iterator[Audio]:
-        """`time_ns` is the message's stamp or, if it has none, when it came."""
+        """Yields the message's sound. `time_ns` is its stamp, or else its time of arrival."""
         is_raw_audio = "sample_rate" in fields
         format = self._format
         if is_raw_audio:
@@ -65,13 +65,13 @@ class Blocks:
         if not len(samples):
             return
         length_ns = len(samples) * 10**9 // format.rate_hz
-        if fields.keys() == {"data"}:  # no stamp: it came when its last sample did
+        if fields.keys() == {"data"}:  # without a stamp, the time is that of the last sample
             time_ns -= length_ns
         gap = False
         if self._next_ns is not None:
             error_ns = time_ns - self._next_ns
             gap = error_ns > (_STAMP_ERROR_NS if is_raw_audio else _BURST_NS)
-            if not is_raw_audio and abs(error_ns) <= _BURST_NS:  # go by the count, but follow drift
+            if not is_raw_audio and abs(error_ns) <= _BURST_NS:  # count samples, and follow drift
                 slew_ns = round(length_ns * _MAX_DRIFT)
                 time_ns = self._next_ns + min(max(error_ns, -slew_ns), slew_ns)
         self._next_ns = time_ns + length_ns

@@ -122,6 +122,7 @@ FIELDS: dict[str, dict[str, str]] = {
 
 
 def fields_of(typename: str) -> dict[str, str]:
+    """Returns the type of each field. Raises WireError for an unsupported message type."""
     if typename not in FIELDS:
         raise WireError(f"{typename} is not a message type that fusewire reads or writes")
     return FIELDS[typename]
@@ -130,7 +131,7 @@ def fields_of(typename: str) -> dict[str, str]:
 def schema(typename: str) -> str:
     """The type's `ros2msg` definition, followed by those of the types that it uses."""
     used, sections = [typename], []
-    for name in used:  # grows as it goes
+    for name in used:  # the loop appends the types that it finds
         lines = [] if name == typename else ["=" * 80, f"MSG: {name}"]
         for field, kind in fields_of(name).items():
             lines.append(f"{kind} {field}")

@@ -1,8 +1,8 @@
-"""A subscriber's connection to a node: it chooses each topic's route, and follows restarts.
+"""A subscriber's connection to a node. It chooses each topic's route, and follows restarts.
 
-The node's own user, on its machine, reads each topic directly from its publisher. Everybody else
-comes through the endpoint, with one socket for each topic, because all that shares a socket shares
-a short queue, where pictures would push out sound and hypotheses.
+A subscriber on the node's machine, under the node's user, reads each topic directly from its
+publisher. Any other reads from the endpoint, with one socket for each topic. Topics on one socket
+would share a short queue, in which pictures would displace sound and hypotheses.
 """
 
 import os
@@ -12,15 +12,15 @@ from collections.abc import Callable
 from fusewire.directory import DIRECT_MARK, UNDECIDED_MARK, Directory
 from fusewire.endpoint import Endpoint
 from fusewire.errors import WireError
-from fusewire.local.inlet import Delivery
-from fusewire.local.inlets import Inlets
+from fusewire.local.receiver import Delivery
+from fusewire.local.receivers import Receivers
 from fusewire.messages import Message
 from fusewire.reactor import Reactor
 from fusewire.subscribing.endpoint_reader import EndpointReader
 from fusewire.subscribing.fetcher import Fetcher
 from fusewire.topics import DIRECTORY
 
-_LAST_WORD_S = 2.0  # how long a topic's own socket may be silent after the node has gone
+_END_TIMEOUT_S = 2.0  # how long a topic's own socket may be silent after the node has gone
 
 
 class Connection:
@@ -44,8 +44,8 @@ class Connection:
     ) -> None:
         self.directory: Directory | None = None
         self.linked: frozenset[str] = frozenset()  # the topics whose publishers know of us
-        self.ended: frozenset[str] = frozenset()  # and those of which all has been delivered
-        self.inlets: Inlets | None = None  # only beside a node, which runs on Linux
+        self.ended: frozenset[str] = frozenset()  # the topics that have been delivered to their end
+        self.receivers: Receivers | None = None  # only for direct links, which need Linux
         self._node, self._topics, self._lock = node, topics, lock
         self._deliver, self._drop, self._sets_pace = deliver, drop, sets_pace
         self._on_change, self._on_tick = on_change, on_tick
@@ -54,9 +54,9 @@ class Connection:
         self._secret: bytes | None = None
         self._fetcher: Fetcher | None = None
         self._reactor = Reactor("fusewire subscriber", self._tick)
-        stubs = [name[:-1] for name in self._names.values()]
-        undecided = [UNDECIDED_MARK + stub for stub in stubs]
-        self._main = self._open([*undecided, *map(self._direct_mark, self._names), *stubs])
+        short_names = [name[:-1] for name in self._names.values()]
+        undecided = [UNDECIDED_MARK + short_name for short_name in short_names]
+        self._main = self._open([*undecided, *map(self._direct_mark, self._names), *short_names])
         self._readers: dict[str, EndpointReader] = {}  # by topic, if there are several
 
     @property
@@ -69,7 +69,7 @@ class Connection:
     def close(self) -> None:
         self._reactor.stop()
         with self._lock:
-            for part in (self.inlets, self._fetcher, self._main, *self._readers.values()):
+            for part in (self.receivers, self._fetcher, self._main, *self._readers.values()):
                 if part:
                     part.close()
 
@@ -107,12 +107,12 @@ class Connection:
             self._follow_publishers(directory)
         self._subscribe()
         self._fetcher.follow(directory, [t for t in self._names if self._reader_of(t) is reader])
-        self._take_stock()
+        self._update_topic_states()
         self._on_change()
 
     def _follow_publishers(self, directory: Directory) -> None:
-        if self.is_direct and not self.inlets:
-            self.inlets = Inlets(
+        if self.is_direct and not self.receivers:
+            self.receivers = Receivers(
                 self._reactor,
                 self._lock,
                 self._pass_on,
@@ -120,9 +120,9 @@ class Connection:
                 prefix=self._node.prefix,
                 paces=self._sets_pace,
             )
-        if self.inlets:
+        if self.receivers:
             wanted = self._topics if self.is_direct else ()
-            self.inlets.follow(directory, wanted, self._secret or b"")
+            self.receivers.follow(directory.links_of(wanted), self._secret or b"")
 
     def _subscribe(self) -> None:
         if not self.is_direct and len(self._names) > 1 and not self._readers:
@@ -141,16 +141,16 @@ class Connection:
 
     def _tick(self) -> None:
         for reader in (self._main, *self._readers.values()):
-            reader.redial_if_refused()
+            reader.reconnect_if_refused()
         with self._lock:
-            if self.inlets:
-                self.inlets.tidy()
+            if self.receivers:
+                self.receivers.release_unused()
             if self._fetcher:
                 self._fetcher.serve()
-                self._take_stock()
+                self._update_topic_states()
             self._on_tick()
 
-    def _take_stock(self) -> None:
+    def _update_topic_states(self) -> None:
         linked = frozenset(filter(self._is_linked, self._topics))
         ended = frozenset(filter(self._has_ended, self._topics))
         if (linked, ended) != (self.linked, self.ended):
@@ -160,16 +160,16 @@ class Connection:
     def _is_linked(self, topic: str) -> bool:
         if topic == DIRECTORY:
             return True
-        if self.is_direct and self.inlets:
-            return topic in self.inlets.linked
+        if self.is_direct and self.receivers:
+            return topic in self.receivers.linked
         directory = self._reader_of(topic).directory
         return bool(directory and topic in directory.topics and directory.topics[topic].forwarded)
 
     def _has_ended(self, topic: str) -> bool:
-        """The word must come by the topic's own socket, where it follows the last message."""
+        """The end must be seen on the topic's own socket, where it follows the last message."""
         if not (self.directory and self.directory.has_ended(topic)):
             return False
         reader = self._reader_of(topic)
-        has_word = bool(reader.directory and reader.directory.has_ended(topic))
+        has_seen_end = bool(reader.directory and reader.directory.has_ended(topic))
         is_fetching = bool(self._fetcher and self._fetcher.is_behind(topic))
-        return (has_word or reader.silence_s > _LAST_WORD_S) and not is_fetching
+        return (has_seen_end or reader.silence_s > _END_TIMEOUT_S) and not is_fetching

@@ -13,7 +13,7 @@ from fusewire.topics import DIRECTORY
 
 
 class EndpointReader:
-    """Use it in the reactor's thread. `receive` gets the directory too, once it has been noted."""
+    """A SUB socket, for use in the reactor's thread. `receive` also gets each directory."""
 
     def __init__(
         self,
@@ -26,15 +26,15 @@ class EndpointReader:
         self.directory: Directory | None = None
         self._node, self._prefixes, self._receive, self._drop = node, prefixes, receive, drop
         self._socket = connect(node, prefixes)
-        self._heard_s = self._dialled_s = time.monotonic()
+        self._received_s = self._connected_s = time.monotonic()
         reactor.watch(self._socket, self._read)
 
     @property
     def silence_s(self) -> float:
-        return time.monotonic() - self._heard_s
+        return time.monotonic() - self._received_s
 
     def subscribe_only_to(self, prefixes: Sequence[str]) -> None:
-        """The new ones come first, so that the node never sees this client as gone."""
+        """Subscribes before it unsubscribes, so the node never sees this client leave."""
         for prefix in prefixes:
             if prefix not in self._prefixes:
                 self._socket.subscribe(prefix)
@@ -43,17 +43,17 @@ class EndpointReader:
                 self._socket.unsubscribe(prefix)
         self._prefixes = prefixes
 
-    def redial_if_refused(self) -> None:
+    def reconnect_if_refused(self) -> None:
         now_s = time.monotonic()
-        if self._node.key and now_s - max(self._heard_s, self._dialled_s) > REDIAL_AFTER_S:
-            self._dialled_s = now_s
+        if self._node.key and now_s - max(self._received_s, self._connected_s) > REDIAL_AFTER_S:
+            self._connected_s = now_s
             self._node.redial(self._socket)
 
     def close(self) -> None:
         self._socket.close()
 
     def _read(self) -> None:
-        self._heard_s = time.monotonic()
+        self._received_s = time.monotonic()
         for frames in waiting_messages(self._socket):
             try:
                 message = codec.from_frames(frames)

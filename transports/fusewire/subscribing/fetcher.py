@@ -12,7 +12,7 @@ from fusewire import codec
 from fusewire.directory import Directory
 from fusewire.endpoint import Endpoint
 from fusewire.gateway.history import has_history
-from fusewire.local.inlet import Delivery
+from fusewire.local.receiver import Delivery
 from fusewire.messages import Hypothesis
 from fusewire.reactor import Reactor, Socket, waiting_messages
 from fusewire.subscribing.recovery import Recovery
@@ -21,7 +21,7 @@ from fusewire.tally import Tally
 log = logging.getLogger("fusewire")
 
 RETRY_S, MAX_TRIES = 3.0, 4
-_ON_ITS_WAY_S = 0.5  # the directory may be ahead of a message that comes by another connection
+_IN_TRANSIT_S = 0.5  # the directory may arrive before a message on another connection
 
 
 @dataclass
@@ -33,9 +33,10 @@ class _Fetch:
 
 
 class Fetcher:
-    """Stands between a subscriber's connections and `deliver`. Calls must hold its lock.
+    """Passes messages on to `deliver`, after it has filled any gap before them.
 
-    `add` may come from any thread, and all else comes from the reactor's.
+    Every call must hold the subscriber's lock. Any thread may call `add`, and only the reactor's
+    thread may call the other methods.
     """
 
     def __init__(
@@ -66,16 +67,16 @@ class Fetcher:
             self._reactor.wake()
 
     def follow(self, directory: Directory, topics: Iterable[str]) -> None:
-        """`directory` came by the connection that `topics` come by, unless they come directly."""
+        """Checks `topics` for missed messages, using a directory from their own socket."""
         self._directory = directory
         for topic in topics:
             listing, latest = directory.topics.get(topic), (directory.latest or {}).get(topic)
-            if directory.finished:  # nobody is left to ask
+            if directory.finished:  # the node has exited
                 self._deliver_all(self._recoveries[topic].give_up())
             elif latest and (not self.is_direct or (listing and listing.kind == Hypothesis.kind)):
                 self._recoveries[topic].expect(latest)
                 if self.is_behind(topic):
-                    self._fetches.setdefault(topic, _Fetch(time.monotonic() + _ON_ITS_WAY_S))
+                    self._fetches.setdefault(topic, _Fetch(time.monotonic() + _IN_TRANSIT_S))
 
     def serve(self) -> None:
         """Reads answers, and sends the requests that are due."""
@@ -84,15 +85,15 @@ class Fetcher:
                 self._take_answer(topic, fetch, frames)
             if self.is_behind(topic) and time.monotonic() >= fetch.due_s:
                 if fetch.tries < MAX_TRIES:
-                    self._ask(topic, fetch)
+                    self._send_request(topic, fetch)
                 else:
                     self._give_up(topic, f"{self._control.address} does not answer")
             if not self.is_behind(topic):
-                self._hang_up(self._fetches.pop(topic))
+                self._close_request(self._fetches.pop(topic))
 
     def close(self) -> None:
         while self._fetches:
-            self._hang_up(self._fetches.popitem()[1])
+            self._close_request(self._fetches.popitem()[1])
 
     @property
     def _control(self) -> Endpoint:
@@ -104,8 +105,8 @@ class Fetcher:
         # The node keeps finals always, but the other kinds only while it forwards them.
         return kind == Hypothesis.kind if self.is_direct else has_history(topic, kind)
 
-    def _ask(self, topic: str, fetch: _Fetch) -> None:
-        self._hang_up(fetch)  # so that a late answer is never taken for this request's
+    def _send_request(self, topic: str, fetch: _Fetch) -> None:
+        self._close_request(fetch)  # so that a late answer is never taken for this request's
         fetch.request = self._recoveries[topic].request
         fetch.socket = self._control.connect(zmq.REQ)
         fetch.tries, fetch.due_s = fetch.tries + 1, time.monotonic() + RETRY_S
@@ -120,7 +121,7 @@ class Fetcher:
             answer, fetched = codec.unpack_map(frames[0]), codec.from_runs_of_frames(frames[1:])
             run, more = str(answer["run"]), bool(answer["more"])
         except (KeyError, ValueError) as error:
-            self._give_up(topic, f"the node's answer is of no use ({error!r})")
+            self._give_up(topic, f"the node's answer is invalid ({error!r})")
         else:
             self._deliver_all(self._recoveries[topic].fill(fetch.request, run, fetched, more=more))
 
@@ -133,7 +134,7 @@ class Fetcher:
         for delivery in deliveries:
             self._deliver(delivery)
 
-    def _hang_up(self, fetch: _Fetch) -> None:
+    def _close_request(self, fetch: _Fetch) -> None:
         if fetch.socket:
             self._reactor.unwatch(fetch.socket)
             fetch.socket.close()

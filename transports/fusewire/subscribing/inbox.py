@@ -1,11 +1,11 @@
-"""What a subscriber gets next, and what it skips. No socket, thread or clock."""
+"""A subscriber's queues, which decide what it gets next and what it skips."""
 
 import itertools
 import math
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
-from fusewire.local.inlet import Delivery
+from fusewire.local.receiver import Delivery
 from fusewire.messages import Hypothesis
 
 CATCH_UP_S = 0.3
@@ -21,7 +21,7 @@ def _is_unfinished(delivery: Delivery) -> bool:
 @dataclass
 class _Queue:
     deliveries: deque[Delivery] = field(default_factory=deque)
-    turns: deque[int] = field(default_factory=deque)
+    arrival_order: deque[int] = field(default_factory=deque)
     size_bytes: int = 0
     unfinished: int = 0  # hypotheses that are not final
     latest: tuple[int, int] | None = None  # epoch and seq
@@ -39,27 +39,27 @@ class _Queue:
         return delivery
 
     def skip(self) -> None:
-        """Drops the oldest message, but no final hypothesis while another revision can go."""
+        """Drops the oldest message, but prefers an unfinished hypothesis to a final one."""
         index = 0
         if self.unfinished > _is_unfinished(self.deliveries[-1]):
             index = next(i for i, each in enumerate(self.deliveries) if _is_unfinished(each))
         skipped = self.pop(index).message
         self.deliveries[index].message.missed += skipped.missed + 1
-        self.turns.pop()  # the successor moves up, so that a fast topic is not starved
+        self.arrival_order.pop()  # the next takes its place, so no topic is starved
 
 
 class Inbox:
-    """Messages in order of arrival, in bounded memory, with every loss marked in `missed`.
+    """Holds messages in order of arrival, in bounded memory, and counts every loss in `missed`.
 
-    A slow reader gets only the newest picture. A reader that was waiting for work a moment ago
-    is not slow but was interrupted, and may catch up on a few frames instead of losing them.
+    A slow reader gets only the newest picture. A reader that was idle less than `CATCH_UP_S` ago
+    was probably only interrupted, so up to `CATCH_UP_FRAMES` pictures are kept for it.
     """
 
     def __init__(self, *, keep_all: bool = False) -> None:
         self._keep_all = keep_all
         self.missed: Counter[str] = Counter()
         self._queues: dict[str, _Queue] = {}
-        self._turns = itertools.count()
+        self._arrival_counter = itertools.count()
         self._reader_waits = False
         self._waited_until_s = -math.inf
 
@@ -78,7 +78,7 @@ class Inbox:
             message.missed = max(message.seq - queue.latest[1] - 1, 0)
         queue.latest = message.epoch, message.seq
         queue.append(delivery)
-        queue.turns.append(next(self._turns))
+        queue.arrival_order.append(next(self._arrival_counter))
         self._trim(queue, now_s)
 
     def take(self, now_s: float) -> Delivery | None:
@@ -86,9 +86,9 @@ class Inbox:
         if not filled:
             self._reader_waits = True
             return None
-        queue = min(filled, key=lambda queue: queue.turns[0])
+        queue = min(filled, key=lambda queue: queue.arrival_order[0])
         self._trim(queue, now_s)
-        queue.turns.popleft()
+        queue.arrival_order.popleft()
         delivery = queue.pop()
         self.missed[delivery.message.topic] += delivery.message.missed
         return delivery

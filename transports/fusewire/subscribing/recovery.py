@@ -1,24 +1,24 @@
-"""Finds what a subscriber has missed of one topic, and puts the fetched messages in their place.
+"""Finds what a subscriber has missed of one topic, and puts the fetched messages in order.
 
-It holds no socket, thread or clock. history.py is the node's side of it.
+It does no I/O. The node's side of this is gateway/history.py.
 """
 
 from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
-from fusewire.gateway.history import MAX_MESSAGES, Position
-from fusewire.local.inlet import Delivery
-from fusewire.messages import Hypothesis, Message
+from fusewire.gateway.history import MAX_MESSAGES
+from fusewire.local.receiver import Delivery
+from fusewire.messages import Hypothesis, Message, Position
 
 _MAX_EPOCHS = 256
 
 
 class Recovery:
-    """Gives each message once and in order. Messages after a gap wait until it has been fetched.
+    """Delivers each message once and in order. Those after a gap wait until it is filled.
 
-    `run` names the node's run, and `latest` is where the topic stood when the subscriber joined.
-    Nothing older is ever fetched, so a newcomer never acts on an old command.
+    `run` identifies the node's run, and `latest` is the topic's position when the subscriber
+    joined. Nothing older is fetched, so a new subscriber never acts on an old command.
     """
 
     def __init__(self, run: str, latest: Position | None) -> None:
@@ -26,12 +26,14 @@ class Recovery:
         self._last_seq: dict[int, int] = dict([latest] if latest else [])  # by epoch
         self._held: deque[Delivery] = deque()
         self._expected: Position | None = None
-        self._out_of_reach: Position | None = None
+        self._unavailable: Position | None = None
         self._has_delivered = False
 
     @property
     def is_behind(self) -> bool:
-        return bool(self._held) or not (self._expected is None or self._has_had(self._expected))
+        return bool(self._held) or not (
+            self._expected is None or self._was_delivered(self._expected)
+        )
 
     @property
     def request(self) -> dict[str, Any]:
@@ -40,8 +42,8 @@ class Recovery:
         return {"run": self._run, "after": self._position, "before": before}
 
     def expect(self, latest: Position) -> None:
-        """The node has sent this message. Only that shows a loss after which nothing has come."""
-        if not self.is_behind and latest != self._out_of_reach:
+        """Records the node's newest message, which reveals a loss that no message follows."""
+        if not self.is_behind and latest != self._unavailable:
             self._expected = latest
 
     def add(self, delivery: Delivery) -> list[Delivery]:
@@ -62,17 +64,17 @@ class Recovery:
         if request["before"] is None:
             self._stop_expecting()
         elif self._held and request["before"] == Position.of(self._held[0].message):
-            ready += self._accept(self._held.popleft())  # the node has no more of that gap
+            ready += self._accept(self._held.popleft())  # the node cannot fill the rest
         return ready + self._release()
 
     def give_up(self) -> list[Delivery]:
-        """Returns all that was held. `missed` will mark the gaps."""
+        """Stops waiting, and returns all held messages. Their `missed` will show the gaps."""
         self._stop_expecting()
         held, self._held = self._held, deque()
         return [ready for delivery in held for ready in self._accept(delivery)]
 
     def _stop_expecting(self) -> None:
-        self._expected, self._out_of_reach = None, self._expected or self._out_of_reach
+        self._expected, self._unavailable = None, self._expected or self._unavailable
 
     def _release(self) -> list[Delivery]:
         ready = []
@@ -86,14 +88,14 @@ class Recovery:
         if self._position is None:
             return message.seq > 0
         is_next = Position.of(message) == (self._position.epoch, self._position.seq + 1)
-        return not (is_next or self._has_had(Position.of(message)))
+        return not (is_next or self._was_delivered(Position.of(message)))
 
-    def _has_had(self, position: Position) -> bool:
+    def _was_delivered(self, position: Position) -> bool:
         return position.seq <= self._last_seq.get(position.epoch, -1)
 
     def _accept(self, delivery: Delivery) -> list[Delivery]:
         position = Position.of(delivery.message)
-        if self._has_had(position):
+        if self._was_delivered(position):
             return []
         self._position, self._has_delivered = position, True
         self._last_seq[position.epoch] = position.seq

@@ -1,6 +1,6 @@
 """Admits clients to ZeroMQ sockets, through its authentication protocol (ZAP, RFC 27).
 
-ZeroMQ holds each new connection's handshake until its context's guard has answered.
+ZeroMQ pauses each new connection's handshake until the context's authenticator has answered.
 """
 
 import logging
@@ -22,7 +22,7 @@ _EVENT = struct.Struct("=Hi")  # a monitor's message: what happened, and to whic
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
-class _Guard:
+class _Authenticator:
     def __init__(self, context: "zmq.Context[Socket]") -> None:
         self._requests = open_socket(zmq.ROUTER, context)
         self._requests.bind("inproc://zeromq.zap.01")
@@ -32,14 +32,14 @@ class _Guard:
         self._requests.send_multipart([*request[:4], status, b"", b"", b""])
 
 
-class KeyGuard(_Guard):
-    """Admits the CURVE keys that `admitted` returns. Without a guard, ZeroMQ admits any key."""
+class KeyAuthenticator(_Authenticator):
+    """Admits the CURVE keys that `admitted` returns. By default ZeroMQ admits any key."""
 
     def __init__(
         self, context: "zmq.Context[Socket]", admitted: Callable[[], Collection[str]]
     ) -> None:
         super().__init__(context)
-        self.keys_let_in: set[str] = set()
+        self.admitted_keys: set[str] = set()
         self._admitted, self._refusals = admitted, Tally()
 
     def serve_in(self, reactor: Reactor) -> None:
@@ -49,19 +49,19 @@ class KeyGuard(_Guard):
         for request in waiting_messages(self._requests):
             host, key = bytes(request[5]).decode(), b"".join(request[8:]).hex()
             if is_admitted := key in self._admitted():
-                self.keys_let_in.add(key)
+                self.admitted_keys.add(key)
             elif self._refusals.is_news():
                 remedy = f"if it is yours, run: fusenode keys allow NAME {key}"
                 log.warning("refused a client at %s; %s", host, remedy)
             self._answer(request, is_admitted=is_admitted)
 
 
-class UserGuard(_Guard):
+class UserAuthenticator(_Authenticator):
     """Admits the connections of some local users. The context must have one I/O thread.
 
-    ZAP does not say which connection it asks about, but a socket's monitor names each new one
-    before that. So the guard cuts off the connections of strangers, waits until ZeroMQ has dropped
-    them, and then admits all the handshakes that are left.
+    A ZAP request does not identify its connection, but the socket's monitor reports each new
+    connection first. So this class shuts down the connections of other users, waits until ZeroMQ
+    has dropped them, and then admits all remaining handshakes.
     """
 
     def __init__(self, context: "zmq.Context[Socket]", users: LocalUsers) -> None:
@@ -72,7 +72,7 @@ class UserGuard(_Guard):
         self._refused: set[tuple[int, int]] = set()  # port and descriptor, until ZeroMQ drops it
 
     def protect(self, guarded: Socket) -> None:
-        """Call it before the socket is bound."""
+        """Checks the clients of a socket. Call it before the socket is bound."""
         address = f"inproc://monitor-{len(self._monitors)}"
         guarded.zap_domain = b"local"
         guarded.monitor(address, zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
@@ -84,7 +84,7 @@ class UserGuard(_Guard):
             reactor.watch(source, self._check_users)
 
     def close(self) -> None:
-        """A monitor that nobody reads would block ZeroMQ's thread."""
+        """Stops the monitors, since one that is not read blocks ZeroMQ's I/O thread."""
         for guarded in self._monitors:
             guarded.disable_monitor()
 
@@ -96,13 +96,13 @@ class UserGuard(_Guard):
                 event, fd = _EVENT.unpack(monitor.recv_multipart()[0])
                 if event == zmq.EVENT_DISCONNECTED:
                     self._refused.discard((port, fd))
-                elif not self._admit_or_cut_off(fd, port):
+                elif not self._admit_or_disconnect(fd, port):
                     self._refused.add((port, fd))
         while self._waiting and not self._refused:
             self._answer(self._waiting.pop(0), is_admitted=True)
 
-    def _admit_or_cut_off(self, fd: int, port: int) -> bool:
-        """If the connection has already gone, `fd` may be closed, or stand for something else."""
+    def _admit_or_disconnect(self, fd: int, port: int) -> bool:
+        """If the client has already left, `fd` may be closed or reused for another file."""
         with suppress(OSError):
             copy = os.dup(fd)
             try:

@@ -18,34 +18,37 @@ from fusewire.local.memory import Slot, Slots
 from fusewire.messages import Image, Message
 
 LOCKSTEP_AHEAD = 3  # messages that a reader in lockstep may have waiting
-LOCKSTEP_PATIENCE_S = 5.0
+LOCKSTEP_TIMEOUT_S = 5.0
 _SLOW_COPY_BYTES = 2 << 20
 _CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
 
 
 class _Frame(NamedTuple):
     seq: int
-    note: tuple[int, bytes, bytes]
+    link_message: tuple[int, bytes, bytes]
     slot: Slot | None
 
 
 @dataclass
 class _Reader:
     link: Link
-    topic: str | None = None  # until it has shown the secret
+    topic: str | None = None  # None until the reader has sent the secret
     maps_memory: bool = True
-    taken: int | None = None  # the last `seq`; None while it is not waited for
+    taken: int | None = None  # the last `seq` acknowledged; None unless in lockstep
     unreleased: dict[int, Slot | None] = field(default_factory=dict)
     held_back: _Frame | None = None  # the newest image, while the window is full
     pinged: bool = False
 
 
-class Outlet:
-    """Blocks on a reader only in lockstep. Thread-safe; call `serve` when `fd` is readable."""
+class Sender:
+    """Sends messages to all direct readers. It waits for a reader only in lockstep.
+
+    It is thread-safe. Call `serve` when `fd` is readable.
+    """
 
     def __init__(self, secret: bytes, *, prefix: str = "", lockstep: bool = False) -> None:
         self.secret = secret
-        self._prefix = prefix  # of the names by which readers know the topics
+        self._prefix = prefix  # what the readers put before each topic's name
         self.link = link.PREFIX + secrets.token_hex(8)
         self._lockstep = lockstep
         self._next_seq: dict[str, int] = {}
@@ -68,14 +71,14 @@ class Outlet:
         header, payload = codec.encode(message, epoch=epoch, seq=seq)
         with self._changed:
             if self._lockstep:
-                self._wait_for_laggards(message.topic, seq)
+                self._wait_for_slow_readers(message.topic, seq)
             self._next_seq[message.topic] = seq + 1
             readers = self._readers_of(message.topic)
             if isinstance(message, Image):
                 self._send_image(readers, seq, header, payload)
             else:
                 for reader in readers:
-                    reader.link.send(link.INLINE, header, payload)  # a loss shows in `seq`
+                    reader.link.send(link.INLINE, header, payload)  # `seq` reveals any loss
 
     def serve(self) -> None:
         with self._changed:
@@ -89,7 +92,7 @@ class Outlet:
             self._changed.notify_all()
 
     def flush(self, timeout_s: float) -> None:
-        """Waits until the readers have all that was sent; slots cannot be opened after `close`."""
+        """Waits until the readers have received everything. They cannot open a closed slot."""
         readers = self._readers.values()
         deadline_s = time.monotonic() + timeout_s
         with self._changed:
@@ -109,7 +112,7 @@ class Outlet:
             self._slots.close()
 
     def _admit(self, end: socket.socket) -> None:
-        """An abstract socket has no file mode to keep other users out."""
+        """Checks the peer's user, since an abstract socket has no file permissions."""
         credentials = end.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
         if _CREDENTIALS.unpack(credentials)[1] in (os.geteuid(), 0):
             made = Link(end, self._events, codec.MAX_HEADER_BYTES)
@@ -120,14 +123,14 @@ class Outlet:
     def _readers_of(self, topic: str) -> list[_Reader]:
         return [reader for reader in self._readers.values() if reader.topic == topic]
 
-    def _wait_for_laggards(self, topic: str, seq: int) -> None:
-        def laggards() -> list[_Reader]:
+    def _wait_for_slow_readers(self, topic: str, seq: int) -> None:
+        def slow_readers() -> list[_Reader]:
             behind = seq - LOCKSTEP_AHEAD
             return [r for r in self._readers_of(topic) if r.taken is not None and r.taken < behind]
 
-        self._changed.wait_for(lambda: not laggards(), LOCKSTEP_PATIENCE_S)
-        for reader in laggards():
-            reader.taken = None  # until it takes something again
+        self._changed.wait_for(lambda: not slow_readers(), LOCKSTEP_TIMEOUT_S)
+        for reader in slow_readers():
+            reader.taken = None  # stop waiting for it until its next acknowledgement
 
     def _send_image(
         self, readers: list[_Reader], seq: int, header: bytes, payload: codec.Bytes
@@ -137,7 +140,7 @@ class Outlet:
         if slot:
             for reader in readers if len(payload) >= _SLOW_COPY_BYTES else ():
                 if reader.maps_memory and len(reader.unreleased) < WINDOW:
-                    reader.link.send(link.SOON, header, slot.packed_address)
+                    reader.link.send(link.FILLING, header, slot.packed_address)
             slot.fill(payload)
         inline = None
         for reader in readers:
@@ -159,7 +162,7 @@ class Outlet:
         # A relayed topic's numbers start again when its origin does.
         if reader.held_back and has_room and reader.held_back.seq not in reader.unreleased:
             frame, reader.held_back = reader.held_back, None
-            if reader.link.send(*frame.note):
+            if reader.link.send(*frame.link_message):
                 reader.unreleased[frame.seq] = frame.slot
             else:
                 self._release(frame.slot, reusable=True)

@@ -1,7 +1,6 @@
-"""The bridges' command line. It uses argparse, since ROS's Python has no Typer."""
+"""`fusenode bridge ros2` and `fusenode bridge foxglove`, which `fusewire` also offers."""
 
 import argparse
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -9,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from fusewire import topics
-from fusewire.bridges.outputs import Rig
-from fusewire.endpoint import DEFAULT_ENDPOINT, is_loopback
+from fusewire.bridges.sensors import Sensors
+from fusewire.endpoint import DEFAULT_ENDPOINT, default_endpoint, is_loopback
 from fusewire.errors import WireError
 from fusewire.gateway.local_users import LocalUsers
 from fusewire.local.pool import keep_freed_memory
@@ -20,7 +19,7 @@ _ROS_ARGS = "--ros-args"
 
 
 def run(program: str, arguments: Sequence[str]) -> None:
-    """`arguments` start with "bridge". Returns on Ctrl-C or SIGTERM; mistakes raise WireError."""
+    """Runs a bridge until Ctrl-C or SIGTERM. `arguments` start with "bridge"."""
     split = arguments.index(_ROS_ARGS) if _ROS_ARGS in arguments else len(arguments)
     options = _parser(program).parse_args(arguments[:split])
     keep_freed_memory()
@@ -34,8 +33,8 @@ def _parser(program: str) -> argparse.ArgumentParser:
     shared.add_argument(
         "--endpoint",
         metavar="ADDRESS",
-        default=os.environ.get("FUSENODE_ENDPOINT") or DEFAULT_ENDPOINT,
-        help=f"the node's address; {DEFAULT_ENDPOINT} by default",
+        default=default_endpoint(),
+        help=f"the node's address; by default FUSENODE_ENDPOINT, or else {DEFAULT_ENDPOINT}",
     )
     shared.add_argument(
         "--calibration",
@@ -45,7 +44,7 @@ def _parser(program: str) -> argparse.ArgumentParser:
     )
     parser = argparse.ArgumentParser(program)
     commands = parser.add_subparsers(required=True, dest="command")
-    commands.add_parser("keys", help="make and allow keys")  # for --help; keys_cli.py runs it
+    commands.add_parser("keys", help="make and allow keys")  # only for --help; see keys.py
     bridge = commands.add_parser("bridge", help="connect a running node to ROS 2 or Foxglove")
     bridges = bridge.add_subparsers(required=True, dest="name")
 
@@ -57,14 +56,14 @@ def _parser(program: str) -> argparse.ArgumentParser:
     )
     for option, content in (
         ("--camera", "an Image or CompressedImage topic, as the node's camera"),
-        ("--ir", "likewise, as its thermal camera"),
-        ("--depth", "likewise, as its depth camera, with camera_info beside it"),
+        ("--ir", "the same, as its thermal camera"),
+        ("--depth", "the same, as its depth camera, with camera_info beside it"),
         ("--mic", "an AudioData, AudioDataStamped or RawAudio topic, as its microphone"),
     ):
         ros2.add_argument(option, metavar="TOPIC", default="", help=content)
     ros2.add_argument("--mic-rate", metavar="HZ", type=int, help="for AudioData with no audio_info")
     ros2.add_argument(
-        "--mic-channels", metavar="N", type=int, default=1, help="likewise; 1 by default"
+        "--mic-channels", metavar="N", type=int, default=1, help="for the same; 1 by default"
     )
     ros2.set_defaults(bridge=_ros2)
 
@@ -73,7 +72,9 @@ def _parser(program: str) -> argparse.ArgumentParser:
     )
     foxglove.add_argument("--host", default="127.0.0.1", help="127.0.0.1 by default")
     foxglove.add_argument(
-        "--insecure", action="store_true", help="allow a host beyond loopback, with no password"
+        "--insecure",
+        action="store_true",
+        help="allow an address other than loopback, with no password",
     )
     foxglove.add_argument("--port", metavar="N", type=int, default=8765, help="8765 by default")
     foxglove.add_argument(
@@ -81,21 +82,21 @@ def _parser(program: str) -> argparse.ArgumentParser:
         metavar="URL",
         action="append",
         default=[],
-        help="a further web page that may connect, such as http://localhost:8080; repeatable",
+        help="another web page that may connect, such as http://localhost:8080; repeatable",
     )
     foxglove.add_argument(
         "--allow-user",
         metavar="NAME",
         action="append",
         default=[],
-        help="a further user of this machine who may connect; repeatable",
+        help="another user of this machine who may connect; repeatable",
     )
     foxglove.set_defaults(bridge=_foxglove)
     return parser
 
 
 def _ros2(options: argparse.Namespace, ros_arguments: Sequence[str]) -> None:
-    rig = Rig(options.calibration)
+    sensors = Sensors(options.calibration)
     format = None if options.mic_rate is None else Format(options.mic_rate, options.mic_channels)
     try:
         from fusewire.bridges import ros2
@@ -105,9 +106,8 @@ def _ros2(options: argparse.Namespace, ros_arguments: Sequence[str]) -> None:
             f"this {python} cannot import rclpy; source ROS's setup.bash, install fusewire for "
             "ROS's own Python, and run `python3 -m fusewire bridge ros2` (see docs/ros.md)"
         ) from error
-    sources = {topics.CAMERA: options.camera, topics.IR: options.ir, topics.MIC: options.mic}
-    sources[topics.DEPTH] = options.depth
-    ros2.serve(options.endpoint, rig, sources, format, ros_arguments)
+    sources = {name: getattr(options, name) for name in topics.DEFAULT_STREAMS}
+    ros2.serve(options.endpoint, sensors, sources, format, ros_arguments)
 
 
 def _foxglove(options: argparse.Namespace, _ros_arguments: Sequence[str]) -> None:
@@ -116,7 +116,7 @@ def _foxglove(options: argparse.Namespace, _ros_arguments: Sequence[str]) -> Non
             f"anybody who can reach {options.host} could watch and listen; "
             "use an SSH tunnel, or give --insecure"
         )
-    rig = Rig(options.calibration)
+    sensors = Sensors(options.calibration)
     try:
         from fusewire.bridges import foxglove
     except ImportError as error:
@@ -125,4 +125,4 @@ def _foxglove(options: argparse.Namespace, _ros_arguments: Sequence[str]) -> Non
             f"uv pip install --python {sys.executable} 'websockets>=15'"
         ) from error
     address, users = (options.host, options.port), LocalUsers(options.allow_user)
-    foxglove.serve(options.endpoint, rig, address, options.allow_origin, users)
+    foxglove.serve(options.endpoint, sensors, address, options.allow_origin, users)

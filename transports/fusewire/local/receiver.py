@@ -29,14 +29,19 @@ if hasattr(os, "register_at_fork"):
 
 
 class Delivery(NamedTuple):
+    """A received message, with how its memory is held."""
+
     message: Message
     in_slot: bool = False  # its array is shared memory, which is released when the array is gone
-    exclusive: bool = False  # and no other reader sees it
-    acknowledge: Callable[[int], None] | None = None  # its publisher waits to hear it was taken
+    exclusive: bool = False  # no other reader has that memory
+    acknowledge: Callable[[int], None] | None = None  # in lockstep, tells the publisher
 
 
-class Inlet:
-    """One topic from one publisher. `wake` asks, from any thread, for `send_releases`."""
+class Receiver:
+    """Receives one topic from one publisher.
+
+    `wake` may be called in any thread, and must cause a call of `send_releases`.
+    """
 
     def __init__(
         self, topic: str, name: str, events: "select.epoll", wake: Callable[[], None]
@@ -60,7 +65,7 @@ class Inlet:
         self.link.send(link.REQUEST, codec.pack({"op": operation, **arguments}))
 
     def open(self, kind: int, header: bytes, content: bytes) -> Delivery | None:
-        """Acts on one note. Raises WireError for a bad message."""
+        """Handles one link message. Raises WireError if it holds an invalid message."""
         if kind in (link.OWNED, link.SHARED):
             return self._open_slot(header, content, exclusive=kind == link.OWNED)
         if kind == link.INLINE:
@@ -69,7 +74,7 @@ class Inlet:
                 self._unreleased += 1
                 self._finish(message.seq, _forks)
             return Delivery(message, acknowledge=self._acknowledge)
-        if kind == link.SOON:
+        if kind == link.FILLING:
             self._decoded = {header: self._decode_slot(header, content)}
         elif kind == link.PING:
             self.request("pong")
@@ -78,6 +83,7 @@ class Inlet:
         return None
 
     def send_releases(self) -> None:
+        """Tells the publisher which messages were taken and which slots are free."""
         if (taken := self._taken) != self._acknowledged:
             self._acknowledged = taken
             self.request("taken", seq=taken)
@@ -124,7 +130,7 @@ class Inlet:
         self._wake()
 
     def _finish(self, seq: int, forks_before: int) -> None:
-        """Runs in whichever thread drops the array. A forked child may still be reading it."""
+        """Runs in the thread that drops the array. After a fork, the slot is never reused."""
         self._finished.append((seq, forks_before == _forks))
         if self._unreleased >= WINDOW - 2:  # otherwise the release can wait for the next frame
             self._wake()

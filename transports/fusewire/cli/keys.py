@@ -8,16 +8,17 @@ from fusewire import keys
 
 
 def run(program: str, arguments: Sequence[str]) -> None:
+    """Runs the command. `arguments` are those after "keys". A user's mistake raises WireError."""
     parser = argparse.ArgumentParser(
         f"{program} keys",
         description="Print this user's public key, and make the pair if there is none. "
         f"Keys are kept in {keys.folder()}, or FUSENODE_KEYS.",
     )
     commands = parser.add_subparsers(dest="command")
-    allow = commands.add_parser("allow", help="let a client in, at once")
+    allow = commands.add_parser("allow", help="admit a client, with immediate effect")
     allow.add_argument("name", help="what to call it here, such as laptop")
     allow.add_argument("key", help="what `keys` prints on the client")
-    commands.add_parser("revoke", help="shut a client out, at once").add_argument("name")
+    commands.add_parser("revoke", help="refuse a client from now on").add_argument("name")
     commands.add_parser("list", help="print the allowed clients")
     options = parser.parse_args(arguments)
     match options.command:
