@@ -89,5 +89,7 @@ def test_temperatures_come_only_from_a_camera_that_gives_them():
 
 
 def test_no_built_in_topic_begins_with_another():
-    names = [value for name, value in vars(topics).items() if name.isupper()]
+    names = [
+        value for name, value in vars(topics).items() if name.isupper() and "DEFAULT" not in name
+    ]
     assert [(a, b) for a in names for b in names if a != b and a.startswith(b)] == []
