@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from fusewire import Audio, Hypothesis, codec
 from fusewire.gateway import history
-from fusewire.gateway.history import History, Position
+from fusewire.gateway.history import History
 from fusewire.local.receiver import Delivery
+from fusewire.messages import Position
 from fusewire.subscribing.recovery import Recovery
 
 
