@@ -96,13 +96,12 @@ class ObjectFinder:
         for expectation in expectations:
             tops = tops.joined(self.search(evidence, expectation))
         found, explained = self.interpret(evidence, tops), 0
-        while (
-            len(boxes := self._boxes_from_hierarchy(found))
-            >= explained + SEARCH.detections_per_search
-        ):
+        while True:
+            boxes = self._boxes_from_hierarchy(found)
+            if len(boxes) < explained + SEARCH.detections_per_search:
+                return found
             tops = tops.joined(self.search(evidence, explained=boxes))
             found, explained = self.interpret(evidence, tops), len(boxes)
-        return found
 
     def observe(self, pixels: Picture) -> PictureEvidence:
         """Computes a picture's edges, colours and Hough peaks, for the steps below."""
@@ -153,11 +152,8 @@ class ObjectFinder:
         """Returns the score that this detection needs, given its label and the expectations."""
         threshold = self._threshold
         if threshold is None:
-            usual = (
-                SEARCH.category_threshold
-                if found.label in self.model.category_templates
-                else SEARCH.threshold
-            )
+            is_category = found.label in self.model.category_templates
+            usual = SEARCH.category_threshold if is_category else SEARCH.threshold
             threshold = max(usual, self.model.thresholds.get(found.label, 0))
         return expected_threshold(
             threshold, found.label, found.view_pose[:2] * self.model.unit, expectations
@@ -168,9 +164,9 @@ class ObjectFinder:
         view_poses = self.model.view_poses_of(tops)[1]
         (*_, least), (*_, max_angle, most) = self.limits
         scale, angle = poses.scale_of(view_poses), np.abs(poses.angle_of(view_poses))
-        return tops.take(
-            (scale > 0.85 * least) & (scale < 1.15 * most) & (angle < max_angle + 0.15)
-        )
+        below, above = SEARCH.scale_tolerance
+        fits = (scale > below * least) & (scale < above * most)
+        return tops.take(fits & (angle < max_angle + SEARCH.angle_tolerance))
 
     def _boxes_from_hierarchy(self, found: Sequence[Detection]) -> list[Box]:
         """Returns the boxes of the detections that used the hierarchy's particle budget.
@@ -181,7 +177,6 @@ class ObjectFinder:
             each.box
             for each in found
             if each.box and each.score >= SEARCH.threshold
-            if not (
-                self.model.views[each.view].framed or each.label in self.model.category_templates
-            )
+            if not self.model.views[each.view].framed
+            if each.label not in self.model.category_templates
         ]

@@ -36,6 +36,9 @@ class CategoryParameters:
     )  # of a tiled scene: height and width, in network units
     max_held_out: int = 96  # the backgrounds that are kept back to set the threshold
     threshold_scenes: int = 12  # the scenes that are tiled from those
+    # The size of a bin of votes: in network units, in log scale and in radians.
+    vote_bins: tuple[float, ...] = (8, 0.2, 0.3)
+    climb_steps: tuple[int, ...] = (4, 2, 2)  # of the climb to a maximum, in network units
 
 
 CATEGORY = CategoryParameters()

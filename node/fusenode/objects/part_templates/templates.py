@@ -13,7 +13,7 @@ from fusenode.objects.hierarchy import poses
 from fusenode.objects.hierarchy.propagation import Particles, Propagation
 from fusenode.objects.part_templates.parameters import CATEGORY
 
-_PART_SHIFTS = poses.planar([0, 2.5, -2.5], [0, 1, -1])  # by which a loose part may be out of place
+_PART_SHIFTS = poses.planar([0, 2.5, -2.5], [0, 1, -1])  # that a loose part may make
 
 
 class CategoryTemplate(NamedTuple):
@@ -64,7 +64,12 @@ class CategoryTemplate(NamedTuple):
         within_limits = np.abs(angle) < limits[1, 2] + 0.25
         clipped, weight = clipped[within_limits], parts.weight[within_limits].clip(0) ** 2
         scale = poses.scale_of(clipped)
-        bins = np.c_[clipped[:, :2] / 8, np.log(scale) / 0.2, poses.angle_of(clipped) / 0.3]
+        position_bin, scale_bin, angle_bin = CATEGORY.vote_bins
+        bins = np.c_[
+            clipped[:, :2] / position_bin,
+            np.log(scale) / scale_bin,
+            poses.angle_of(clipped) / angle_bin,
+        ]
         _, mode = np.unique(np.rint(bins) @ [1e9, 1e5, 1e2, 1], return_inverse=True)
         totals = np.bincount(mode, weight)
         means = np.stack([np.bincount(mode, weight * column) for column in clipped.T], 1)
@@ -75,7 +80,7 @@ class CategoryTemplate(NamedTuple):
         self, beliefs: Propagation, view_pose: Floats, limits: Floats
     ) -> tuple[Floats, float]:
         """Climbs from (x, y, angle, scale) to a local maximum. Returns its pose and loose score."""
-        for step in (4, 2, 2):
+        for step in CATEGORY.climb_steps:
             moves = np.diag([step, step / 2, step / 60, step * view_pose[3] / 50])
             trials = np.clip(view_pose + np.vstack([np.zeros(4), moves, -moves]), *limits)
             scores = self.rigid_scores(beliefs, poses.planar(*trials.T))

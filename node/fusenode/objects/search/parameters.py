@@ -33,6 +33,8 @@ class SearchParameters:
     peak_weight: float = 0.09  # the score that a Hough peak of strength 1 adds
     view_box_weight: float = 0.3  # the view's weight when its box is averaged with a peak's
     no_peak_factor: float = 0.6  # multiplies a view's score where its label's forest has no peak
+    scale_tolerance: tuple[float, float] = (0.85, 1.15)  # multiplies the limits of the scale
+    angle_tolerance: float = 0.15  # is added to the limit of the angle, in radians
 
 
 SEARCH = SearchParameters()

@@ -173,11 +173,10 @@ def _one_for_each_place(candidates: Sequence[_ShapeCandidate], unit: float) -> l
     kept: list[_ShapeCandidate] = []
     for each in sorted(candidates, key=lambda each: -each.found.score):
         same = [other.found.score for other in kept if other.found.label == each.found.label]
-        if same and each.found.score < SHAPES.further_score_fraction * min(
-            same[0], 3 * SHAPES.threshold
-        ):
+        best = min(same[0], 3 * SHAPES.threshold) if same else 0
+        if each.found.score < SHAPES.further_score_fraction * best:
             continue
         gaps = (scipy.spatial.KDTree(other.points).query(each.points)[0] for other in kept)
-        if all(np.mean(gap < 6 * unit) < 0.25 for gap in gaps):
+        if all(np.mean(gap < SHAPES.contact_distance * unit) < SHAPES.max_contact for gap in gaps):
             kept.append(each)
     return [each.found for each in kept]

@@ -52,6 +52,8 @@ class ShapeParameters:
     no_step_penalty: float = 0.8
     # The longest focal length of the depth image that is rendered from a scan.
     max_focal_pixels: int = 400
+    contact_distance: int = 6  # points of two detections this close coincide, in network units
+    max_contact: float = 0.25  # a detection is dropped if this fraction coincides with a better one
 
 
 SHAPES = ShapeParameters()

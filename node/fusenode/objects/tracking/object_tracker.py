@@ -93,12 +93,9 @@ class ObjectTracker:
             if each.score >= finder.threshold_for(each, expectations):
                 self._last_track += 1
                 self._search_at = self._frames  # search again, in case it hid a weaker object
-                self._tracks.append(
-                    _ObjectTrack(replace(each, track=self._last_track), stamp_ns, each.score)
-                )
-                reports.append(
-                    replace(each, track=self._last_track, score=_track_score(each.score))
-                )
+                new = replace(each, track=self._last_track)
+                self._tracks.append(_ObjectTrack(new, stamp_ns, new.score))
+                reports.append(replace(new, score=_track_score(new.score)))
         return sorted(reports, key=lambda each: -each.score)
 
     def _predicted_particles(self, evidence: PictureEvidence, priors: list[Detection]) -> Particles:
@@ -110,7 +107,7 @@ class ObjectTracker:
             [random.choice(model.views_of(p.label), TRACKING.particles) for p in priors]
         )
         views[:, : TRACKING.same_view_particles] = [[prior.view] for prior in priors]
-        noise = random.normal(size=(*views.shape, 4)) * [6, 6, 0.08, 0.03]
+        noise = random.normal(size=(*views.shape, 4)) * TRACKING.motion_sigma
         noise[:, TRACKING.same_view_particles - 1 :] = 0
         moves = poses.planar(noise[..., 0], noise[..., 1], noise[..., 2], 1 + noise[..., 3])
         view_poses = poses.compose(np.array([[prior.view_pose] for prior in priors]), moves)

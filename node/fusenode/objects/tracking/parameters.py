@@ -26,6 +26,8 @@ class TrackingParameters:
     same_view_particles: int = 7  # those of them that keep the track's view
     kept_particles: int = 3  # the best of them, which are refined
     shape_search_interval_frames: int = 30  # the frames between full searches for shapes
+    # The standard deviations of a particle's x and y (in network units), angle and scale.
+    motion_sigma: tuple[float, ...] = (6, 6, 0.08, 0.03)
 
 
 TRACKING = TrackingParameters()
