@@ -19,6 +19,7 @@ from fusenode.runtime.loading import make_part
 from fusenode.runtime.offline.runners import InOrder
 from fusenode.runtime.planning.launch import Launch
 from fusenode.runtime.planning.plan import plan_workers
+from fusenode.runtime.planning.routing import route_live
 from fusewire import Image, topics
 from testbed.harness import Node, until
 from testbed.network_cameras import ModelCamera, Network, mediamtx, url_of
@@ -68,9 +69,8 @@ def looped(topic, size, rate_hz):
 
 def offline(hours, models, align):
     """The workers of a live node, on a 10 Hz camera and a 9 Hz thermal one."""
-    specs = plan_workers(
-        Launch(models=models, fusion={"align": align}), [topics.CAMERA, topics.IR], Path()
-    )
+    launch = Launch(models=models, fusion={"align": align})
+    specs = plan_workers(launch, route_live(launch), Path())
     streams = looped(topics.CAMERA, (96, 72), 10), looped(topics.IR, (48, 36), 9)
     inputs = heapq.merge(*streams, key=lambda image: image.stamp_ns)
     outputs = InOrder({spec.name: make_part(spec) for spec in specs}).run(inputs)

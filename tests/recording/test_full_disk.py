@@ -14,6 +14,7 @@ from rosbags.highlevel import AnyReader
 from fusenode.media.packets import PacketDecoder
 from fusenode.recording.recorder import Recorder
 from fusenode.recording.space import PATIENCE_NS, NoRoom
+from testbed.needs import missing
 from tests.recording.recordings import NODE, content, h264_packets, read, rig
 
 SERVICE = {"path": "{time}.mcap", "max_total_mb": 1000, "drop_oldest": True}
@@ -24,7 +25,7 @@ def disk(tmp_path, caplog):
     caplog.set_level(logging.INFO)
     mount = ["mount", "-t", "tmpfs", "-o", "size=40000000", "tmpfs", tmp_path]
     if subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("needs the right to mount a file system")  # which many containers lack
+        missing("needs the right to mount a file system")
     yield tmp_path
     subprocess.run(["umount", "--lazy", tmp_path], check=True)
 

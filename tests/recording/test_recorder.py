@@ -173,7 +173,7 @@ def test_a_cap_holds_across_restarts(tmp_path, monkeypatch, name):
         other.touch()
     for run in range(3):
         monkeypatch.setattr(time, "strftime", lambda _, run=run: f"20270102-00000{run}")
-        options = {"max_total_mb": 4, "drop_oldest": True, "is_sequel": run > 0}
+        options = {"max_total_mb": 4, "drop_oldest": True, "is_restart": run > 0}
         record(tmp_path / name, rig(25, (160, 120)), **options)
     kept = [file for file in tmp_path.rglob("*.mcap") if file not in others]
     assert 2.5e6 < sum(file.stat().st_size for file in kept) <= 4e6

@@ -30,7 +30,7 @@ LensFile = Annotated[
 
 def calibrate(
     visible: Annotated[Path, Argument(help="An image, a folder of images, a video or BAG#TOPIC.")],
-    ir: Annotated[Path, Argument(help="The thermal camera's, likewise.")],
+    ir: Annotated[Path, Argument(help="The same from the thermal camera.")],
     output: Annotated[
         Path, Option("--output", "-o", metavar="RIG.json", help="Where to save the mapping.")
     ],
@@ -49,7 +49,7 @@ def calibrate(
     ir_mask: options.IrMask = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Find how the thermal picture lies on the visible one, from an ordinary scene."""
+    """Find how to align the thermal picture to the visible one, from an ordinary scene."""
     from fusenode.capture.files.pairs import read_pairs
     from fusenode.imaging import registration
     from fusenode.imaging.calibration import check_replaceable, size_of
@@ -59,12 +59,12 @@ def calibrate(
     from fusenode.imaging.registration.points_file import read_points
     from fusenode.imaging.stills import write_image
     from fusenode.imaging.thermal import ThermalSettings
-    from fusenode.runtime.planning.launch import Fusion, Ir
     from fusenode.runtime.planning.launch_file import checked
+    from fusenode.runtime.planning.tables import Fusion, Thermal
 
     settings = checked(Fusion, {"palette": ir_palette or "auto", "masks": ir_mask or ()})
     thermal = ThermalSettings(settings.palette, settings.masks)
-    profile = checked(Ir, {"source": 0, "profile": ir_profile}).profile
+    profile = checked(Thermal, {"source": 0, "profile": ir_profile}).profile
     lens, thermal_lens = (read_lens(path) if path else None for path in (visible_lens, ir_lens))
     picked = read_points(points) if points else None
     pairs = read_pairs(str(visible), str(ir), ir_profile=profile)
@@ -107,7 +107,7 @@ def _check_outputs(output: Path, overlay: Path, inputs: list[Path | None]) -> No
 
 
 def _sample(pairs: Pairs, count: int) -> list[tuple[Image, Image]]:
-    """About `count` pairs spread over the clip's start: of each stretch, the best in step."""
+    """Splits the clip's start into about `count` stretches, and takes each one's best-timed pair."""
     from fusenode.imaging.registration.view import to_grey
 
     frames = 1 if count == 1 else min(pairs.count or _MAX_FRAMES_READ, _MAX_FRAMES_READ)

@@ -14,7 +14,7 @@ from fusenode.core.errors import InputError
 @with_groups(fusion=options.fusion_table)
 def fuse(
     visible: Annotated[Path, Argument(help="An image, a folder of images, a video or BAG#TOPIC.")],
-    ir: Annotated[Path, Argument(help="The thermal camera's, likewise.")],
+    ir: Annotated[Path, Argument(help="The same from the thermal camera.")],
     output: Annotated[
         str, Option("--output", "-o", metavar="OUT", help="An image, a folder or a video.")
     ],
@@ -32,18 +32,20 @@ def fuse(
 
     from fusenode.capture.files.pairs import read_pairs
     from fusenode.media.picture_output import open_output
-    from fusenode.runtime.planning.launch import Fusion, Ir
     from fusenode.runtime.planning.launch_file import checked, merged
+    from fusenode.runtime.planning.tables import Fusion, Thermal
     from fusewire.local.pool import keep_freed_memory
 
     keep_freed_memory()
     settings = checked(Fusion, merged({}, fusion))
-    profile = checked(Ir, {"source": 0, "profile": ir_profile}).profile
+    profile = checked(Thermal, {"source": 0, "profile": ir_profile}).profile
     pairs = read_pairs(str(visible), str(ir), ir_profile=profile, rate_hz=rate)
     inputs = [split_bag(visible)[0], split_bag(ir)[0]]
-    _protect(Path(output), [*inputs, Path(settings.reference)] if settings.reference else inputs)
+    _refuse_to_overwrite_inputs(
+        Path(output), [*inputs, Path(settings.reference)] if settings.reference else inputs
+    )
     with open_output(output, pairs) as write:
-        from fusenode.runtime.offline.fusing import fuse_pairs  # mistakes need not wait for Numba
+        from fusenode.runtime.offline.fusing import fuse_pairs  # late, as it loads Numba
 
         fused, console = fuse_pairs(pairs, settings), Console(stderr=True)
         for pair, result in track(
@@ -53,7 +55,7 @@ def fuse(
     print(output)
 
 
-def _protect(output: Path, inputs: list[Path]) -> None:
+def _refuse_to_overwrite_inputs(output: Path, inputs: list[Path]) -> None:
     if not output.exists():
         return
     for path in inputs:

@@ -1,4 +1,4 @@
-"""Single key presses from a terminal, or characters from a pipe."""
+"""Reads single key presses from a terminal, or characters from a pipe."""
 
 import os
 import sys
@@ -10,11 +10,13 @@ from contextlib import ExitStack, contextmanager
 
 
 @contextmanager
-def listening_to_keys(commands: Mapping[str, str], obey: Callable[[str], object]) -> Iterator[None]:
+def listening_to_keys(commands: Mapping[str, str], send: Callable[[str], object]) -> Iterator[None]:
+    """Within the context, a thread calls `send` with the command of each key that is pressed."""
+
     def listen() -> None:
         while key := os.read(stdin, 1):
             if command := commands.get(key.decode("latin-1").lower()):
-                obey(command)
+                send(command)
 
     stdin = sys.stdin.fileno()
     with ExitStack() as stack:

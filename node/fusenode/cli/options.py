@@ -107,11 +107,12 @@ def node_table(
 
 
 def absolute(paths: list[Path] | None) -> list[str] | None:
-    """A launch file's paths start at its folder, but the command line's start here."""
+    """Makes the command line's paths absolute, so that they do not start at a launch file."""
     return [str(path.absolute()) for path in paths] if paths else None
 
 
 def on_interrupt(stop: Callable[[], object]) -> None:
+    """Calls `stop` on Ctrl-C, on SIGTERM, and on SIGHUP unless nohup is in use."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, lambda *_: stop())

@@ -15,9 +15,10 @@ BagTopic = Annotated[str | None, Option(metavar="TOPIC", help="This sensor's top
 
 
 def bag_topics(
-    camera: BagTopic = None, ir: BagTopic = None, mic: BagTopic = None
+    camera: BagTopic = None, ir: BagTopic = None, mic: BagTopic = None, depth: BagTopic = None
 ) -> dict[str, str]:
-    from fusewire import topics
+    """Maps the usual sensors' topics to the topics of the bag that the user chose for them."""
+    from fusenode.core.sensors import USUAL_STREAMS
 
-    named = {topics.CAMERA: camera, topics.IR: ir, topics.MIC: mic}
-    return {topic: name for topic, name in named.items() if name}
+    by_kind = {"camera": camera, "thermal": ir, "microphone": mic, "depth": depth}
+    return {USUAL_STREAMS[kind].topic: name for kind, name in by_kind.items() if name}

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 def process(
     recordings: Annotated[list[Path], Argument(help=playing.RECORDING_HELP)],
     output: Annotated[
-        Path, Option("--output", "-o", metavar="FOLDER", help="Gets a folder for each recording.")
+        Path, Option("--output", "-o", metavar="FOLDER", help="Each recording gets a folder here.")
     ],
     overwrite: options.Overwrite = False,
     as_recorded: Annotated[
@@ -30,11 +30,11 @@ def process(
     ] = False,
     variance: Annotated[bool, Option("--variance", help="Write fused/variance too.")] = False,
     jobs: Annotated[
-        int | None, Option(min=1, metavar="N", help="Recordings at a time; one a core by default.")
+        int | None, Option(min=1, metavar="N", help="Recordings at once; one per core by default.")
     ] = None,
     scheduler: Annotated[
         str | None,
-        Option(metavar="ADDRESS", help="Run on this Dask cluster, which shares our files."),
+        Option(metavar="ADDRESS", help="Run on this Dask cluster, which must see the same files."),
     ] = None,
     start: playing.Start = 0,
     end: playing.End = None,
@@ -77,7 +77,7 @@ def process(
 def _work_through(
     batch: list["Job"], output: Path, count: int | None, scheduler: str | None
 ) -> int:
-    """How many failed."""
+    """Runs the jobs, prints the folder of each that succeeds, and returns how many failed."""
     from fusenode.runtime.offline.batch import on_cluster, on_cores, usable_cores
     from fusewire.local.pool import keep_freed_memory
 

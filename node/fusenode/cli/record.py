@@ -1,73 +1,61 @@
 """`fusenode record`."""
 
+import dataclasses
+import inspect
 import threading
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from fusenode.cli import options
+from fusenode.cli.groups import with_groups
+from fusenode.recording.options import RecordOptions
 
 
+def _as_parameter(key: dataclasses.Field[Any]) -> inspect.Parameter:
+    """Turns a key of the [record] table into a command-line option."""
+    flag = "--topic" if key.name == "topics" else f"--{key.name.replace('_', '-')}"
+    text, kind, default = key.metadata["description"], key.type, key.default
+    if default == ():
+        text, kind, default = f"{text} Repeatable.", list[str] | None, None
+    annotation: Any = Annotated[kind, Option(flag, help=text)]
+    return inspect.Parameter(
+        key.name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=default, annotation=annotation
+    )
+
+
+def _record_table(**given: Any) -> dict[str, Any]:
+    return given
+
+
+_record_table.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+    [_as_parameter(key) for key in dataclasses.fields(RecordOptions) if key.name != "path"]
+)
+
+
+@with_groups(table=_record_table)
 def record(
     output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE.mcap", help="{time} stands for the time.")
+        Path, Option("--output", "-o", metavar="FILE.mcap", help="{time} becomes the start time.")
     ],
-    overwrite: options.Overwrite = False,
     duration: options.Duration = None,
     fused: Annotated[bool, Option("--fused", help="Record the fused pictures too.")] = False,
-    topic: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A further topic to record. Repeatable.")
-    ] = None,
-    compression: Annotated[
-        str | None, Option(metavar="none|zstd|jpeg", help="jpeg is lossy; none by default.")
-    ] = None,
-    split_mb: Annotated[
-        float | None, Option(metavar="MB", help="Start a new file at this size.")
-    ] = None,
-    split_s: Annotated[
-        float | None, Option(metavar="S", help="Start a new file this often.")
-    ] = None,
-    max_total_mb: Annotated[float | None, Option(metavar="MB", help="A cap on all files.")] = None,
-    drop_oldest: Annotated[
-        bool, Option("--drop-oldest", help="Delete this recording's oldest file to make room.")
-    ] = False,
-    keep_free_mb: Annotated[
-        float | None, Option(metavar="MB", help="Disk space to leave; 500 by default.")
-    ] = None,
-    around: Annotated[
-        list[str] | None, Option(metavar="TOPIC", help="Record only around its events. Repeatable.")
-    ] = None,
-    pre_roll_s: Annotated[float | None, Option(metavar="S", help="Before an event; 5.")] = None,
-    post_roll_s: Annotated[float | None, Option(metavar="S", help="After an event; 5.")] = None,
     endpoint: options.Endpoint = None,
+    *,
+    table: dict[str, Any],
 ) -> None:
     """Record a running node, until it ends or you press Ctrl-C."""
-    from fusenode.recording.attach import record_running_node
-    from fusenode.runtime.planning.launch import Launch
-    from fusenode.runtime.planning.launch_file import checked, merged
+    from fusenode.recording.running_node import record_running_node
+    from fusenode.runtime.planning.launch_file import read_launch
     from fusewire import topics
     from fusewire.local.pool import keep_freed_memory
 
     keep_freed_memory()
-    table = {
-        "path": str(output),
-        "overwrite": overwrite,
-        "topics": [*(topic or ()), *([topics.FUSED] if fused else ())],
-        "compression": compression,
-        "split_mb": split_mb,
-        "split_s": split_s,
-        "max_total_mb": max_total_mb,
-        "drop_oldest": drop_oldest,
-        "keep_free_mb": keep_free_mb,
-        "around": around,
-        "pre_roll_s": pre_roll_s,
-        "post_roll_s": post_roll_s,
-    }
-    given = {"record": table, "endpoint": endpoint, "duration_s": duration}
-    launch, stop = checked(Launch, merged({}, given)), threading.Event()
+    further = [*(table["topics"] or ()), *([topics.FUSED] if fused else ())]
+    table |= {"path": str(output), "topics": further}
+    launch = read_launch(None, {"record": table, "endpoint": endpoint, "duration_s": duration})
     assert launch.record
+    stop = threading.Event()
     options.on_interrupt(stop.set)
-    record_running_node(
-        launch.endpoint, launch.record.model_dump(exclude_none=True), launch.duration_s, stop
-    )
+    record_running_node(launch.endpoint, launch.record, launch.duration_s, stop)

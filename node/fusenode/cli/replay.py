@@ -55,7 +55,7 @@ def replay(
             "paused": paused,
         }
         player = PartSpec("replay", "source", "fusenode.recording.replay:Replay", settings)
-        plan = Plan(playback.launch, [*playback.workers, player], {"": playback.sensors})
+        plan = Plan(playback.launch, [*playback.workers, player], {"": playback.routing})
         supervisor = Supervisor(plan, lockstep=not speed)
         options.on_interrupt(supervisor.interrupt)
         with listening_to_keys(_KEYS, partial(supervisor.tell, "replay")):
@@ -64,7 +64,7 @@ def replay(
 
 
 def _speed(rate: str) -> float:
-    """0 stands for max."""
+    """Parses --rate into a multiple of real time. It returns 0 for max."""
     if rate.lower() == "max":
         return 0.0
     try:

@@ -65,10 +65,10 @@ def run(
     ] = None,
     listen: Annotated[
         str | None,
-        Option(metavar="HOST:PORT", help="Serve other machines too, to those with allowed keys."),
+        Option(metavar="HOST:PORT", help="Also serve other machines whose keys are allowed."),
     ] = None,
     insecure: Annotated[
-        bool, Option("--insecure", help="With no keys: anybody may watch, listen and publish.")
+        bool, Option("--insecure", help="Use no keys, so anybody may watch and publish.")
     ] = False,
     host: Annotated[
         str | None, Option(metavar="NAME", help="Which of the launch file's hosts this is.")
@@ -82,10 +82,13 @@ def run(
 ) -> None:
     """Run the node on devices, streams or files. A run on files ends by itself."""
     from fusenode.capture.kinds import located
+    from fusenode.core.secrets import has_reference
     from fusenode.runtime.planning.launch_file import find_launch_file
+    from fusewire import topics
 
     def here(source: str | None) -> str | None:
-        return source and located(source, Path())
+        """A path on the command line starts at the current folder. A secret is not a path."""
+        return located(source, Path()) if source and not has_reference(source) else source
 
     given = node | {
         "duration_s": duration,
@@ -94,7 +97,7 @@ def run(
         "objects": {"topic": objects_from, "max_angle_deg": max_angle, "intrinsics": intrinsics},
         "record": {
             "path": record and str(record.absolute()),
-            "topics": ["fused/image"] if record_fused else None,
+            "topics": [topics.FUSED] if record_fused else None,
             "overwrite": overwrite or None,
         },
         "camera": {

@@ -1,42 +1,48 @@
-"""Somebody else's bag, seen as a recording of a camera, an IR camera and a microphone."""
+"""Reads a ROS bag from another program as if it were a fusenode recording."""
 
 import heapq
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from fusenode.capture.files.bag import BagPictures, BagSound, playable_topics
 from fusenode.capture.files.timeline import Timeline
+from fusenode.core.description import USUAL_FUSION_TOPICS, completed
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock, Source
+from fusenode.core.sensors import USUAL_STREAMS
 from fusenode.recording.reader import Recording, own_recording
 from fusenode.sync.order import sort_key
-from fusewire import Message, topics
+from fusewire import Message
 from fusewire.bags.bag import Bag
 from fusewire.ros import pictures, sound
 
 
 class ForeignRecording:
-    """`chosen` maps our topics to the bag's. Without it, only a lone candidate is taken."""
+    """A ROS bag with the interface of `Recording`. `chosen` is as for `open_recording`."""
 
     def __init__(self, path: Path, chosen: Mapping[str, str]) -> None:
         bag = Bag(path)
+        kinds = {stream.topic: stream.kind for stream in USUAL_STREAMS.values()}
         self._sources: dict[str, Source] = {
-            topic: (BagSound if topic == topics.MIC else BagPictures)(topic, f"{path}#{name}")
+            topic: BagSound(topic, f"{path}#{name}")
+            if kinds[topic] == "microphone"
+            else BagPictures(topic, f"{path}#{name}", kind=kinds[topic])
             for topic, name in (chosen or _obvious_topics(bag)).items()
         }
         self.outputs = {topic: source.outputs[topic] for topic, source in self._sources.items()}
-        sensors = [topic for topic in (topics.CAMERA, topics.IR) if topic in self.outputs]
-        self.node: dict[str, Any] = {"launch": {}, "parts": {}, "sensors": sensors}
+        sensors = [topic for topic in USUAL_FUSION_TOPICS if topic in self.outputs]
+        self.node = completed({"launch": {}, "parts": {}, "sensors": sensors}, self.outputs)
         self.attachments: dict[str, bytes] = {}
         self.start_ns = Timeline(bag).origin_ns
         self.end_ns = self.start_ns + max(s.duration_ns or 0 for s in self._sources.values())
 
     @property
     def clock_jumps(self) -> int:
+        """How many clock jumps have been corrected so far."""
         return sum(source.clock_jumps for source in self._sources.values())
 
     def messages(self, wanted: Collection[str], start_ns: int = 0) -> Iterator[Message]:
+        """Yields the messages of the `wanted` topics in time order, from the stamp `start_ns` on."""
         streams = [
             _numbered(source.read(Clock(self.start_ns)))
             for topic, source in self._sources.items()
@@ -49,6 +55,12 @@ AnyRecording = Recording | ForeignRecording
 
 
 def open_recording(path: Path, chosen: Mapping[str, str]) -> AnyRecording:
+    """Opens a fusenode recording or a ROS bag.
+
+    `chosen` maps the usual sensors' topics to the bag's topics. It may be empty if the bag has at
+    most one picture topic and one sound topic. Raises InputError otherwise, or if the file cannot
+    be read.
+    """
     recording = own_recording(path)
     return recording if recording and not chosen else ForeignRecording(path, chosen)
 
@@ -68,5 +80,5 @@ def _obvious_topics(bag: Bag) -> dict[str, str]:
             f"{bag.path} has {', '.join(images + sounds)}; "
             "say which is which with --camera, --ir and --mic"
         )
-    candidates = {topics.CAMERA: images, topics.MIC: sounds}
-    return {topic: names[0] for topic, names in candidates.items() if names}
+    candidates = {"camera": images, "microphone": sounds}
+    return {USUAL_STREAMS[kind].topic: found[0] for kind, found in candidates.items() if found}

@@ -1,8 +1,8 @@
 """Corrects the clock jumps in a recording.
 
-Its log times cannot serve as the witness: each is the highest stamp so far, so one wrong stamp
-spoils all that follow. But messages are stored in the order of their arrival, so the messages
-round a leap show whether that time really passed.
+MCAP's log times cannot show when a message arrived: each is the highest stamp so far, so one wrong
+stamp spoils all later ones. But messages are stored in the order of their arrival. So the messages
+around a jump show whether that much time really passed.
 """
 
 from collections import deque
@@ -18,16 +18,18 @@ from fusewire import Audio, Health, Image, Message, Packet, topics
 from fusewire.bags.entries import Entry
 
 _STREAM_KINDS = (Image.kind, Audio.kind, Packet.kind)
-_APART_NS = 5_000_000_000  # topics that arrive together have stamps nearer than this
-_LONG_AGO_NS = 60_000_000_000  # no result comes this long after its input
+_SAME_CLOCK_NS = 5_000_000_000  # topics that arrive together have stamps nearer than this
+_MAX_RESULT_DELAY_NS = 60_000_000_000  # no result comes this long after its input
 _OTHER_CLOCK_NS = 300_000_000_000  # the packets that lead into a file are not this old
-_REMEMBERED = 2048  # corrections
+_KEPT_CORRECTIONS = 2048
 _HEALTH_STEP_NS = 1_000_000_000  # health comes twice a second, so it cannot time shorter steps
 _USUAL_PERIOD_NS = 33_333_333
-_PEEKED, _PEEKED_BYTES = 200, 96 << 20
+_LOOK_AHEAD_COUNT, _LOOK_AHEAD_BYTES = 200, 96 << 20
 
 
 class Stored(NamedTuple):
+    """One message's header, as it is stored in the file at `path`."""
+
     path: Path
     log_ns: int
     header: dict[str, Any]
@@ -36,10 +38,10 @@ class Stored(NamedTuple):
 
 @dataclass
 class _Topic:
-    """As of its latest message."""
+    """The state of a topic at its latest message."""
 
     corrected_ns: int = 0
-    witness_ns: int = 0
+    arrival_ns: int = 0  # estimated
     number: tuple[int, int] = (0, 0)  # the epoch and seq
     others_ns: dict[str, int] = field(default_factory=dict)
     cadence: Cadence = field(default_factory=Cadence)
@@ -54,56 +56,56 @@ class CorrectedHeaders:
         self._topics: dict[str, _Topic] = {}
         self._latest_ns: dict[str, int] = {}  # of each stream, and of health
         self._present_ns = 0
-        self._moved_ns: dict[tuple[str, int], int] = {}  # by topic and stated stamp
+        self._corrections_ns: dict[tuple[str, int], int] = {}  # by topic and stated stamp
 
     def __iter__(self) -> Iterator[Stored]:
         while stored := self._peeked.popleft() if self._peeked else next(self._stored, None):
             header = stored.header
             if header.get("kind") in _STREAM_KINDS:
-                header["stamp_ns"] = self._of_stream(header)
+                header["stamp_ns"] = self._stream_stamp_ns(header)
                 self._present_ns = max(self._present_ns, header["stamp_ns"])
             elif self._jumps.count and not header["topic"].startswith("node/"):
-                header["stamp_ns"] = self._of_result(header["stamp_ns"])
+                header["stamp_ns"] = self._result_stamp_ns(header["stamp_ns"])
             if keeps_time(header):
                 self._latest_ns[header["topic"]] = header["stamp_ns"]
             yield stored
 
     def correct_trace(self, trace: Message) -> None:
-        """A worker's trace names its inputs by the stamps that they had."""
-        for call in trace.data.get("calls", ()) if self._moved_ns else ():
+        """Updates a worker's trace, which identifies its inputs by their uncorrected stamps."""
+        for call in trace.data.get("calls", ()) if self._corrections_ns else ():
             if call[0] == "update":
-                call[3] = self._moved_ns.get((call[2], call[3]), call[3])
+                call[3] = self._corrections_ns.get((call[2], call[3]), call[3])
 
-    def _of_stream(self, header: dict[str, Any]) -> int:
+    def _stream_stamp_ns(self, header: dict[str, Any]) -> int:
         name, stamp_ns = header["topic"], header["stamp_ns"]
         topic = self._topics.setdefault(name, _Topic())
         if not self._jumps.knows(name) and (true_ns := self._true_start_ns(header)) is not None:
-            topic.witness_ns = true_ns
+            topic.arrival_ns = true_ns
             corrected_ns = self._jumps.start_at(name, stamp_ns, true_ns)
         else:
             health_ns = self._latest_ns.get(topics.HEALTH, 0)
             passed_ns = health_ns - topic.others_ns.get(topics.HEALTH, health_ns)
             period_ns = topic.cadence.period_ns or _USUAL_PERIOD_NS
-            topic.witness_ns += passed_ns if passed_ns > _HEALTH_STEP_NS else period_ns
-            is_silence = partial(self._is_silence, header, topic)
-            corrected_ns = self._jumps.correct(name, stamp_ns, topic.witness_ns, is_silence)
+            topic.arrival_ns += passed_ns if passed_ns > _HEALTH_STEP_NS else period_ns
+            is_real_gap = partial(self._is_real_gap, header, topic)
+            corrected_ns = self._jumps.correct(name, stamp_ns, topic.arrival_ns, is_real_gap)
         if corrected_ns != stamp_ns:
-            self._moved_ns[topics.pictures_of(name), stamp_ns] = corrected_ns
-            if len(self._moved_ns) > _REMEMBERED:
-                del self._moved_ns[next(iter(self._moved_ns))]
+            self._corrections_ns[topics.pictures_of(name), stamp_ns] = corrected_ns
+            if len(self._corrections_ns) > _KEPT_CORRECTIONS:
+                del self._corrections_ns[next(iter(self._corrections_ns))]
         topic.cadence.add(corrected_ns)
         topic.corrected_ns, topic.number = corrected_ns, (header["epoch"], header["seq"])
         topic.others_ns = dict(self._latest_ns)
         return corrected_ns
 
-    def _of_result(self, stamp_ns: int) -> int:
-        """A result that was made from a wrongly stamped input has that stamp too."""
-        is_near = -_LONG_AGO_NS < stamp_ns - self._present_ns < _APART_NS
-        is_near |= abs(stamp_ns - self._latest_ns.get(topics.HEALTH, 0)) < _APART_NS
+    def _result_stamp_ns(self, stamp_ns: int) -> int:
+        """A result inherits the wrong stamp of its input, so it is moved to the present."""
+        is_near = -_MAX_RESULT_DELAY_NS < stamp_ns - self._present_ns < _SAME_CLOCK_NS
+        is_near |= abs(stamp_ns - self._latest_ns.get(topics.HEALTH, 0)) < _SAME_CLOCK_NS
         return stamp_ns if is_near else self._present_ns
 
     def _true_start_ns(self, header: dict[str, Any]) -> int | None:
-        """None, unless a topic's first stamp is far from its second, or from all the others'."""
+        """Estimates a topic's first stamp if it is far from its second, or from all other topics."""
         stamp_ns, next_ns = header["stamp_ns"], dict[str, int]()
         for following in filter(keeps_time, self._following()):
             next_ns.setdefault(following["topic"], following["stamp_ns"])
@@ -116,29 +118,30 @@ class CorrectedHeaders:
         # Health has the node's stamps, so it tells which of the other topics have the right clock.
         near_ns = next_ns | self._latest_ns
         health_ns = near_ns.pop(topics.HEALTH, 0)
-        return next((ns for ns in near_ns.values() if abs(ns - health_ns) < _APART_NS), None)
+        return next((ns for ns in near_ns.values() if abs(ns - health_ns) < _SAME_CLOCK_NS), None)
 
-    def _is_silence(self, header: dict[str, Any], topic: _Topic, stamp_ns: int) -> bool:
+    def _is_real_gap(self, header: dict[str, Any], topic: _Topic, stamp_ns: int) -> bool:
+        """Whether the time up to `stamp_ns` really passed, so that the clock did not jump."""
         if (header["epoch"], header["seq"] - 1) != topic.number:
             return True  # messages were left out, as between the files of an event recording
-        name, leap_ns = header["topic"], stamp_ns - topic.corrected_ns
+        name, jump_ns = header["topic"], stamp_ns - topic.corrected_ns
         later_ns = {h["topic"]: h["stamp_ns"] for h in self._following() if keeps_time(h)}
         own = next((h for h in self._following() if h["topic"] == name), header)
         if min(own["stamp_ns"], later_ns.pop(name, own["stamp_ns"])) < header["stamp_ns"]:
             return False
-        return not any(  # Did another topic on the same clock carry on without the leap?
-            abs(before_ns - topic.corrected_ns) < _APART_NS
-            and 0 <= later_ns[other] - before_ns < leap_ns - _APART_NS
+        return not any(  # Did another topic on the same clock carry on without the jump?
+            abs(before_ns - topic.corrected_ns) < _SAME_CLOCK_NS
+            and 0 <= later_ns[other] - before_ns < jump_ns - _SAME_CLOCK_NS
             for other, before_ns in topic.others_ns.items()
             if other in later_ns
         )
 
     def _following(self) -> Iterator[dict[str, Any]]:
-        """The next headers, for as far as memory allows."""
+        """Yields the next headers without consuming them, as far as the memory limit allows."""
         held_bytes = 0
-        for index in range(_PEEKED):
+        for index in range(_LOOK_AHEAD_COUNT):
             if index == len(self._peeked):
-                if held_bytes > _PEEKED_BYTES or (stored := next(self._stored, None)) is None:
+                if held_bytes > _LOOK_AHEAD_BYTES or (stored := next(self._stored, None)) is None:
                     return
                 self._peeked.append(stored)
             _, _, header, entry = self._peeked[index]
@@ -147,4 +150,5 @@ class CorrectedHeaders:
 
 
 def keeps_time(header: dict[str, Any]) -> bool:
+    """Whether the message belongs to a regular stream, whose stamps show time passing."""
     return header.get("kind") in (*_STREAM_KINDS, Health.kind)

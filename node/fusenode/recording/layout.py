@@ -5,30 +5,33 @@ from pathlib import Path
 
 VERSION = 1
 METADATA = "fusenode"
-# ROS's types have no room for epoch, seq and the rest, so each message follows its header here.
+# ROS's types have no fields for epoch, seq and the like, so a header on this topic precedes
+# each message.
 HEADERS = "fusenode/header"
 ATTACHED_SETTINGS = ("calibration", "reference")  # files named under [fusion]
 _PRIVATE_FOLDER_MODE = 0o700
 
 
 def make_private_folder(folder: Path) -> None:
-    """Only their owner can enter the folders that this makes. Those that exist stay as they are."""
+    """Creates a folder and its missing parents, so that only their owner can enter them."""
     for each in reversed([folder, *folder.parents]):
         if not each.is_dir():
             each.mkdir(_PRIVATE_FOLDER_MODE, exist_ok=True)
 
 
 def numbered(path: Path, number: int) -> Path:
+    """Returns the name of one file of a split recording, such as night.part0001.mcap."""
     return path.with_suffix(f".part{number:04d}{path.suffix}")
 
 
 def numbered_glob(pattern: str) -> str:
+    """Extends a glob pattern for recordings, so that it matches their numbered files."""
     path = Path(pattern)
     return str(path.with_suffix(f".part{'[0-9]' * 4}*{path.suffix}"))
 
 
 def numbered_files(path: Path) -> list[Path]:
-    """The files of a split recording, in order."""
+    """Returns the files of a split recording, in the order of their numbers."""
     name = re.compile(rf"{re.escape(path.stem)}\.part(\d{{4,}}){re.escape(path.suffix)}")
     matches = ((name.fullmatch(file.name), file) for file in path.parent.glob("*.part*"))
     return [file for _, file in sorted((int(match[1]), file) for match, file in matches if match)]

@@ -1,4 +1,4 @@
-"""The packets that a video needs before a given moment: those since its last key frame."""
+"""A lead-in is the packets since a video's last key frame, which a decoder needs to start."""
 
 from collections.abc import Iterator
 
@@ -8,10 +8,13 @@ MAX_PACKETS = 1800  # a minute, which is longer than cameras leave between key f
 
 
 class LeadIn:
+    """Collects the lead-in of each topic. Iterating gives the packets in the order of their stamps."""
+
     def __init__(self) -> None:
         self._packets: dict[str, list[Packet]] = {}
 
     def add(self, message: Message) -> None:
+        """Takes the next message. Anything but a packet of inter-frame video is ignored."""
         if isinstance(message, Packet) and message.format != "jpeg":
             packets = self._packets.setdefault(message.topic, [])
             if message.key or message.missed or len(packets) >= MAX_PACKETS:

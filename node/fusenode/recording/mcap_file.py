@@ -1,4 +1,4 @@
-"""Writes an MCAP file of any length in constant memory, and ends it whole on a full disk.
+"""Writes an MCAP file of any length in constant memory, and closes it intact on a full disk.
 
 The mcap library's own writer keeps the index of every chunk in memory, and cannot go on after
 a failed write. This one puts that library's records together (https://mcap.dev/spec).
@@ -26,7 +26,10 @@ _BLOCK_BYTES = 256 << 10
 
 
 class McapFile:
-    """The file must not exist yet. Messages reach it chunk by chunk, and log times never fall."""
+    """Creates the file at `path`, or raises OSError if it exists or there is no room.
+
+    Messages are written chunk by chunk. Their log times must never decrease.
+    """
 
     def __init__(
         self,
@@ -76,22 +79,25 @@ class McapFile:
         return _SUMMARY_BYTES + self._index_bytes
 
     def add_schema(self, name: str, encoding: str, data: bytes) -> int:
+        """Defines a message type, and returns its number."""
         number = len(self._summary[Opcode.SCHEMA]) + 1
         self._define(Opcode.SCHEMA, records.Schema(number, data, encoding, name))
         return number
 
     def add_channel(self, topic: str, encoding: str, schema: int, metadata: dict[str, str]) -> int:
+        """Defines a topic of the type numbered `schema`, and returns the channel's number."""
         number = len(self._summary[Opcode.CHANNEL]) + 1
         self._define(Opcode.CHANNEL, records.Channel(number, topic, encoding, metadata, schema))
         return number
 
     def add_message(self, message: records.Message) -> None:
+        """Adds a message to the open chunk, in memory."""
         entries = self._chunk_entries.setdefault(message.channel_id, [])
         entries.append((message.log_time, self._chunk.count))
         message.write(self._chunk)
 
     def write_chunk(self) -> None:
-        """After an OSError the chunk's messages are lost, and the file can only be closed."""
+        """Writes the open chunk. After an OSError it is lost, and the file can only be closed."""
         entries, self._chunk_entries = self._chunk_entries, {}
         if not entries:
             return
@@ -129,7 +135,7 @@ class McapFile:
         self._counts.update({channel: len(each) for channel, each in entries.items()})
 
     def close(self) -> None:
-        """Ends the file after its last whole chunk."""
+        """Writes the summary after the last complete chunk, and closes the file."""
         with self._opened:
             os.ftruncate(self._reserve, 0)
             try:

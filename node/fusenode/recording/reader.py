@@ -3,10 +3,12 @@
 import json
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from fusenode.core.description import completed
 from fusenode.core.errors import InputError
 from fusenode.media.packets import PacketDecoder
 from fusenode.recording import layout
@@ -23,45 +25,60 @@ _LEAD_IN_NS = 60_000_000_000
 _SEEK_MARGIN_NS = 1_000_000_000  # log times follow the stamps only roughly
 _OTHER_CLOCK_NS = 5_000_000_000
 _TAIL_NS, _LATE_NS = 3_000_000_000, 2_000_000_000
+_HEAD_HEADERS = 200  # enough to include each regular topic
 _TAIL_HEADERS = 20_000  # more than any node sends in that time
 _HEADERS = cdr.ros_topic(layout.HEADERS)
 
 
 class Recording:
-    """Pictures come decoded, under their own topics, however they were stored."""
+    """A fusenode recording. Use `own_recording` to open one.
+
+    `node` is the description of the node that made it, `outputs` maps each topic to its message
+    class, and `start_ns` and `end_ns` are its first and last stamps. Pictures are returned decoded,
+    under their own topics, even if they were stored as packets.
+    """
 
     def __init__(self, files: Mapping[Path, mcap.Description]) -> None:
-        self._files = {path: facts for path, facts in files.items() if facts.last_ns is not None}
+        self._files = _in_capture_order({p: s for p, s in files.items() if s.last_ns is not None})
         if not self._files:
             raise InputError(f"{next(iter(files))} holds no messages; name another recording")
         path, first = next(iter(self._files.items()))
-        self.node = _description(path, first)
+        node = _description(path, first)
         self.attachments = first.attachments
         self._stored: dict[str, type[Message]] = {}
-        firsts_ns = self._survey()
+        firsts_ns = self._find_topics()
         self.start_ns = min((ns for t, ns in firsts_ns.items() if not _is_about_node(t)), default=0)
-        self.end_ns = max(facts.last_ns or 0 for facts in self._files.values())
+        self.end_ns = max(summary.last_ns or 0 for summary in self._files.values())
         # In a replay, or on a robot with a clock of its own, log times say nothing of the sensors.
         self._can_seek = all(
             ns - self.start_ns < _OTHER_CLOCK_NS for t, ns in firsts_ns.items() if _is_about_node(t)
         )
         self._jumps = ClockJumps()
         if not self._can_seek or self._may_have_jumps():
-            self._measure()
+            self._measure_span()
         self.outputs: dict[str, type[Message]] = {
             topics.pictures_of(topic): Image if kind is Packet else kind
             for topic, kind in self._stored.items()
         }
+        self.node = completed(node, self.outputs)
 
     @property
     def clock_jumps(self) -> int:
-        """How many the latest call of `messages` has corrected so far."""
+        """How many clock jumps the latest call of `messages` has corrected so far."""
         return self._jumps.count
 
     def messages(self, wanted: Collection[str], start_ns: int = 0) -> Iterator[Message]:
-        """In the order of their times, from `start_ns` on."""
+        """Yields the messages of the `wanted` topics in time order, from the stamp `start_ns` on.
+
+        Raises InputError at a message that is damaged.
+        """
         stored = [topic for topic in self._stored if topics.pictures_of(topic) in wanted]
-        decoders = {topic: PacketDecoder() for topic in stored if self._stored[topic] is Packet}
+        kinds = {stream["topic"]: stream["kind"] for stream in self.node["streams"].values()}
+        decoders = {
+            topic: PacketDecoder(kinds.get(topics.pictures_of(topic), "camera"))
+            for topic in stored
+            if self._stored[topic] is Packet
+        }
         seek_ns = start_ns - _SEEK_MARGIN_NS if self._can_seek else 0
         lead_in = LeadIn()
         earlier = self._stored_from(decoders, seek_ns - _LEAD_IN_NS, seek_ns)
@@ -82,13 +99,13 @@ class Recording:
             if decoded and decoded.stamp_ns >= start_ns:
                 yield decoded
 
-    def _survey(self) -> dict[str, int]:
-        """Learns each topic's kind, and returns its first stamp."""
+    def _find_topics(self) -> dict[str, int]:
+        """Notes each topic's message class, and returns each topic's first stamp."""
         known, firsts_ns = {_HEADERS}, {}
-        for path, facts in self._files.items():
-            for topic in sorted(facts.topics.keys() - known):
+        for path, summary in self._files.items():
+            for topic in sorted(summary.topics.keys() - known):
                 for entry in islice(mcap.read_messages(path, [topic]), 1):
-                    found = (s for s in _entries(path, [topic], entry.log_time_ns) if s.entry)
+                    found = (s for s in _headers_in(path, [topic], entry.log_time_ns) if s.entry)
                     for stored in islice(found, 1):
                         first = _message(path, stored.header, entry)
                         self._stored[first.topic], firsts_ns[first.topic] = (
@@ -100,9 +117,9 @@ class Recording:
 
     def _may_have_jumps(self) -> bool:
         """Reads only the last seconds, since a jump leaves the log times wrong from then on."""
-        path, facts = max(self._files.items(), key=lambda file: file[1].last_ns or 0)
-        last_ns = facts.last_ns or 0
-        tail = list(islice(_entries(path, [], max(last_ns - _TAIL_NS, 0)), _TAIL_HEADERS))
+        path, summary = max(self._files.items(), key=lambda file: file[1].last_ns or 0)
+        last_ns = summary.last_ns or 0
+        tail = list(islice(_headers_in(path, [], max(last_ns - _TAIL_NS, 0)), _TAIL_HEADERS))
         if not tail or len(tail) == _TAIL_HEADERS or tail[0].log_ns > last_ns - _LATE_NS:
             return True
         jumps = ClockJumps(quiet=True)
@@ -111,8 +128,8 @@ class Recording:
         )
         return is_late or any(jumps.count for _ in CorrectedHeaders(iter(tail), jumps))
 
-    def _measure(self) -> None:
-        """Reads all the headers, for when log times cannot tell where the recording ends."""
+    def _measure_span(self) -> None:
+        """Finds the start and end from all the headers, when the log times are unreliable."""
         jumps, firsts_ns, last_ns = ClockJumps(quiet=True), dict[str, int](), 0
         for stored in CorrectedHeaders(self._stored_from([], 0, math.inf), jumps):
             if not _is_about_node(topic := stored.header["topic"]):
@@ -135,12 +152,12 @@ class Recording:
     def _stored_from(
         self, wanted: Collection[str], start_ns: int, end_ns: float
     ) -> Iterator[Stored]:
-        """Every topic's headers, each once, with the messages of the `wanted` topics."""
+        """Yields every topic's headers, each once, with the messages of the `wanted` topics."""
         latest: dict[tuple[str, int], int] = {}  # each file repeats the packets that lead into it
-        for path, facts in self._files.items():
-            if (facts.last_ns or 0) < start_ns or (facts.first_ns or 0) >= end_ns:
+        for path, summary in self._files.items():
+            if (summary.last_ns or 0) < start_ns or (summary.first_ns or 0) >= end_ns:
                 continue
-            for stored in _entries(path, [*map(cdr.ros_topic, wanted)], max(start_ns, 0)):
+            for stored in _headers_in(path, [*map(cdr.ros_topic, wanted)], max(start_ns, 0)):
                 if stored.log_ns >= end_ns:
                     return
                 header = stored.header
@@ -152,7 +169,10 @@ class Recording:
 
 
 def own_recording(path: Path) -> Recording | None:
-    """None for somebody else's bag."""
+    """Opens a fusenode recording, or returns None if `path` is another program's bag.
+
+    Raises InputError if it is missing, empty, damaged or of a newer format.
+    """
     paths = [path] if path.exists() else layout.numbered_files(path)
     if not paths:
         raise InputError(f"{path} does not exist; check the path")
@@ -163,13 +183,39 @@ def own_recording(path: Path) -> Recording | None:
     if path.is_dir() or path.suffix.lower() != ".mcap":
         return None
     files = {file: mcap.describe(file) for file in paths if file.stat().st_size or file == path}
-    if files and not any(layout.METADATA in facts.metadata for facts in files.values()):
+    if files and not any(layout.METADATA in summary.metadata for summary in files.values()):
         return None
     return Recording(files or {path: mcap.Description("", closed=False)})
 
 
-def _description(path: Path, facts: mcap.Description) -> dict[str, Any]:
-    metadata = facts.metadata.get(layout.METADATA, {})
+def _in_capture_order(files: Mapping[Path, mcap.Description]) -> dict[Path, mcap.Description]:
+    """Moves the clip of an event that was reported late to its place among the other files.
+
+    An earlier stamp is not enough, since a clock may have jumped back. A topic's `seq` rises
+    even then, so a file is moved only if its sequence numbers are lower too.
+    """
+
+    @cache
+    def first_seqs(path: Path) -> dict[tuple[str, int], int]:
+        headers = [stored.header for stored in islice(_headers_in(path, [], 0), _HEAD_HEADERS)]
+        return {(header["topic"], header["epoch"]): header["seq"] for header in reversed(headers)}
+
+    def is_before(path: Path, other: Path) -> bool:
+        return (files[path].first_ns or 0) < (files[other].first_ns or 0) and any(
+            seq < first_seqs(other).get(stream, seq) for stream, seq in first_seqs(path).items()
+        )
+
+    ordered: list[Path] = []
+    for path in files:
+        index = len(ordered)
+        while index and is_before(path, ordered[index - 1]):
+            index -= 1
+        ordered.insert(index, path)
+    return {path: files[path] for path in ordered}
+
+
+def _description(path: Path, summary: mcap.Description) -> dict[str, Any]:
+    metadata = summary.metadata.get(layout.METADATA, {})
     if metadata.get("version") != str(layout.VERSION):
         raise InputError(f"{path} has format version {metadata.get('version')}; upgrade fusenode")
     try:
@@ -179,13 +225,18 @@ def _description(path: Path, facts: mcap.Description) -> dict[str, Any]:
             "parts": dict(node["parts"]),
             "sensors": list(node["sensors"]),
             "rig": str(node.get("rig", "")),
+            "streams": {
+                name: {key: str(stream[key]) for key in ("kind", "topic")}
+                for name, stream in node.get("streams", {}).items()
+            },
+            "recognizers": {name: dict(each) for name, each in node.get("recognizers", {}).items()},
         }
-    except (LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged: its settings do not read ({error!r})") from None
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged: its settings cannot be read ({error!r})") from None
 
 
-def _entries(path: Path, ros_topics: Collection[str], start_ns: int) -> Iterator[Stored]:
-    """Each header, with the message that follows it if that is of one of `ros_topics`."""
+def _headers_in(path: Path, ros_topics: Collection[str], start_ns: int) -> Iterator[Stored]:
+    """Yields each header, with the message that follows it if its topic is in `ros_topics`."""
     waiting: Stored | None = None
     for entry in mcap.read_messages(path, [_HEADERS, *ros_topics], start_ns):
         if entry.topic == _HEADERS:
@@ -193,7 +244,7 @@ def _entries(path: Path, ros_topics: Collection[str], start_ns: int) -> Iterator
                 yield waiting
             waiting = Stored(path, entry.log_time_ns, _header(entry), None)
         elif waiting and waiting.log_ns == entry.log_time_ns:
-            if cdr.ros_topic(waiting.header["topic"]) == entry.topic:  # or a chunk is damaged
+            if cdr.ros_topic(waiting.header["topic"]) == entry.topic:  # unless a chunk is damaged
                 yield waiting._replace(entry=entry)
             waiting = None
     if waiting and cdr.ros_topic(waiting.header["topic"]) not in ros_topics:
@@ -209,7 +260,7 @@ def _header(entry: Entry) -> dict[str, Any]:
 
 
 def _is_about_node(topic: str) -> bool:
-    """Health and traces have the node's own stamps; they are given the sensors' latest."""
+    """Health and traces are stamped by the node's clock, which may not be the sensors' clock."""
     return topic.startswith("node/")
 
 

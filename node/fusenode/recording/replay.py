@@ -19,13 +19,16 @@ log = logging.getLogger(__name__)
 _TICK_NS = 20_000_000
 _PAUSED_TICK_S = 0.1
 _LONGEST_SILENCE_NS = 2_000_000_000  # as between the files of an event recording
-_SEAM_NS = 33_333_333  # between a loop's end and its next start
+_LOOP_GAP_NS = 33_333_333  # between a loop's end and its next start
 _CATCH_UP_S = 0.1
 _BLOCK_NS = 1_000_000_000  # a block of sound is due at most this long after its stamp
 
 
 def span_ns(recording: AnyRecording, start_s: float, end_s: float | None) -> tuple[int, int]:
-    """The stamps to play, the second one not included."""
+    """Converts seconds from the recording's start into a half-open interval of stamps.
+
+    Raises InputError if the interval is empty or starts after the recording's end.
+    """
     length_s = (recording.end_ns - recording.start_ns) / 1e9
     if start_s > length_s:
         raise InputError(f"the recording is {length_s:.1f} s long; give an earlier --start")
@@ -40,6 +43,7 @@ def span_ns(recording: AnyRecording, start_s: float, end_s: float | None) -> tup
 def excerpt(
     recording: AnyRecording, wanted: Sequence[str], span: tuple[int, int]
 ) -> Iterator[Message]:
+    """Yields the messages of the `wanted` topics whose stamps lie in `span`."""
     # A corrected stamp may lie a little beyond the end that the recording states.
     end_ns = span[1] if span[1] <= recording.end_ns else math.inf
     for message in recording.messages(wanted, span[0]):
@@ -50,7 +54,11 @@ def excerpt(
 
 
 class Replay(Source):
-    """`rate` 0 means no waiting. `control` takes "pause", which toggles, and "step"."""
+    """Plays the topics `played` of the recording at `path`, between the two stamps of `span`.
+
+    `rate` is a multiple of real time, and 0 means no waiting. `bag_topics` is as for
+    `open_recording`. The commands for `control` are "pause", which also resumes, and "step".
+    """
 
     paces_itself = True
 
@@ -67,15 +75,17 @@ class Replay(Source):
         self._played, self._span = played, (span[0], span[1])
         self.outputs = {topic: self._recording.outputs[topic] for topic in played}
         self.outputs[topics.CLOCK] = State
-        self.duration_ns = span[1] - span[0] + _SEAM_NS
-        self._lead = next((t for t in (topics.CAMERA, topics.IR) if t in played), played[0])
+        self.duration_ns = span[1] - span[0] + _LOOP_GAP_NS
+        self._stepped_topic = next(
+            t for t in (*self._recording.node["sensors"], *played) if t in played
+        )
         self._rate, self._paused, self._steps = rate, paused, 0
         self._commands: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._first_start_ns: int | None = None
         self._position_ns = self._ticked_ns = span[0]
         self._position_due_s = 0.0
-        self._shift_ns = 0  # stamps keep rising in a loop
-        self._last_played: tuple[int, list[str]] = 0, []  # a time, and the topics sent of it
+        self._shift_ns = 0  # added to the stamps, so that they keep rising in a loop
+        self._last_played: tuple[int, list[str]] = 0, []  # a time, and its topics so far
 
     @property
     def clock_jumps(self) -> int:  # type: ignore[override]
@@ -102,7 +112,7 @@ class Replay(Source):
         if not self.skip_to_ns:
             self._last_played = 0, []
         resumed = self._last_played
-        self._position_ns, self._ticked_ns = resumed[0] or self._span[0] - _SEAM_NS, 0
+        self._position_ns, self._ticked_ns = resumed[0] or self._span[0] - _LOOP_GAP_NS, 0
         span = max(self._span[0], self.skip_to_ns), self._span[1]
         for message in excerpt(self._recording, self._played, span):
             time_ns = due_ns(message)
@@ -114,24 +124,24 @@ class Replay(Source):
                 self._last_played = time_ns, [*(sent if time_ns == last_ns else ()), message.topic]
             message.stamp_ns += self._shift_ns
             yield message
-            if self._paused and message.topic == self._lead:
+            if self._paused and message.topic == self._stepped_topic:
                 self._steps -= 1
 
     def _advance_to(self, time_ns: int) -> Iterator[Message]:
-        """Waits, and keeps the clock ticking meanwhile."""
+        """Waits until `time_ns` is due, and yields messages for node/clock meanwhile."""
         self._position_ns = max(self._position_ns, time_ns - _LONGEST_SILENCE_NS)
         while True:
             if self._paused and self._steps <= 0:
-                self._obey(_PAUSED_TICK_S)
+                self._handle_command(_PAUSED_TICK_S)
                 yield self._tick()
                 continue
-            stride_ns = min(max(time_ns - self._position_ns, 0), _TICK_NS)
+            step_ns = min(max(time_ns - self._position_ns, 0), _TICK_NS)
             now_s = time.monotonic()
             if self._rate and not self._paused:
-                wait_s = stride_ns / 1e9 / self._rate
+                wait_s = step_ns / 1e9 / self._rate
                 self._position_due_s = max(self._position_due_s + wait_s, now_s - _CATCH_UP_S)
-            self._obey(max(self._position_due_s - now_s, 0))
-            self._position_ns += stride_ns
+            self._handle_command(max(self._position_due_s - now_s, 0))
+            self._position_ns += step_ns
             if self._position_ns - self._ticked_ns >= _TICK_NS:
                 yield self._tick()
             if self._position_ns >= time_ns:
@@ -141,7 +151,7 @@ class Replay(Source):
         self._ticked_ns = self._position_ns
         return State(topics.CLOCK, self.status(), self._position_ns + self._shift_ns)
 
-    def _obey(self, wait_s: float) -> None:
+    def _handle_command(self, wait_s: float) -> None:
         try:
             command = self._commands.get(timeout=wait_s)
         except queue.Empty:

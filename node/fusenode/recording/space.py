@@ -25,24 +25,26 @@ _FILE_OVERHEAD_BYTES = 512 << 10  # what opening a file takes from the disk
 
 
 class NoRoom(OSError):
-    """The recording cannot go on. What it holds is whole."""
+    """There is no space to continue the recording. What was written is intact."""
 
 
 class CapReached(NoRoom):
-    """Unlike a full disk, this does not pass."""
+    """The recording has reached `max_total_mb`. Unlike a full disk, this is permanent."""
 
 
 class Space:
-    def __init__(self, options: RecordOptions, folder: Path) -> None:
+    """Accounts for a recording's files in `folder`. Raises NoRoom if the disk is already full."""
+
+    def __init__(self, options: RecordOptions, folder: Path, *, is_restart: bool) -> None:
         self._options, self._folder = options, folder
         self._cap_bytes = (options.max_total_mb or float("inf")) * 1e6
         self._deletable: deque[tuple[Path, int]] = deque()
         self._closed_bytes = self._peak_bytes = 0
         self._added_bytes = 0  # of all files, deleted ones included
-        self._earned_at_bytes = 0  # the next deletion for disk space is due once this is written
+        self._next_deletion_at_bytes = 0  # how much must be written before deleting for space again
         self._short_since_ns: int | None = None
-        # Without these, each restart would leave another capful behind, until the disk is full.
-        for file in options.earlier_files() if options.drop_oldest else ():
+        # Earlier runs' files count too. Otherwise each restart would add `max_total_mb` more.
+        for file in options.earlier_files(is_restart=is_restart) if options.drop_oldest else ():
             self.add(file, file.stat().st_size)
         if self._spare_disk_bytes() + self._closed_bytes < 0:
             raise self._disk_full()
@@ -56,13 +58,14 @@ class Space:
             self._deletable.append((file, size_bytes))
 
     def largest_file_bytes(self) -> float:
-        """Files that replace each other must be small, so that each deletion costs little."""
+        """The size limit of one file. With `drop_oldest` it is small, so a deletion loses little."""
         if not self._options.drop_oldest:
             return float("inf")
         disk_bytes = max(self._peak_bytes, self._closed_bytes + self._spare_disk_bytes())
         return min(self._cap_bytes, disk_bytes) / _FILES_IN_ROTATION
 
     def room_bytes(self, open_bytes: int) -> float:
+        """How much more can be written, when the open file has `open_bytes`."""
         return min(self._cap_bytes - self._closed_bytes - open_bytes, self._spare_disk_bytes())
 
     def make_room(self, size_bytes: int, open_bytes: int, now_ns: int, margin_bytes: int) -> None:
@@ -93,13 +96,13 @@ class Space:
         has_lasted = now_ns - self._short_since_ns >= PATIENCE_NS
         own_need_bytes = size_bytes + _FILE_OVERHEAD_BYTES
         is_small = short_bytes <= max(self._deletable[0][1], own_need_bytes) + margin_bytes
-        is_earned = written_bytes + own_need_bytes >= self._earned_at_bytes
-        if not (has_lasted or (is_small and is_earned)):
+        has_used_freed_space = written_bytes + own_need_bytes >= self._next_deletion_at_bytes
+        if not (has_lasted or (is_small and has_used_freed_space)):
             raise self._disk_full()
         self._delete(short_bytes, f"to leave {self._options.keep_free_mb:g} MB free")
-        to_earn_bytes = (closed_bytes - self._closed_bytes) // 2
-        self._earned_at_bytes = (
-            0 if has_lasted else max(self._earned_at_bytes, written_bytes) + to_earn_bytes
+        to_use_bytes = (closed_bytes - self._closed_bytes) // 2
+        self._next_deletion_at_bytes = (
+            0 if has_lasted else max(self._next_deletion_at_bytes, written_bytes) + to_use_bytes
         )
 
     def _delete(self, size_bytes: float, why: str) -> None:
@@ -112,7 +115,7 @@ class Space:
             size_bytes -= file_bytes
 
     def _forget_vanished_files(self) -> None:
-        """Those that the user has deleted or moved away."""
+        """Stops counting the files that the user has deleted or moved."""
         files, self._deletable = self._deletable, deque()
         for file, size_bytes in files:
             if file.exists():

@@ -17,7 +17,10 @@ _CHUNK_BYTES = 512 << 10
 
 
 class RecordingWriter:
-    """`node` is the node's description, as on node/launch. The file must not exist yet."""
+    """Creates a recording at `path`, or raises OSError if the file exists.
+
+    `node` is the node's description, as on node/launch. `files` are attachments, by name.
+    """
 
     def __init__(
         self, path: Path, node: Mapping[str, Any], files: Mapping[str, bytes], *, zstd: bool = False
@@ -34,6 +37,7 @@ class RecordingWriter:
 
     @property
     def size_bytes(self) -> int:
+        """How much is on the disk so far."""
         return self._file.size_bytes
 
     @property
@@ -42,17 +46,18 @@ class RecordingWriter:
         return self._file.chunk_bytes + self._file.summary_bytes
 
     def fileno(self) -> int:
+        """Returns the file's descriptor."""
         return self._file.descriptor
 
     def write(self, message: Message) -> None:
-        """Raises InputError, and writes nothing, if the format cannot hold the message."""
+        """Adds a message. Raises InputError, and adds nothing, if the format cannot hold it."""
         try:
             header = codec.header_of(message) | {"topic": message.topic, "missed": message.missed}
             heading = Event(layout.HEADERS, header, message.stamp_ns)
             encoded = [cdr.encode(heading), cdr.encode(message)]
         except Exception as error:
             raise InputError(f"a message of {message.topic} cannot be stored: {error}") from None
-        # The log time is the latest stamp so far: it never falls, and it is on the stamps' clock.
+        # The log time is the highest stamp so far, so that it never decreases.
         self.last_ns = max(self.last_ns, message.stamp_ns)
         if self.first_ns is None:
             self.first_ns = self.last_ns
@@ -63,14 +68,14 @@ class RecordingWriter:
             self.flush()
 
     def flush(self) -> None:
-        """From here on, all that was written outlives this process."""
+        """Writes the buffered messages, so that they survive a crash of this process."""
         if self._file.chunk_bytes:
             self._file.write_chunk()
             self.unsaved.clear()
             self.is_empty = False
 
     def close(self) -> None:
-        """The file is left whole even after a failed write."""
+        """Closes the file, which is intact even after a failed write."""
         try:
             self.flush()
         finally:

@@ -1,4 +1,4 @@
-"""Calling a part's code, which may be the user's own, live and offline alike."""
+"""Calls a part's methods, which may be a user's code, in live and offline runs alike."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
@@ -14,12 +14,17 @@ Method = Callable[..., Iterable[Message] | None]
 
 
 class Caller:
-    """One unusable input must not cost a worker what it has learned, so it is only rejected."""
+    """Calls a worker, and treats an InputError as the rejection of that one input.
+
+    The worker is not restarted, so it keeps what it has learned. `on_rejection` is called each
+    time, and `rejections` counts them.
+    """
 
     def __init__(self, on_rejection: Callable[[], object] = lambda: None) -> None:
         self._on_rejection, self.rejections = on_rejection, Tally()
 
     def outputs(self, method: Method, *arguments: object) -> Iterator[Message]:
+        """Yields the messages of one call. Other errors are raised as by `messages_from`."""
         try:
             yield from messages_from(method, *arguments)
         except InputError as error:
@@ -29,6 +34,7 @@ class Caller:
 
 
 def messages_from(method: Method, *arguments: object) -> Iterator[Message]:
+    """Yields the messages of one call. Raises WireError if it returns anything else."""
     result = method(*arguments)
     if not isinstance(result, Iterable | None):
         raise _wrong_result(method, result)
@@ -39,7 +45,7 @@ def messages_from(method: Method, *arguments: object) -> Iterator[Message]:
 
 
 def explain(error: Exception) -> str:
-    """One line for the user. An error in code logs its traceback too."""
+    """Returns one line about an error, without secrets. For a bug, it logs the traceback too."""
     if isinstance(error, InputError | WireError | OSError):
         return without_secrets(str(error))
     log.error("failed", exc_info=error)

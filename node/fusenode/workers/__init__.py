@@ -1,1 +1,1 @@
-"""Workers: topics in, one method, topics out."""
+"""The workers for fusion and alignment, which connect those methods to topics."""

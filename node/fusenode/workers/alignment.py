@@ -1,38 +1,44 @@
-"""camera/image and ir/image in; ir/alignment out. It works on about one pair a second."""
+"""The worker that aligns two sensors' pictures in the background."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from fusenode.core.description import USUAL_FUSION_TOPICS, alignment_topic
 from fusenode.imaging.calibration import Calibration
-from fusenode.imaging.registration import Aligner
 from fusenode.imaging.thermal import Box, ThermalSettings
 from fusenode.sync.join import Joined
-from fusenode.workers.joining import SENSORS, JoiningWorker, fault_of
-from fusewire import Image, Message, State, topics
+from fusenode.workers.joining import JoiningWorker, fault_of
+from fusenode.workers.periodic_aligner import PeriodicAligner
+from fusewire import Image, Message, State
 
 log = logging.getLogger(__name__)
 
-_PERIOD_NS = 1_000_000_000
-_GOOD_SKEW_S = 0.02  # in a pan, skew looks like misalignment
-
 
 class AlignmentWorker(JoiningWorker):
-    inputs = SENSORS
+    """Aligns the second of `imagers` to the first, and publishes that on its NAME/alignment.
+
+    The other arguments are keys of the [fusion] table. Raises InputError if the calibration file
+    cannot be read.
+    """
+
     background = True
     patience_s = 40.0  # a search takes seconds
 
     def __init__(
-        self, calibration: str | None = None, palette: str = "auto", masks: tuple[Box, ...] = ()
+        self,
+        imagers: Sequence[str] = USUAL_FUSION_TOPICS,
+        calibration: str | None = None,
+        palette: str = "auto",
+        masks: tuple[Box, ...] = (),
     ) -> None:
-        super().__init__(SENSORS, latency_budget_ms=None)
-        self.outputs = {topics.ALIGNMENT: State}
+        super().__init__(imagers, imagers, latency_budget_ms=None)
+        self._topic = alignment_topic(imagers[1])
+        self.outputs = {self._topic: State}
         given = Calibration.load(calibration) if calibration else None
-        self._thermal = ThermalSettings(palette, masks)
-        self._aligner = Aligner(given, self._thermal)
+        self._aligner = PeriodicAligner(given, ThermalSettings(palette, masks))
         self._found: Calibration | None = None
         self._revision = 0
-        self._looked_ns: int | None = None
 
     def status(self) -> dict[str, Any]:
         return {"alignment": self._aligner.status, "revision": self._revision}
@@ -42,28 +48,20 @@ class AlignmentWorker(JoiningWorker):
         return {"revision": self._revision, "calibration": found.to_dict()} if found else None
 
     def resume(self, learned: Mapping[str, Any]) -> None:
-        found, self._revision = (
-            Calibration.from_dict(learned["calibration"]),
-            int(learned["revision"]),
-        )
-        self._found, self._aligner = found, Aligner(found, self._thermal)
+        found, revision = Calibration.from_dict(learned["calibration"]), int(learned["revision"])
+        self._found, self._revision = found, revision
+        self._aligner.restart_from(found)
 
     def _work_on(self, joined: Joined[Image]) -> Iterator[Message]:
-        if not (joined.camera and joined.ir and self._is_due(joined)):
+        camera, ir = joined.camera, joined.ir
+        if not (camera and ir) or fault_of(camera) or fault_of(ir):
             return
-        if fault_of(joined.camera) or fault_of(joined.ir):
+        if not self._aligner.is_due(joined.stamp_ns, joined.ir_age_s, may_jump_back=True):
             return
-        self._looked_ns = joined.stamp_ns
-        if found := self._aligner.update(joined.camera.data, joined.ir.data):
+        if found := self._aligner.update(camera.data, ir.data, joined.stamp_ns):
             if self._found is None:
-                log.info("found how the IR picture lies on the camera's")
+                log.info("aligned %s to %s", ir.topic, camera.topic)
             self._found = found
             self._revision += 1
-        if state := self.learned():  # every time, for a subscriber that starts later
-            yield State(topics.ALIGNMENT, state, joined.stamp_ns)
-
-    def _is_due(self, joined: Joined[Image]) -> bool:
-        if self._looked_ns is None:
-            return True
-        periods = 1 if joined.ir_age_s <= _GOOD_SKEW_S else 2
-        return abs(joined.stamp_ns - self._looked_ns) >= periods * _PERIOD_NS
+        if state := self.learned():  # even if unchanged, for a subscriber that starts later
+            yield State(self._topic, state, joined.stamp_ns)

@@ -1,24 +1,35 @@
-"""camera/image and ir/image in; fused/image and fused/variance out."""
+"""The worker that fuses the sensors' pictures, and publishes fused/image and fused/variance."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from fusenode.core.description import USUAL_FUSION_TOPICS
 from fusenode.core.parts import THIS_RUN
 from fusenode.imaging.calibration import Calibration
 from fusenode.sync.join import Joined
 from fusenode.workers.fusion_setup import prepare_fusion
-from fusenode.workers.joining import SENSORS, JoiningWorker, fault_of
+from fusenode.workers.joining import JoiningWorker, fault_of
 from fusewire import Event, Image, Message, topics
 
 
 class FusionWorker(JoiningWorker):
-    inputs = (*SENSORS, topics.ALIGNMENT, topics.FUSION_SETTINGS)
+    """Fuses each pair of frames. JoiningWorker explains the first three arguments.
+
+    `options` are those of `prepare_fusion`. The worker follows the second sensor's alignment topic,
+    and changes its method when a request arrives on fusion/settings.
+    """
+
     patience_s = 5.0
 
     def __init__(
-        self, sensors: Sequence[str], latency_budget_ms: float | None, **options: Any
+        self,
+        sensors: Sequence[str],
+        latency_budget_ms: float | None,
+        imagers: Sequence[str | None] = USUAL_FUSION_TOPICS,
+        **options: Any,
     ) -> None:
-        super().__init__(sensors, latency_budget_ms)
+        super().__init__(imagers, sensors, latency_budget_ms)
+        self.inputs = [*filter(None, [*imagers, self._alignment_topic]), topics.FUSION_SETTINGS]
         self.outputs = {topics.FUSED: Image, topics.VARIANCE: Image}
         self._sensors = sensors
         self._new_fusion = prepare_fusion(**options)
@@ -35,7 +46,7 @@ class FusionWorker(JoiningWorker):
         return self._latest | settings
 
     def update(self, message: Message, now_ns: int) -> tuple[()]:
-        if message.topic == topics.ALIGNMENT:
+        if message.topic == self._alignment_topic:
             self._align(message.data)
         elif message.topic == topics.FUSION_SETTINGS:
             self._switch_to(str(message.data.get("method")) if isinstance(message, Event) else "")
@@ -44,7 +55,7 @@ class FusionWorker(JoiningWorker):
         return ()
 
     def learned(self) -> dict[str, Any]:
-        """The operator's choice of method outlasts a crash. A new run takes its own settings."""
+        """A method chosen while running survives a crash, but not the end of the run."""
         chosen = {THIS_RUN: {"method": self._method}} if self._is_switched else {}
         return {"alignment": self._alignment, "noise": self._fusion.noise, **chosen}
 
@@ -68,8 +79,8 @@ class FusionWorker(JoiningWorker):
             self._fusion.calibration = Calibration.from_dict(alignment["calibration"])
             self._alignment = alignment
 
-    def _unclaimed_fault(self, faults: Mapping[str, str]) -> str | None:
-        """A publisher outside the node has no health of its own, so fusion's shows its fault."""
+    def _outside_publishers_fault(self, faults: Mapping[str, str]) -> str | None:
+        """A program outside the node has no health report, so fusion reports its faults."""
         found = [topic for topic in faults if self._watches[topic].fault]
         return ", ".join(f"{topic.partition('/')[0]} {faults[topic]}" for topic in found) or None
 
@@ -82,9 +93,9 @@ class FusionWorker(JoiningWorker):
         }
         # A faulty picture is left out, unless there is no better one to show.
         if camera and ir and len(faults) == 1:
-            camera, ir = (None, ir) if topics.CAMERA in faults else (camera, None)
+            camera, ir = (None, ir) if camera.topic in faults else (camera, None)
             joined = Joined(joined.stamp_ns, camera, ir)
-        self.fault = self._unclaimed_fault(faults)
+        self.fault = self._outside_publishers_fault(faults)
         result = self._fusion.update(
             camera.data if camera else None,
             ir.data if ir else None,

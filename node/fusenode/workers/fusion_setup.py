@@ -1,4 +1,4 @@
-"""From a user's fusion settings to an ImageFusion, for the live node and `fuse` alike."""
+"""Makes an ImageFusion from a user's settings, for the live node and `fuse` alike."""
 
 from collections.abc import Callable
 from functools import partial
@@ -22,7 +22,10 @@ def prepare_fusion(
     output_size: tuple[int, int] | None = None,
     **options: Any,
 ) -> Callable[..., ImageFusion]:
-    """Reads the files and compiles the kernels. Each call of the result starts afresh."""
+    """Reads the files, compiles the kernels, and returns a function that makes an ImageFusion.
+
+    The arguments are keys of the [fusion] table. Raises InputError if a file cannot be read.
+    """
     make = partial(
         ImageFusion,
         calibration=Calibration.load(calibration) if calibration else None,

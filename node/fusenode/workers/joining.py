@@ -1,46 +1,55 @@
-"""The base of workers that take camera and IR frames in pairs."""
+"""The base class of the workers that take two sensors' frames in pairs."""
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from fusenode.core.description import alignment_topic
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Worker
 from fusenode.imaging.pixels import VisibleScale, as_thermal
 from fusenode.sync.clock_jumps import OTHER_CLOCK_NS, ClockJumps
 from fusenode.sync.join import Join, Joined
 from fusenode.sync.repeats import FAULT, RepeatWatch
-from fusewire import Image, Message, topics
+from fusewire import Image, Message
 
-SENSORS = (topics.CAMERA, topics.IR)
 _AHEAD_NS = 250_000_000
-_LIVE_NS = 2_000_000_000  # a first frame that is as recent as this is stamped by the node's clock
+_LIVE_NS = 2_000_000_000  # a first frame this close to the present means that the run is live
 
 
 class JoiningWorker(Worker):
-    """`sensors` are the topics that the rig is known to have; the others are not waited for.
+    """Pairs frames by their stamps, and passes each pair to `_work_on`.
 
-    The node checks the stamps and pictures of its own sources. Other programs may publish frames
-    too, so both checks are made again here, from the messages and their arrivals alone.
+    `imagers` are two topics: the one that gives the view, and the one that is aligned to it. Either
+    may be None. Only those that are also in `sensors` are waited for, and for `latency_budget_ms`
+    at most.
+
+    The node checks its own sources for clock jumps and frozen pictures. Other programs may publish
+    frames too, so both checks are repeated here.
     """
 
-    def __init__(self, sensors: Sequence[str], latency_budget_ms: float | None) -> None:
+    def __init__(
+        self, imagers: Sequence[str | None], sensors: Sequence[str], latency_budget_ms: float | None
+    ) -> None:
+        self._view_topic, aligned_topic = imagers
+        self._alignment_topic = alignment_topic(aligned_topic) if aligned_topic else None
+        self.inputs = [topic for topic in imagers if topic]
         self._join: Join[Image] = Join(
             None if latency_budget_ms is None else round(latency_budget_ms * 1e6),
-            has_camera=topics.CAMERA in sensors,
-            has_ir=topics.IR in sensors,
+            has_camera=self._view_topic in sensors,
+            has_ir=aligned_topic in sensors,
         )
         self._scale = VisibleScale()
-        quiet = self.background  # or each trouble would be logged by alignment as well as by fusion
+        quiet = self.background  # otherwise fusion and alignment would both log each problem
         self._jumps = ClockJumps(ahead_ns=_AHEAD_NS, quiet=quiet)
-        self._watches = {topic: RepeatWatch(noiseless=True, quiet=quiet) for topic in SENSORS}
+        self._watches = {topic: RepeatWatch(noiseless=True, quiet=quiet) for topic in self.inputs}
         self._starts_live: dict[str, bool] = {}
 
     def update(self, message: Message, now_ns: int) -> tuple[()]:
         if not isinstance(message, Image):
             raise InputError(f"{message.topic} must carry images, not {message.kind}")
         message = self._checked(message, now_ns)
-        if message.topic == topics.CAMERA:
+        if message.topic == self._view_topic:
             self._join.add_camera(_conformed(message, self._scale.as_visible), now_ns)
         else:
             self._join.add_ir(_conformed(message, as_thermal), now_ns)
@@ -55,16 +64,16 @@ class JoiningWorker(Worker):
         return self.poll(None)
 
     def _checked(self, image: Image, now_ns: int) -> Image:
-        image = dataclasses.replace(image, stamp_ns=self._sensible_stamp_ns(image, now_ns))
+        image = dataclasses.replace(image, stamp_ns=self._corrected_stamp_ns(image, now_ns))
         watch = self._watches[image.topic]
-        if FAULT in image.meta:  # its source has judged it
+        if FAULT in image.meta:  # its source has checked it already
             watch.reset()
         elif fault := watch.update(image):
             image.meta = image.meta | {FAULT: fault}
         return image
 
-    def _sensible_stamp_ns(self, image: Image, now_ns: int) -> int:
-        """In a replay, no stamp is near the present, and arrivals say nothing about them."""
+    def _corrected_stamp_ns(self, image: Image, now_ns: int) -> int:
+        """Corrects clock jumps in a live run. In a replay, arrival times cannot reveal them."""
         topic, stamp_ns = image.topic, image.stamp_ns
         self._starts_live.setdefault(topic, abs(stamp_ns - now_ns) < _LIVE_NS)
         if not any(self._starts_live.values()):
@@ -83,6 +92,7 @@ class JoiningWorker(Worker):
 
 
 def fault_of(frame: Image | None) -> str | None:
+    """Returns what is wrong with a frame, such as "frozen", or None."""
     return frame.meta.get(FAULT) if frame else None
 
 

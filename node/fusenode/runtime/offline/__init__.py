@@ -1,1 +1,1 @@
-"""The same workers without a clock, for `fuse` and `process`."""
+"""Runs workers on files as fast as possible, skipping nothing, for `fuse` and `process`."""

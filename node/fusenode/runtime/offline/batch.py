@@ -1,6 +1,6 @@
-"""Runs many jobs: on this machine's cores, or on a Dask cluster.
+"""Runs many jobs, on this machine's cores or on a Dask cluster.
 
-Both yield each job as it ends, with what went wrong, if anything.
+Both functions yield each job as it ends, with a line about what went wrong, or None.
 """
 
 import contextlib
@@ -26,13 +26,14 @@ log = logging.getLogger(__name__)
 
 
 def usable_cores() -> int:
+    """Returns how many cores this process may run on."""
     return len(os.sched_getaffinity(0))
 
 
 def on_cores(jobs: Sequence[Job], count: int) -> Iterator[Outcome]:
-    """Unlike in a process pool, a crash here costs only its own job."""
+    """Runs up to `count` jobs at once. Unlike in a process pool, a crash fails only one job."""
     context = multiprocessing.get_context("spawn")
-    waiting = deque(sorted(jobs, key=_size_bytes, reverse=True))  # so that none ends long after
+    waiting = deque(sorted(jobs, key=_size_bytes, reverse=True))  # large ones first
     working: dict[Connection, Job] = {}
     idle: list[Connection] = []
     try:
@@ -43,14 +44,14 @@ def on_cores(jobs: Sequence[Job], count: int) -> Iterator[Outcome]:
                     with theirs:
                         context.Process(target=_serve, args=(theirs,)).start()
                     idle.append(ours)
-                working[line := idle.pop()] = waiting.popleft()
-                line.send(working[line])
+                working[pipe := idle.pop()] = waiting.popleft()
+                pipe.send(working[pipe])
             ready = wait(list(working))
-            for line in [line for line in working if line in ready]:
-                job = working.pop(line)
+            for pipe in [pipe for pipe in working if pipe in ready]:
+                job = working.pop(pipe)
                 try:
-                    problem = line.recv()
-                    idle.append(line)
+                    problem = pipe.recv()
+                    idle.append(pipe)
                 except (EOFError, ConnectionError):
                     problem = f"{job.recording}: its process crashed, or was killed"
                 yield job, problem
@@ -59,17 +60,17 @@ def on_cores(jobs: Sequence[Job], count: int) -> Iterator[Outcome]:
             process.terminate()
 
 
-def _serve(line: Connection) -> None:
+def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    from fusenode.runtime.offline.processing import run_job  # who only hands jobs out stays small
+    from fusenode.runtime.offline.processing import run_job  # only the children need it
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
     keep_freed_memory()
     with contextlib.suppress(EOFError, ConnectionError, KeyboardInterrupt):
         while True:
-            job = line.recv()
+            job = pipe.recv()
             log_to_stderr(job.recording.name)
-            line.send(run_job(job))
+            pipe.send(run_job(job))
 
 
 def _size_bytes(job: Job) -> int:
@@ -77,7 +78,10 @@ def _size_bytes(job: Job) -> int:
 
 
 def on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[Outcome]:
-    """Dask runs a dead worker's job elsewhere, and gives up on one that keeps killing them."""
+    """Runs the jobs on the Dask scheduler at that address. Raises InputError if none answers.
+
+    If a worker dies, Dask runs its job on another. It gives up on a job that keeps killing workers.
+    """
     require("cluster", "distributed")
     from distributed import Client, as_completed
 
@@ -98,6 +102,6 @@ def on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[Outcome]:
             job = futures.pop(future)
             try:
                 problem = future.result()
-            except Exception as error:  # as from a worker that lacks fusenode
+            except Exception as error:  # for example, from a worker that lacks fusenode
                 problem = f"{job.recording}: {type(error).__name__}: {str(error)[:200]}"
             yield job, problem

@@ -1,4 +1,4 @@
-"""Fuses pairs from files, skipping nothing."""
+"""Fuses every pair of pictures from files, for `fusenode fuse`."""
 
 import logging
 import textwrap
@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 
 from fusenode.capture.files.pairs import Pair, Pairs
 from fusenode.imaging.fusion import FusionResult, ImageFusion
-from fusenode.imaging.registration import Aligner
 from fusenode.imaging.thermal import ThermalSettings
-from fusenode.runtime.planning.launch import Fusion
+from fusenode.runtime.planning.tables import Fusion
 from fusenode.workers.fusion_setup import prepare_fusion
+from fusenode.workers.periodic_aligner import PeriodicAligner
 
 log = logging.getLogger(__name__)
 
-_ALIGN_PERIOD_S = 1.0
 _LOOK_AHEAD_S = 10.0
 _THUMBNAIL = (64, 48)
 _SAME_SCENE_CORRELATION = 0.9
@@ -25,15 +24,21 @@ _FEATURELESS_LEVELS = 4.0
 
 
 def fuse_pairs(pairs: Pairs, settings: Fusion) -> Iterator[tuple[Pair, FusionResult]]:
-    """A folder may hold a sequence or unrelated stills; each new scene in it starts afresh."""
-    make_fusion = prepare_fusion(**settings.model_dump(exclude={"align", "latency_budget_ms"}))
+    """Yields each pair with its fused picture. Raises InputError for an unreadable file.
+
+    A folder may hold a sequence or unrelated stills, so fusion and alignment start afresh at each
+    new scene in it.
+    """
+    options = settings.model_dump(exclude={"align", "inputs", "latency_budget_ms"})
+    make_fusion = prepare_fusion(**options)
     thermal = ThermalSettings(settings.palette, settings.masks)
     aligns = settings.align and not settings.calibration
     is_unaligned: dict[str, bool] = {}  # by the name of each scene's first pair
     previous = None
     for pair in pairs:
         if previous is None or not (pairs.from_video or _is_same_scene(previous, pair)):
-            scene = _Scene(pair.name, make_fusion(), Aligner(None, thermal) if aligns else None)
+            aligner = PeriodicAligner(None, thermal) if aligns else None
+            scene = _Scene(pair.name, make_fusion(), aligner)
             if pairs.from_video:
                 scene.look_ahead(pairs)
         previous = pair
@@ -48,14 +53,13 @@ def fuse_pairs(pairs: Pairs, settings: Fusion) -> Iterator[tuple[Pair, FusionRes
 
 
 class _Scene:
-    def __init__(self, name: str, fusion: ImageFusion, aligner: Aligner | None) -> None:
+    def __init__(self, name: str, fusion: ImageFusion, aligner: PeriodicAligner | None) -> None:
         self.name = name
         self.is_unaligned = aligner is not None
         self._fusion, self._aligner = fusion, aligner
-        self._next_look_s = float("-inf")
 
     def look_ahead(self, pairs: Pairs) -> None:
-        """So that a video is aligned from its first frame."""
+        """Aligns on a video's first seconds beforehand, so that its first frame is aligned too."""
         for pair in pairs:
             self._align(pair)
             if not self.is_unaligned or pair.time_s > _LOOK_AHEAD_S:
@@ -66,15 +70,15 @@ class _Scene:
         return self._fusion.update(pair.visible, pair.ir, ir_age_s=pair.ir_age_s)
 
     def _align(self, pair: Pair) -> None:
-        if self._aligner and pair.ir is not None and pair.time_s >= self._next_look_s:
-            self._next_look_s = pair.time_s + _ALIGN_PERIOD_S
-            if calibration := self._aligner.update(pair.visible, pair.ir):
+        time_ns = round(pair.time_s * 1e9)
+        if self._aligner and pair.ir is not None and self._aligner.is_due(time_ns):
+            if calibration := self._aligner.update(pair.visible, pair.ir, time_ns):
                 self._fusion.calibration = calibration
             self.is_unaligned &= self._aligner.status != "aligned"
 
 
 def _is_same_scene(before: Pair, after: Pair) -> bool:
-    """Every sensor that sees anything must agree. In darkness the camera has no say."""
+    """Both pictures must be like the previous ones. A featureless one, as in darkness, is ignored."""
     verdicts = _is_alike(before.visible, after.visible), _is_alike(before.ir, after.ir)
     return False not in verdicts
 

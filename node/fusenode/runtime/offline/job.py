@@ -1,4 +1,4 @@
-"""One recording for `process` to work through, here or on another machine."""
+"""One recording for `process` to work on, on this machine or another."""
 
 import json
 import zlib
@@ -14,15 +14,16 @@ from fusenode.recording.layout import make_private_folder
 from fusenode.recording.options import files_named
 
 RESULTS = MCAP, VIDEO, HYPOTHESES = "outputs.mcap", "fused.mp4", "hypotheses.jsonl"
-_RECEIPT, _VERSION = "job.json", 1
+_RECEIPT = "job.json"
+_VERSION = 1  # raise it when finished results must no longer be taken as done
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Paths are absolute."""
+    """The options of `fusenode process`. Paths are absolute, and times count from the start."""
 
     launch_file: Path | None
-    options: Mapping[str, Any]  # laid over the launch file, or over the recorded settings
+    options: Mapping[str, Any]  # they override the launch file, or the recorded settings
     bag_topics: Mapping[str, str]
     start_s: float
     end_s: float | None
@@ -32,18 +33,20 @@ class Settings:
 
 @dataclass(frozen=True)
 class Job:
-    """Its folder's receipt says what was asked for, and whether that is done."""
+    """A recording and its output folder. A receipt there says what was asked, and if it is done."""
 
     recording: Path
     folder: Path
     settings: Settings
 
     def is_done(self) -> bool:
-        """Raises InputError if the folder holds the results of some other job."""
+        """Whether the results are complete. Raises InputError if they are from another job."""
         taken = [file for name in RESULTS if (file := self.folder / name).exists()]
         try:
-            left = json.loads((self.folder / _RECEIPT).read_bytes())
-            is_ours = left == self.receipt(left["used"]) | {"done": left["done"]}
+            stored = json.loads((self.folder / _RECEIPT).read_bytes())
+            is_ours = (
+                _request(stored) == _request(self.receipt(stored["used"])) and "done" in stored
+            )
         except (OSError, LookupError, TypeError, ValueError):
             is_ours = False
         if taken and not is_ours:
@@ -51,10 +54,13 @@ class Job:
                 f"{taken[0]} exists, from other settings or files; "
                 "choose another folder, or give --overwrite"
             )
-        return self.folder / MCAP in taken and bool(left["done"])
+        return self.folder / MCAP in taken and bool(stored["done"])
 
     def receipt(self, used: Sequence[str]) -> dict[str, Any]:
-        """`used` are files and folders. A change of size or time in one makes another job."""
+        """Describes the job. `used` are the further files and folders that its results depend on.
+
+        A change in the size or the time of any of those files makes it a different job.
+        """
         paths = [*files_named(self.recording), *map(Path, used)]
         files = sorted(file for path in paths for file in (path, *path.glob("*")) if file.is_file())
         facts = [(file.name, file.stat().st_size, int(file.stat().st_mtime)) for file in files]
@@ -67,7 +73,20 @@ class Job:
             "checksum": f"{zlib.crc32(json.dumps(facts).encode()):08x}",
         }
 
-    def leave(self, receipt: Mapping[str, Any], *, done: bool) -> None:
+    def write_receipt(self, receipt: Mapping[str, Any], *, done: bool) -> None:
+        """Stores the receipt in the output folder, which is created if necessary."""
         make_private_folder(self.folder)
         with replacing(self.folder / _RECEIPT, private=True) as partial:
             partial.write_text(json.dumps({**receipt, "done": done}, indent=1) + "\n")
+
+
+def _request(receipt: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns what a receipt asks for, in a form that stays equal when fusenode is upgraded.
+
+    Options that were not given are left out, because a later version has more of them.
+    """
+    return {
+        key: _request(value) if isinstance(value, dict) else value
+        for key, value in receipt.items()
+        if value is not None and key not in ("fusenode", "done")
+    }

@@ -1,4 +1,4 @@
-"""Lets reading and writing overlap with the work between them, in order and in bounded memory."""
+"""Reads and writes in background threads, in order and in bounded memory."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -9,10 +9,12 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 
-_BATCH = 8  # items a thread's wake-up
+_BATCH = 8  # items each time that a thread wakes up
 
 
 def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Yields the items, while a thread reads the next ones."""
+
     def read() -> list[Item]:
         return list(islice(items, _BATCH))
 
@@ -25,6 +27,7 @@ def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
 
 @contextmanager
 def writing_behind(write: Callable[[Item], object]) -> Iterator[Callable[[Item], None]]:
+    """Gives a function that queues an item for `write` in a thread, and raises its errors."""
     pending: deque[Future[object]] = deque()
 
     def hand_over(item: Item) -> None:

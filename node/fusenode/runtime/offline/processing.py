@@ -1,12 +1,15 @@
-"""`fusenode process`: workers over one recording, into a folder of results."""
+"""`fusenode process`: runs the workers on one recording, and writes a folder of results."""
 
+import contextlib
 import inspect
 import logging
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
+from fusenode.core.description import alignment_topic, sensor_topics
 from fusenode.core.errors import InputError
 from fusenode.core.files import remove_partial_files
 from fusenode.core.parts import Worker
@@ -26,7 +29,11 @@ log = logging.getLogger(__name__)
 
 
 def run_job(job: Job, progress: Callable[[float], object] = lambda share: None) -> str | None:
-    """What went wrong, if anything. One bad recording must not stop a batch."""
+    """Runs a job, and returns a line about what went wrong, or None.
+
+    It raises nothing, so one bad recording cannot stop a batch. `progress` gets the share that is
+    done, from 0 to 1.
+    """
     try:
         with tempfile.TemporaryDirectory() as scratch:
             _process(job, Path(scratch), progress)
@@ -41,24 +48,26 @@ def _process(job: Job, scratch: Path, progress: Callable[[float], object]) -> No
     recording = open_recording(job.recording, asked.bag_topics)
     playback = plan_playback(recording, asked.launch_file, asked.options, scratch)
     start_ns, end_ns = span = span_ns(recording, asked.start_s, asked.end_s)
-    node = describe(playback.launch, [], {})
+    node = describe(playback.launch, replace(playback.routing, streams=(), fused=()), {})
     node["launch"].pop("fusion", None)  # it names the scratch folder, which differs each time
-    used = [asked.launch_file, *_files_of(playback)]
+    with contextlib.chdir(playback.folder):
+        used = [asked.launch_file, *_files_of(playback)]
     receipt = job.receipt([str(path) for path in used if path and Path(path).parent != scratch])
     remove_partial_files(job.folder)
-    job.leave(receipt, done=False)
-    write_results(
-        _run_workers(recording, playback, span, asked),
-        job.folder,
-        node,
-        lambda stamp_ns: progress((stamp_ns - start_ns) / max(end_ns - start_ns, 1)),
-    )
-    job.leave(receipt, done=True)
+    job.write_receipt(receipt, done=False)
+    with contextlib.chdir(playback.folder):
+        write_results(
+            _run_workers(recording, playback, span, asked),
+            job.folder,
+            node,
+            lambda stamp_ns: progress((stamp_ns - start_ns) / max(end_ns - start_ns, 1)),
+        )
+    job.write_receipt(receipt, done=True)
 
 
 def _files_of(playback: Playback) -> Iterator[str | None]:
-    """What the results depend on: models, calibration, reference, and plug-ins' modules."""
-    yield from playback.launch.models
+    """Yields the files that the results depend on, including the plug-ins' modules."""
+    yield from (recognizer.model for recognizer in playback.routing.recognizers)
     if fusion := playback.launch.fusion:
         yield from (fusion.calibration, fusion.reference)
     yield from (inspect.getfile(part_class(spec)) for spec in playback.workers if spec.folder)
@@ -76,36 +85,37 @@ def _run_workers(
 
     if not asked.as_recorded:
         workers = {name: make(name) for name in specs}
-        results = _standing_results(recording, workers)
+        results = _kept_results(recording, workers)
         wanted = [*_inputs_of([*workers.values()], playback.played), *results]
         yield from InOrder(workers, results).run(read_ahead(excerpt(recording, wanted, span)))
         return
     traces = {name: topics.trace_of(name) for name in specs if name != "alignment"}
     if untraced := [name for name, topic in traces.items() if topic not in recording.outputs]:
-        raise InputError(f"it holds no decisions of {untraced[0]}; leave --as-recorded out")
+        raise InputError(f"it holds no decisions of {untraced[0]}; write_receipt --as-recorded out")
     workers = {name: make(name) for name in traces}
     remade = {t for w in workers.values() for t, kind in w.outputs.items() if kind is Image}
     wanted = _inputs_of([*workers.values()], [t for t in recording.outputs if t not in remade])
-    results = _standing_results(recording, workers)
+    results = _kept_results(recording, workers)
     runner = AsRecorded(workers, make, results)
     for message in runner.run(excerpt(recording, [*wanted, *results, *traces.values()], span)):
         if asked.variance or message.topic != topics.VARIANCE:
             yield message
-    for name, reason in runner.doubts.items():
+    for name, reason in runner.differences.items():
         log.warning("%s may differ from the live run: %s", name, reason)
 
 
-def _standing_results(recording: AnyRecording, workers: Mapping[str, Worker]) -> list[str]:
-    """The recorded results that no worker makes anew, such as a plug-in's."""
+def _kept_results(recording: AnyRecording, workers: Mapping[str, Worker]) -> list[str]:
+    """Returns the recorded results that no worker makes again, such as a plug-in's."""
     parts = recording.node["parts"].values()
     made_live = {topic for part in parts if part["role"] == "worker" for topic in part["outputs"]}
-    made_anew = {topic for worker in workers.values() for topic in worker.outputs}
-    made_anew.add(topics.ALIGNMENT)  # if it is not, then it serves as an input
+    made_again = {topic for worker in workers.values() for topic in worker.outputs}
+    # An alignment that is not made again is an input, and not a result.
+    made_again.update(map(alignment_topic, sensor_topics(recording.node)))
     results = [
         topic
         for topic, kind in recording.outputs.items()
         if (kind is Hypothesis or topic in made_live)
-        and not (topic in made_anew or topic.startswith("node/"))
+        and not (topic in made_again or topic.startswith("node/"))
     ]
     if not workers and not results:
         raise InputError("there is no worker to run on it; give --model or --launch")

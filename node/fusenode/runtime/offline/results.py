@@ -1,4 +1,4 @@
-"""What `process` writes: a recording, a video and JSON Lines."""
+"""Writes the results of `process`: a recording, a video and JSON Lines."""
 
 import copy
 import json
@@ -24,7 +24,10 @@ def write_results(
     node: dict[str, object],
     progress: Callable[[int], object],
 ) -> None:
-    """The files appear only when all are whole."""
+    """Writes `outputs` into `folder`. The files appear only when all of them are complete.
+
+    `node` is the description to store in the recording. `progress` gets each message's stamp.
+    """
     with ExitStack() as files:
         recording_path, lines_path = (
             files.enter_context(replacing(folder / name, private=True))

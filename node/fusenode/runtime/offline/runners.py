@@ -12,16 +12,16 @@ from fusenode.runtime.tracing import check_of
 from fusenode.sync.order import due_ns
 from fusewire import Image, Message, topics
 
-_PATIENCE_NS = 3_000_000_000  # for an input that a trace names
+_INPUT_TIMEOUT_NS = 3_000_000_000  # for an input that a trace names
 _KEPT_PICTURES, _KEPT_OTHERS = 128, 4096
-_LATE = (
+_STARTS_LATE = (
     "the recording starts after the run did, so it lacks what came before; "
     "for an exact repeat, record with `run --record` and process all of it"
 )
 
 
 class _Runner:
-    """Messages on the topics of `results` join the workers' outputs as they are."""
+    """Runs `workers`. Recorded messages on the topics in `results` are passed on unchanged."""
 
     def __init__(self, workers: Mapping[str, Worker], results: Collection[str] = ()) -> None:
         self._workers, self._results = dict(workers), results
@@ -37,9 +37,10 @@ class _Runner:
 
 
 class InOrder(_Runner):
-    """As a node with no delays would: each worker gets every message, at its own time."""
+    """Gives every message to every worker that reads it, as a node without delays would."""
 
     def run(self, messages: Iterable[Message]) -> Iterator[Message]:
+        """Yields the workers' outputs. Raises InputError if a worker rejects all of its input."""
         self._now_ns, self._delivered = 0, Counter[str]()
         inputs = {topic for worker in self._workers.values() for topic in worker.inputs}
         for message in messages:
@@ -56,34 +57,39 @@ class InOrder(_Runner):
             name = next(unfed, next(iter(self._workers)))
             if 0 < self._delivered[name] <= self._callers[name].rejections.count:
                 raise InputError(f"{name} rejected all of its input; see why above")
-            yield from self._spread(name, self._workers.pop(name).finish)
+            yield from self._call_and_deliver(name, self._workers.pop(name).finish)
 
     def _wake_until(self, time_ns: int) -> Iterator[Message]:
         polled: dict[str, int] = {}  # a worker that does not move its wake time is polled once
-        while alarms := {
+        while due := {
             name: worker.wake_ns
             for name, worker in self._workers.items()
             if worker.wake_ns is not None and polled.get(name, -1) < worker.wake_ns < time_ns
         }:
-            name = min(alarms, key=alarms.__getitem__)
-            polled[name], self._now_ns = alarms[name], max(self._now_ns, alarms[name])
-            yield from self._spread(name, self._workers[name].poll, self._now_ns)
+            name = min(due, key=due.__getitem__)
+            polled[name], self._now_ns = due[name], max(self._now_ns, due[name])
+            yield from self._call_and_deliver(name, self._workers[name].poll, self._now_ns)
 
     def _deliver(self, message: Message) -> Iterator[Message]:
         for name, worker in self._workers.items():
             if message.topic in worker.inputs:
                 self._delivered[name] += 1
-                yield from self._spread(name, worker.update, _lent(message), self._now_ns)
-                yield from self._spread(name, worker.poll, self._now_ns)
+                yield from self._call_and_deliver(
+                    name, worker.update, _read_only_copy(message), self._now_ns
+                )
+                yield from self._call_and_deliver(name, worker.poll, self._now_ns)
 
-    def _spread(self, name: str, method: Method, *arguments: Any) -> Iterator[Message]:
+    def _call_and_deliver(self, name: str, method: Method, *arguments: Any) -> Iterator[Message]:
         for message in self._call(name, method, *arguments):
             yield message
             yield from self._deliver(message)
 
 
 class AsRecorded(_Runner):
-    """As the live node did: each worker gets the calls that its trace lists (tracing.py)."""
+    """Repeats the calls that each worker got in the live run, from its recorded trace.
+
+    `remake` constructs a worker again by its name, where the live one was restarted.
+    """
 
     def __init__(
         self,
@@ -92,7 +98,7 @@ class AsRecorded(_Runner):
         results: Collection[str],
     ) -> None:
         super().__init__(workers, results)
-        self.doubts: dict[str, str] = {}  # why a worker's outputs may differ from the live ones
+        self.differences: dict[str, str] = {}  # why a worker's outputs may differ from live
         self._remake = remake
         self._traces: dict[str, deque[Message]] = {name: deque() for name in workers}
         self._started: set[str] = set()
@@ -103,6 +109,7 @@ class AsRecorded(_Runner):
         self._read_up_to: dict[tuple[str, str], int] = {}  # a worker's latest stamp of a topic
 
     def run(self, messages: Iterable[Message]) -> Iterator[Message]:
+        """Yields the workers' outputs. Raises InputError if a trace is damaged."""
         names = {topics.trace_of(name): name for name in self._workers}
         for message in messages:
             if message.topic in self._results:
@@ -111,11 +118,11 @@ class AsRecorded(_Runner):
                 self._traces[names[message.topic]].append(message)
             else:
                 self._keep(message)
-            yield from self._follow_traces(message.stamp_ns - _PATIENCE_NS)
+            yield from self._follow_traces(message.stamp_ns - _INPUT_TIMEOUT_NS)
         yield from self._follow_traces(overdue_ns=None)
 
     def _follow_traces(self, overdue_ns: int | None) -> Iterator[Message]:
-        """Without `overdue_ns` nothing more will come: calls past the last input are dropped."""
+        """Repeats the calls whose inputs have been read. `overdue_ns` is None after the last input."""
         for name, traces in self._traces.items():
             while traces:
                 named = [call[2:6] for call in traces[0].data["calls"] if call[0] == "update"]
@@ -124,16 +131,20 @@ class AsRecorded(_Runner):
                     if may_come and (overdue_ns is None or traces[0].stamp_ns > overdue_ns):
                         break
                     reason = "some of its inputs are not in the recording"
-                    self.doubts.setdefault(name, reason if name in self._started else _LATE)
+                    self.differences.setdefault(
+                        name, reason if name in self._started else _STARTS_LATE
+                    )
                 yield from self._repeat(name, traces.popleft())
 
     def _repeat(self, name: str, trace: Message) -> Iterator[Message]:
         if trace.data["fresh"] and name in self._started:
             self._workers[name] = self._remake(name)
         elif not (trace.data["fresh"] or name in self._started):
-            self.doubts.setdefault(name, _LATE)
+            self.differences.setdefault(name, _STARTS_LATE)
         elif trace.missed:
-            self.doubts.setdefault(name, "it had learned from input that is not in the recording")
+            self.differences.setdefault(
+                name, "it had learned from input that is not in the recording"
+            )
         self._started.add(name)
         worker = self._workers[name]
         worker.subscribed = {*worker.subscribed, *trace.data["subscribed"]}
@@ -151,7 +162,9 @@ class AsRecorded(_Runner):
                 unmatched.discard(check_of(output))
                 yield output
         if unmatched:
-            self.doubts.setdefault(name, "its outputs do; are settings, versions and CPU the same?")
+            self.differences.setdefault(
+                name, "its outputs do; check that the settings, versions and CPU are the same"
+            )
 
     def _keep(self, message: Message) -> None:
         if (kept := self._inputs.get(message.topic)) is None:
@@ -172,22 +185,22 @@ class AsRecorded(_Runner):
         if (found := self._find(topic, stamp_ns, epoch, seq)) is None:
             return None
         if found.meta.get("lossy"):
-            self.doubts.setdefault(name, "its inputs were recorded with loss")
+            self.differences.setdefault(name, "its inputs were recorded with loss")
         self._read_up_to[name, topic] = stamp_ns
         readers = [other for other, worker in self._workers.items() if topic in worker.inputs]
         needed_ns = min(self._read_up_to.get((other, topic), 0) for other in readers)
         kept = self._inputs[topic]
         while len(kept) > 4 and next(iter(kept.values())).stamp_ns < needed_ns:
             del kept[next(iter(kept))]
-        message = _lent(found)
+        message = _read_only_copy(found)
         message.epoch, message.seq, message.missed = epoch, seq, missed
         return message
 
 
-def _lent(message: Message) -> Message:
+def _read_only_copy(message: Message) -> Message:
     """Each worker gets a message of its own, with a read-only array, as it does live."""
-    lent = copy.copy(message)
-    if lent.array_bytes:
-        lent.data = message.data.view()
-        lent.data.flags.writeable = False
-    return lent
+    copied = copy.copy(message)
+    if copied.array_bytes:
+        copied.data = message.data.view()
+        copied.data.flags.writeable = False
+    return copied

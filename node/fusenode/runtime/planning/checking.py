@@ -1,14 +1,19 @@
 """`run --check`: finds what is wrong with a plan, without opening a device or a port."""
 
+import contextlib
+import logging
+import os
 from pathlib import Path
 
 from fusenode.core.errors import InputError
-from fusenode.runtime.loading import part_class
+from fusenode.runtime.loading import PartSpec, part_class
 from fusenode.runtime.planning.plan import Plan, plan_recorder, plan_services
+
+log = logging.getLogger(__name__)
 
 
 def check(plan: Plan) -> list[str]:
-    """A line for each part that would run here. Raises InputError, with the table's name."""
+    """Returns a line for each part that would run here. Raises InputError for a faulty one."""
     specs = [*plan.specs, *plan_services(plan, plan.launch.endpoint)]
     for rig in plan.launch.all_rigs:
         specs += plan_recorder(plan, rig, {})
@@ -18,13 +23,27 @@ def check(plan: Plan) -> list[str]:
             raise InputError(f"two parts are called {name!r}; rename or remove one")
         table = f"{spec.role}s.{spec.name}" if spec.folder else spec.name
         try:
-            part_class(spec)
+            with contextlib.chdir(spec.folder or "."):
+                part_class(spec)
             if table == "fusion":
                 _read_files(spec.options["calibration"], spec.options["reference"])
         except InputError as error:
             raise InputError(f"{spec.rig and f'rigs.{spec.rig}.'}{table}: {error}") from None
+        _warn_of_misplaced_files(table, spec)
         lines[name] = f"{name}: {spec.title or (spec.target if spec.folder else spec.role)}"
     return list(lines.values())
+
+
+def _warn_of_misplaced_files(table: str, spec: PartSpec) -> None:
+    """Only a plug-in knows which of its options are paths, so this cannot be an error."""
+    exists = os.path.lexists  # unlike Path.exists, it accepts a text of any length
+    for key, value in spec.options.items() if spec.folder else ():
+        if isinstance(value, str) and exists(value) and not exists(Path(spec.folder or "", value)):
+            log.warning(
+                "%s.%s names a file in the current folder, but paths start at %s; "
+                "move the file there, or give its full path",
+                *(table, key, spec.folder),
+            )
 
 
 def _read_files(calibration: str | None, reference: str | None) -> None:

@@ -1,28 +1,49 @@
-"""What a node says of itself on node/launch, and in its recordings."""
+"""Builds the description that a node publishes on node/launch, and stores in its recordings."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
+from fusenode.core.description import completed, hypothesis_topic
 from fusenode.core.urls import without_secrets
-from fusenode.runtime.planning.launch import Rig
+from fusenode.runtime.planning.launch import SHORT_SENSOR_TABLES, Rig
+from fusenode.runtime.planning.routing import Routing
 
 _SECRET_NUMBER = re.compile(r"pass(?!band)|pwd|secret|token|(^|_)pin$|key$", re.IGNORECASE)
 _HIDDEN = "***"
-_ABOUT_THE_SITE = {"group", "hosts", "insecure", "listen", "rigs", "state", "users"}
+_UNPUBLISHED_KEYS = {"group", "hosts", "insecure", "listen", "rigs", "state", "users"}
 
 
 def describe(
-    rig: Rig, sensors: Sequence[str], parts: Mapping[str, Any], name: str = ""
+    rig: Rig, routing: Routing, parts: Mapping[str, Any], name: str = ""
 ) -> dict[str, Any]:
-    """`parts` gives each part's `role`, `inputs` and `outputs`."""
-    return {"launch": _shareable(rig), "sensors": list(sensors), "parts": dict(parts), "rig": name}
+    """Describes the rig called `name`. `parts` gives each part's `role`, `inputs` and `outputs`.
+
+    Topics are given without the rig's prefix. `sensors` lists those that fusion waits for.
+    """
+    node = {
+        "launch": _without_secrets(rig),
+        "sensors": [stream.topic for stream in routing.fused],
+        "streams": {s.name: {"kind": s.kind, "topic": s.topic} for s in routing.streams},
+        "recognizers": {
+            each.name: {
+                "kind": each.kind.name if each.kind else "",
+                "topic": hypothesis_topic(each.name),
+                "inputs": [stream.topic for stream in each.inputs],
+            }
+            for each in routing.recognizers
+        },
+        "parts": dict(parts),
+        "rig": name,
+    }
+    return completed(node, [topic for part in parts.values() for topic in part["outputs"]])
 
 
-def _shareable(rig: Rig) -> dict[str, Any]:
-    """Recordings get passed around, and any text for a command or a plug-in may be a password."""
-    settings = rig.model_dump(mode="json", exclude_none=True, exclude=_ABOUT_THE_SITE)
-    for sensor in filter(None, map(settings.get, ("camera", "ir", "mic"))):
+def _without_secrets(rig: Rig) -> dict[str, Any]:
+    """Recordings are shared, and any text given to a command or a plug-in may be a password."""
+    settings = rig.model_dump(mode="json", exclude_none=True, exclude=_UNPUBLISHED_KEYS)
+    short = filter(None, map(settings.get, SHORT_SENSOR_TABLES))
+    for sensor in (*short, *settings["sensors"].values()):
         if "source" in sensor:
             sensor["source"] = without_secrets(sensor["source"])
         else:

@@ -1,236 +1,159 @@
-"""What a launch file may say. docs/launch.md explains each key."""
+"""A whole launch file: its rigs, its hosts and its top-level keys.
 
+The docstring below each key is its description in the launch-file reference.
+"""
+
+from dataclasses import fields
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from fusenode.capture.profiles import PROFILES
-from fusenode.core.secrets import has_reference
-from fusenode.imaging.fusion import COLOURINGS, METHODS
-from fusenode.recording.options import COMPRESSIONS
-from fusenode.runtime.planning.values import (
-    Address,
-    AnyPath,
-    Compression,
-    Count,
-    File,
-    Latency,
-    Mask,
-    Numbers,
-    OwnEndpoint,
-    Palette,
-    PartName,
-    PictureTopic,
-    Positive,
-    Size,
-    SourceName,
-    Text,
-    Topics,
-    VariableName,
-    Words,
-    one_of,
-    suggestion,
-)
+from fusenode.core.options import Positive
+from fusenode.recording.options import COMPRESSIONS, RecordOptions
+from fusenode.runtime.planning import tables, values
+from fusenode.runtime.planning.tables import Section
+from fusenode.runtime.planning.values import PartName, suggestion
 from fusewire import DEFAULT_ENDPOINT, keys
 
 VERSION = 1
-_RESERVED_NAMES = ("node", "packets")
+SHORT_SENSOR_TABLES = ("camera", "ir", "mic")
+_RESERVED_PREFIXES = ("node", "packets")
+_BUILT_IN_NAMES = (
+    *("alignment", "coder", "fused", "fusion", "models"),
+    *("record", "recorder", "replay", "viewer"),
+)
 
 
-Account = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
-OneOrMore = BeforeValidator(lambda one: [one] if isinstance(one, str | int) else one)
-
-
-def _version(version: int) -> int:
+def _supported_version(version: int) -> int:
     if version != VERSION:
         raise ValueError(f"this fusenode reads version {VERSION}, not {version}; upgrade it")
     return version
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys_in_any_case(cls, table: Any) -> Any:
-        if not isinstance(table, dict):
-            return table
-        known = {}
-        for key, value in table.items():
-            name = key.lower().replace("-", "_")
-            if name not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}; {suggestion(name, cls.model_fields)}")
-            if name in known:
-                raise ValueError(f"{name!r} is given twice; keep one")
-            known[name] = value
-        return known
+def _record_table(table: Any, info: ValidationInfo) -> Any:
+    """Accepts the same spellings in [record] as in the other tables."""
+    table = values.known_keys(table, [key.name for key in fields(RecordOptions)])
+    for key, value in table.items() if isinstance(table, dict) else ():
+        if key == "path" and isinstance(value, str):
+            table[key] = values.absolute(value, info)
+        elif key == "compression":
+            table[key] = values.chosen(str(value), COMPRESSIONS)
+        elif key in ("topics", "around"):
+            table[key] = values.as_list(value)
+    return table
 
 
-class Camera(Section):
-    source: SourceName | None = None
-    command: Words | None = None
-    env: dict[VariableName, Text] | None = None
-    secret_arguments: bool | None = None
-    size: Size | None = None
-    rate_hz: Annotated[float, Field(ge=0.001, le=1000)] | None = None
-    format: str | None = None
-    exposure_ms: Positive | None = None
-    latency_ms: Latency | None = None
-    seed: Count | None = None
-    required: bool = True
-
-    @model_validator(mode="after")
-    def _has_one_origin(self) -> Self:
-        if (self.source is None) == (self.command is None):
-            raise ValueError("give either 'source' or 'command'")
-        return self
-
-    @model_validator(mode="after")
-    def _passes_secrets_safely(self) -> Self:
-        if not self.command and (self.env or self.secret_arguments):
-            raise ValueError("'env' and 'secret_arguments' are for a command; remove them")
-        if any(map(has_reference, self.command or ())) and not self.secret_arguments:
-            raise ValueError(
-                "every user of this machine can read a command's arguments; "
-                "pass the secret in 'env', or accept that with secret_arguments = true"
-            )
-        return self
+def _can_drop_files(record: RecordOptions) -> RecordOptions:
+    if record.drop_oldest and not (record.max_total_mb or record.split_mb or record.split_s):
+        raise ValueError("drop_oldest needs max_total_mb, split_mb or split_s; give one")
+    return record
 
 
-class Ir(Camera):
-    profile: Annotated[str, one_of(PROFILES)] | None = None
-
-
-class Mic(Section):
-    source: SourceName
-    rate_hz: Annotated[int, Field(ge=1000, le=768_000)] | None = None
-    channels: Annotated[list[Count], Field(min_length=1), Numbers] | None = None
-    latency_ms: Latency | None = None
-    seed: Count | None = None
-    required: bool = True
-
-
-class Fusion(Section):
-    method: Annotated[str, one_of(METHODS)] = "map"
-    colouring: Annotated[str, one_of(COLOURINGS)] = "natural"
-    calibration: File | None = None
-    align: bool = True
-    reference: File | None = None
-    output_size: Size | None = None
-    palette: Palette = "auto"
-    masks: tuple[Mask, ...] = Field(default=(), max_length=64)
-    threads: int = Field(default=1, ge=1, le=64)
-    latency_budget_ms: float | None = Field(default=None, ge=0, le=1000)
-
-
-class Record(Section):
-    path: AnyPath
-    overwrite: bool | None = None
-    topics: Topics | None = None
-    compression: Annotated[str, one_of(COMPRESSIONS)] | None = None
-    split_mb: Positive | None = None
-    split_s: Positive | None = None
-    max_total_mb: Positive | None = None
-    drop_oldest: bool | None = None
-    keep_free_mb: Annotated[float, Field(ge=0, le=1e9)] | None = None
-    around: Topics | None = None
-    pre_roll_s: Annotated[float, Field(ge=0, le=3600)] | None = None
-    post_roll_s: Annotated[float, Field(ge=0, le=86_400)] | None = None
-
-    @model_validator(mode="after")
-    def _can_drop(self) -> Self:
-        if self.drop_oldest and not (self.max_total_mb or self.split_mb or self.split_s):
-            raise ValueError("drop_oldest needs max_total_mb, split_mb or split_s; give one")
-        return self
-
-
-class Speech(Section):
-    learn: bool | None = None
-    strictness: Annotated[float, Field(ge=0, le=5)] | None = None
-
-
-class Objects(Section):
-    topic: PictureTopic | None = None
-    threshold: Annotated[float, Field(ge=0, le=1)] | None = None
-    scales: Annotated[tuple[Positive, Positive], Numbers] | None = None
-    colour_weight: Annotated[float, Field(ge=0, le=1)] | None = None
-    max_angle_deg: Annotated[float, Field(ge=0, le=180)] | None = None
-    intrinsics: Annotated[tuple[Positive, Positive, float, float], Numbers] | None = None
-
-
-def _host_alone(text: str) -> str:
-    if text.count(":") == 1 or "]:" in text:
-        raise ValueError("give an address alone, such as 0.0.0.0 or ::; the port goes in `port`")
-    return text.strip()
-
-
-class Viewer(Section):
-    port: Annotated[int, Field(ge=0, le=65535)] | None = None
-    listen: Annotated[str, AfterValidator(_host_alone)] | None = None
-    names: Topics | None = None
-    note: Annotated[str, Field(max_length=1000)] | None = None
-
-
-class Plugin(BaseModel):
-    """Its other keys go to the class's constructor."""
-
-    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
-
-    use: str
+Record = Annotated[RecordOptions, BeforeValidator(_record_table), AfterValidator(_can_drop_files)]
 
 
 class Host(Section):
-    address: Address
+    """One of several machines that share a launch file."""
+
+    address: values.Address
+    """Where the other hosts reach it, as `HOST` or `HOST:PORT`. The default port is 7610."""
     key: Annotated[str, AfterValidator(keys.parse)] | None = None
-    runs: Topics | None = None
-    compression: Compression | None = None  # of the pictures that it sends
-    compression_to: dict[PartName, Compression] = {}
+    """Its public key, which `fusenode keys` prints on that machine."""
+    runs: values.Topics | None = None
+    """The sensors, recognisers, other tables and rigs that it runs. By default, it runs whatever
+    no other host names."""
+    compression: values.Compression | None = None
+    """How it compresses the pictures that it sends: `jpeg`, `lossless` or `none`. By default,
+    pictures that the other host records are lossless, and the rest are JPEG."""
+    compression_to: dict[PartName, values.Compression] = {}
+    """The compression for single hosts, as in `{desk = "lossless"}`."""
 
 
 class Rig(Section):
-    models: list[AnyPath] = Field(default=[], max_length=16)
-    camera: Camera | None = None
-    ir: Ir | None = None
-    mic: Mic | None = None
-    fusion: Fusion | None = None
-    objects: Objects | None = None
-    speech: Speech | None = None
+    """Sensors that see one scene, and the parts that read them."""
+
+    sensors: dict[PartName, tables.NamedSensor] = Field(default={}, max_length=64)
+    """The sensors, by name."""
+    recognizers: dict[PartName, tables.Recognizer] = Field(default={}, max_length=64)
+    """The recognisers, by name."""
+    camera: tables.Camera | None = None
+    """The short form of the camera that is named `camera`."""
+    ir: tables.Thermal | None = None
+    """The short form of the thermal camera that is named `ir`."""
+    mic: tables.Microphone | None = None
+    """The short form of the microphone that is named `mic`."""
+    models: list[values.AnyPath] = Field(default=[], max_length=16)
+    """Model folders. Each is the short form of a recogniser that is named after its kind."""
+    objects: tables.Objects | None = None
+    """Options for the object model in `models`."""
+    speech: tables.Speech | None = None
+    """Options for the speech model in `models`."""
+    fusion: tables.Fusion | None = None
+    """How pictures are fused."""
     record: Record | None = None
-    viewer: Viewer | None = None
-    sources: dict[PartName, Plugin] = Field(default={}, max_length=64)
-    workers: dict[PartName, Plugin] = Field(default={}, max_length=64)
+    """Records the sensors and the results."""
+    viewer: tables.Viewer | None = None
+    """Serves the web page."""
+    sources: dict[PartName, tables.Plugin] = Field(default={}, max_length=64)
+    """Your own sources, by name."""
+    workers: dict[PartName, tables.Plugin] = Field(default={}, max_length=64)
+    """Your own workers, by name."""
+
+    @property
+    def all_sensors(self) -> dict[str, tables.Sensor]:
+        """The sensors by name: those in the short form first, and then the others in order."""
+        short = {name: table for name in SHORT_SENSOR_TABLES if (table := getattr(self, name))}
+        return short | self.sensors
+
+    @model_validator(mode="after")
+    def _parts_have_usable_names(self) -> Self:
+        taken = {*_RESERVED_PREFIXES, *_BUILT_IN_NAMES, *self.sources, *self.workers}
+        taken.update(name for name in SHORT_SENSOR_TABLES if getattr(self, name))
+        for group, names in (("sensors", self.sensors), ("recognizers", self.recognizers)):
+            for name in names:
+                if name in taken or name.startswith("-"):
+                    problem = "is taken" if name in taken else "starts with a dash"
+                    raise ValueError(f"{group}.{name}: this name {problem}; choose another")
+                taken.add(name)
+        return self
 
 
 class Launch(Rig):
-    """Its own tables are the rig with no name."""
+    """A whole launch file. Its top-level tables form the rig that has no name."""
 
-    version: Annotated[int, AfterValidator(_version)] = VERSION
-    endpoint: OwnEndpoint = DEFAULT_ENDPOINT
-    listen: Address | None = None
+    version: Annotated[int, AfterValidator(_supported_version)] = VERSION
+    """The version of the launch-file format."""
+    endpoint: values.OwnEndpoint = DEFAULT_ENDPOINT
+    """The address at which programs on this machine connect to the node."""
+    listen: values.Address | None = None
+    """An address at which other machines may connect, as `HOST` or `HOST:PORT`."""
     insecure: bool = False
-    users: Annotated[list[Account], OneOrMore] = Field(default=[], max_length=256)
-    group: Account | None = None
-    state: AnyPath | None = None
+    """With `true`, other machines need no key, so anybody may watch, listen and publish."""
+    users: Annotated[list[values.Text], values.OneOrMore] = Field(default=[], max_length=256)
+    """Further users of this machine who may connect, by name or by number."""
+    group: values.Text | None = None
+    """A group of this machine whose members may connect, by name or by number."""
+    state: values.AnyPath | None = None
+    """The folder in which the node keeps what it learns, such as the alignment."""
     loop: bool = False
+    """Whether to play files over and over."""
     duration_s: Positive | None = None
-    wait_for: Topics = []
+    """Stop after this many seconds."""
+    wait_for: values.Topics = []
+    """Topics that must have a subscriber before the run starts."""
     rigs: dict[PartName, Rig] = Field(default={}, max_length=16)
+    """Further rigs, by name. The topics of each start with its name."""
     hosts: dict[PartName, Host] = Field(default={}, max_length=16)
+    """The machines that share this file, by name."""
 
     @property
     def all_rigs(self) -> dict[str, Rig]:
+        """The rigs by name, with the top-level one under the empty name."""
         return {"": self, **self.rigs}
 
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:
-        names = [*_RESERVED_NAMES, *self.rigs, *self.hosts]
+        names = [*_RESERVED_PREFIXES, *self.rigs, *self.hosts]
         if taken := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"{taken[0]!r} is taken; give each rig and host a name of its own")
         return self
@@ -241,8 +164,8 @@ class Launch(Rig):
             if not (host.key or self.insecure):
                 raise ValueError(f"hosts.{name}.key is missing; `fusenode keys` prints it there")
             if host.key and sum(other.key == host.key for other in self.hosts.values()) > 1:
-                raise ValueError(f"hosts.{name}.key is another's too; each host makes its own")
+                raise ValueError(f"hosts.{name}.key is used twice; make a key on each host")
             for other in host.compression_to.keys() - self.hosts.keys():
                 hint = suggestion(other, self.hosts)
-                raise ValueError(f"hosts.{name}.compression_to: {other!r} is no host; {hint}")
+                raise ValueError(f"hosts.{name}.compression_to: there is no host {other!r}; {hint}")
         return self

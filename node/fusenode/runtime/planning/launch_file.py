@@ -1,4 +1,4 @@
-"""Reads a launch file, and lays the command line's options over it."""
+"""Reads a launch file, and applies the command line's options to it."""
 
 import re
 import tomllib
@@ -13,7 +13,8 @@ from fusenode.core.errors import InputError
 from fusenode.core.files import read_text
 from fusenode.core.secrets import has_reference
 from fusenode.core.urls import without_secrets
-from fusenode.runtime.planning.launch import Launch, Section
+from fusenode.runtime.planning.launch import SHORT_SENSOR_TABLES, Launch
+from fusenode.runtime.planning.tables import Section
 
 SHIPPED = Path(__file__).parents[2] / "launch"
 # Values at or below these keys may hold secrets. All others are published, and recorded.
@@ -23,7 +24,7 @@ Checked = TypeVar("Checked", bound=Section)
 
 
 def find_launch_file(name: str) -> Path:
-    """A path, or the bare name of a launch file that comes with fusenode."""
+    """Takes a path, or the name of a file that comes with fusenode. Raises InputError for others."""
     shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
     path = Path(name) if Path(name).is_file() else shipped.get(name)
     if path is None:
@@ -32,13 +33,33 @@ def find_launch_file(name: str) -> Path:
 
 
 def read_launch(path: Path | None, options: Mapping[str, Any]) -> Launch:
-    """A file's paths start at its folder. Options that are None are left as the file has them."""
+    """Reads and validates the launch file at `path`, if any, overridden by `options`.
+
+    `options` has the file's own structure, with None for what was not given. Raises InputError with
+    the file, the key and the remedy.
+    """
     if path is None:
         return checked(Launch, merged({}, options))
-    return checked(Launch, merged(read_table(path), options), path)
+    table = read_table(path)
+    return checked(Launch, merged(table, _for_named_sensors(table, options)), path)
+
+
+def _for_named_sensors(table: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Lets --camera and the like override [sensors.camera], as they override [camera]."""
+    options = dict(options)
+    for name in SHORT_SENSOR_TABLES:
+        match table.get("sensors"):
+            case dict(sensors) if name in options and isinstance(sensors.get(name), dict):
+                given = {"kind": sensors[name].get("kind"), **options.pop(name)}
+                options.setdefault("sensors", {})[name] = given
+    return options
 
 
 def checked(section: type[Checked], table: Mapping[str, Any], path: Path | None = None) -> Checked:
+    """Validates a table that came from the file at `path`, or else from the command line.
+
+    Raises InputError with the file, the key and the remedy.
+    """
     if path and (key := next(_public_references(table), None)):
         raise InputError(
             f"{path}: {key}: this value is published, so it cannot take a secret; write it out"
@@ -54,7 +75,7 @@ def checked(section: type[Checked], table: Mapping[str, Any], path: Path | None 
             problem = str(first["ctx"]["error"])
         elif first["type"] == "missing":
             problem = "this key is missing; add it"
-        elif first["type"] in ("model_type", "dict_type"):
+        elif first["type"] in ("model_type", "dict_type", "dataclass_type"):
             problem = f"this is a table; write [{key}] on a line, and its keys below"
         elif {"command", "env"} & {*key.split(".")}:  # the value may be a password
             problem = first["msg"].lower()
@@ -65,7 +86,7 @@ def checked(section: type[Checked], table: Mapping[str, Any], path: Path | None 
 
 
 def _public_references(value: Any, key: str = "") -> Iterator[str]:
-    """The keys of values that refer to a secret and may not."""
+    """Yields the keys of the published values that refer to a secret."""
     if isinstance(value, Mapping):
         for name, item in value.items():
             if name.lower() not in _PRIVATE_KEYS:
@@ -78,6 +99,7 @@ def _public_references(value: Any, key: str = "") -> Iterator[str]:
 
 
 def read_table(path: Path) -> dict[str, Any]:
+    """Parses a TOML file. Raises InputError if it is unreadable or is not valid TOML."""
     try:
         text = read_text(path)
     except InputError:
@@ -94,7 +116,7 @@ def read_table(path: Path) -> dict[str, Any]:
 
 
 def _remedy(error: ValueError, text: str) -> str:
-    """Pasted text brings curly quotes and hard spaces, which look right."""
+    """Pasted text often has curly quotes or no-break spaces, which are hard to see."""
     if at := re.search(r"line (\d+), column (\d+)", str(error)):
         character = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1]
         if not character.isascii():
@@ -103,6 +125,7 @@ def _remedy(error: ValueError, text: str) -> str:
 
 
 def merged(table: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns `table` overridden by `options`, at any depth. An option of None changes nothing."""
     result = dict(table)
     for name, value in options.items():
         key = next((key for key in result if key.lower().replace("-", "_") == name), name)

@@ -1,34 +1,42 @@
-"""Which host runs what, and how the hosts reach each other."""
+"""Decides which host runs each part, and how the hosts reach each other."""
 
 import dataclasses
 import socket
 from collections.abc import Iterator
 from pathlib import Path
 
+from fusenode.core.description import USUAL_FUSION_TOPICS
 from fusenode.core.errors import InputError
 from fusenode.runtime.loading import PartSpec
-from fusenode.runtime.planning.launch import Launch, Rig
+from fusenode.runtime.planning.launch import SHORT_SENSOR_TABLES, Launch, Rig
+from fusenode.runtime.planning.routing import FUSED_KINDS, streams_of
 from fusenode.runtime.planning.values import suggestion
-from fusewire import Network, keys, topics
+from fusewire import Network, keys
 from fusewire.endpoint import Endpoint
 
-_TABLES = ("camera", "ir", "mic", "objects", "record", "viewer")
-_ANYWHERE = ("record", "viewer")  # several hosts may each run one
+_TABLES = (*SHORT_SENSOR_TABLES, "objects", "record", "viewer")
+_NAMED_TABLES = ("sensors", "recognizers", "sources", "workers")
+_ON_SEVERAL_HOSTS = ("record", "viewer")
 
 
 class Placement:
-    """A unit is what a host's `runs` can name. With no [hosts], everything runs here."""
+    """The share of a launch that runs on `host`, which is found by its key if it is None.
+
+    With no [hosts], everything runs here. Raises InputError if a part has no host or several, or if
+    this machine is not among the hosts.
+    """
 
     def __init__(self, launch: Launch, host: str | None = None) -> None:
         self._launch = launch
-        self._check_units()
-        self.host = self._find_self(host)
+        self._check_runs()
+        self.host = self._find_own_host(host)
 
-    def runs(self, rig: str, unit: str) -> bool:
-        return self.host is None or self.host in self._hosts_of(rig, unit)
+    def runs(self, rig: str, part: str) -> bool:
+        """Whether this host runs a part of a rig. The part is named as in a host's `runs`."""
+        return self.host is None or self.host in self._hosts_of(rig, part)
 
     def local_launch(self) -> Launch:
-        """Without the tables and models that belong to other hosts."""
+        """Returns the launch without the tables and models that belong to other hosts."""
         launch = self._launch
         rigs = {
             name: rig.model_copy(update=self._local(name, rig)) for name, rig in launch.rigs.items()
@@ -36,6 +44,7 @@ class Placement:
         return launch.model_copy(update=self._local("", launch) | {"rigs": rigs})
 
     def network(self) -> Network | None:
+        """Returns where and for whom this host listens, or None if it serves only itself."""
         launch, address = self._launch, self._launch.listen
         if self.host and not address:
             own = Endpoint.parse(launch.hosts[self.host].address)
@@ -45,6 +54,7 @@ class Placement:
         return Network(address, peers, launch.insecure) if address else None
 
     def links(self) -> Iterator[PartSpec]:
+        """Yields a link to each of the other hosts."""
         for name, host in self._launch.hosts.items():
             if name != self.host:
                 key = "" if self._launch.insecure else host.key or ""
@@ -64,7 +74,9 @@ class Placement:
             f"{name}/{topic}".lstrip("/")
             for name, rig in self._launch.all_rigs.items()
             if rig.record and rig.record.compression != "jpeg" and self.runs(name, "record")
-            for topic in (topics.CAMERA, topics.IR, *(rig.record.topics or ()))
+            for topic in dict.fromkeys(
+                [*USUAL_FUSION_TOPICS, *_picture_topics(rig), *rig.record.topics]
+            )
         ]
 
     def _local(self, name: str, rig: Rig) -> dict[str, object]:
@@ -72,39 +84,44 @@ class Placement:
             **{table: None for table in _TABLES if not self.runs(name, table)},
             "fusion": rig.fusion if self.runs(name, "fusion") else None,
             "models": [model for model in rig.models if self.runs(name, Path(model).name)],
-            "sources": {n: part for n, part in rig.sources.items() if self.runs(name, n)},
-            "workers": {n: part for n, part in rig.workers.items() if self.runs(name, n)},
+            **{
+                group: {n: table for n, table in getattr(rig, group).items() if self.runs(name, n)}
+                for group in _NAMED_TABLES
+            },
         }
 
-    def _hosts_of(self, rig: str, unit: str) -> list[str]:
-        """The most specific mention wins. What none mentions goes to the host without `runs`."""
+    def _hosts_of(self, rig: str, part: str) -> list[str]:
+        """The most specific entry in `runs` wins. The host without `runs` gets what none names."""
         hosts, prefix = self._launch.hosts, rig and f"{rig}."
-        models = ["objects", *(Path(model).name for model in self._launch.all_rigs[rig].models)]
-        for mention in (prefix + unit, unit in models and f"{prefix}models", rig):
+        tables = self._launch.all_rigs[rig]
+        models = ["objects", *(Path(model).name for model in tables.models), *tables.recognizers]
+        for mention in (prefix + part, part in models and f"{prefix}models", rig):
             if found := [name for name, host in hosts.items() if mention in (host.runs or ())]:
                 return found
         return [name for name, host in hosts.items() if host.runs is None]
 
-    def _check_units(self) -> None:
+    def _check_runs(self) -> None:
         hosts, mentions = self._launch.hosts, set(self._launch.rigs)
-        units = [
-            (name, unit) for name, rig in self._launch.all_rigs.items() for unit in _units(rig)
+        parts = [
+            (name, part)
+            for name, rig in self._launch.all_rigs.items()
+            for part in _placeable_names(rig)
         ]
-        mentions |= {f"{rig}.{u}".lstrip(".") for rig, unit in units for u in (unit, "models")}
+        mentions |= {f"{rig}.{u}".lstrip(".") for rig, part in parts for u in (part, "models")}
         for name, host in hosts.items():
             if unknown := [mention for mention in host.runs or () if mention not in mentions]:
                 hint = suggestion(unknown[0], sorted(mentions))
                 raise InputError(f"hosts.{name}.runs: this file has no {unknown[0]!r}; {hint}")
-        for rig, unit in units if hosts else ():
-            found, name = self._hosts_of(rig, unit), f"{rig}.{unit}".lstrip(".")
+        for rig, part in parts if hosts else ():
+            found, name = self._hosts_of(rig, part), f"{rig}.{part}".lstrip(".")
             if not found:
                 raise InputError(f"hosts: none runs {name}; add it to one's `runs`")
-            if len(found) > 1 and unit not in _ANYWHERE:
+            if len(found) > 1 and part not in _ON_SEVERAL_HOSTS:
                 raise InputError(
                     f"hosts: {' and '.join(found)} would each run {name}; name it in one's `runs`"
                 )
 
-    def _find_self(self, given: str | None) -> str | None:
+    def _find_own_host(self, given: str | None) -> str | None:
         hosts = self._launch.hosts
         if given and given not in hosts:
             hint = suggestion(given, hosts) if hosts else "leave --host out"
@@ -124,8 +141,13 @@ class Placement:
         )
 
 
-def _units(rig: Rig) -> Iterator[str]:
+def _placeable_names(rig: Rig) -> Iterator[str]:
     yield from (table for table in _TABLES if getattr(rig, table))
-    if rig.fusion or rig.camera or rig.ir:
+    if rig.fusion or any(sensor.kind in FUSED_KINDS for sensor in rig.all_sensors.values()):
         yield "fusion"
-    yield from (*(Path(model).name for model in rig.models), *rig.sources, *rig.workers)
+    yield from (Path(model).name for model in rig.models)
+    yield from (name for group in _NAMED_TABLES for name in getattr(rig, group))
+
+
+def _picture_topics(rig: Rig) -> list[str]:
+    return [stream.topic for stream in streams_of(rig) if stream.kind != "microphone"]

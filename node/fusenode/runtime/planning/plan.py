@@ -2,22 +2,23 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fusenode.capture.kinds import Kind, split_bag
 from fusenode.core.errors import InputError
-from fusenode.core.recognizers import kind_named, kind_of_model
 from fusenode.core.secrets import Secrets
-from fusenode.core.sensors import USUAL_STREAMS
-from fusenode.recording.options import RecordOptions, files_named
+from fusenode.recording.options import files_named
 from fusenode.runtime.loading import PartSpec
-from fusenode.runtime.planning.launch import Fusion, Launch, Plugin, Rig
+from fusenode.runtime.planning.launch import Launch, Rig
 from fusenode.runtime.planning.placement import Placement
+from fusenode.runtime.planning.routing import Routing, route_live
 from fusenode.runtime.planning.sensors import plan_sensors
-from fusewire import Network, topics
+from fusenode.runtime.planning.tables import Camera, Fusion, Plugin
+from fusewire import Network
 from fusewire.gateway.local_users import group_name_of
 
 _LIVE = (Kind.DEVICE.value, Kind.STREAM.value, Kind.COMMAND.value)
@@ -25,13 +26,21 @@ _LIVE = (Kind.DEVICE.value, Kind.STREAM.value, Kind.COMMAND.value)
 
 @dataclass(frozen=True)
 class Plan:
-    """What runs on this host. The supervisor adds the viewers, recorders and coder."""
+    """What runs on this host. The supervisor adds the parts that need the node's endpoint.
+
+    Attributes:
+        launch: The launch, without the tables that belong to other hosts.
+        specs: The sources, workers and links to start.
+        routings: Each rig's streams and their readers, by the rig's name.
+        network: Where and for whom the node listens to other machines, if it does.
+        is_service: Whether systemd runs the node, and restarts it whenever it ends.
+    """
 
     launch: Launch
     specs: list[PartSpec]
-    sensors: dict[str, list[str]]  # each rig's picture topics, wherever they are captured
+    routings: dict[str, Routing]
     network: Network | None = None
-    is_service: bool = False  # it is started again whenever it ends, and nobody watches
+    is_service: bool = False
 
     @property
     def group(self) -> str | None:
@@ -42,50 +51,62 @@ class Plan:
 def plan(
     launch: Launch, folder: Path, host: str | None = None, *, is_service: bool = False
 ) -> Plan:
-    """`folder` is where commands run, and where the user's own modules are looked for."""
+    """Decides what runs on this machine, without opening a device or a port.
+
+    Args:
+        launch: The whole launch, for all hosts.
+        folder: Where commands and plug-ins run, and where plug-ins' modules are looked for.
+        host: Which of the launch's hosts this is. By default, its key identifies it.
+        is_service: Whether systemd runs the node.
+
+    Raises:
+        InputError: If the launch cannot run here.
+    """
     placement = Placement(launch, host)
     local = placement.local_launch()
-    sensors = {name: _sensors_of(rig) for name, rig in launch.all_rigs.items()}
-    specs = []
+    specs, routings = [], {}
     for name, rig in local.all_rigs.items():
-        # The slowest to start go first.
+        whole = launch.all_rigs[name]
+        try:
+            routings[name] = routing = route_live(whole, partial(placement.runs, name))
+        except InputError as error:
+            raise InputError(f"{name and f'rigs.{name}: '}{error}") from None
         fuses = placement.runs(name, "fusion")
-        workers = plan_workers(rig, sensors[name], folder, fuses=fuses, live=True)
+        workers = plan_workers(rig, routing, folder, fuses=fuses, live=True)
         sources = plan_sensors(name, rig, folder, is_service=is_service)
         sources += _plugins("source", rig.sources, folder)
         if launch.state or launch.hosts or any(spec.title in _LIVE for spec in sources):
-            stem = _state_folder(launch) / _identity(name, launch.all_rigs[name], rig)
+            stem = _state_folder(launch) / _identity(name, whole, routing, rig.fusion or Fusion())
             workers = [replace(spec, state_file=f"{stem}-{spec.name}.json") for spec in workers]
-        specs += [replace(spec, rig=name) for spec in (*workers, *sources)]
+        specs += [replace(spec, rig=name) for spec in (*workers, *sources)]  # slow starters first
         _check_recording(rig)
     if not (specs := [*specs, *placement.links()]):
         raise InputError("there is nothing to run; give --camera, --ir, --mic or a launch file")
     if network := placement.network():
         network.check()
-    return Plan(local, specs, sensors, network, is_service)
+    return Plan(local, specs, routings, network, is_service)
 
 
 def plan_workers(
-    rig: Rig, sensors: list[str], folder: Path, *, fuses: bool = True, live: bool = False
+    rig: Rig, routing: Routing, folder: Path, *, fuses: bool = True, live: bool = False
 ) -> list[PartSpec]:
-    workers = list(_fusion(rig.fusion or Fusion(), sensors if fuses else []))
-    streams = [stream for stream in USUAL_STREAMS.values() if stream.topic in sensors]
-    models: list[Any] = [(kind_of_model(model), model) for model in rig.models]
-    if rig.objects and all(kind.name != "objects" for kind, _ in models):  # to be taught
-        models.append((kind_named("objects"), None))
-    for kind, model in models:
-        table = {"objects": rig.objects, "speech": rig.speech}.get(kind.name)
-        options = table.model_dump(exclude_none=True) if table else {}
-        names = [options.pop("topic")] if "topic" in options else None
-        inputs = [asdict(stream) for stream in kind.select_inputs(model, names, streams)]
-        options |= {"name": kind.name, "model": model, "inputs": inputs, "live": live}
-        options |= {} if model else {"folder": str(folder)}
-        workers.append(PartSpec(kind.name, "worker", kind.worker, options, yields=True))
+    """Returns the rig's fusion, alignment, recognisers and plug-in workers.
+
+    `fuses` says whether this host runs fusion. Only `live` recognisers may change their models.
+    Raises InputError if a plug-in's secret cannot be read.
+    """
+    workers = list(_fusion(rig.fusion or Fusion(), routing)) if fuses else []
+    for each in routing.recognizers:
+        if each.is_local and each.kind:
+            inputs = [asdict(stream) for stream in each.inputs]
+            options = {"name": each.name, "model": each.model, "inputs": inputs, "live": live}
+            options |= each.options | ({} if each.model else {"folder": str(folder)})
+            workers.append(PartSpec(each.name, "worker", each.kind.worker, options, yields=True))
     return [*workers, *_plugins("worker", rig.workers, folder)]
 
 
 def plan_services(plan: Plan, endpoint: str) -> Iterator[PartSpec]:
-    """The parts that need the endpoint, which is known only once it is bound."""
+    """Yields the parts that need the endpoint, which is known only once it is bound."""
     for name, rig in plan.launch.all_rigs.items():
         if rig.viewer:
             options = {
@@ -100,25 +121,17 @@ def plan_services(plan: Plan, endpoint: str) -> Iterator[PartSpec]:
 
 
 def plan_recorder(plan: Plan, rig: str, description: dict[str, Any]) -> Iterator[PartSpec]:
+    """Yields the recorder of the rig with this name and description, if it has one."""
     if record := plan.launch.all_rigs[rig].record:
         yield PartSpec(
             "recorder",
             "worker",
             "fusenode.recording.recorder:Recorder",
-            {"node": description, **record.model_dump(exclude_none=True)},
+            {"node": description, **asdict(record)},
             rig=rig,
-            expected={} if plan.is_service else None,  # a full disk must not keep the rest down
-            on_restart={"is_sequel": True, "overwrite": False},
+            expected={} if plan.is_service else None,  # a service starts even with a full disk
+            on_restart={"is_restart": True, "overwrite": False},
         )
-
-
-def _sensors_of(rig: Rig) -> list[str]:
-    sensors = [
-        topic for topic, section in ((topics.CAMERA, rig.camera), (topics.IR, rig.ir)) if section
-    ]
-    if rig.fusion and (rig.sources or not sensors):  # the user's own parts bring the rest
-        return [topics.CAMERA, topics.IR]
-    return sensors
 
 
 def _state_folder(launch: Launch) -> Path:
@@ -127,13 +140,16 @@ def _state_folder(launch: Launch) -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state", "fusenode")
 
 
-def _identity(name: str, whole: Rig, local: Rig) -> str:
-    """What was learned of other cameras, or from another calibration, does not apply."""
+def _identity(name: str, rig: Rig, routing: Routing, fusion: Fusion) -> str:
+    """Names the state files, so that other cameras or another calibration start afresh.
+
+    Any change to what is hashed here makes every installed node forget what it has learned.
+    """
+    by_topic = {stream.topic: rig.all_sensors.get(stream.name) for stream in routing.streams}
     cameras = [
-        camera and (camera.source or camera.command, camera.size)
-        for camera in (whole.camera, whole.ir)
+        (camera.source or camera.command, camera.size) if isinstance(camera, Camera) else None
+        for camera in (by_topic.get(topic or "") for topic in routing.imagers or (None, None))
     ]
-    fusion = local.fusion or Fusion()
     digest = hashlib.sha256(repr((name, cameras, fusion.align)).encode())
     if fusion.calibration:
         digest.update(Path(fusion.calibration).read_bytes())
@@ -142,14 +158,13 @@ def _identity(name: str, whole: Rig, local: Rig) -> str:
 
 def _check_recording(rig: Rig) -> None:
     if rig.record:
-        path = RecordOptions(**rig.record.model_dump(exclude_none=True)).free_path()
-        sections = rig.camera, rig.ir, rig.mic
-        played = {split_bag(s.source)[0].resolve() for s in sections if s and s.source}
+        path = rig.record.free_path()
+        played = {split_bag(s.source)[0].resolve() for s in rig.all_sensors.values() if s.source}
         if played & {file.resolve() for file in files_named(path)}:
             raise InputError(f"{path} is also a source; record to another name")
 
 
-def _plugins(role: str, plugins: dict[str, Plugin], folder: Path) -> Iterator[PartSpec]:
+def _plugins(role: str, plugins: Mapping[str, Plugin], folder: Path) -> Iterator[PartSpec]:
     for name, plugin in plugins.items():
         secrets = Secrets(folder)
         try:
@@ -159,10 +174,12 @@ def _plugins(role: str, plugins: dict[str, Plugin], folder: Path) -> Iterator[Pa
         yield PartSpec(name, role, plugin.use, options, str(folder), secrets=secrets.values)
 
 
-def _fusion(fusion: Fusion, sensors: list[str]) -> Iterator[PartSpec]:
-    if sensors:
-        options = {"sensors": sensors, **fusion.model_dump(exclude={"align"})}
+def _fusion(fusion: Fusion, routing: Routing) -> Iterator[PartSpec]:
+    imagers = {"imagers": routing.imagers}
+    if routing.fused:
+        options = imagers | fusion.model_dump(exclude={"align", "inputs"})
+        options["sensors"] = [stream.topic for stream in routing.fused]
         yield PartSpec("fusion", "worker", "fusenode.workers.fusion:FusionWorker", options)
-    if fusion.align and len(sensors) == 2:
-        options = fusion.model_dump(include={"calibration", "palette", "masks"})
+    if fusion.align and len(routing.fused) > 1:
+        options = imagers | fusion.model_dump(include={"calibration", "palette", "masks"})
         yield PartSpec("alignment", "worker", "fusenode.workers.alignment:AlignmentWorker", options)

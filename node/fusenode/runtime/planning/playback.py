@@ -6,51 +6,60 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fusenode.core.description import USUAL_FUSION_TOPICS, alignment_topic
 from fusenode.core.errors import InputError
 from fusenode.core.models import model_kind
+from fusenode.core.sensors import Stream
 from fusenode.recording import layout
 from fusenode.recording.foreign import AnyRecording
 from fusenode.runtime.loading import PartSpec
-from fusenode.runtime.planning.launch import Launch, Rig
+from fusenode.runtime.planning.launch import SHORT_SENSOR_TABLES, Launch, Rig
 from fusenode.runtime.planning.launch_file import checked, merged, read_table
 from fusenode.runtime.planning.plan import plan_workers
+from fusenode.runtime.planning.routing import Routing, route
 from fusewire import topics
 
 log = logging.getLogger(__name__)
 
-_ABOUT_INPUT = ("camera", "ir", "mic", "sources", "record", "loop", "duration_s")
-_ABOUT_THE_SITE = ("hosts", "rigs", "listen")
+_CAPTURE_KEYS = (*SHORT_SENSOR_TABLES, "sensors", "sources", "record", "loop", "duration_s")
+_SITE_KEYS = ("hosts", "rigs", "listen")
 
 
 @dataclass(frozen=True)
 class Playback:
+    """The workers to run on a recording, and the topics to play to them."""
+
     launch: Launch
     workers: list[PartSpec]
-    sensors: list[str]
-    played: list[str]  # the recorded topics that no worker makes anew
+    routing: Routing
+    folder: Path  # where plug-ins run
+    played: list[str]  # the recorded topics that no worker makes again
 
 
 def plan_playback(
     recording: AnyRecording, launch_file: Path | None, options: Mapping[str, Any], scratch: Path
 ) -> Playback:
-    """The workers are the launch file's, or else the built-in ones that ran live.
+    """Plans the workers of `launch_file`, or else the built-in ones that ran live.
 
-    A recording is data, so it never makes a plug-in run. `scratch` takes its attachments.
+    A recording is only data, so it never makes a plug-in run. `options` override the settings, as
+    in `read_launch`. The recording's attachments are written into the folder `scratch`. Raises
+    InputError if the settings are wrong, or if there is nothing to play.
     """
     if launch_file:
-        table = _filed_settings(launch_file, recording.node.get("rig", ""))
+        table = _settings_from_file(launch_file, recording.node.get("rig", ""))
     else:
         table = _recorded_settings(recording, scratch)
         if (options["fusion"]["method"] or "map").lower() != "map":  # only MAP has a prior
             table.get("fusion", {}).pop("reference", None)
     launch = checked(Launch, merged(table, options), launch_file)
     folder = launch_file.parent.absolute() if launch_file else Path.cwd()
-    sensors = [topic for topic in recording.node["sensors"] if topic in (topics.CAMERA, topics.IR)]
-    workers = plan_workers(launch, sensors, folder)
+    routing = _route_recorded(launch, recording.node)
+    workers = plan_workers(launch, routing, folder)
     remade = {worker.name for worker in workers}
-    if topics.ALIGNMENT in recording.outputs:
-        # It may have been found in better light than the recording shows.
-        if _keeps_alignment(launch, scratch):
+    if any(topic and alignment_topic(topic) in recording.outputs for topic in routing.imagers[1:]):
+        # The recorded alignment is preferred, as it may have been found in better light.
+        is_same_pair = [stream.topic for stream in routing.fused] == recording.node["sensors"]
+        if is_same_pair and _keeps_alignment(launch, scratch):
             workers = [worker for worker in workers if worker.name != "alignment"]
             remade.discard("alignment")
         else:
@@ -62,7 +71,17 @@ def plan_playback(
         played.remove(topics.FUSION_SETTINGS)
     if not played:
         raise InputError("the recording holds no input to play; name another")
-    return Playback(launch, workers, sensors, played)
+    return Playback(launch, workers, routing, folder, played)
+
+
+def _route_recorded(launch: Launch, node: Mapping[str, Any]) -> Routing:
+    """By default, the same streams are fused and recognised as in the live run."""
+    streams = {each["topic"]: Stream(name, **each) for name, each in node["streams"].items()}
+    if "inputs" not in (node["launch"].get("fusion") or {}):
+        for topic in set(USUAL_FUSION_TOPICS).difference(node["sensors"]):
+            streams.pop(topic, None)  # it had no table in the launch file, so it was no default
+    fused = [streams[topic] for topic in node["sensors"] if topic in streams]
+    return route(launch, list(streams.values()), fused)
 
 
 def _keeps_alignment(launch: Launch, scratch: Path) -> bool:
@@ -72,8 +91,8 @@ def _keeps_alignment(launch: Launch, scratch: Path) -> bool:
     return fusion.align and (not fusion.calibration or Path(fusion.calibration).parent == scratch)
 
 
-def _filed_settings(launch_file: Path, rig: str) -> dict[str, Any]:
-    """Of a file with several rigs, those of the one that was recorded."""
+def _settings_from_file(launch_file: Path, rig: str) -> dict[str, Any]:
+    """Returns a launch file's settings for workers. Of several rigs, it takes the recorded one."""
     table = {key.lower(): value for key, value in read_table(launch_file).items()}
     match table.get("rigs"):
         case dict(rigs) if isinstance(rigs.get(rig), dict):
@@ -84,7 +103,7 @@ def _filed_settings(launch_file: Path, rig: str) -> dict[str, Any]:
                 f"it was recorded from none of the rigs of {launch_file}; "
                 "give a launch file without [rigs]"
             )
-    return {key: table[key] for key in table if key not in _ABOUT_INPUT + _ABOUT_THE_SITE}
+    return {key: table[key] for key in table if key not in _CAPTURE_KEYS + _SITE_KEYS}
 
 
 def _recorded_settings(recording: AnyRecording, scratch: Path) -> dict[str, Any]:
@@ -95,13 +114,22 @@ def _recorded_settings(recording: AnyRecording, scratch: Path) -> dict[str, Any]
         if key in recording.attachments:
             (scratch / key).write_bytes(recording.attachments[key])
             fusion[key] = str(scratch / key)
-    models = [model for model in recorded.get("models", []) if Path(model).is_dir()]
-    for model in sorted(set(recorded.get("models", [])) - set(models)):
-        log.warning(
-            "the model %s is not here, so its recorded results stand; or give --model", model
-        )
+    models = list(filter(_is_here, recorded.get("models", [])))
+    recognizers = {
+        name: table
+        for name, table in recorded.get("recognizers", {}).items()
+        if "model" not in table or _is_here(table["model"])
+    }
     # Without their model, the settings for objects would start a worker that knows no object.
     has_model = models == recorded.get("models", []) or "objects" in map(model_kind, models)
     objects = recorded.get("objects") if has_model else None
     table = {"models": models, "objects": objects, "speech": recorded.get("speech")}
-    return table | ({"fusion": fusion} if fusion else {})
+    return table | {"recognizers": recognizers} | ({"fusion": fusion} if fusion else {})
+
+
+def _is_here(model: str) -> bool:
+    if not (is_here := Path(model).is_dir()):
+        log.warning(
+            "the model %s is not here, so its recorded results stand; or give --model", model
+        )
+    return is_here

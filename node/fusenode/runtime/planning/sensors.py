@@ -1,8 +1,8 @@
-"""Which parts read a rig's cameras and microphone."""
+"""Chooses the capture adapter for each of a rig's sensors."""
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,10 @@ from fusenode.core.errors import InputError
 from fusenode.core.secrets import Secrets, has_reference
 from fusenode.core.urls import SCHEME, Url, is_url
 from fusenode.runtime.loading import PartSpec
-from fusenode.runtime.planning.launch import Camera, Mic, Rig
-from fusewire import Audio, Image, topics
+from fusenode.runtime.planning.launch import Rig
+from fusenode.runtime.planning.routing import streams_of
+from fusenode.runtime.planning.tables import Camera, Microphone, Sensor
+from fusewire import Audio, Image
 
 log = logging.getLogger(__name__)
 
@@ -34,39 +36,38 @@ _SOUND_ADAPTERS = {
     Kind.BAG: "fusenode.capture.files.bag:BagSound",
     Kind.SIMULATOR: "fusenode.capture.simulator:SimulatedMicrophone",
 }
-_STREAM_OPTIONS = {"source", "profile", "channels", "latency_ms"}
+_STREAM_OPTIONS = {"kind", "source", "profile", "channels", "latency_ms"}
 _URL_WITH_PASSWORD = re.compile(rf"{SCHEME}(?:[^\s/:@]*:\S+@|\S*(?i:pass\w*|pwd|token)=)")
 
 
 def plan_sensors(rig_name: str, rig: Rig, folder: Path, *, is_service: bool) -> list[PartSpec]:
-    return _one_part_a_camera(_sensors(rig, rig_name and f"rigs.{rig_name}.", folder, is_service))
+    """Returns the sources that capture the rig's sensors. Commands run in `folder`.
+
+    Raises InputError, with the table's name, for a missing file or secret, or a wrong option.
+    """
+    specs = []
+    for stream, section in zip(streams_of(rig), rig.all_sensors.values(), strict=True):
+        try:
+            spec = _sensor(stream.name, stream.topic, section, folder)
+        except InputError as error:
+            table = f"sensors.{stream.name}" if stream.name in rig.sensors else stream.name
+            raise InputError(f"{rig_name and f'rigs.{rig_name}.'}{table}: {error}") from None
+        # If a service ended at a wrong password, systemd would make it try again and again.
+        if not section.required or (is_service and spec.title == Kind.STREAM.value):
+            message = Audio if isinstance(section, Microphone) else Image
+            spec = replace(spec, expected={stream.topic: message.kind})
+        specs.append(spec)
+    return _merge_by_rtsp_host(specs)
 
 
-def _sensors(rig: Rig, table: str, folder: Path, is_service: bool) -> Iterator[PartSpec]:
-    sections = {topics.CAMERA: rig.camera, topics.IR: rig.ir, topics.MIC: rig.mic}
-    for topic, section in sections.items():
-        if section:
-            name = topic.partition("/")[0]
-            try:
-                spec = _sensor(name, topic, section, folder)
-            except InputError as error:
-                raise InputError(f"{table}{name}: {error}") from None
-            # A service that ended at a bad login would start again, and log in again, at once.
-            if not section.required or (is_service and spec.title == Kind.STREAM.value):
-                spec = replace(
-                    spec, expected={topic: (Audio if topic == topics.MIC else Image).kind}
-                )
-            yield spec
-
-
-def _sensor(name: str, topic: str, section: Camera | Mic, folder: Path) -> PartSpec:
+def _sensor(name: str, topic: str, section: Sensor, folder: Path) -> PartSpec:
     written = section.model_dump(exclude_none=True, exclude={"required", "secret_arguments"})
     secrets = Secrets(folder)
     options: dict[str, Any] = secrets.fill_in(written)
     if section.source and has_reference(section.source) and not is_url(options["source"]):
         raise InputError("a source with a secret must be a URL; start it with rtsp:// or http://")
     kind = Kind.COMMAND if section.source is None else kind_of(options["source"], folder)
-    adapter = (_SOUND_ADAPTERS if isinstance(section, Mic) else _PICTURE_ADAPTERS).get(kind)
+    adapter = (_SOUND_ADAPTERS if isinstance(section, Microphone) else _PICTURE_ADAPTERS).get(kind)
     if adapter is None:
         raise InputError(f"{kind.value} hold no sound; name a microphone or a sound file")
     if kind is Kind.SIMULATOR:
@@ -79,7 +80,6 @@ def _sensor(name: str, topic: str, section: Camera | Mic, folder: Path) -> PartS
         options["source"] = stable_name(options["source"])
     if kind is Kind.STREAM and (wrong := sorted(options.keys() - _STREAM_OPTIONS)):
         raise InputError(f"{kind.value} has no option {wrong[0]!r}; set it in the camera")
-    options["kind"] = {"camera": "camera", "ir": "thermal", "mic": "microphone"}[name]
     options = {"streams": {topic: options}} if kind is Kind.STREAM else {"topic": topic, **options}
     return PartSpec(name, "source", adapter, options, title=kind.value, secrets=secrets.values)
 
@@ -93,8 +93,8 @@ def _warn_of_passwords(name: str, command: list[str]) -> None:
         )
 
 
-def _one_part_a_camera(sources: Iterable[PartSpec]) -> list[PartSpec]:
-    """The RTSP streams of one host share its clock, and so a process: `camera+ir`."""
+def _merge_by_rtsp_host(sources: Iterable[PartSpec]) -> list[PartSpec]:
+    """The RTSP streams of one host share its clock, so one part reads them, such as `camera+ir`."""
     parts: dict[tuple[str, str], PartSpec] = {}
     for spec in sources:
         urls = [Url.parse(stream["source"]) for stream in spec.options.get("streams", {}).values()]

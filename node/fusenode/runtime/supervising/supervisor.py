@@ -80,7 +80,7 @@ class Supervisor:
         if not self._spawn([*plan.specs, *plan_services(plan, self._gateway.endpoint)]):
             return False
         for name, rig in self._launch.all_rigs.items():
-            description = describe(rig, plan.sensors[name], wiring(name, children), name)
+            description = describe(rig, plan.routings[name], wiring(name, children), name)
             self._reporter.descriptions[name] = description
             if not self._spawn(plan_recorder(plan, name, description)):
                 return False

@@ -1,7 +1,7 @@
-"""Cuts clips around events, by the messages' stamps. No socket, thread or clock.
+"""Selects the messages around events, by their stamps. It uses no socket, thread or clock.
 
-Topics arrive with different delays, and so do events. So the order of arrival decides only
-when a clip's file can be closed, and never what belongs in it.
+Topics and events arrive with different delays. So the order of arrival decides only when a clip's
+file can be closed, and never which messages belong in it.
 """
 
 import copy
@@ -16,10 +16,10 @@ from fusewire.tally import Tally
 
 log = logging.getLogger(__name__)
 
-# A clip ends once nothing has come for it for a while. That is longer if pictures or sound have
-# not reached its end yet, but not much longer if the next clip is waiting in memory.
+# A clip is closed when no message has arrived for it for _QUIET_NS. If pictures or sound have not
+# reached its end yet, a timeout applies instead, which is shorter if another clip waits in memory.
 _QUIET_NS = 2_000_000_000
-_PATIENCE_NS, _PATIENCE_IF_WAITED_FOR_NS = 120_000_000_000, 10_000_000_000
+_TIMEOUT_NS, _TIMEOUT_IF_QUEUED_NS = 120_000_000_000, 10_000_000_000
 _REMEMBERED_CLIPS = 1000
 
 
@@ -27,16 +27,18 @@ _REMEMBERED_CLIPS = 1000
 class _Clip:
     start_ns: int
     end_ns: int
-    is_remainder: bool = False  # it takes what came after the clip's own file was closed
-    fed_ns: int = 0  # when a message last came for it
+    is_remainder: bool = False  # it holds messages that arrived after their clip was closed
+    last_arrival_ns: int = 0
     topics: set[str] = field(default_factory=set)
     waiting: deque[Message] = field(default_factory=deque)
 
 
-class EventGate:
-    """Any message on a `trigger` topic is an event; of hypotheses, only confident final ones.
+class ClipCutter:
+    """Makes a clip from `pre_roll_s` before each event to `post_roll_s` after it.
 
-    The methods yield the messages to write, one clip after the other. None ends a clip.
+    Every message on a topic in `triggers` is an event, except that a hypothesis starts a clip only
+    when it is final and was not withdrawn. The methods yield the messages to write, one clip after
+    the other, with None at the end of each clip.
     """
 
     def __init__(self, triggers: Collection[str], pre_roll_s: float, post_roll_s: float) -> None:
@@ -46,27 +48,29 @@ class EventGate:
         self._clips: deque[_Clip] = deque()
         self._ended: deque[tuple[int, int]] = deque(maxlen=_REMEMBERED_CLIPS)
         self._ended_until_ns = -1
-        self._streams_ns: dict[str, int] = {}  # how far each topic of pictures or sound has come
-        self._cuts = Tally()
+        self._streams_ns: dict[str, int] = {}  # the latest stamp of each picture or sound topic
+        self._truncations = Tally()
         self._now_ns = 0
 
     def add(self, message: Message, now_ns: int) -> Iterator[Message | None]:
+        """Takes a message that arrived at `now_ns`, and yields what can be written now."""
         self._now_ns = now_ns
         if self._is_event(message):
             self._cover(message.stamp_ns - self._pre_roll_ns, message.stamp_ns + self._post_roll_ns)
         for clip in self._clips_at(message.stamp_ns):
-            self._feed(clip, [message])
+            self._append(clip, [message])
         self._history.add(message)
         if message.array_bytes:
             self._streams_ns[message.topic] = message.stamp_ns
         return self.poll(now_ns)
 
     def poll(self, now_ns: int) -> Iterator[Message | None]:
+        """Yields what can be written at `now_ns`, and closes the clips that are complete."""
         while self._clips:
             clip = self._clips[0]
             while clip.waiting:
                 yield clip.waiting.popleft()
-            if now_ns - clip.fed_ns < self._patience_ns(clip):
+            if now_ns - clip.last_arrival_ns < self._timeout_ns(clip):
                 return
             self._clips.popleft()
             self._ended.append((clip.start_ns, clip.end_ns))
@@ -74,20 +78,21 @@ class EventGate:
             yield None
 
     def finish(self) -> Iterator[Message | None]:
-        return self.poll(self._now_ns + _PATIENCE_NS)
+        """Yields all that remains, and closes every clip."""
+        return self.poll(self._now_ns + _TIMEOUT_NS)
 
     def _is_event(self, message: Message) -> bool:
         if message.topic in self._triggers and isinstance(message, Hypothesis):
             return bool(message.data["final"] and message.data["confidence"] > 0)
         return message.topic in self._triggers
 
-    def _patience_ns(self, clip: _Clip) -> int:
+    def _timeout_ns(self, clip: _Clip) -> int:
         if min(self._streams_ns.values(), default=-1) > clip.end_ns:
             return _QUIET_NS
-        return _PATIENCE_IF_WAITED_FOR_NS if len(self._clips) > 1 else _PATIENCE_NS
+        return _TIMEOUT_IF_QUEUED_NS if len(self._clips) > 1 else _TIMEOUT_NS
 
     def _cover(self, start_ns: int, end_ns: int) -> None:
-        """Makes an open clip longer, or else starts a new one."""
+        """Extends an open clip to cover the interval, or else starts a new clip."""
         for clip in self._clips:
             if clip.start_ns <= start_ns <= clip.end_ns and not clip.is_remainder:
                 start_ns, clip.end_ns = clip.end_ns + 1, max(clip.end_ns, end_ns)
@@ -95,11 +100,11 @@ class EventGate:
         else:
             self._clips.append(clip := _Clip(start_ns, end_ns))
         if start_ns <= end_ns:
-            self._feed(clip, self._from_history(start_ns, end_ns))
+            self._append(clip, self._from_history(start_ns, end_ns))
 
     def _from_history(self, start_ns: int, end_ns: int) -> Iterator[Message]:
         cut = {topic for topic, ns in self._history.forgotten_ns.items() if ns >= start_ns}
-        if cut and self._cuts.is_news():
+        if cut and self._truncations.is_news():
             log.warning(
                 "a clip lacks its first %s, as memory does not reach back so far; "
                 "shorten the pre-roll, or set compression",
@@ -108,7 +113,7 @@ class EventGate:
         for message in self._history.between(start_ns, end_ns):
             if message.topic in cut:
                 cut.remove(message.topic)
-                if not isinstance(message, Packet) or message.key:  # or its lead-in is of no use
+                if not isinstance(message, Packet) or message.key:  # a gap would void its lead-in
                     message = copy.copy(message)
                     message.missed += 1
             yield message
@@ -122,8 +127,8 @@ class EventGate:
                     return [self._clips[-1]]
         return clips
 
-    def _feed(self, clip: _Clip, messages: Iterable[Message]) -> None:
-        clip.fed_ns = self._now_ns
+    def _append(self, clip: _Clip, messages: Iterable[Message]) -> None:
+        clip.last_arrival_ns = self._now_ns
         for message in messages:
             if message.topic not in clip.topics:
                 clip.topics.add(message.topic)

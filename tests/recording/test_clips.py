@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from fusenode.media.packets import PacketDecoder
 from fusenode.recording import history
-from fusenode.recording.gate import EventGate
+from fusenode.recording.clips import ClipCutter
 from fusewire import Audio, Event, Image
 from tests.recording.recordings import PERIOD_NS, START_NS, content, h264_packets, read, record
 
@@ -35,11 +35,11 @@ def clips(streams, delays_s, pre_roll_s=5, post_roll_s=3):
         for stream, delay_s in zip(streams, delays_s, strict=True)
         for message in stream
     ]
-    gate, written = EventGate(["door/event"], pre_roll_s, post_roll_s), []
+    cutter, written = ClipCutter(["door/event"], pre_roll_s, post_roll_s), []
     for now_ns, message in sorted(arrivals, key=lambda arrival: arrival[0]):
-        written += [*gate.poll(now_ns), *gate.add(message, now_ns)]
+        written += [*cutter.poll(now_ns), *cutter.add(message, now_ns)]
     found = [[]]
-    for message in [*written, *gate.finish()]:
+    for message in [*written, *cutter.finish()]:
         if message:
             found[-1].append(message)
         else:

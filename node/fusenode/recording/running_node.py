@@ -15,19 +15,24 @@ _WAIT_S = 0.05
 
 
 def record_running_node(
-    endpoint: str, options: Mapping[str, Any], duration_s: float | None, stop: threading.Event
+    endpoint: str, options: RecordOptions, duration_s: float | None, stop: threading.Event
 ) -> None:
-    RecordOptions(**options).free_path()
+    """Records the node at `endpoint` until it ends, `stop` is set or `duration_s` has passed.
+
+    Raises InputError if the options are wrong, or if the node restarts with different parts, and
+    OSError if the recording had to stop early.
+    """
+    options.free_path()
     read_directory(endpoint, timeout_s=5)
     with Subscriber(topics.LAUNCH, endpoint=endpoint) as descriptions:
         found: list[Message] = []
         with contextlib.suppress(StreamEnded):
-            while not found and not stop.is_set():  # the node may be compiling
+            while not found and not stop.is_set():  # the node may still be compiling its kernels
                 found = descriptions.receive_all(_WAIT_S)
     if not found:
         raise InputError("nothing was recorded, as the node had not started; try again")
     node = found[-1].data
-    recorder = Recorder(node, **options)
+    recorder = Recorder(node, **vars(options))
     wanted = {*recorder.inputs, topics.LAUNCH}
     end_s = time.monotonic() + (duration_s or float("inf"))
     try:

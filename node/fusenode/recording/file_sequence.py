@@ -1,4 +1,4 @@
-"""A recording's files on the disk: when to start the next, when to pause, and when to resume."""
+"""Writes a recording's files, and decides when to start the next, to pause and to resume."""
 
 import contextlib
 import copy
@@ -27,25 +27,34 @@ _RETRY_PERIOD_NS = 1_000_000_000
 _RESUME_BYTES = 2 << 20  # with less room, a resumed recording would pause again at once
 
 
-class Series:
-    """Any error of the disk ends the open file whole. The recording goes on in the next one."""
+class FileSequence:
+    """The files of one recording. `open_file` creates each of them.
+
+    After a disk error, the open file is closed intact, and the recording continues in the next file
+    as soon as it can. `is_restart` says that an earlier recorder of this run was killed. The
+    constructor raises InputError for an unusable path, and NoRoom for a full disk.
+    """
 
     def __init__(
-        self, options: RecordOptions, open_file: Callable[[Path], RecordingWriter]
+        self,
+        options: RecordOptions,
+        open_file: Callable[[Path], RecordingWriter],
+        *,
+        is_restart: bool,
     ) -> None:
-        self.path = options.free_path()
+        self.path = options.free_path(is_restart=is_restart)
         layout.make_private_folder(self.path.parent)
         self.problem: OSError | None = None  # why nothing is being written
         self.lost = 0
         self._options, self._open_file = options, open_file
-        self._space = Space(options, self.path.parent)
-        self._is_split, self._replaces = options.is_split, options.overwrite
+        self._space = Space(options, self.path.parent, is_restart=is_restart)
+        self._is_split, self._must_overwrite = options.is_split, options.overwrite
         self._split_bytes = 0.0
         self._file_count = self._closed_bytes = 0
         self._writer: RecordingWriter | None = None
         self._lead_in = LeadIn()
-        self._gaps: Counter[str] = Counter()  # each goes into `missed` of its topic's next message
-        self._refusals = Tally()
+        self._gaps: Counter[str] = Counter()  # added to `missed` of each topic's next message
+        self._unstorable = Tally()
         self._syncer, self._sync = ThreadPoolExecutor(1), Future[None]()
         self._sync.set_result(None)
         self._now_ns = self._flushed_ns = 0
@@ -54,6 +63,7 @@ class Series:
 
     @property
     def written_bytes(self) -> int:
+        """The size of all the files so far, including deleted ones."""
         return self._closed_bytes + self._open_bytes()
 
     @property
@@ -67,10 +77,11 @@ class Series:
         return "disk full" if is_full else "disk error"
 
     def write(self, message: Message, now_ns: int) -> None:
+        """Writes a message, or counts it as lost while the recording is paused."""
         self._now_ns = now_ns
         if writer := self._file_for(message):
             with self._pausing_on_error():
-                self._put(writer, message, message.missed + self._gaps.pop(message.topic, 0))
+                self._write_to(writer, message, message.missed + self._gaps.pop(message.topic, 0))
                 if self.problem:
                     writer.flush()
                     self._resume()
@@ -79,6 +90,7 @@ class Series:
         self._lead_in.add(message)
 
     def poll(self, now_ns: int) -> None:
+        """Does the periodic work: flushes the open file, or checks for room between clips."""
         self._now_ns = now_ns
         with self._pausing_on_error():
             if self._writer and abs(now_ns - self._flushed_ns) > _FLUSH_PERIOD_NS:
@@ -90,12 +102,13 @@ class Series:
                     self._resume()
 
     def end_clip(self) -> None:
-        """What comes next does not follow on from what came before."""
+        """Closes the open file, because the next message does not continue it."""
         with self._pausing_on_error():
             self._end_file()
         self._lead_in = LeadIn()
 
     def close(self) -> None:
+        """Closes the open file, and waits until it is on the disk."""
         with self._pausing_on_error():
             self._end_file()
             self._sync.result()
@@ -144,7 +157,7 @@ class Series:
         self.problem = None
         log.info("the recording resumes; %d messages were lost so far", self.lost)
 
-    def _put(self, writer: RecordingWriter, message: Message, missed: int) -> None:
+    def _write_to(self, writer: RecordingWriter, message: Message, missed: int) -> None:
         if missed != message.missed:
             message = copy.copy(message)
             message.missed = missed
@@ -152,7 +165,7 @@ class Series:
             writer.write(message)
         except InputError as error:
             self._lose(message.topic, missed)
-            if self._refusals.is_news():
+            if self._unstorable.is_news():
                 log.error("%s; the recording marks the gap", error)
 
     def _lose(self, topic: str, missed_before: int) -> None:
@@ -160,10 +173,10 @@ class Series:
         self.lost += 1
 
     def _start_file(self) -> RecordingWriter:
-        for old in files_named(self.path) if self._replaces else ():
-            old.unlink()  # only now that there is something to take its place
+        for old in files_named(self.path) if self._must_overwrite else ():
+            old.unlink()  # not earlier, so a run that records nothing deletes nothing
             log.info("deleted %s, to overwrite it", old)
-        self._replaces = False
+        self._must_overwrite = False
         if self._file_count and not self._is_split:
             # Readers take the plain name for all the numbered files, if no file has that name.
             with contextlib.suppress(FileNotFoundError):
@@ -182,17 +195,20 @@ class Series:
         return writer
 
     def _write_lead_in(self, writer: RecordingWriter) -> None:
-        """After a pause, these packets fill the end of the gap. What is left of it comes first."""
+        """Starts a file with the packets that a decoder needs.
+
+        After a pause, these packets fill the end of the gap, so fewer messages count as lost.
+        """
         gaps = {}
         for topic, count in Counter(packet.topic for packet in self._lead_in).items():
             if gap := self._gaps.pop(topic, 0):
                 gaps[topic] = max(gap - count, 0)
                 self.lost -= min(gap, count)
         for packet in self._lead_in:
-            self._put(writer, packet, gaps.pop(packet.topic, packet.missed))
+            self._write_to(writer, packet, gaps.pop(packet.topic, packet.missed))
 
     def _is_full(self, writer: RecordingWriter) -> bool:
-        """The lead-in does not count, or a long one would fill each file by itself."""
+        """The lead-in is not counted, because a long one would fill each file by itself."""
         length_s = (writer.last_ns - max(writer.first_ns or 0, self._lead_in_ns)) / 1e9
         too_long = self._options.split_s is not None and length_s >= self._options.split_s
         return too_long or writer.size_bytes - self._lead_in_bytes >= self._split_bytes
@@ -206,7 +222,7 @@ class Series:
             self._sync_later(os.dup(writer.fileno()))
         started_ns = self._forecast_from_ns
         if started_ns is not None and self._now_ns - started_ns > _FORECAST_AFTER_NS:
-            self._forecast((self._now_ns - started_ns) / 1e9)
+            self._log_time_left((self._now_ns - started_ns) / 1e9)
             self._forecast_from_ns = None
 
     def _end_file(self) -> None:
@@ -218,7 +234,7 @@ class Series:
         finally:
             for topic, missed in writer.unsaved:
                 self._lose(topic, missed)
-            if writer.is_empty:  # or each failed try would leave a file
+            if writer.is_empty:  # otherwise each failed attempt would leave a file
                 os.close(descriptor)
                 writer.path.unlink(missing_ok=True)
                 self._file_count -= 1
@@ -228,11 +244,11 @@ class Series:
                 self._sync_later(descriptor)
 
     def _open_bytes(self) -> int:
-        writer = self._writer  # the health report's thread comes here too
+        writer = self._writer  # read once, as the health thread also calls this
         return writer.size_bytes if writer else 0
 
     def _sync_later(self, descriptor: int) -> None:
-        """Against a power cut. In a thread, as a disk may take seconds."""
+        """Protects the file from a power cut. A thread does it, as a disk may take seconds."""
 
         def sync() -> None:
             with contextlib.closing(os.fdopen(descriptor, "wb")):
@@ -240,9 +256,9 @@ class Series:
 
         previous, self._sync = self._sync, self._syncer.submit(sync)
         if previous.done():
-            previous.result()  # a disk's error often shows only here
+            previous.result()  # a disk often reports an error only when it is synced
 
-    def _forecast(self, elapsed_s: float) -> None:
+    def _log_time_left(self, elapsed_s: float) -> None:
         rate = max(self.written_bytes, 1) / elapsed_s
         hours = self._space.room_bytes(self._open_bytes()) / rate / 3600
         lasts = f"{hours:.1f} hours" if hours > 2 else f"{hours * 60:.1f} minutes"
