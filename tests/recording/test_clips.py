@@ -8,7 +8,7 @@ from fusenode.media.packets import PacketDecoder
 from fusenode.recording import history
 from fusenode.recording.clips import ClipCutter
 from fusewire import Audio, Event, Image
-from tests.recording.recordings import PERIOD_NS, START_NS, content, h264_packets, read, record
+from tests.recording.recordings import PERIOD_NS, START_NS, content, h264_packets, read, record, rig
 
 SECOND_NS = 10**9
 LENGTH_S = 60
@@ -95,3 +95,23 @@ def test_each_clip_of_a_late_video_starts_at_a_key_frame(tmp_path):
         content(live[25:46]),
         content(live[75:96]),
     ]
+
+
+def test_the_clip_of_a_late_event_is_read_in_its_place(tmp_path):
+    frames = [message for message in rig(200) if message.topic == "camera/image"]
+    prompt, late = (Event("door/event", {}, START_NS + n * PERIOD_NS, seq=n) for n in (150, 40))
+    options = {"around": ["door/event"], "pre_roll_s": 0.25, "post_roll_s": 0.25}
+    record(tmp_path / "a.mcap", [*frames[:151], prompt, *frames[151:], late], **options)
+    assert read(tmp_path / "a.part0001.mcap", "camera/image")[0].seq == 145
+    assert content(read(tmp_path / "a.mcap", "camera/image")) == content(
+        frames[35:46] + frames[145:156]
+    )
+
+
+def test_files_keep_their_order_where_the_clock_jumped_back(tmp_path):
+    frames = [message for message in rig(60) if message.topic == "camera/image"]
+    for frame in frames[30:]:
+        frame.stamp_ns -= 3600 * SECOND_NS
+    record(tmp_path / "a.mcap", frames, split_mb=0.05)
+    assert len(list(tmp_path.iterdir())) > 2
+    assert [frame.seq for frame in read(tmp_path / "a.mcap", "camera/image")] == list(range(60))

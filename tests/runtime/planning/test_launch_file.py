@@ -1,6 +1,11 @@
+import dataclasses
+
 import pytest
+from pydantic import BaseModel
 
 from fusenode import InputError
+from fusenode.recording.options import RecordOptions
+from fusenode.runtime.planning import launch, tables
 from fusenode.runtime.planning.launch_file import SHIPPED, find_launch_file, read_launch
 from fusenode.runtime.planning.plan import plan
 
@@ -32,8 +37,8 @@ def load(tmp_path):
 @pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.toml")), ids=lambda path: path.stem)
 def test_shipped_files_plan_a_fusing_node(path, monkeypatch):
     monkeypatch.setenv("CAMERA_PASSWORD", "secret")
-    launch = read_launch(find_launch_file(path.stem), {})
-    assert {"fusion", "alignment"} <= {part.name for part in plan(launch, path.parent).specs}
+    planned = plan(read_launch(find_launch_file(path.stem), {}), path.parent)
+    assert {"fusion", "alignment"} <= {part.name for part in planned.specs}
 
 
 def test_paths_start_at_the_files_folder(load, tmp_path):
@@ -64,6 +69,13 @@ def test_a_file_as_people_type_it_means_the_same(load, old, new):
         ("method", "metod", "fusion: unknown key 'metod'; did you mean 'method'"),
         ("[camera]", "[camra]", "unknown key 'camra'; did you mean 'camera'"),
         ('"ml"', '"avg"', "fusion.method: 'avg' is unknown; did you mean 'average'"),
+        ("[fusion]", "[zonez]", "unknown key 'zonez'; choose from"),
+        ("[ir]", "[microphone]", "did you mean 'mic'"),
+        ("version = 1", "objects.treshold = 1", "objects: .*did you mean 'threshold'"),
+        ("version = 1", "speech.strictness = 9", "speech.strictness: input should be less"),
+        ("version = 1", "record = {path = 'a.mcap', split_s = 0}", "record.split_s: input"),
+        ("version = 1", "record = {path = 'a.mcap', split = 1}", "did you mean 'split_s'"),
+        ("version = 1", "record = 'a.mcap'", r"write \[record\] on a line"),
         ("version = 1", "version = 2", "reads version 1, not 2"),
         ("source = 0", "", "camera: give either 'source' or 'command'"),
         ("source = 0", "source = 0\nSource = 1", "'source' is given twice"),
@@ -95,3 +107,12 @@ def test_options_override_the_file(load):
     launch = load(CLEAN, camera={"source": "sim"}, fusion={"method": "map", "output_size": None})
     assert (launch.camera.source, launch.camera.size) == ("sim", None)
     assert (launch.fusion.method, launch.fusion.output_size) == ("map", (640, 360))
+
+
+def test_every_key_has_a_description():
+    found = [each for module in (launch, tables) for each in vars(module).values()]
+    models = {each for each in found if type(each) is type(BaseModel) and each is not BaseModel}
+    assert {launch.Launch, tables.Depth, tables.Plugin} <= models
+    for model in models:
+        assert [key for key, field in model.model_fields.items() if not field.description] == []
+    assert all(key.metadata["description"] for key in dataclasses.fields(RecordOptions))

@@ -49,6 +49,25 @@ def test_each_host_runs_its_share_and_needs_only_its_own_files(tmp_path):
     assert mast.network.address == "tcp://0.0.0.0:7700"
 
 
+def test_runs_names_sensors_and_recognisers_and_what_is_recorded_crosses_losslessly(tmp_path):
+    site = """
+        insecure = true
+        record.path = "a.mcap"
+        sensors.nir = {kind = "camera", source = "sim"}
+        recognizers.tools = {model = "only-on-the-mast", inputs = "nir"}
+        recognizers.taught = {kind = "objects"}
+        hosts.desk.address = "desk.local"
+        hosts.mast = {address = "mast.local", runs = ["nir", "tools"]}
+    """
+    desk = planned(tmp_path, site, "desk")
+    assert [spec.name for spec in desk.specs] == ["fusion", "taught", "link-mast"]
+    assert [each["topic"] for each in desk.specs[1].options["inputs"]] == ["nir/image"]
+    assert "nir/image" in desk.specs[-1].options["lossless"]
+    assert [each.name for each in desk.routings[""].recognizers] == ["tools", "taught"]
+    with pytest.raises(InputError, match=r"recognizers\.tools: .*only-on-the-mast"):
+        planned(tmp_path, site, "mast")
+
+
 def test_a_host_knows_itself_by_its_key_and_lets_the_others_in(tmp_path):
     site = SITE.replace("insecure = true", "") + f"key = '{'AB' * 32}'"
     own = keys.create_own()

@@ -47,7 +47,7 @@ class Job:
             is_ours = (
                 _request(stored) == _request(self.receipt(stored["used"])) and "done" in stored
             )
-        except (OSError, LookupError, TypeError, ValueError):
+        except (AttributeError, OSError, LookupError, TypeError, ValueError):
             is_ours = False
         if taken and not is_ours:
             raise InputError(

@@ -65,7 +65,7 @@ class Host(Section):
     compression: values.Compression | None = None
     """How it compresses the pictures that it sends: `jpeg`, `lossless` or `none`. By default,
     pictures that the other host records are lossless, and the rest are JPEG."""
-    compression_to: dict[PartName, values.Compression] = {}
+    compression_to: dict[PartName, values.Compression] = Field(default={})
     """The compression for single hosts, as in `{desk = "lossless"}`."""
 
 
@@ -139,7 +139,7 @@ class Launch(Rig):
     """Whether to play files over and over."""
     duration_s: Positive | None = None
     """Stop after this many seconds."""
-    wait_for: values.Topics = []
+    wait_for: values.Topics = Field(default=[])
     """Topics that must have a subscriber before the run starts."""
     rigs: dict[PartName, Rig] = Field(default={}, max_length=16)
     """Further rigs, by name. The topics of each start with its name."""
