@@ -28,7 +28,8 @@ def launch(folder, name, path, module=PARTS):
     (site / "parts.py").write_text(module)
     (site / "words.txt").write_text("beside the launch file")
     (site / "rig.toml").write_text(
-        f"duration_s = 0.5\nmic.source = 'sim'\n[workers.own]\nuse = 'parts:{name}'\npath = '{path}'"
+        "duration_s = 0.5\nmic.source = 'sim'\n"
+        f"[workers.own]\nuse = 'parts:{name}'\npath = '{path}'"
     )
     return "site/rig.toml"
 

@@ -107,7 +107,7 @@ def _check_outputs(output: Path, overlay: Path, inputs: list[Path | None]) -> No
 
 
 def _sample(pairs: Pairs, count: int) -> list[tuple[Image, Image]]:
-    """Splits the clip's start into about `count` stretches, and takes each one's best-timed pair."""
+    """Splits the clip's start into about `count` pieces, and takes each one's best-timed pair."""
     from fusenode.imaging.registration.view import to_grey
 
     frames = 1 if count == 1 else min(pairs.count or _MAX_FRAMES_READ, _MAX_FRAMES_READ)

@@ -42,7 +42,7 @@ class ForeignRecording:
         return sum(source.clock_jumps for source in self._sources.values())
 
     def messages(self, wanted: Collection[str], start_ns: int = 0) -> Iterator[Message]:
-        """Yields the messages of the `wanted` topics in time order, from the stamp `start_ns` on."""
+        """Yields the `wanted` topics' messages in time order, from the stamp `start_ns` on."""
         streams = [
             _numbered(source.read(Clock(self.start_ns)))
             for topic, source in self._sources.items()

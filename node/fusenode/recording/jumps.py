@@ -105,7 +105,7 @@ class CorrectedHeaders:
         return stamp_ns if is_near else self._present_ns
 
     def _true_start_ns(self, header: dict[str, Any]) -> int | None:
-        """Estimates a topic's first stamp if it is far from its second, or from all other topics."""
+        """Estimates a topic's first stamp if it is far from its second, or from other topics."""
         stamp_ns, next_ns = header["stamp_ns"], dict[str, int]()
         for following in filter(keeps_time, self._following()):
             next_ns.setdefault(following["topic"], following["stamp_ns"])

@@ -8,7 +8,7 @@ MAX_PACKETS = 1800  # a minute, which is longer than cameras leave between key f
 
 
 class LeadIn:
-    """Collects the lead-in of each topic. Iterating gives the packets in the order of their stamps."""
+    """Collects the lead-in of each topic. Iterating gives the packets in time order."""
 
     def __init__(self) -> None:
         self._packets: dict[str, list[Packet]] = {}

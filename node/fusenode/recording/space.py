@@ -58,7 +58,7 @@ class Space:
             self._deletable.append((file, size_bytes))
 
     def largest_file_bytes(self) -> float:
-        """The size limit of one file. With `drop_oldest` it is small, so a deletion loses little."""
+        """The size limit of a file. With `drop_oldest` it is small, so deletions lose little."""
         if not self._options.drop_oldest:
             return float("inf")
         disk_bytes = max(self._peak_bytes, self._closed_bytes + self._spare_disk_bytes())

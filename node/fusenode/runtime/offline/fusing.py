@@ -59,7 +59,7 @@ class _Scene:
         self._fusion, self._aligner = fusion, aligner
 
     def look_ahead(self, pairs: Pairs) -> None:
-        """Aligns on a video's first seconds beforehand, so that its first frame is aligned too."""
+        """Aligns on a video's first seconds in advance, so its first frame is aligned too."""
         for pair in pairs:
             self._align(pair)
             if not self.is_unaligned or pair.time_s > _LOOK_AHEAD_S:

@@ -122,7 +122,7 @@ class AsRecorded(_Runner):
         yield from self._follow_traces(overdue_ns=None)
 
     def _follow_traces(self, overdue_ns: int | None) -> Iterator[Message]:
-        """Repeats the calls whose inputs have been read. `overdue_ns` is None after the last input."""
+        """Repeats the calls whose inputs have been read. `overdue_ns` is None at the end."""
         for name, traces in self._traces.items():
             while traces:
                 named = [call[2:6] for call in traces[0].data["calls"] if call[0] == "update"]

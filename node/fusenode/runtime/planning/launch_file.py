@@ -24,7 +24,7 @@ Checked = TypeVar("Checked", bound=Section)
 
 
 def find_launch_file(name: str) -> Path:
-    """Takes a path, or the name of a file that comes with fusenode. Raises InputError for others."""
+    """Takes a path, or the name of a file that comes with fusenode, or raises InputError."""
     shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
     path = Path(name) if Path(name).is_file() else shipped.get(name)
     if path is None:
