@@ -78,7 +78,7 @@ class _Scene:
 
 
 def _is_same_scene(before: Pair, after: Pair) -> bool:
-    """Both pictures must be like the previous ones. A featureless one, as in darkness, is ignored."""
+    """Both pictures must be like the previous ones. One with no features is ignored."""
     verdicts = _is_alike(before.visible, after.visible), _is_alike(before.ir, after.ir)
     return False not in verdicts
 
