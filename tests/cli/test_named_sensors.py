@@ -15,7 +15,7 @@ RIG = f"""
 day = {{kind = "camera", source = "day.mkv"}}
 nir = {{kind = "camera", source = "nir.mkv"}}
 heat = {{kind = "thermal", source = "heat.mkv"}}
-range = {{kind = "depth", source = "range"}}
+range = {{kind = "depth", source = "range", intrinsics = [100, 100, 80, 60]}}
 [recognizers]
 near = {{model = "{SHIPPED}/demo/objects", inputs = "nir", max_angle_deg = 0}}
 warm = {{model = "{SHIPPED}/demo/objects", inputs = "heat", max_angle_deg = 0}}
@@ -43,7 +43,9 @@ def test_every_sensor_and_recogniser_is_recorded(recorded):
     recording = own_recording(recorded)
     assert recording.node["sensors"] == ["nir/image", "heat/image"]
     assert recording.node["streams"].keys() == {"day", "nir", "heat", "range"}
-    assert np.array_equal(next(recording.messages(["range/image"])).data, DEPTH_MM)
+    depth = next(recording.messages(["range/image"]))
+    assert np.array_equal(depth.data, DEPTH_MM)
+    assert depth.meta["intrinsics"] == [100, 100, 80, 60]
     assert np.array_equal(next(recording.messages(["heat/image"])).data, COUNTS)
     for name, topic in {"near": "nir/image", "warm": "heat/image"}.items():
         assert list(next(recording.messages([f"{name}/hypothesis"])).meta["inputs"]) == [topic]

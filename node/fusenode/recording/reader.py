@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from fusenode.core.description import completed
+from fusenode.core.description import USUAL_FUSION_TOPICS, completed
 from fusenode.core.errors import InputError
 from fusenode.media.packets import PacketDecoder
 from fusenode.recording import layout
@@ -88,7 +88,9 @@ class Recording:
             decoders[packet.topic].decode(packet)
         self._jumps = ClockJumps()
         corrected = CorrectedHeaders(self._stored_from(stored, seek_ns, math.inf), self._jumps)
-        for message in in_time_order(self._read(corrected if stored else ())):
+        fused = self.node["sensors"]
+        view_topic = fused[0] if len(fused) > 1 else USUAL_FUSION_TOPICS[0]
+        for message in in_time_order(self._read(corrected if stored else ()), view_topic):
             if message.topic.startswith("node/trace/"):
                 corrected.correct_trace(message)
             if isinstance(message, Audio) and message.missed:

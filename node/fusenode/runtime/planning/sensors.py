@@ -36,7 +36,7 @@ _SOUND_ADAPTERS = {
     Kind.BAG: "fusenode.capture.files.bag:BagSound",
     Kind.SIMULATOR: "fusenode.capture.simulator:SimulatedMicrophone",
 }
-_STREAM_OPTIONS = {"kind", "source", "profile", "channels", "latency_ms"}
+_STREAM_OPTIONS = {"kind", "source", "profile", "intrinsics", "channels", "latency_ms"}
 _URL_WITH_PASSWORD = re.compile(rf"{SCHEME}(?:[^\s/:@]*:\S+@|\S*(?i:pass\w*|pwd|token)=)")
 
 

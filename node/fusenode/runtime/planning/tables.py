@@ -105,6 +105,8 @@ class Depth(Camera):
 
     kind: Annotated[str, one_of(["depth"])] = "depth"
     """The kind of sensor."""
+    intrinsics: Annotated[tuple[Positive, Positive, float, float], Numbers] | None = None
+    """The camera's fx, fy, cx and cy, in pixels. By default, a bag's `camera_info` gives them."""
 
 
 class Microphone(Sensor):
