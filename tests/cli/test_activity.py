@@ -77,7 +77,7 @@ def test_groups_come_from_names(data):
         f"cooking/g{n}" for n in "0011"
     ]
     assert len({file.group for file in list_clips(data / "train", r"_c(\d)")}) == 12
-    with pytest.raises(InputError, match="no regular expression"):
+    with pytest.raises(InputError, match="not a regular expression"):
         list_clips(data / "train", "(")
 
 
