@@ -1,4 +1,4 @@
-"""Times every command and entry point, start-up included, and writes the table in docs/speed.md.
+"""Times each command and entry point, start-up included, for the table in docs/methods/speed.md.
 
 Each runs on a small input and on ten times as much, after a first round that compiles and fetches.
 """
@@ -178,7 +178,7 @@ def main():
     for (label, size), small_s, large_s in zip(labels, *columns[1:], strict=True):
         rows.append(f"| {label} | {size} | {small_s:.1f} | {large_s:.1f} |")
     print(table := "\n".join(rows))
-    page = REPOSITORY / "docs/speed.md"
+    page = REPOSITORY / "docs/methods/speed.md"
     page.write_text(
         re.sub(
             r"(?s)(<!-- figures -->\n).*(\n<!-- end -->)", rf"\g<1>{table}\g<2>", page.read_text()

@@ -1,4 +1,4 @@
-// Prints a line for each message of a topic, until the run ends. It follows docs/wire.md.
+// Prints a line for each message of a topic, until the run ends. It follows docs/reference/wire.md.
 //
 //     npm install
 //     node subscribe.js [TOPIC] [ENDPOINT]

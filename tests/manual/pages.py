@@ -6,7 +6,7 @@ import pytest
 
 from testbed.needs import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -17,4 +17,6 @@ def blocks(page, language):
 def each_page(language=None):
     """Those with an example in that language."""
     pages = [page for page in PAGES if not language or blocks(page, language)]
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
+    return pytest.mark.parametrize(
+        "page", pages, ids=lambda page: str(page.relative_to(REPOSITORY))
+    )

@@ -1,4 +1,4 @@
-"""A recogniser in another package gets every command, as docs/own-recognizer.md says."""
+"""A recogniser in another package gets every command, as the manual says."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Converts messages to and from the three ZeroMQ frames that docs/wire.md describes."""
+"""Converts messages to and from the three ZeroMQ frames that docs/reference/wire.md describes."""
 
 import json
 import math

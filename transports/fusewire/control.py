@@ -17,7 +17,7 @@ _TIMEOUT_MS = 5000
 def request(
     address: str, operation: str, frames: Sequence[codec.Bytes] = (), **arguments: Any
 ) -> tuple[dict[str, Any], list[bytes]]:
-    """Sends one request, as docs/wire.md describes, and waits for the reply.
+    """Sends one request, as docs/reference/wire.md describes, and waits for the reply.
 
     Args:
         address: The control socket's address, from the directory.

@@ -1,6 +1,6 @@
 """The protocol that every kind of recogniser follows, and the registry of kinds.
 
-docs/own-recognizer.md shows how to add a kind.
+docs/guides/recognition/own-recognizer.md shows how to add a kind.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """Finds taught objects in pictures and depth images.
 
 The basis is Piater, Scalzo and Detry's *Vision as Inference in a Hierarchical Markov Network*. In
-real clutter, a supervised Hough forest does most of the work; see docs/objects-figures.md.
+real clutter, a supervised Hough forest does most of the work; see docs/methods/objects.md.
 
 The methods, each with its tuned constants in a `parameters.py`:
 

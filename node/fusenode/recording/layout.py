@@ -1,4 +1,4 @@
-"""What makes an MCAP file a fusenode recording. docs/recording.md describes the format."""
+"""What makes an MCAP file a fusenode recording. docs/guides/recording.md describes the format."""
 
 import re
 from pathlib import Path

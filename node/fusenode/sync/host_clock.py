@@ -9,7 +9,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class HostClockParameters:
-    """Chosen by reasoning. docs/hosts.md gives their accuracy on simulated links."""
+    """Chosen by reasoning. docs/guides/hosts.md gives their accuracy on simulated links."""
 
     max_trips: int = 1200  # two minutes of round trips
     min_trips: int = 12

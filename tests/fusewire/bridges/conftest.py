@@ -20,7 +20,7 @@ def ros_python(tmp_path_factory):
     if python := os.environ.get("ROS_PYTHON"):
         return python
     base = os.environ.get("PYTHON_3_10") or missing(
-        "needs ROS_PYTHON or PYTHON_3_10; see docs/ros.md"
+        "needs ROS_PYTHON or PYTHON_3_10; see docs/guides/ros.md"
     )
     uv, python = program("uv"), tmp_path_factory.mktemp("ros") / "bin" / "python"
     subprocess.run([uv, "venv", "-q", "--python", base, python.parents[1]], check=True)

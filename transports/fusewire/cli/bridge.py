@@ -104,7 +104,7 @@ def _ros2(options: argparse.Namespace, ros_arguments: Sequence[str]) -> None:
         python = f"Python {sys.version_info.major}.{sys.version_info.minor}"
         raise WireError(
             f"this {python} cannot import rclpy; source ROS's setup.bash, install fusewire for "
-            "ROS's own Python, and run `python3 -m fusewire bridge ros2` (see docs/ros.md)"
+            "ROS's own Python, and run `python3 -m fusewire bridge ros2` (see docs/guides/ros.md)"
         ) from error
     sources = {name: getattr(options, name) for name in topics.DEFAULT_STREAMS}
     ros2.serve(options.endpoint, sensors, sources, format, ros_arguments)

@@ -55,7 +55,8 @@ class Backbone:
         reason = " ".join(str(error).split())[:160]
         return InputError(
             f"cannot use the backbone {self.name}: {reason}; "
-            "give a single ONNX file with one float32 input, as docs/activity-training.md describes"
+            "give a single ONNX file with one float32 input, as "
+            "docs/guides/recognition/activity-training.md describes"
         )
 
 

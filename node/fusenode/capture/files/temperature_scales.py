@@ -8,7 +8,7 @@ from fusewire import WireError
 from fusewire.bags.bag import Bag
 from fusewire.ros import cdr, types
 
-_HEADERS = "/fusenode/header"  # see docs/recording.md
+_HEADERS = "/fusenode/header"  # see docs/guides/recording.md
 
 
 class TemperatureScales:

@@ -1,4 +1,4 @@
-"""Builds the node's health report from its parts' reports. docs/deploying.md lists the keys."""
+"""Builds the health report from the parts' reports. docs/guides/deploying.md lists the keys."""
 
 import contextlib
 from collections import Counter
