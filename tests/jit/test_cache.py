@@ -112,8 +112,12 @@ def test_a_change_inside_numba_costs_only_the_cache(install, change):
     assert "at every start" in output
 
 
-def test_kernels_run_if_numba_drops_its_compilation_events(install):
-    change = "import numba.core.event as e; del e.install_listener, e.Listener"
+def test_kernels_run_if_numba_changes_its_compilation_events(install):
+    change = (
+        "import abc; from numba.core.event import Listener\n"
+        "Listener.on_error = abc.abstractmethod(lambda *_: None)\n"
+        "abc.update_abstractmethods(Listener)"
+    )
     assert run(install, before=change) == "6 compiled"
     assert run(install, before=change) == "6 loaded"
 

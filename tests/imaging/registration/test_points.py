@@ -54,7 +54,7 @@ def test_points_are_picked_in_the_distorted_picture():
         (SPOTS[:, [1, 1]], SPOTS[:, [1, 1]], "one line"),
         (SPOTS * 0, SPOTS, "one line"),
         (3 * SPOTS, SPOTS + 15 * np.eye(7, 2, -4)[:, :1] * [1, 0], "check pair 5"),
-        (3 * SPOTS[[0, 2, 1, 3]], SPOTS[:4], "slip"),
+        (3 * SPOTS[[0, 2, 1, 3]], SPOTS[:4], "a wrong pair"),
     ],
 )
 def test_bad_picks_are_refused(visible, ir, reason):

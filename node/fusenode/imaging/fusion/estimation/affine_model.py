@@ -9,8 +9,8 @@ variance v_s,
 
 The sensors' covariance C has only three numbers, too few to tell which sensor shows the scene where
 they differ. So the model is solved twice. Each time one sensor "leads": its beta is 1, and whatever
-only the other sees is added to that other's noise. With V the diagonal matrix of noise variances, C
-- V then has rank one. When a leads, the top eigenpair of V^-1/2 C V^-1/2 gives
+only the other sees is added to that other's noise. With V the diagonal matrix of noise variances,
+C - V then has rank one. When a leads, the top eigenpair of V^-1/2 C V^-1/2 gives
 
     beta = (1, C_ab / v_s)        v_s = C_aa - v_a
 
