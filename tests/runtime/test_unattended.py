@@ -33,7 +33,8 @@ class Ticks(fusenode.Source):
     def read(self, clock):
         while not is_there("unplugged"):
             time.sleep(1000 if is_there("source-hangs") else 0.02)
-            yield Audio("tick/audio", np.zeros((160, 1), np.int16), clock.now_ns(), 8000)
+            ramp = np.arange(160, dtype=np.int16)[:, None]  # zeros would soon count as a fault
+            yield Audio("tick/audio", ramp, clock.now_ns(), 8000)
         raise OSError("it was pulled out")
 
 class Rare(fusenode.Source):

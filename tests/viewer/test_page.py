@@ -27,7 +27,7 @@ class Core(fusenode.Source):
     def read(self, clock):
         while not time.sleep(0.1):
             meta = {"kelvin_per_count": 0.01}
-            noise = np.random.randint(0, 2, (24, 32), np.uint16)  # or it would count as frozen
+            noise = np.random.randint(0, 2, (24, 32), np.uint16)  # so it is not frozen
             yield fusewire.Image("ir/image", np.load("counts.npy") + noise, clock.now_ns(), meta=meta)
 """
 HIDE = """() => {  // as in a background tab, which a headless browser does not have

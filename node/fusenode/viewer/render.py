@@ -75,7 +75,7 @@ def _depth(image: Image, factor: int) -> Pixels:
     near, far = np.percentile(depths[is_measured], [2, 98]) if is_measured.any() else (0, 1)
     nearness = (far - np.where(is_measured, depths, far)) / max(far - near, 1e-6)
     shades = (32 + 208 * nearness.clip(0, 1)).astype(np.uint8)  # the map's ends are nearly black
-    colours = cv2.applyColorMap(shades, cv2.COLORMAP_TURBO)
+    colours: Pixels = cv2.applyColorMap(shades, cv2.COLORMAP_TURBO)
     colours[~is_measured] = 0
     return colours
 

@@ -4,9 +4,9 @@ import math
 import time
 from collections.abc import Callable
 
-from fusenode.capture.network.failures import BadLogin, login_waits_s
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Part
+from fusenode.media.stream_errors import BadLogin, login_waits_s
 
 _RETRY_S = 0.5
 _RETRIES = 60  # then a new process tries, in case a driver has got stuck in this one
