@@ -51,7 +51,8 @@ def wrong_clock(folder, offset_s=0, drift=0):
     (folder / "clock").mkdir(exist_ok=True)
     (folder / "clock/sitecustomize.py").write_text(WRONG_CLOCK)
     settings = f"{offset_s * 1e9} {drift} {time.monotonic_ns()}"
-    return {"PYTHONPATH": str(folder / "clock"), "WRONG_CLOCK": settings}
+    path = os.pathsep.join(filter(None, [str(folder / "clock"), os.environ.get("PYTHONPATH")]))
+    return {"PYTHONPATH": path, "WRONG_CLOCK": settings}
 
 
 class Host(contextlib.ExitStack):

@@ -28,7 +28,8 @@ class Core(fusenode.Source):
         while not time.sleep(0.1):
             meta = {"kelvin_per_count": 0.01}
             noise = np.random.randint(0, 2, (24, 32), np.uint16)  # so it is not frozen
-            yield fusewire.Image("ir/image", np.load("counts.npy") + noise, clock.now_ns(), meta=meta)
+            counts = np.load("counts.npy") + noise
+            yield fusewire.Image("ir/image", counts, clock.now_ns(), meta=meta)
 """
 HIDE = """() => {  // as in a background tab, which a headless browser does not have
     window.requestAnimationFrame = () => {};
