@@ -15,18 +15,35 @@ from fusenode.core.progress import no_progress
 from fusenode.recognizers.media import Sound
 from fusenode.recognizers.speech.evaluation import Tally
 from fusenode.speech.decoding.network import build_network
-from fusenode.speech.decoding.search import Search
-from fusenode.speech.word_models import hmms, training
+from fusenode.speech.decoding.search import BeamSearch
+from fusenode.speech.hmm.topology import SILENCE, Topology
+from fusenode.speech.lips.lip_model import fit_lip_mixtures, score_spread
+from fusenode.speech.word_models import reestimation, training
 from fusenode.speech.word_models.corpus import Corpus, analyse
-from fusenode.speech.word_models.video_stream import fit_lip_mixtures, score_spread
 
 SNRS_DB = (0, 6, 12, 18)
 AUDIO_WEIGHTS = (0.3, 0.5, 0.7, 0.9)
 
 
 class System(NamedTuple):
-    topology: hmms.Topology
+    topology: Topology
     scores: object  # a function of (audio features, lip features, audio weight)
+
+
+class WeightedStreams(NamedTuple):
+    """Scores joined features as a weighted sum over streams, for joint training."""
+
+    mixtures: list
+    weights: list
+    edges: np.ndarray  # the columns at which one stream ends and the next begins
+
+    def of_states(self, states):
+        return self._replace(mixtures=[each.of_states(states) for each in self.mixtures])
+
+    def log_likelihoods(self, features):
+        streams = zip(self.mixtures, self.weights, np.hsplit(features, self.edges), strict=True)
+        scores = [weight * each.log_likelihoods(x) for each, weight, x in streams]
+        return np.sum(scores, axis=0, dtype=np.float32)
 
 
 class Trainer:
@@ -49,10 +66,16 @@ class Trainer:
         utterances = []
         for each, *features in zip(self.clips, *streams, strict=True):
             words = each.clip.transcript.split()
-            guess = hmms.guess_positions(len(words), each.frames.level_db)
-            utterances.append(hmms.Utterance(words, features, guess))
-        topology, mixtures = hmms.reestimate(utterances, weights)
-        return topology, [hmms.align(u, topology, mixtures, weights).states for u in utterances]
+            guess = reestimation.guess_positions(len(words), each.frames.level_db)
+            utterances.append(reestimation.Utterance(words, np.hstack(features), guess))
+        edges = np.cumsum([stream[0].shape[1] for stream in streams])[:-1]
+
+        def fit(features, *how):
+            parts = np.hsplit(features, edges)
+            return WeightedStreams([reestimation.fit_round(x, *how) for x in parts], weights, edges)
+
+        topology, mixtures = reestimation.reestimate(utterances, fit=fit)
+        return topology, [reestimation.align(u, topology, mixtures).states for u in utterances]
 
     def lip_mixtures(self, topology, states):
         return fit_lip_mixtures(
@@ -69,7 +92,7 @@ class Trainer:
             self.noisy_mixtures(topology, states, False),
             self.lip_mixtures(topology, states),
         )
-        spoken = np.concatenate(states) != hmms.SILENCE
+        spoken = np.concatenate(states) != SILENCE
         scale = score_spread(audio, np.concatenate(self.audio)[spoken])
         scale /= score_spread(lips, np.concatenate(self.video)[spoken])
 
@@ -112,7 +135,7 @@ def wer_percent(system, grammar, examples, weight):
     vocabulary, tally = sorted(system.topology.lexicon), Tally()
     network = build_network(grammar, system.topology, vocabulary)
     for transcript, audio, video in examples:
-        scores, search = system.scores(audio, video, weight), Search(network, beam=np.inf)
+        scores, search = system.scores(audio, video, weight), BeamSearch(network, beam=np.inf)
         no_other_sound = np.pad(scores, ((0, 0), (0, 1)), constant_values=-1e4)
         search.advance(no_other_sound.astype(np.float32))
         spans = search.sentences(grammar.finals)[0].spans

@@ -6,8 +6,8 @@ import soxr
 
 from fusenode import Grammar, SpeechModel, SpeechRecognizer, build_speech
 from fusenode.recognizers.media import read_sound
+from fusenode.speech.hmm.topology import SILENCE
 from fusenode.speech.phone_models.learned import erase_learned, revision_on_disk
-from fusenode.speech.word_models.hmms import SILENCE
 from fusewire import Audio, topics
 from testbed.needs import shared_data
 from testbed.recognizers import worker_for

@@ -2,9 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
-from fusenode.speech.lips.face import FaceTracker, average_face
-from fusenode.speech.lips.mouths import MouthReader
-from fusenode.speech.word_models.video_stream import discriminant_projection
+from fusenode.speech.lips.face_tracking import FaceTracker, average_face
+from fusenode.speech.lips.lip_model import fit_lda
+from fusenode.speech.lips.mouth_features import MouthReader
 from tests.speech import grid
 
 
@@ -72,5 +72,5 @@ def test_lda_prefers_what_tells_states_apart_to_what_varies_most():
     random = np.random.default_rng(0)
     states = random.integers(1, 4, 3000)
     x = random.normal(size=(3000, 3)) * [5, 1, 1] + np.outer(states, [0, 3, 0])
-    first = discriminant_projection(x, states)[:, 0]
+    first = fit_lda(x, states)[:, 0]
     np.testing.assert_allclose(np.abs(first), [0, 1, 0], atol=0.06)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fusenode.speech.word_models.mixtures import Mixtures, fit_mixtures
+from fusenode.speech.hmm.mixtures import Mixtures, fit_mixtures
 
 
 @given(st.integers(0, 2**32 - 1), st.lists(st.integers(1, 20), min_size=1, max_size=5))

@@ -8,13 +8,13 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 from fusenode import Grammar
-from fusenode.speech.decoding.search import Search
+from fusenode.speech.decoding.search import BeamSearch
 from fusenode.speech.phone_models import mfcc, triphones
-from fusenode.speech.phone_models.cleaning import TO_CEPSTRA
+from fusenode.speech.phone_models.acoustic_model import TiedMixtures
+from fusenode.speech.phone_models.keyed_sums import KeyedSums
+from fusenode.speech.phone_models.noise_compensation import TO_CEPSTRA
 from fusenode.speech.phone_models.phone_loop import best_path_gains
-from fusenode.speech.phone_models.phones import TiedMixtures
-from fusenode.speech.phone_models.sums import Sums
-from fusenode.speech.phone_models.voice import mapped_means
+from fusenode.speech.phone_models.speaker_adaptation import mllr_means
 from tests.speech import grid
 
 seeds = st.integers(0, 2**32 - 1)
@@ -32,7 +32,7 @@ def test_tied_mixtures_score_as_their_equation_says(seed):
     expected = logsumexp(parts, axis=3)
     np.testing.assert_allclose(mixtures.log_likelihoods(x), expected.sum(axis=1), atol=0.03)
     shares = np.exp(parts - expected[..., None])[range(4), :, range(4)].swapaxes(0, 1)
-    np.testing.assert_allclose(mixtures.shares(x, np.arange(4)), shares, atol=1e-3)
+    np.testing.assert_allclose(mixtures.posteriors(x, np.arange(4)), shares, atol=1e-3)
 
 
 @settings(max_examples=15)
@@ -61,13 +61,13 @@ def test_an_affine_change_of_voice_reaches_gaussians_that_were_never_heard(seed)
     means, variances = random.normal(size=(2, 60, 13)), random.uniform(1, 2, (2, 60, 13))
     moved = means @ random.normal(np.eye(13), 0.2) + random.normal(size=13)
     counts = np.array([1e5, 0]).reshape(2, 1, 1) * np.ones((2, 60, 1))
-    adapted = mapped_means(means, variances, counts * moved, counts)
+    adapted = mllr_means(means, variances, counts * moved, counts)
     np.testing.assert_allclose(adapted, moved, atol=0.01)
 
 
 def test_sums_add_by_key_and_fade():
-    first = Sums.by_key(np.array([7, 2, 7]), np.array([[1.0], [2], [3]]))
-    total = first.plus(Sums.by_key(np.array([5, 7]), np.array([[8.0], [1]])), keep=0.5)
+    first = KeyedSums.by_key(np.array([7, 2, 7]), np.array([[1.0], [2], [3]]))
+    total = first.plus(KeyedSums.by_key(np.array([5, 7]), np.array([[8.0], [1]])), keep=0.5)
     assert total.of(np.array([7, 9, 2, 5])).ravel().tolist() == [3, 0, 1, 8]
 
 
@@ -88,17 +88,17 @@ def test_the_cepstra_are_those_of_pocketsphinx(tmp_path):
     np.testing.assert_allclose(ours, theirs[: len(ours)], atol=0.05)
 
 
-@pytest.mark.parametrize("max_strands", [10_000, 0])
-def test_the_network_has_each_word_in_its_context(monkeypatch, max_strands):
-    monkeypatch.setattr(triphones, "_MAX_STRANDS", max_strands)
+@pytest.mark.parametrize("max_chains", [10_000, 0])
+def test_the_network_has_each_word_in_its_context(monkeypatch, max_chains):
+    monkeypatch.setattr(triphones, "_MAX_CHAINS", max_chains)
     model, words = grid.built(), ["set", "e", "two"]
     grammar = Grammar.from_jsgf("public <s> = (bin | set) (e | q) (two | six);")
-    spelling = triphones.Spelling(grammar, model.pronunciations, model.phones)
-    chains = list(map(spelling.chains, words, [None, *words], [*words[1:], None]))
-    assert (chains[1] != spelling.chains("e", None, None)) == bool(max_strands)
+    graph = triphones.TriphoneGraph(grammar, model.pronunciations, model.phones)
+    chains = list(map(graph.chains, words, [None, *words], [*words[1:], None]))
+    assert (chains[1] != graph.chains("e", None, None)) == bool(max_chains)
     states = np.concatenate([ways[0] for ways in chains]).repeat(2)
-    search = Search(spelling.network)
-    search.advance(np.where(np.arange(len(spelling.stay) + 1) == states[:, None], 0, -99.0))
+    search = BeamSearch(graph.network)
+    search.advance(np.where(np.arange(len(graph.stay) + 1) == states[:, None], 0, -99.0))
     best = search.sentences(grammar.finals)[0]
     spans = [(grammar.vocabulary[word], start, end) for word, start, end in best.spans]
     assert spans == [("set", 0, 18), ("e", 18, 24), ("two", 24, 36)]

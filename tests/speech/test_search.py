@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from fusenode import Grammar
 from fusenode.speech.decoding.network import build_network
-from fusenode.speech.decoding.search import Search
-from fusenode.speech.word_models.hmms import Topology, best_path
+from fusenode.speech.decoding.search import BeamSearch
+from fusenode.speech.hmm.topology import Topology
+from fusenode.speech.hmm.viterbi import best_path
 
 seeds = st.integers(0, 2**32 - 1)
 TOPOLOGY = Topology({"a": [1, 2], "b": [3], "c": [4, 2, 5]}, np.linspace(0.9, 0.3, 6))
@@ -54,7 +55,7 @@ def sentence_score(words, scores):
 def test_the_search_finds_the_best_sentences_exactly(seed):
     scores = np.random.default_rng(seed).normal(0, 2, (14, 7)).astype(np.float32)
     grammar = Grammar.from_jsgf("public <s> = (a | b | c) (a | b | c);")
-    search = Search(build_network(grammar, TOPOLOGY, "abc"))
+    search = BeamSearch(build_network(grammar, TOPOLOGY, "abc"))
     search.advance(scores[:5])
     search.advance(scores[5:])
     found = search.sentences(grammar.finals)
@@ -68,7 +69,7 @@ def test_the_search_finds_the_best_sentences_exactly(seed):
 def test_words_and_times_survive_the_collection_of_links():
     states = np.tile([1, 1, 2, 2, 0, 0, 3, 3, 0, 0], 600)
     scores = np.where(np.arange(7) == states[:, None], 0, -20).astype(np.float32)
-    search = Search(build_network(Grammar.word_loop("abc"), TOPOLOGY, "abc"))
+    search = BeamSearch(build_network(Grammar.word_loop("abc"), TOPOLOGY, "abc"))
     for block in np.split(scores, 1500):
         search.advance(block)
     expected = [s for t in range(0, 6000, 10) for s in ((0, t, t + 4), (1, t + 6, t + 8))]

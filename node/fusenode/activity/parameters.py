@@ -98,9 +98,9 @@ NETWORK = NetworkParameters()
 class CalibrationParameters:
     """Fusion, and the choice of thresholds. Set by hand on the UCF101 clips."""
 
-    # inverse temperatures to try: first, last, count
+    # Inverse temperatures to try: first, last, count.
     sharpness_grid: tuple[float, float, int] = (0.25, 12, 29)
-    # the first modality's weights: first, last, count
+    # The first modality's weights: first, last, count.
     share_grid: tuple[float, float, int] = (0.05, 0.95, 10)
     avu_smoothing: float = 0.25  # in standard deviations of the uncertainties
     uncertain_weight: float = 0.5  # multiplies the weight of an uncertain modality
@@ -120,8 +120,7 @@ class SegmentParameters:
     margin: float = 3.5  # the lead, in votes, that causes a cut
     allowance: float = 0.25  # votes subtracted from the lead for each window (CUSUM's drift)
     undecided_windows: int = 30  # how far back a cut can be placed
-    # the width of the change to "don't know", relative to the threshold
-    softness: float = 0.05
+    softness: float = 0.05  # the width of the change to "don't know", relative to the threshold
     lenient_threshold: float = 1.1  # relative to the strict threshold
 
 

@@ -1,4 +1,18 @@
-"""Audio-visual speech recognition with Fused-HMM-adapted two-stream HMMs."""
+"""Audio-visual speech recognition with two-stream hidden Markov models (HMMs).
+
+The audio and the lips score the same HMM states. The video stream is trained on the audio's
+alignment, which is called Fused-HMM adaptation. `recognizer` takes sound and pictures, has a
+`model` score each of the audio `frames`, and returns a `hypothesis`. The parts are:
+
+    grammar/       the sentences that may be said
+    hmm/           states, Gaussian mixtures and forced alignment
+    lips/          finds the mouth, and scores the states from its appearance
+    decoding/      searches the grammar, and decides whether a command was said
+    word_models/   one kind of model: whole words, trained on labelled clips
+    phone_models/  the other kind: built from a grammar, and adapted while it listens
+
+Each folder's `parameters` module holds its tuned constants.
+"""
 
 from fusenode.speech.grammar.automaton import Grammar
 from fusenode.speech.hypothesis import SpeechHypothesis

@@ -1,78 +1,101 @@
-"""What the recogniser needs of a model, whether it knows whole words or phones."""
+"""The interface that word models and phone models share, and the loading of either."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
+from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
 from fusenode.core.arrays import Floats
 from fusenode.core.errors import InputError
-from fusenode.core.models import damaged_model, load_model
-from fusenode.speech.decoding.network import Network
+from fusenode.core.models import Loss, damaged_model, listed, load_model
+from fusenode.speech.decoding.network import SearchNetwork
+from fusenode.speech.decoding.parameters import ModelParameters
 from fusenode.speech.decoding.weighting import StreamWeighting
+from fusenode.speech.frames import Frames
 from fusenode.speech.grammar.automaton import Grammar
-from fusenode.speech.lips.mouths import MouthReader
-from fusenode.speech.word_models.plp import Frames
-from fusenode.speech.word_models.video_stream import LipModel
+from fusenode.speech.lips.lip_model import LipModel
+from fusenode.speech.lips.mouth_features import MouthReader
 
 KIND, VERSION = "speech", 1
+WORD_FRONT_END, PHONE_FRONT_END = "plp", "mfcc"  # these tell the two kinds apart on disk
 
-Scorer: TypeAlias = Callable[[Frames], list[Floats]]  # gives `Evidence.voices`
+Scorer: TypeAlias = Callable[[Frames], list[Floats]]  # returns `FrameScores.audio`
 
 
 class FrontEnd(Protocol):
+    """Turns a stream of mono samples into frames. `hop` is the number of samples in a frame."""
+
     hop: int
 
     def push(self, samples: Floats, *, last: bool = False) -> Frames: ...
 
 
-class Demands(NamedTuple):
-    """The evidence that a command must show, at these SNRs: see `Decoder._margin`."""
-
-    snrs_db: tuple[float, float]
-    per_frame: tuple[float, float]
-    per_last_state: tuple[float, float]
-
-
 class SpeechModel(ABC):
-    """Two-stream HMMs: the audio and `lips` score the same states. `lips` may be missing."""
+    """A speech model, as `train_speech`, `build_speech` and `learn_speech` return it.
+
+    Use `load` and `save`, and pass the model to `SpeechRecognizer`, which calls the other
+    methods.
+
+    Attributes:
+        grammar: The sentences that it can recognise.
+        rate_hz: The sample rate that it works at. The recogniser resamples other sound.
+        lips: The model of the video stream, or None if it uses the audio alone.
+    """
 
     FRONT_END: ClassVar[str]
-    _ORIGIN: ClassVar[str]  # ends the sentence "name one ..."
-    DEMANDS: ClassVar[Demands]
-    BEAM: ClassVar[float]
-    BLOCK_FRAMES: ClassVar[int]  # all work is done in these, so chunk sizes cannot change a result
+    _ORIGIN: ClassVar[str]  # completes the error message "name one ..."
+    PARAMETERS: ClassVar[ModelParameters]
     grammar: Grammar
     rate_hz: int
     lips: LipModel | None
 
     @abstractmethod
-    def network(self) -> Network:
-        """Its words are numbered as in the grammar's vocabulary."""
+    def network(self) -> SearchNetwork:
+        """Returns the network to search. Words are numbered as in `grammar.vocabulary`."""
 
     @abstractmethod
-    def state_count(self, word: str) -> int: ...
+    def state_count(self, word: str) -> int:
+        """Returns the number of HMM states in the word's shortest pronunciation."""
 
     @abstractmethod
     def front_end(self) -> FrontEnd:
-        """For one stream of sound, as are `scorer` and `weighting`."""
+        """Returns a new feature extractor for one stream of sound."""
 
     @abstractmethod
-    def scorer(self) -> Scorer: ...
+    def scorer(self) -> Scorer:
+        """Returns a function that scores the HMM states for one stream's frames."""
 
     @abstractmethod
-    def weighting(self) -> StreamWeighting: ...
+    def weighting(self) -> StreamWeighting:
+        """Returns a new object that weighs audio against lips for one stream."""
 
     def mouth_reader(self) -> MouthReader:
-        """For one stream of pictures."""
+        """Returns a new mouth tracker for one stream of pictures."""
         return MouthReader(self.lips.face if self.lips else None)
 
     @abstractmethod
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        """Only with `overwrite` does it replace another kind of model, or drop what was taught."""
+        """Writes the model to a folder.
+
+        Args:
+            path: The folder, which is created if necessary.
+            overwrite: Allows replacing another kind of model, or losing words, lips or voices
+                that the folder's model has learned.
+
+        Raises:
+            InputError: Saving would lose something, and `overwrite` is false.
+        """
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Reads a model from a folder, with anything that it has learned by listening.
+
+        Args:
+            path: A folder written by `save` or by `fusenode train speech`.
+
+        Raises:
+            InputError: The folder holds no speech model, or a damaged one.
+        """
         settings, arrays = load_model(path, KIND, VERSION)
         kinds = {kind.FRONT_END: kind for kind in SpeechModel.__subclasses__()}
         try:
@@ -88,3 +111,21 @@ class SpeechModel(ABC):
     def _from_parts(
         cls, folder: Path, settings: dict[str, Any], arrays: dict[str, Any]
     ) -> Self: ...
+
+
+def loss_of_words(kept: Iterable[str], *, lips: bool) -> Loss:
+    """Returns a check that names what a stored word model would lose by being replaced.
+
+    The replacement has trained the words `kept`, and has trained lips if `lips` is true.
+    """
+    words = set(kept)
+
+    def loss(stored: dict[str, Any]) -> str:
+        if stored["front_end"] != WORD_FRONT_END:
+            return ""
+        if not words:
+            return "a model that was trained on labelled clips"
+        lost_lips = "trained lips" if stored["lip_scale"] is not None and not lips else ""
+        return listed("trained word", stored["lexicon"].keys() - words) or lost_lips
+
+    return loss

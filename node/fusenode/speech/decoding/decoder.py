@@ -1,73 +1,75 @@
-"""From state scores to hypotheses: endpointing, stability, confidence and rejection.
+"""Turns state scores into hypotheses: endpointing, stability, confidence and rejection.
 
-Searches run side by side: one for each acoustic model, and one on both streams. Their scores are
-likelihood ratios against the same background, so the best one also answers whether the voice is
-one that was learned, and whether the lips in view are saying what is heard. If they are not, the
-result is exactly the audio's. So it is when they went out of sight in mid-command and the fused
-search then finds no command.
+Several searches run in parallel: one for each acoustic model (general and adapted), and one for
+audio and lips fused. All scores are likelihood ratios against the same background, so the best
+search gives the result. If the visible lips are not saying what is heard, the fused search
+scores worse, and the result is exactly that of the audio alone. The audio also decides if the
+lips went out of sight during a command and the fused search then finds none.
 """
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fusenode.core.arrays import Floats
-from fusenode.speech.decoding.search import Path, Search, Span
-from fusenode.speech.decoding.weighting import Evidence
+from fusenode.speech.decoding.network import SearchNetwork
+from fusenode.speech.decoding.parameters import DECODER, ModelParameters
+from fusenode.speech.decoding.search import BeamSearch, SearchPath, WordSpan
+from fusenode.speech.decoding.weighting import FrameScores
+from fusenode.speech.frames import FRAME_NS
+from fusenode.speech.grammar.automaton import Grammar
 from fusenode.speech.hypothesis import Alternative, SpeechHypothesis, Word
-from fusenode.speech.model import SpeechModel
-from fusenode.speech.word_models.plp import FRAME_NS
-
-# The pause, in frames, that ends a sentence; one that could go on; and an unfinished one.
-_END, _OPEN_END, _GIVE_UP = 24, 40, 100
-_MAX_FRAMES = 3000
-_SHOW_LEAD = 25.0  # over the background, before a partial hypothesis is worth showing
-_STABLE_MARGIN = 60.0
-_EDGE_FRAMES = 14  # at a sentence's two ends, where it fades into the background
-_POSTERIOR_SCALE = 0.12  # frames overlap, so their scores overstate the evidence
 
 
-class Command(NamedTuple):
-    """An accepted sentence, in the terms that learning needs."""
+class AcceptedCommand(NamedTuple):
+    """An accepted sentence, with what is needed to learn from it."""
 
-    spans: list[Span]
+    spans: list[WordSpan]
     confidences: list[float]  # by word
-    margin: float
-    snr_db: float
+    margin: float  # see `Decoder._margin`
+    snr_db: float  # of its loudest frame
 
 
 class Decoder:
-    def __init__(self, model: SpeechModel, strictness: float = 1.0) -> None:
-        grammar, self._network = model.grammar, model.network()
-        self._demands, self._strictness = model.DEMANDS, strictness
-        self._beam = model.BEAM
+    """Decodes one stream. `state_count` gives the number of HMM states in a word."""
+
+    def __init__(
+        self,
+        grammar: Grammar,
+        network: SearchNetwork,
+        state_count: Callable[[str], int],
+        parameters: ModelParameters,
+        strictness: float = 1.0,
+    ) -> None:
+        self._network, self._parameters, self._strictness = network, parameters, strictness
         self._vocabulary = grammar.vocabulary
-        self._state_counts = [model.state_count(word) for word in self._vocabulary]
-        self.last_command: Command | None = None
-        self._fused: Search | None = None
-        self._finals, self._open = grammar.finals, {arc.source for arc in grammar.arcs}
-        self._unfinished = sorted(self._open - self._finals - {0})
-        self._shown: SpeechHypothesis | None = None
+        self._state_counts = [state_count(word) for word in self._vocabulary]
+        self.last_command: AcceptedCommand | None = None
+        self._fused: BeamSearch | None = None
+        self._finals, self._continuable = grammar.finals, {arc.source for arc in grammar.arcs}
+        self._unfinished = sorted(self._continuable - self._finals - {0})
+        self._partial: SpeechHypothesis | None = None
         self._id = -1
         self.origin_ns = 0  # the time of frame 0
         self._restart()
 
-    def advance(self, evidence: Evidence) -> list[SpeechHypothesis]:
-        voices, fused = evidence.voices, evidence.fused
-        del self._heard[len(voices) :]
-        while len(self._heard) < len(voices):
-            self._heard.append(self._heard[0].copy())
+    def advance(self, evidence: FrameScores) -> list[SpeechHypothesis]:
+        """Searches a block of frames, and returns the new hypotheses."""
+        audio, fused = evidence.audio, evidence.fused
+        del self._audio_searches[len(audio) :]
+        while len(self._audio_searches) < len(audio):
+            self._audio_searches.append(self._audio_searches[0].copy())
         if fused is not None and not self._fused:
-            self._fused = self._heard[-1].copy()
-        for search, scores in zip(self._heard, voices, strict=True):
+            self._fused = self._audio_searches[-1].copy()
+        for search, scores in zip(self._audio_searches, audio, strict=True):
             search.advance(scores)
         if self._fused:
-            self._fused.advance(voices[-1] if fused is None else fused)
-        self._conditions.extend([(evidence.audio_weight, evidence.snr_db)] * len(voices[0]))
+            self._fused.advance(audio[-1] if fused is None else fused)
+        self._conditions.extend([(evidence.audio_weight, evidence.snr_db)] * len(audio[0]))
 
         search = max(self._searches, key=lambda search: search.score)
         if search.score - search.background <= 0:
@@ -75,58 +77,64 @@ class Decoder:
         best = search.best()
         if best.spans:
             pause = 0 if best.node is None else search.frame - best.spans[-1].end
-            ending = _OPEN_END if best.node in self._open else _END
-            if pause >= (ending if best.node in self._finals else _GIVE_UP):
+            ending = (
+                DECODER.open_end_frames if best.node in self._continuable else DECODER.end_frames
+            )
+            if pause >= (ending if best.node in self._finals else DECODER.give_up_frames):
                 return [] if self._fall_back_on_audio() else self._conclude()
-            if search.frame - best.spans[0].start > _MAX_FRAMES:
+            if search.frame - best.spans[0].start > DECODER.max_frames:
                 return self._abandon()
         return self._revise(search, best)
 
     def finish(self) -> list[SpeechHypothesis]:
-        """The stream has ended. Frames count from zero again."""
+        """Concludes the utterance at the end of the stream, and restarts at frame 0."""
         self._fall_back_on_audio()
         results = self._conclude()
         self._restart()
         return results
 
     def interrupt(self) -> list[SpeechHypothesis]:
-        """Sound was lost, and with it what was being said. Frames count from zero again."""
+        """Withdraws the utterance after sound was lost, and restarts at frame 0."""
         self._restart()
         return self._withdraw()
 
     @property
-    def _searches(self) -> list[Search]:
-        return [*self._heard, self._fused] if self._fused else self._heard
+    def _searches(self) -> list[BeamSearch]:
+        return [*self._audio_searches, self._fused] if self._fused else self._audio_searches
 
     def _restart(self) -> None:
-        self._heard = [Search(self._network, self._beam)]
+        self._audio_searches = [BeamSearch(self._network, self._parameters.beam)]
         self._fused = None
-        self._conditions: deque[tuple[float, float]] = deque(maxlen=_MAX_FRAMES + _GIVE_UP)
+        self._conditions: deque[tuple[float, float]] = deque(
+            maxlen=DECODER.max_frames + DECODER.give_up_frames
+        )
 
-    def _revise(self, search: Search, best: Path) -> list[SpeechHypothesis]:
+    def _revise(self, search: BeamSearch, best: SearchPath) -> list[SpeechHypothesis]:
+        """Returns a partial hypothesis if the words or their stability have changed."""
         spans = best.spans + ([best.current] if best.current else [])
-        lead = best.score - search.background - _SHOW_LEAD
-        if not spans or (not self._shown and lead < 0):
+        lead = best.score - search.background - DECODER.partial_lead
+        if not spans or (not self._partial and lead < 0):
             return []
-        rivals = search.rivals(_STABLE_MARGIN)
-        agreed = min(_shared_words(best.spans, rival.spans) for rival in rivals)
+        rivals = search.rivals(DECODER.stable_margin)
+        agreed = min(_common_prefix_length(best.spans, rival.spans) for rival in rivals)
         results = self._withdraw_if_contradicted(spans)
-        shown = self._shown.words if self._shown else ()
-        stable = max(agreed, sum(word.stable for word in shown))
+        partial = self._partial.words if self._partial else ()
+        stable = max(agreed, sum(word.stable for word in partial))
         said = [(self._vocabulary[span.word], place < stable) for place, span in enumerate(spans)]
-        if said != [(word.word, word.stable) for word in shown]:
-            self._shown = self._describe(search, spans, rivals, stable, lead, final=False)
-            results.append(self._shown)
+        if said != [(word.word, word.stable) for word in partial]:
+            self._partial = self._hypothesis(search, spans, rivals, stable, lead, final=False)
+            results.append(self._partial)
         return results
 
-    def _best_ending(self) -> tuple[Search, list[Path]]:
+    def _best_ending(self) -> tuple[BeamSearch, list[SearchPath]]:
+        """Returns the search with the best complete sentence, and its complete sentences."""
         endings = [(search, search.sentences(self._finals)) for search in self._searches]
         return max(endings, key=lambda end: end[1][0].score if end[1] else -math.inf)
 
     def _fall_back_on_audio(self) -> bool:
-        """Drops the fused search if it lost the lips on the way and would now give no command.
+        """Drops the fused search if it lost sight of the lips and now finds no command.
 
-        A hand misleads it for some frames before it is known for one.
+        A hand in front of the mouth gives wrong scores for some frames before it is detected.
         """
         if not self._fused or not (spans := self._fused.best().spans):
             return False
@@ -138,82 +146,91 @@ class Decoder:
         return True
 
     def _conclude(self) -> list[SpeechHypothesis]:
+        """Accepts the best complete sentence as a command, or rejects the utterance."""
         search, sentences = self._best_ending()
         if not sentences or (margin := self._margin(sentences[0])) <= 0:
             return self._abandon()
         spans = sentences[0].spans
         results = self._withdraw_if_contradicted(spans)
-        results.append(self._describe(search, spans, sentences, len(spans), margin, final=True))
+        results.append(self._hypothesis(search, spans, sentences, len(spans), margin, final=True))
         confidences = [word.confidence for word in results[-1].words]
-        self.last_command = Command(spans, confidences, margin, self._snr_db(spans))
-        self._shown = None
+        self.last_command = AcceptedCommand(spans, confidences, margin, self._snr_db(spans))
+        self._partial = None
         return results + self._abandon()
 
-    def _margin(self, sentence: Path) -> float:
-        """By how much the sentence passes the harder of two tests, as a log likelihood ratio.
+    def _margin(self, sentence: SearchPath) -> float:
+        """Returns by how much the sentence passes the harder of two tests. Above 0 it is
+        accepted.
 
-        It must beat "no command", and beat every sentence that stops short. The clearer the
-        sound, the more evidence a real command gives, and so the more is asked of it.
+        It must score higher than "no command", and higher than every unfinished sentence. A real
+        command gives more evidence in clear sound, so the required lead grows with the SNR.
         """
-        spans, (snrs_db, *demands) = sentence.spans, self._demands
+        spans, required = sentence.spans, self._parameters
         per_frame, per_state = (
-            self._strictness * np.interp(self._snr_db(spans), snrs_db, demand) for demand in demands
+            self._strictness * np.interp(self._snr_db(spans), required.snrs_db, lead)
+            for lead in (required.lead_per_frame, required.lead_per_last_state)
         )
         frames = sum(span.end - span.start for span in spans)
         last_states = self._state_counts[spans[-1].word]
         unfinished = max(search.score_at(self._unfinished) for search in self._searches)
         to_beat = (
-            self._searches[0].background + per_frame * max(frames - _EDGE_FRAMES, 0),
+            self._searches[0].background + per_frame * max(frames - DECODER.edge_frames, 0),
             unfinished + per_state * last_states,
         )
         return float(sentence.score - max(to_beat))
 
-    def _snr_db(self, spans: Sequence[Span]) -> float:
+    def _snr_db(self, spans: Sequence[WordSpan]) -> float:
         return float(self._conditions_since(spans[0].start)[:, 1].max())
 
     def _conditions_since(self, frame: int) -> Floats:
-        """(frames, 2): the audio's weight and the SNR."""
+        """Returns the audio's weight and the SNR for each frame since this one: (frames, 2)."""
         return np.array(list(self._conditions)[frame - self._searches[0].frame :])
 
     def _abandon(self) -> list[SpeechHypothesis]:
-        del self._heard[1:]
+        """Drops all paths that contain words, and withdraws any partial hypothesis."""
+        del self._audio_searches[1:]
         self._fused = None
-        self._heard[0].forget_words()
+        self._audio_searches[0].forget_words()
         return self._withdraw()
 
-    def _withdraw_if_contradicted(self, spans: Sequence[Span]) -> list[SpeechHypothesis]:
-        stable = [word.word for word in self._shown.words if word.stable] if self._shown else []
+    def _withdraw_if_contradicted(self, spans: Sequence[WordSpan]) -> list[SpeechHypothesis]:
+        stable = [word.word for word in self._partial.words if word.stable] if self._partial else []
         kept = stable == [self._vocabulary[span.word] for span in spans[: len(stable)]]
         return [] if kept else self._withdraw()
 
     def _withdraw(self) -> list[SpeechHypothesis]:
-        shown, self._shown = self._shown, None
-        if shown is None:
+        partial, self._partial = self._partial, None
+        if partial is None:
             return []
-        revision = shown.revision + 1
+        revision = partial.revision + 1
         return [
-            replace(shown, revision=revision, final=True, confidence=0.0, words=(), alternatives=())
+            replace(
+                partial, revision=revision, final=True, confidence=0.0, words=(), alternatives=()
+            )
         ]
 
-    def _describe(
+    def _hypothesis(
         self,
-        search: Search,
-        spans: list[Span],
-        paths: list[Path],
+        search: BeamSearch,
+        spans: list[WordSpan],
+        paths: list[SearchPath],
         stable: int,
         margin: float,
         *,
         final: bool,
     ) -> SpeechHypothesis:
-        """`paths` are the competing readings, this one first. `margin` is over no command."""
-        is_speech = 0.5 + 0.5 * math.tanh(_POSTERIOR_SCALE * margin / 2)
-        odds = [math.exp(_POSTERIOR_SCALE * (path.score - paths[0].score)) for path in paths]
+        """Builds the hypothesis for `spans`, of which the first `stable` words are stable.
+
+        `paths` are the competing paths, this one first. `margin` is its lead over "no command".
+        """
+        is_speech = 0.5 + 0.5 * math.tanh(DECODER.posterior_scale * margin / 2)
+        odds = [math.exp(DECODER.posterior_scale * (path.score - paths[0].score)) for path in paths]
         words = tuple(
             Word(
                 self._vocabulary[span.word],
                 self.origin_ns + span.start * FRAME_NS,
                 self.origin_ns + span.end * FRAME_NS,
-                round(_support(span, paths, odds) * is_speech, 3),
+                round(_word_posterior(span, paths, odds) * is_speech, 3),
                 place < stable,
             )
             for place, span in enumerate(spans)
@@ -225,14 +242,14 @@ class Decoder:
             if final
         )
         weights = self._conditions_since(spans[0].start)[:, 0]
-        # A weight of zero means that the one search is on the lips alone.
+        # The weights are all zero only when the lips are decoded without audio.
         audio_weight = float(weights.mean() if search is self._fused else weights.any())
-        if not self._shown:
-            # By time, so that a new decoder on the same stream repeats no id.
+        if not self._partial:
+            # Ids are based on the time, so that a restarted decoder repeats none.
             self._id = max(self._id + 1, words[0].start_ns // 10**6)
         return SpeechHypothesis(
             id=self._id,
-            revision=self._shown.revision + 1 if self._shown else 0,
+            revision=self._partial.revision + 1 if self._partial else 0,
             final=final,
             start_ns=words[0].start_ns,
             end_ns=words[-1].end_ns,
@@ -242,12 +259,12 @@ class Decoder:
             audio_weight=round(audio_weight, 3),
         )
 
-    def _text(self, path: Path) -> str:
+    def _text(self, path: SearchPath) -> str:
         return " ".join(self._vocabulary[span.word] for span in path.spans)
 
 
-def _support(span: Span, paths: Sequence[Path], odds: Sequence[float]) -> float:
-    """The share of the readings that have the same word at that moment."""
+def _word_posterior(span: WordSpan, paths: Sequence[SearchPath], odds: Sequence[float]) -> float:
+    """Returns the posterior share of the paths that have the same word at that time."""
     middle = (span.start + span.end) // 2
     agreeing = (
         any(
@@ -259,6 +276,7 @@ def _support(span: Span, paths: Sequence[Path], odds: Sequence[float]) -> float:
     return sum(share for share, agrees in zip(odds, agreeing, strict=True) if agrees) / sum(odds)
 
 
-def _shared_words(spans: Sequence[Span], others: Sequence[Span]) -> int:
+def _common_prefix_length(spans: Sequence[WordSpan], others: Sequence[WordSpan]) -> int:
+    """Returns how many words at the start of both sequences are the same."""
     differing = (n for n, (a, b) in enumerate(zip(spans, others, strict=False)) if a.word != b.word)
     return next(differing, min(len(spans), len(others)))

@@ -1,12 +1,12 @@
-"""A grammar with every word spelled out as HMM states, ready to be searched.
+"""Expands a grammar into a network of HMM states for the search.
 
     +-> other sound -> quiet -+
     |                         v
     +--------------------- node 0 --word--> node --word--> final node
                            (pause)         (pause)          (pause)
 
-"Other sound" stands for everything that is not a command. A sentence has to explain the
-sound better than it does, and can only begin after a moment of quiet.
+"Other sound" is the background (or garbage) model, for everything that is not a command. A
+sentence must explain the sound better than it does, and can only begin after a moment of quiet.
 """
 
 import math
@@ -17,32 +17,39 @@ from typing import NamedTuple
 import numpy as np
 
 from fusenode.core.arrays import Floats, Ints
+from fusenode.speech.decoding.parameters import DECODER
 from fusenode.speech.grammar.automaton import Grammar
-from fusenode.speech.word_models.hmms import SILENCE, Topology
+from fusenode.speech.hmm.topology import SILENCE, Topology
 
 NO_WORD, WITHIN_WORD = -1, -2
-_QUIET_FRAMES = 15
-_EXTRA_WORD_COST = 30.0  # of going on after a whole sentence, lest a breath become a word
-BACKGROUND_CELLS = _QUIET_FRAMES + 2  # they come first: other sound, quiet, the pause at node 0
+# The first cells are the background: other sound, quiet, and the pause at node 0.
+BACKGROUND_CELLS = DECODER.quiet_frames + 2
 
 
-class Network(NamedTuple):
-    """Tokens live in rows: one for each cell (a use of an HMM state), then one for each node."""
+class SearchNetwork(NamedTuple):
+    """The network as flat arrays, for the search kernel.
 
-    state: Ints  # by cell: the column of its scores; other sound has the one after the last state
-    previous: Ints  # by cell: the row that feeds it
+    An arc is a chain of cells between two nodes. A cell is one occurrence of an HMM state. The
+    search's token table has one row for each cell, followed by one row for each node.
+    """
+
+    state: Ints  # by cell: its column in the scores; other sound has the last column
+    previous: Ints  # by cell: the row from which tokens enter it
     log_enter: Floats
     log_stay: Floats
     arc: Ints  # by cell
     first_cell: Ints  # by arc
     last_cell: Ints
-    target: Ints  # by arc: the row of its node
+    target: Ints  # by arc: the row of the node at its end
     word: Ints  # by arc: its place in the vocabulary, NO_WORD or WITHIN_WORD
     log_leave: Floats
 
 
-class Strand(NamedTuple):
-    """A chain of states from one node to another. Nodes past the grammar's lie within speech."""
+class StateChain(NamedTuple):
+    """A chain of states from one node to another.
+
+    Nodes numbered above the grammar's are inside or between words, and allow no pause.
+    """
 
     source: int
     target: int
@@ -51,44 +58,45 @@ class Strand(NamedTuple):
     cost: float = 0.0
 
 
-def build_network(grammar: Grammar, topology: Topology, vocabulary: Sequence[str]) -> Network:
-    """Of whole-word HMMs."""
+def build_network(grammar: Grammar, topology: Topology, vocabulary: Sequence[str]) -> SearchNetwork:
+    """Builds the network for whole-word HMMs."""
     numbers = {word: number for number, word in enumerate(vocabulary)}
-    strands = [
-        Strand(source, target, topology.lexicon[word], numbers[word], cost)
+    state_chains = [
+        StateChain(source, target, topology.lexicon[word], numbers[word], cost)
         for (source, word, target), cost in zip(grammar.arcs, word_costs(grammar), strict=True)
     ]
-    return connect(grammar, strands, topology.stay)
+    return connect(grammar, state_chains, topology.stay)
 
 
 def word_costs(grammar: Grammar) -> list[float]:
-    """By arc, as -log probability."""
+    """Returns -log probability for each arc. The arcs that leave a node are equally likely."""
     choices = Counter(arc.source for arc in grammar.arcs)
     return [
-        math.log(choices[arc.source]) + _EXTRA_WORD_COST * (arc.source in grammar.finals)
+        math.log(choices[arc.source]) + DECODER.extra_word_cost * (arc.source in grammar.finals)
         for arc in grammar.arcs
     ]
 
 
-def connect(grammar: Grammar, strands: Sequence[Strand], stay: Floats) -> Network:
-    """Adds the background and the pauses to the words' strands."""
+def connect(grammar: Grammar, state_chains: Sequence[StateChain], stay: Floats) -> SearchNetwork:
+    """Builds the network from the words' chains, adding the background and the pauses."""
     other_sound, stay = len(stay), np.append(stay, stay[SILENCE])
-    after_sound = 1 + max(strand.target for strand in strands)
+    after_sound = 1 + max(state_chain.target for state_chain in state_chains)
     arcs = [
-        Strand(0, after_sound, [other_sound], NO_WORD),
-        Strand(after_sound, 0, [SILENCE] * _QUIET_FRAMES, NO_WORD),
-        *(Strand(node, node, [SILENCE], NO_WORD) for node in range(grammar.node_count)),
-        *strands,
+        StateChain(0, after_sound, [other_sound], NO_WORD),
+        StateChain(after_sound, 0, [SILENCE] * DECODER.quiet_frames, NO_WORD),
+        *(StateChain(node, node, [SILENCE], NO_WORD) for node in range(grammar.node_count)),
+        *state_chains,
     ]
     sources, targets, chains, words, costs = zip(*arcs, strict=True)
     lengths = np.array([len(chain) for chain in chains])
     state, last = np.concatenate(chains), np.cumsum(lengths) - 1
     first, cells = last + 1 - lengths, len(state)
     log_leave = np.log(1 - stay[state])
-    log_leave[first[1] : last[1] + 1] = np.log(stay[SILENCE])  # the quiet's cells only count time
+    # The quiet cells only enforce a minimum duration, so they cost the same as a pause.
+    log_leave[first[1] : last[1] + 1] = np.log(stay[SILENCE])
     previous, log_enter = np.arange(cells) - 1, np.roll(log_leave, 1)
     previous[first], log_enter[first] = cells + np.array(sources), -np.array(costs)
-    return Network(
+    return SearchNetwork(
         state=state,
         previous=previous,
         log_enter=log_enter,

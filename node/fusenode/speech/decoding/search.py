@@ -1,7 +1,8 @@
-"""Frame-synchronous beam search by token passing, on a stream that never ends.
+"""Frame-synchronous Viterbi beam search by token passing, on an endless stream.
 
-Every row of the network keeps its few best tokens with different word histories, which gives the
-best sentences exactly. A token points to a chain of links, one for each word or pause behind it.
+Each row of the network keeps its few best tokens that have different word histories, which gives
+an exact N-best list. A token points to a chain of word link records ("links"), one for each word
+or pause that it has passed.
 """
 
 import copy
@@ -12,30 +13,34 @@ from typing import NamedTuple
 import numpy as np
 
 from fusenode.core.arrays import Floats, Ints
-from fusenode.speech.compiling import kernel
-from fusenode.speech.decoding.network import BACKGROUND_CELLS, NO_WORD, WITHIN_WORD, Network
+from fusenode.speech.decoding.network import BACKGROUND_CELLS, NO_WORD, WITHIN_WORD, SearchNetwork
+from fusenode.speech.kernels import kernel
 
-_RANKS = 4
+_RANKS = 4  # tokens kept in each row
 _NO_LINK = -1
 _TOKEN = np.dtype([("score", "f8"), ("history", "i8"), ("link", "i8")])  # history: a hash of words
 _LINK = np.dtype([("word", "i8"), ("end", "i8"), ("parent", "i8")])
 
 
-class Span(NamedTuple):
+class WordSpan(NamedTuple):
+    """A word's index in the vocabulary, its first frame, and the frame after its last."""
+
     word: int
-    start: int  # frames
+    start: int
     end: int
 
 
-class Path(NamedTuple):
+class SearchPath(NamedTuple):
     score: float
-    spans: list[Span]  # the words that are over
-    current: Span | None  # the word being said, once it is half over
-    node: int | None  # where in the grammar the path is pausing, if it is
+    spans: list[WordSpan]  # the completed words
+    current: WordSpan | None  # the word in progress, once half of its states are passed
+    node: int | None  # the grammar node at which the path is pausing, if any
 
 
-class Search:
-    def __init__(self, network: Network, beam: float = 150.0) -> None:
+class BeamSearch:
+    """The state of one search. Paths more than `beam` below the best are dropped."""
+
+    def __init__(self, network: SearchNetwork, beam: float = 150.0) -> None:
         self._network, self._beam = network, beam
         self._cells = len(network.state)
         self._tokens = np.zeros((network.target.max() + 1, _RANKS), _TOKEN)
@@ -44,14 +49,14 @@ class Search:
         self._tokens[self._cells, 0] = 0, 0, 0
         self._links = np.zeros(8192, _LINK)
         self._links[0] = NO_WORD, 0, _NO_LINK
-        self._link_count = _collect(self._tokens, self._links, 1)
+        self._link_count = _collect_garbage(self._tokens, self._links, 1)
         self.frame = 0
 
     def advance(self, scores: Floats) -> None:
-        """`scores` is (frames, states + 1), in float32."""
+        """Passes the tokens through `scores`, which is float32 (frames, states + 1)."""
         needed = len(scores) * (len(self._tokens) - self._cells) * _RANKS
         if self._link_count + needed > len(self._links):
-            self._link_count = _collect(self._tokens, self._links, self._link_count)
+            self._link_count = _collect_garbage(self._tokens, self._links, self._link_count)
             if (size := 2 * (self._link_count + needed)) > len(self._links):
                 self._links = self._links_copied(size)
         self._link_count = _advance(
@@ -65,12 +70,12 @@ class Search:
         )
         self.frame += len(scores)
 
-    def copy(self) -> "Search":
-        twin = copy.copy(self)
-        twin._tokens = self._tokens.view(np.int64).copy().view(_TOKEN)  # records copy slowly
-        twin._links = self._links_copied(len(self._links))
-        twin._scores = twin._tokens["score"]
-        return twin
+    def copy(self) -> "BeamSearch":
+        clone = copy.copy(self)
+        clone._tokens = self._tokens.view(np.int64).copy().view(_TOKEN)  # records copy slowly
+        clone._links = self._links_copied(len(self._links))
+        clone._scores = clone._tokens["score"]
+        return clone
 
     @property
     def score(self) -> float:
@@ -82,19 +87,20 @@ class Search:
         return float(self._scores[:BACKGROUND_CELLS, 0].max())
 
     def score_at(self, nodes: Sequence[int]) -> float:
+        """Returns the best score at any of these grammar nodes."""
         return float(self._scores[self._cells :, 0][list(nodes)].max(initial=-np.inf))
 
-    def best(self) -> Path:
+    def best(self) -> SearchPath:
         return self._path(int(self._scores[: self._cells, 0].argmax()), 0)
 
-    def rivals(self, margin: float) -> list[Path]:
-        """The best path of each word history that is within the margin and best in some cell."""
+    def rivals(self, margin: float) -> list[SearchPath]:
+        """Returns competing paths within `margin` of the best, one for each word history."""
         scores = self._scores[: self._cells, 0]
         rows = np.flatnonzero(scores > scores.max() - margin)
         return self._distinct(rows, np.zeros_like(rows))
 
-    def sentences(self, finals: Collection[int]) -> list[Path]:
-        """The different paths that are at one of these nodes now, the best first."""
+    def sentences(self, finals: Collection[int]) -> list[SearchPath]:
+        """Returns the paths that are now at one of these nodes, the best first."""
         rows = self._cells + np.array(sorted(finals))
         alive, ranks = np.nonzero(self._scores[rows] > -np.inf)
         return self._distinct(rows[alive], ranks)
@@ -108,7 +114,8 @@ class Search:
         links[: self._link_count] = self._links[: self._link_count]
         return links
 
-    def _distinct(self, rows: Ints, ranks: Ints) -> list[Path]:
+    def _distinct(self, rows: Ints, ranks: Ints) -> list[SearchPath]:
+        """Returns the best path of each word history among these tokens, for up to 8."""
         tokens = self._tokens[rows, ranks]
         places: dict[int, int] = {}
         order = np.argsort(-tokens["score"], kind="stable")
@@ -116,32 +123,32 @@ class Search:
             places.setdefault(history, place)
         return [self._path(rows[place], ranks[place]) for place in list(places.values())[:8]]
 
-    def _path(self, row: int, rank: int) -> Path:
+    def _path(self, row: int, rank: int) -> SearchPath:
         score, _, link = self._tokens.item(row, rank)
         links = []
         while link != _NO_LINK:
             links.append(self._links.item(link))
             link = links[-1][-1]
         spans = [
-            Span(word, before[1], end)
+            WordSpan(word, before[1], end)
             for (word, end, _), before in pairwise(links)
             if word != NO_WORD
         ][::-1]
         if row >= self._cells:
-            return Path(score, spans, None, row - self._cells)
+            return SearchPath(score, spans, None, row - self._cells)
         network, arc = self._network, self._network.arc[row]
         if network.word[arc] == NO_WORD:
-            return Path(score, spans, None, int(network.target[arc]) - self._cells)
+            return SearchPath(score, spans, None, int(network.target[arc]) - self._cells)
         if network.word[arc] == WITHIN_WORD:
-            return Path(score, spans, None, None)
-        current = Span(int(network.word[arc]), links[0][1], self.frame)
+            return SearchPath(score, spans, None, None)
+        current = WordSpan(int(network.word[arc]), links[0][1], self.frame)
         half_over = 2 * row >= network.first_cell[arc] + network.last_cell[arc]
-        return Path(score, spans, current if half_over else None, None)
+        return SearchPath(score, spans, current if half_over else None, None)
 
 
 @kernel
-def _offer(tokens: np.ndarray, row: int, score: float, history: int, link: int) -> None:
-    """Puts a token in its rank, in the place of a worse one with the same history."""
+def _insert_token(tokens: np.ndarray, row: int, score: float, history: int, link: int) -> None:
+    """Inserts a token into a row, sorted by score. Only the best of a history is kept."""
     place = _RANKS - 1
     for rank in range(_RANKS):
         if tokens[row, rank].score == -np.inf or tokens[row, rank].history == history:
@@ -175,12 +182,18 @@ def _advance(
     first_frame: int,
     beam: float,
 ) -> int:
-    """token(cell) = score(state) + max(token(cell) + stay, token(previous) + enter), by history."""
+    """Runs the Viterbi recursion for each frame, and returns the new number of links.
+
+        token(cell) = score(state) + max(token(cell) + stay, token(previous) + enter)
+
+    The maximum is taken separately for each word history.
+    """
     cells = len(state)
     for frame in range(len(scores)):
         best = -np.inf
         for row in range(len(tokens)):
             best = max(best, tokens[row, 0].score)
+        # 1. Move tokens within arcs. Going backwards lets the update be done in place.
         for cell in range(cells - 1, -1, -1):
             threshold = best - beam if cell >= BACKGROUND_CELLS else -np.inf
             if tokens[cell, 0].score == -np.inf and tokens[previous[cell], 0].score <= threshold:
@@ -196,8 +209,9 @@ def _advance(
                 if token.score <= threshold:
                     break
                 score = token.score + log_enter[cell] + emission
-                _offer(tokens, cell, score, token.history, token.link)
+                _insert_token(tokens, cell, score, token.history, token.link)
 
+        # 2. Move tokens from the ends of arcs to their nodes.
         for row in range(cells, len(tokens)):
             for rank in range(_RANKS):
                 tokens[row, rank].score = -np.inf
@@ -209,11 +223,12 @@ def _advance(
                 history = token.history
                 if word[arc] >= 0:
                     history = history * 1_000_003 + word[arc] + 1
-                # Until the winners are known, `link` says where a token came from.
-                _offer(
+                # Until step 3, `link` holds the arc and rank that the token came from.
+                _insert_token(
                     tokens, target[arc], token.score + log_leave[arc], history, arc * _RANKS + rank
                 )
 
+        # 3. Record a link for each token that has completed a word or a pause.
         for row in range(cells, len(tokens)):
             for rank in range(_RANKS):
                 token = tokens[row, rank]
@@ -233,8 +248,11 @@ def _advance(
 
 
 @kernel
-def _collect(tokens: np.ndarray, links: np.ndarray, link_count: int) -> int:
-    """Keeps only the links that a living token leads to. A parent comes before its children."""
+def _collect_garbage(tokens: np.ndarray, links: np.ndarray, link_count: int) -> int:
+    """Discards the links that no active token reaches, and returns how many remain.
+
+    A parent always has a lower index than its children, so one pass can renumber them.
+    """
     used = np.zeros(link_count, np.bool_)
     for token in tokens.ravel():
         link = token.link if token.score > -np.inf else _NO_LINK

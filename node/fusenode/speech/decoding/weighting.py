@@ -1,7 +1,8 @@
-"""Turns each stream's log likelihoods into evidence, and weighs one against the other.
+"""Turns each stream's log likelihoods into likelihood ratios, and combines the streams.
 
-With a the audio's evidence and v the lips', a state scores a + v (1 - alpha) / alpha. That ranks
-paths as alpha a + (1 - alpha) v does, and keeps the audio's scale whatever the weight.
+With the audio's score a, the lips' score v and the audio weight alpha, a state scores a + v (1 -
+alpha) / alpha. That ranks paths as the usual alpha a + (1 - alpha) v does, but keeps the audio's
+scale for any alpha, so that one set of thresholds serves.
 """
 
 from collections.abc import Mapping
@@ -10,70 +11,65 @@ from typing import NamedTuple
 import numpy as np
 
 from fusenode.core.arrays import Floats
-from fusenode.speech.word_models.hmms import SILENCE
-
-OTHER_SOUND = -6.0  # a frame's score, against the best state's, if no command is being said
-_WORST_SOUND = -12.0  # a click or a slurred sound costs no more than this
-_OTHER_MOVEMENT = -4.6  # likewise for lips that do not belong to the voice
-_WORST_MOVEMENT = -12.0  # likewise for a hand or a glitch
-_LIPS_ALONE_GAIN = 1.5
-_PEAK_DECAY_DB = 0.1  # a frame
+from fusenode.speech.decoding.parameters import LIMITS
+from fusenode.speech.hmm.topology import SILENCE
 
 
-class Evidence(NamedTuple):
-    """About a few frames. Scores are (frames, states + 1)."""
+class FrameScores(NamedTuple):
+    """The states' scores for a block of frames. Each array is (frames, states + 1)."""
 
-    voices: list[Floats]  # by each acoustic model; the lips' if the audio has no weight
-    fused: Floats | None = None  # with the last voice; None while there are no lips to see
+    audio: list[Floats]  # one for each acoustic model; the lips' scores if no audio is used
+    # the last of those plus the lips; None if no lips are visible
+    fused: Floats | None = None
     audio_weight: float = 1.0
     snr_db: float = 0.0  # of the loudest frame
 
 
 def audio_evidence(log_likelihoods: Floats) -> Floats:
-    """(frames, states + 1): each state against the frame's best, then other sound."""
+    """Returns each state's score relative to the frame's best, and last the background's."""
     evidence = np.empty((len(log_likelihoods), log_likelihoods.shape[1] + 1), np.float32)
     best = log_likelihoods.max(axis=1, keepdims=True)
-    np.maximum(log_likelihoods - best, _WORST_SOUND, out=evidence[:, :-1])
-    evidence[:, -1] = np.maximum(evidence[:, SILENCE], OTHER_SOUND)
+    np.maximum(log_likelihoods - best, LIMITS.audio_floor, out=evidence[:, :-1])
+    evidence[:, -1] = np.maximum(evidence[:, SILENCE], LIMITS.other_sound)
     return evidence
 
 
 def lip_evidence(log_likelihoods: Floats) -> Floats:
-    """(frames, states + 1): each state against lips that rest or do something else.
+    """Returns each state's score relative to lips that rest or do something unrelated.
 
-    Silence and other sound get zero, since a mouth may do anything between commands.
+    Silence and the background get zero, because a mouth may do anything between commands.
     """
     best = log_likelihoods.max(axis=1)
-    unrelated = np.maximum(log_likelihoods[:, SILENCE], best + _OTHER_MOVEMENT)
+    unrelated = np.maximum(log_likelihoods[:, SILENCE], best + LIMITS.other_movement)
     evidence = np.zeros((len(best), log_likelihoods.shape[1] + 1), np.float32)
-    np.maximum(log_likelihoods - unrelated[:, None], _WORST_MOVEMENT, out=evidence[:, :-1])
+    np.maximum(log_likelihoods - unrelated[:, None], LIMITS.lip_floor, out=evidence[:, :-1])
     evidence[:, SILENCE] = 0
     return evidence
 
 
 class StreamWeighting:
-    """The audio's weight follows how far speech stands above the background.
+    """Sets the audio's weight from how far speech is above the background noise.
 
-    Until somebody speaks, speech is taken to be somewhat softer than in training.
+    Until somebody speaks, speech is assumed to be somewhat softer than in training.
     """
 
     def __init__(self, speech_level_db: float, weights_by_snr_db: Mapping[float, float]) -> None:
         self._curve = list(weights_by_snr_db), list(weights_by_snr_db.values())
-        self._expected_db = speech_level_db - 10
+        self._expected_db = speech_level_db - LIMITS.expected_level_drop_db
         self._peak_db = -np.inf
 
     def weigh(
-        self, voices: list[Floats], lips: Floats | None, level_db: Floats, floor_db: Floats
-    ) -> Evidence:
-        """Takes the evidence of each stream that is present."""
-        if not voices:
+        self, audio: list[Floats], lips: Floats | None, level_db: Floats, floor_db: Floats
+    ) -> FrameScores:
+        """Combines the scores. An absent stream is an empty list or None."""
+        if not audio:
             assert lips is not None
-            return Evidence([_LIPS_ALONE_GAIN * lips], audio_weight=0.0)
+            return FrameScores([LIMITS.lips_alone_gain * lips], audio_weight=0.0)
         loudest_db, background_db = float(level_db.max()), float(floor_db[-1])
-        self._peak_db = max(self._peak_db - _PEAK_DECAY_DB * len(level_db), loudest_db)
+        self._peak_db = max(self._peak_db - LIMITS.peak_decay_db * len(level_db), loudest_db)
         if lips is None:
-            return Evidence(voices, snr_db=loudest_db - background_db)
-        headroom_db = max(self._peak_db, self._expected_db) - background_db
-        alpha = float(np.interp(headroom_db, *self._curve))
-        fused = voices[-1] + (1 - alpha) / alpha * lips
-        return Evidence(voices, fused, alpha, loudest_db - background_db)
+            return FrameScores(audio, snr_db=loudest_db - background_db)
+        snr_db = max(self._peak_db, self._expected_db) - background_db
+        alpha = float(np.interp(snr_db, *self._curve))
+        fused = audio[-1] + (1 - alpha) / alpha * lips
+        return FrameScores(audio, fused, alpha, loudest_db - background_db)

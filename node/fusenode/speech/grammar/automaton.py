@@ -12,7 +12,8 @@ from fusenode.speech.grammar.jsgf import Expression, Rules, parse_jsgf, spoken_w
 
 MAX_ARCS = 5_000
 _MAX_EXPANDED = 50_000  # before minimising
-_MAX_VISITS = 1_000_000  # of nodes and moves; 98 optional words, the most that fit, take 20,000
+# limits compile time; the longest allowed run of optional words takes 20,000
+_MAX_VISITS = 1_000_000
 _MAX_LINES = 50_000
 
 
@@ -24,26 +25,44 @@ class Arc(NamedTuple):
 
 @dataclass(frozen=True)
 class Grammar:
-    """Sentences begin at node 0, to which no arc returns, and end at one of `finals`."""
+    """The sentences that a speech model can recognise, as a finite automaton over words.
+
+    Make one with `from_text`, `from_jsgf`, `word_loop` or `fusenode.read_grammar`.
+
+    Attributes:
+        arcs: The transitions, as (source node, word, target node). Sentences begin at node 0, to
+            which no arc returns.
+        finals: The nodes at which a sentence may end.
+        jsgf: The grammar as JSGF text, or None for a word loop.
+    """
 
     arcs: Sequence[Arc]
     finals: frozenset[int]
-    jsgf: str | None = None  # None for a word loop
+    jsgf: str | None = None
 
     @classmethod
     def word_loop(cls, words: Iterable[str]) -> "Grammar":
+        """Returns a grammar that accepts one or more of `words`, in any order."""
         return cls(
             [Arc(node, word, 1) for word in sorted(words) for node in (0, 1)], frozenset([1])
         )
 
     @classmethod
     def from_jsgf(cls, text: str, name: str = "the grammar") -> "Grammar":
-        """Accepts what any of the public rules does."""
+        """Compiles JSGF text. The grammar accepts the sentences of all public rules.
+
+        Args:
+            text: The grammar in the JSpeech Grammar Format.
+            name: What error messages call the text, such as its file name.
+
+        Raises:
+            InputError: The text is invalid, allows no sentence, or needs more than 5,000 arcs.
+        """
         try:
             moves, finals = _Expansion(parse_jsgf(text, name), name).deterministic()
         except RecursionError:
             raise _too_large(name) from None
-        arcs, finals = _minimal(moves, finals)
+        arcs, finals = _minimise(moves, finals)
         if not arcs:
             raise InputError(f"{name} allows no sentence; give a public rule some words")
         if len(arcs) > MAX_ARCS:
@@ -52,7 +71,15 @@ class Grammar:
 
     @classmethod
     def from_text(cls, text: str, name: str = "the grammar") -> "Grammar":
-        """JSGF, or else one phrase to a line, where # begins a comment."""
+        """Compiles either JSGF or a plain list of phrases.
+
+        Args:
+            text: JSGF, or one phrase on each line, where # begins a comment.
+            name: What error messages call the text, such as its file name.
+
+        Raises:
+            InputError: The text is empty, invalid or too large.
+        """
         whole = lines_of(text.lstrip("\ufeff"), name, _MAX_LINES)
         lines = [line.partition("#")[0] for line in whole]
         if "#jsgf" in text.lower() or re.search("[<>=]", "".join(lines)):
@@ -65,13 +92,16 @@ class Grammar:
 
     @property
     def node_count(self) -> int:
+        """The number of nodes."""
         return 1 + max(arc.target for arc in self.arcs)
 
     @property
     def vocabulary(self) -> list[str]:
+        """All words of the grammar, sorted."""
         return sorted({arc.word for arc in self.arcs})
 
     def accepts(self, words: Sequence[str]) -> bool:
+        """Returns whether `words`, in lower case, form a complete sentence of the grammar."""
         moves = {(source, word): target for source, word, target in self.arcs}
         node = 0
         for word in words:
@@ -79,6 +109,14 @@ class Grammar:
         return node in self.finals
 
     def check_vocabulary(self, known: Collection[str]) -> None:
+        """Checks that every word of the grammar was trained.
+
+        Args:
+            known: The words that the training clips contain.
+
+        Raises:
+            InputError: The grammar has other words.
+        """
         if unknown := [word for word in self.vocabulary if word not in known]:
             listed = ", ".join(unknown[:8]) + (" and more" if len(unknown) > 8 else "")
             raise InputError(
@@ -88,7 +126,7 @@ class Grammar:
 
 
 def _phrase(line: str, place: str) -> str:
-    """Without its bullet or number. Two phrases on a line must not pass for one long command."""
+    """Returns a line's phrase without its bullet or number. Two phrases on a line are an error."""
     if re.search(r"[|()\[\]]", line):
         raise InputError(f"{place}: brackets and | need JSGF; write public <go> = go (in | out);")
     cells = map(spoken_words, re.split("[,;\t]", re.sub(r"^\s*([-*•]|\d+\.)\s", "", line)))
@@ -99,32 +137,39 @@ def _phrase(line: str, place: str) -> str:
 
 
 class _Expansion:
-    """Thompson's construction, from node 0 to node 1. The empty word marks a free move."""
+    """Expands rules into a nondeterministic automaton, by Thompson's construction.
+
+    It starts at node 0 and accepts at node 1. A move with an empty word is an epsilon
+    transition.
+    """
 
     def __init__(self, rules: Rules, name: str) -> None:
         self._rules, self._name = rules, name
         self._moves: list[list[tuple[str, int]]] = [[], []]
-        self._open: dict[str, tuple[int, int]] = {}
+        self._expanding: dict[str, tuple[int, int]] = {}
         self._size = self._visits = 0
         for rule in rules.public:
             self._connect(Expression("rule", name=rule), 0, 1)
 
     def deterministic(self) -> tuple[list[dict[str, int]], set[int]]:
-        """The subset construction. Node 0 stays apart from any later set of the same nodes."""
-        free = [[target for word, target in moves if not word] for moves in self._moves]
-        worded = [[move for move in moves if move[0]] for moves in self._moves]
-        subsets, numbers = [self._closure([0], free)], dict[frozenset[int], int]()
+        """Returns each node's moves and the final nodes, by the subset construction.
+
+        Node 0 is never reused for a later subset, so that no arc returns to it.
+        """
+        epsilon = [[target for word, target in moves if not word] for moves in self._moves]
+        word_moves = [[move for move in moves if move[0]] for moves in self._moves]
+        subsets, numbers = [self._closure([0], epsilon)], dict[frozenset[int], int]()
         number_after: dict[frozenset[int], int] = {}  # by the nodes that a word leads to
         moves = []
         for subset in subsets:
             targets: dict[str, list[int]] = {}
-            for word, target in sorted(move for node in subset for move in worded[node]):
+            for word, target in sorted(move for node in subset for move in word_moves[node]):
                 targets.setdefault(word, []).append(target)
-            self._grow(len(targets), visits=sum(map(len, targets.values())))
+            self._count_work(len(targets), visits=sum(map(len, targets.values())))
             move = {}
             for word, nodes in targets.items():
                 if (entered := frozenset(nodes)) not in number_after:
-                    reached = self._closure(entered, free)
+                    reached = self._closure(entered, epsilon)
                     if reached not in numbers:
                         numbers[reached] = len(subsets)
                         subsets.append(reached)
@@ -134,7 +179,7 @@ class _Expansion:
         return moves, {number for subset, number in numbers.items() if 1 in subset}
 
     def _connect(self, expression: Expression, source: int, target: int) -> None:
-        self._grow()
+        self._count_work()
         parts = expression.parts
         if expression.kind == "choice":
             for part in parts:
@@ -154,40 +199,43 @@ class _Expansion:
             self._moves[source].append((expression.name, target))
 
     def _call(self, rule: str, source: int, target: int) -> None:
+        """Expands a reference to a rule. Recursion is allowed only at a rule's end."""
         if rule not in self._rules.bodies:
             raise InputError(f"{self._name} uses <{rule}> but does not define it; add the rule")
-        if rule not in self._open:
-            entry, _ = self._open[rule] = self._node(), target
+        if rule not in self._expanding:
+            entry, _ = self._expanding[rule] = self._node(), target
             self._connect(self._rules.bodies[rule], entry, target)
-            del self._open[rule]
-        elif self._open[rule][1] == target:
-            entry = self._open[rule][0]
+            del self._expanding[rule]
+        elif self._expanding[rule][1] == target:
+            entry = self._expanding[rule][0]
         else:
             raise InputError(f"{self._name}: <{rule}> refers to itself before its end; use + or *")
         self._moves[source].append(("", entry))
 
-    def _closure(self, nodes: Iterable[int], free: Sequence[Sequence[int]]) -> frozenset[int]:
+    def _closure(self, nodes: Iterable[int], epsilon: Sequence[Sequence[int]]) -> frozenset[int]:
+        """Returns the epsilon closure of the nodes."""
         reached, queue = set(), list(nodes)
         for node in queue:
             if node not in reached:
                 reached.add(node)
-                queue += free[node]
-        self._grow(0, visits=len(queue))
+                queue += epsilon[node]
+        self._count_work(0, visits=len(queue))
         return frozenset(reached)
 
     def _node(self) -> int:
         self._moves.append([])
         return len(self._moves) - 1
 
-    def _grow(self, size: int = 1, visits: int = 0) -> None:
+    def _count_work(self, size: int = 1, visits: int = 0) -> None:
+        """Counts the work done, and raises InputError when it exceeds the limits."""
         self._size += size
         self._visits += visits
         if self._size > _MAX_EXPANDED or self._visits > _MAX_VISITS:
             raise _too_large(self._name)
 
 
-def _minimal(moves: list[dict[str, int]], finals: set[int]) -> tuple[list[Arc], set[int]]:
-    """Drops dead ends, then merges the nodes that no continuation tells apart."""
+def _minimise(moves: list[dict[str, int]], finals: set[int]) -> tuple[list[Arc], set[int]]:
+    """Minimises an automaton: drops nodes that reach no final one, and merges equivalent ones."""
     entries: list[list[tuple[str, int]]] = [[] for _ in moves]
     for source, move in enumerate(moves):
         for word, target in move.items():
@@ -198,15 +246,20 @@ def _minimal(moves: list[dict[str, int]], finals: set[int]) -> tuple[list[Arc], 
             alive.add(node)
             queue += [source for _, source in entries[node]]
     moves = [{word: node for word, node in move.items() if node in alive} for move in moves]
-    classes = _classes([each if n in alive else [] for n, each in enumerate(entries)], finals)
+    classes = _equivalence_classes(
+        [each if n in alive else [] for n, each in enumerate(entries)], finals
+    )
     arcs = {Arc(classes[s], w, classes[t]) for s, move in enumerate(moves) for w, t in move.items()}
     return sorted(arcs), {classes[node] for node in finals}
 
 
-def _classes(entries: Sequence[Sequence[tuple[str, int]]], finals: set[int]) -> list[int]:
-    """Hopcroft's refinement. `entries` has the word and the source of each move into each node.
+def _equivalence_classes(
+    entries: Sequence[Sequence[tuple[str, int]]], finals: set[int]
+) -> list[int]:
+    """Returns each node's equivalence class, by Hopcroft's partition refinement.
 
-    It gives each node's class. The classes are numbered in the order of their first nodes.
+    `entries` has the word and the source of each move into each node. The classes are numbered
+    in the order of their first nodes.
     """
     blocks = [{0}, set(range(1, len(entries))) - finals, set(finals)]
     block_of = [0] + [1 + (node in finals) for node in range(1, len(entries))]

@@ -24,7 +24,11 @@ _MAX_TOKENS, _MAX_WORDS = 100_000, 50_000
 
 @dataclass(frozen=True)
 class Expression:
-    """`kind` is word, rule, sequence, choice or repeat (once or more)."""
+    """A node of a rule's syntax tree.
+
+    `kind` is "word", "rule", "sequence", "choice" or "repeat" (once or more). A word or a rule
+    has a `name`, and the others have `parts`.
+    """
 
     kind: str
     parts: tuple["Expression", ...] = ()
@@ -40,18 +44,21 @@ class Rules(NamedTuple):
 
 
 def spoken_words(text: str) -> list[str]:
-    """Words as transcripts and grammars are compared: in lower case, with no punctuation."""
+    """Splits text into lower-case words without punctuation, so that texts can be compared."""
     return _WORD.findall(unicodedata.normalize("NFC", text).lower().replace("\u2019", "'"))
 
 
 def parse_jsgf(text: str, name: str) -> Rules:
+    """Returns the rules. `name` is what error messages call the text."""
     return _Parser(text, name).rules()
 
 
 class _Parser:
+    """A recursive descent parser."""
+
     def __init__(self, text: str, name: str) -> None:
         self._text, self._name = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff")), name
-        self._tokens: list[tuple[str, int]] = []  # with their offsets, the next one last
+        self._tokens: list[tuple[str, int]] = []  # (token, offset), in reverse order
         offset = self._word_count = 0
         while offset < len(self._text):
             if len(self._tokens) > _MAX_TOKENS:
@@ -143,5 +150,5 @@ class _Parser:
 
 
 def _rule_name(token: str) -> str:
-    """Without the grammar's name, which may qualify it."""
+    """Returns the name in <name> or <grammar.name>."""
     return token[1:-1].strip().rpartition(".")[2]

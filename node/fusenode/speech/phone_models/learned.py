@@ -1,7 +1,7 @@
-"""What a phone model has learned by listening, and its form on disk: sums and counts only.
+"""Stores and merges what a phone model has learned. It holds statistics, and no recordings.
 
-Several processes may learn into one folder. Each remembers the stored sums that it started
-from, and adds only what it has gained since, while it holds a lock on the model's folder.
+Several processes may learn into one folder. Each remembers the stored statistics that it started
+from, and adds only what it has learned since, while it holds a lock on the model's folder.
 """
 
 import logging
@@ -21,54 +21,56 @@ from fusenode.core.models import (
     save_model,
     would_lose,
 )
-from fusenode.speech.phone_models.phones import PhoneSet
-from fusenode.speech.phone_models.sums import Sums
-from fusenode.speech.phone_models.visemes import LipSums
-from fusenode.speech.phone_models.voice import VoiceSums
-from fusenode.speech.word_models.plp import FRAME_RATE_HZ
+from fusenode.speech.frames import FRAME_RATE_HZ
+from fusenode.speech.phone_models.acoustic_model import PhoneSet
+from fusenode.speech.phone_models.keyed_sums import KeyedSums
+from fusenode.speech.phone_models.lip_adaptation import LipSums
+from fusenode.speech.phone_models.parameters import LEARNING
+from fusenode.speech.phone_models.speaker_adaptation import VoiceSums
 
 log = logging.getLogger(__name__)
 
 _FOLDER, _KIND, _VERSION = "learned", "learned speech", 1
-_MEMORY_FRAMES = 100_000  # of speech; older sums fade
-# Of the latest commands' marks, so many are kept in memory, stored, and compared.
-MAX_MARKS, _STORED_MARKS, _COMPARED_MARKS = 20_000, 2000, 1000
+# How many of the latest commands' checksums are kept in memory, stored, and compared.
+MAX_CHECKSUMS, _STORED_CHECKSUMS, _COMPARED_CHECKSUMS = 20_000, 2000, 1000
 
 
-def fading(frames: float) -> float:
-    """The share of the sums that is kept after so many more frames of speech."""
-    return math.exp(-frames / _MEMORY_FRAMES)
+def forgetting_factor(frames: float) -> float:
+    """Returns the forgetting factor for old statistics after this many new frames of speech."""
+    return math.exp(-frames / LEARNING.memory_frames)
 
 
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """It is kept by senone, so it serves any grammar on the same acoustic model."""
+    """The adaptation statistics. They are kept by senone, so they suit any grammar."""
 
-    acoustic_model: str  # a fingerprint
+    acoustic_model: str  # the fingerprint of the acoustic model that they belong to
     voice: VoiceSums
     lips: LipSums | None = None
     commands: int = 0
-    filmed_commands: int = 0
+    filmed_commands: int = 0  # the commands that the lips learned from
     speech_s: float = 0.0
     speech_level_db: float = 0.0
-    marks: tuple[str, ...] = ()  # a checksum for each command, which shows who has learned from it
+    # a checksum of each command, to compare what two copies have learned
+    marks: tuple[str, ...] = ()
 
     @classmethod
     def nothing(cls, phones: PhoneSet) -> "Learned":
         return cls(phones.fingerprint, VoiceSums.empty(phones))
 
     def includes(self, other: "Learned") -> bool:
-        """Whether this has learned from all that the other has."""
+        """Returns whether this has learned from every command that `other` has."""
         if self.commands < other.commands or self.filmed_commands < other.filmed_commands:
             return False
         same_totals = (self.commands, self.speech_s) == (other.commands, other.speech_s)
         same_totals &= self.speech_level_db == other.speech_level_db
-        return same_totals or set(other.marks[-_COMPARED_MARKS:]) <= set(self.marks)
+        return same_totals or set(other.marks[-_COMPARED_CHECKSUMS:]) <= set(self.marks)
 
     def merged(self, base: "Learned", stored: "Learned") -> "Learned":
-        """`stored`, and what this has learned since `base`.
+        """Returns `stored` plus what this has learned since `base`.
 
-        If `stored` did not grow from `base`, somebody has reset or replaced it, and it stands.
+        If `stored` does not include `base`, somebody has reset or replaced it, and it is
+        returned unchanged.
         """
         if not stored.includes(replace(base, filmed_commands=0)):
             return stored
@@ -77,7 +79,7 @@ class Learned:
         if not (commands := self.commands - base.commands):
             return stored
         speech_s = self.speech_s - base.speech_s
-        keep, lips, filmed = fading(speech_s * FRAME_RATE_HZ), stored.lips, 0
+        keep, lips, filmed = forgetting_factor(speech_s * FRAME_RATE_HZ), stored.lips, 0
         if self.lips and stored.filmed_commands >= base.filmed_commands:  # the lips were not reset
             filmed, empty = self.filmed_commands - base.filmed_commands, LipSums.empty()
             lips = self.lips.merged(base.lips or empty, stored.lips or empty, keep, filmed)
@@ -94,7 +96,10 @@ class Learned:
     def add_to(
         self, model: str | Path, phones: PhoneSet, base: "Learned"
     ) -> tuple["Learned", bytes | None]:
-        """Stores what this has learned since `base`. Gives what is then there, and its revision."""
+        """Adds what this has learned since `base` to the model's folder.
+
+        Returns the folder's new content, and its revision.
+        """
         with locked(model):
             stored = self.stored(model, phones)
             if (merged := self.merged(base, stored)) is not stored:
@@ -102,7 +107,7 @@ class Learned:
             return merged, revision_on_disk(model)
 
     def check_destination(self, model: str | Path, phones: PhoneSet) -> None:
-        """Refuses a folder that has learned other things than this has."""
+        """Raises InputError if neither this nor the folder's statistics include the other."""
         try:
             stored = self.stored(model, phones)
         except _OtherModelError:
@@ -115,7 +120,7 @@ class Learned:
             raise would_lose(model, f"what it learned from {stored.commands} other commands")
 
     def save(self, model: str | Path, phones: PhoneSet, *, overwrite: bool = False) -> None:
-        """In one step, into a folder within the model's. If that has this and more, it stays."""
+        """Writes atomically into the model's folder, unless that already has this and more."""
         if not self.commands:
             return
         with locked(model):
@@ -126,7 +131,7 @@ class Learned:
 
     def _write(self, model: str | Path) -> None:
         settings = {key: value for key, value in vars(self).items() if np.isscalar(value)}
-        settings["marks"] = " ".join(self.marks[-_STORED_MARKS:])
+        settings["marks"] = " ".join(self.marks[-_STORED_CHECKSUMS:])
         arrays = {"gaussians": self.voice.gaussians, **_arrays_of(self.voice.shares, "shares")}
         if self.lips:
             settings["lip_information"] = self.lips.information
@@ -136,7 +141,9 @@ class Learned:
 
     @classmethod
     def load(cls, model: str | Path, phones: PhoneSet) -> "Learned":
-        """The model works without it, so a fault is only a warning."""
+        """Reads the statistics. If they are unusable it warns, since the model works without
+        them.
+        """
         try:
             return cls._read(model, phones)
         except (DamagedModelError, _OtherModelError):
@@ -151,7 +158,10 @@ class Learned:
 
     @classmethod
     def stored(cls, model: str | Path, phones: PhoneSet) -> "Learned":
-        """Raises InputError if the folder holds something of value that cannot be used here."""
+        """Reads the statistics before they are replaced. Damaged ones count as empty.
+
+        Raises InputError if they are intact but cannot be used here, so that they are not lost.
+        """
         try:
             return cls._read(model, phones)
         except DamagedModelError:
@@ -171,17 +181,19 @@ class Learned:
         try:
             lips = None
             if "scatter" in arrays:
-                contexts = Sums(arrays["contexts_keys"], arrays["contexts_rows"])
+                contexts = KeyedSums(arrays["contexts_keys"], arrays["contexts_rows"])
                 lips = LipSums(contexts, arrays["scatter"], float(settings["lip_information"]))
             return cls(
                 phones.fingerprint,
-                VoiceSums(arrays["gaussians"], Sums(arrays["shares_keys"], arrays["shares_rows"])),
+                VoiceSums(
+                    arrays["gaussians"], KeyedSums(arrays["shares_keys"], arrays["shares_rows"])
+                ),
                 lips,
                 int(settings["commands"]),
                 int(settings["filmed_commands"]),
                 float(settings["speech_s"]),
                 float(settings["speech_level_db"]),
-                # Sums that were stored without marks get one for all of their commands.
+                # Older files have no checksums, so one value stands for all their commands.
                 tuple(str(settings.get("marks", settings["speech_level_db"])).split()),
             )
         except (ArithmeticError, KeyError, TypeError, ValueError):
@@ -189,21 +201,21 @@ class Learned:
 
 
 class _OtherModelError(InputError):
-    """The sums are whole, but they belong to another acoustic model."""
+    """The statistics are intact, but they belong to another acoustic model."""
 
 
 def revision_on_disk(model: str | Path) -> bytes | None:
-    """Changes whenever what the model has learned is saved or erased. None if there is nothing."""
+    """Returns a value that changes with every save, or None if nothing is stored."""
     try:
         return read_bytes(Path(model) / _FOLDER / "manifest.json")
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (InputError, OSError):
-        return b""  # something is there, which loading will explain
+        return b""  # the file exists but is unreadable; loading it reports why
 
 
 def check_unused(model: str | Path) -> None:
-    """Refuses a folder that has learned anything, for a model that could not use it."""
+    """Raises InputError if the folder has learned anything, which a word model would lose."""
     if revision_on_disk(model) is not None:
         raise would_lose(model, "the voices that a built model has learned")
 
@@ -221,5 +233,5 @@ def erase_lips(model: str | Path, phones: PhoneSet) -> None:
             replace(learned, lips=None, filmed_commands=0)._write(model)
 
 
-def _arrays_of(sums: Sums, name: str) -> dict[str, np.ndarray]:
+def _arrays_of(sums: KeyedSums, name: str) -> dict[str, np.ndarray]:
     return {f"{name}_keys": sums.keys, f"{name}_rows": sums.rows}

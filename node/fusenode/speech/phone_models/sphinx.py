@@ -7,9 +7,9 @@ from numpy.typing import DTypeLike
 
 from fusenode.core.arrays import Floats, Ints
 from fusenode.core.errors import InputError
-from fusenode.speech.phone_models.phones import CEPSTRA, PHONE_STATES, STREAMS, PhoneSet
+from fusenode.speech.phone_models.acoustic_model import CEPSTRA, PHONE_STATES, STREAMS, PhoneSet
 
-# What `mfcc` computes.
+# The model must expect the features that `mfcc` computes.
 _FRONT_END = {
     "-lowerf": "130",
     "-upperf": "6800",
@@ -25,6 +25,7 @@ _MIN_VARIANCE = 1e-4
 
 
 def read_phone_set(folder: Path) -> PhoneSet:
+    """Reads the model in `folder`. Raises InputError if it is damaged or of another type."""
     try:
         words = (folder / "feat.params").read_text().split()
         if not _FRONT_END.items() <= dict(zip(words[::2], words[1::2], strict=True)).items():
@@ -40,13 +41,15 @@ def read_phone_set(folder: Path) -> PhoneSet:
             f"{folder} is damaged, or is not CMU Sphinx's en-us model with tied mixtures; "
             "install that again"
         ) from None
-    # A Gaussian that training left without data has no variance, and would be a spike.
+    # A Gaussian that had no training data has zero variance, and so an infinite density.
     unused = (variances < _MIN_VARIANCE).any(axis=3, keepdims=True)
     variances = np.where(unused, np.median(variances, axis=2, keepdims=True), variances)
     return PhoneSet(names, chains, chain_of, stay, means, variances, costs)
 
 
 class _Cursor:
+    """Reads a binary file from start to end."""
+
     def __init__(self, path: Path) -> None:
         self._data, self._offset = path.read_bytes(), 0
 
@@ -68,7 +71,11 @@ class _Cursor:
 
 
 def _definition(path: Path) -> tuple[list[str], Ints, Ints]:
-    """A triphone that the model lacks is taken from another place in the word, or is the phone."""
+    """Reads the phones' names, and `PhoneSet.chains` and `chain_of`.
+
+    A missing triphone falls back to another place in the word, or to the context-independent
+    phone.
+    """
     file = _Cursor(path)
     if file.take("S4", 1)[0] != b"BMDF":
         raise ValueError("not a binary model definition")
@@ -92,6 +99,7 @@ def _definition(path: Path) -> tuple[list[str], Ints, Ints]:
 
 
 def _parameters(path: Path) -> _Cursor:
+    """Opens a parameter file, and skips its header."""
     file = _Cursor(path)
     file.until(b"endhdr\n")
     if file.integers(1) != [_BYTE_ORDER_MARK]:

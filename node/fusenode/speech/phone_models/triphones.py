@@ -1,9 +1,9 @@
-"""Spells a grammar's words as triphones, with the neighbouring words' phones as context.
+"""Expands a grammar's words into triphones, with the neighbouring words' phones as context.
 
     junction --first phone--> . --inner phones--> . --last phone--> junction
 
-A junction is a node of the grammar between two particular phones. Where one of them is silence,
-it is the grammar's node itself, which has the pause.
+A junction is a copy of a grammar node for one pair of adjacent phones. If either phone is
+silence, the junction is the grammar's node itself, where a pause is allowed.
 """
 
 from collections import defaultdict
@@ -14,88 +14,124 @@ from typing import TypeAlias
 import numpy as np
 
 from fusenode.core.arrays import Ints
-from fusenode.speech.decoding.network import WITHIN_WORD, Network, Strand, connect, word_costs
+from fusenode.speech.decoding.network import (
+    WITHIN_WORD,
+    SearchNetwork,
+    StateChain,
+    connect,
+    word_costs,
+)
 from fusenode.speech.grammar.automaton import Grammar
-from fusenode.speech.phone_models.phones import ALONE, FIRST, INSIDE, LAST, PHONE_STATES, PhoneSet
-from fusenode.speech.word_models.hmms import SILENCE
+from fusenode.speech.hmm.topology import SILENCE
+from fusenode.speech.phone_models.acoustic_model import (
+    ALONE,
+    FIRST,
+    INSIDE,
+    LAST,
+    PHONE_STATES,
+    PhoneSet,
+)
+from fusenode.speech.phone_models.parameters import PHONE_LOOP
 
-Pronunciations: TypeAlias = Mapping[str, Sequence[Sequence[str]]]  # each word's ways, as phones
+# each word's variants, as phone names
+Pronunciations: TypeAlias = Mapping[str, Sequence[Sequence[str]]]
 _Contexts: TypeAlias = Sequence[Sequence[int]]  # phones, by node
 
-_MAX_STRANDS = 10_000  # past this, words are spelled as if each stood between pauses
-_STAY_SILENT = 0.95
+_MAX_CHAINS = 10_000  # a larger network uses silence as the context of every word
 
 
-class Spelling:
-    """State 0 is silence. The phones' own states follow, and then the grammar's other senones."""
+class TriphoneGraph:
+    """A grammar's search network, and the senone of each of its states.
+
+    State 0 is silence. The context-independent senones follow, and then those that the grammar
+    needs.
+    """
 
     def __init__(self, grammar: Grammar, pronunciations: Pronunciations, phones: PhoneSet) -> None:
         self._phones = phones
-        self._ways = {
-            word: [[phones.names.index(name) for name in way] for way in pronunciations[word]]
+        self._variants = {
+            word: [
+                [phones.names.index(name) for name in variant] for variant in pronunciations[word]
+            ]
             for word in grammar.vocabulary
         }
         self._states = {senone: 1 + senone for senone in range(phones.stay.size)}
         before, after = self._neighbours(grammar)
         size = sum(len(before[arc.source]) + len(after[arc.target]) for arc in grammar.arcs)
-        self._joined = size <= _MAX_STRANDS
-        if not self._joined:
+        self._cross_word = size <= _MAX_CHAINS
+        if not self._cross_word:
             before = after = [[phones.silence]] * grammar.node_count
-        strands = list(self._strands(grammar, before, after))
+        state_chains = list(self._state_chains(grammar, before, after))
         self.senones: Ints = np.array([PHONE_STATES * phones.silence + 1, *self._states])
         self.stay = phones.stay.ravel()[phones.parents[self.senones]]
-        self.stay[SILENCE] = _STAY_SILENT
-        self.network: Network = connect(grammar, strands, self.stay)
+        self.stay[SILENCE] = PHONE_LOOP.silence_stay
+        self.network: SearchNetwork = connect(grammar, state_chains, self.stay)
 
     def chains(self, word: str, before: str | None, after: str | None) -> list[list[int]]:
-        """The states of each way to say the word between these words, or pauses."""
+        """Returns each possible chain of states for the word between two others.
+
+        A neighbour of None is a pause.
+        """
         pause = {self._phones.silence}
-        lefts = {way[-1] for way in self._ways[before]} if before and self._joined else pause
-        rights = {way[0] for way in self._ways[after]} if after and self._joined else pause
+        lefts = (
+            {variant[-1] for variant in self._variants[before]}
+            if before and self._cross_word
+            else pause
+        )
+        rights = (
+            {variant[0] for variant in self._variants[after]}
+            if after and self._cross_word
+            else pause
+        )
         chains = []
-        for left, way, right in product(sorted(lefts), self._ways[word], sorted(rights)):
-            places = [ALONE] if len(way) == 1 else [FIRST, *[INSIDE] * (len(way) - 2), LAST]
-            triphones = map(self._triphone, places, [left, *way], way, [*way[1:], right])
+        for left, variant, right in product(sorted(lefts), self._variants[word], sorted(rights)):
+            places = [ALONE] if len(variant) == 1 else [FIRST, *[INSIDE] * (len(variant) - 2), LAST]
+            triphones = map(
+                self._triphone, places, [left, *variant], variant, [*variant[1:], right]
+            )
             chains.append([state for states in triphones for state in states])
         return chains
 
-    def _strands(self, grammar: Grammar, before: _Contexts, after: _Contexts) -> Iterator[Strand]:
-        silence, fresh = self._phones.silence, count(grammar.node_count)
-        junctions: dict[Hashable, int] = defaultdict(fresh.__next__)
+    def _state_chains(
+        self, grammar: Grammar, before: _Contexts, after: _Contexts
+    ) -> Iterator[StateChain]:
+        silence, new_nodes = self._phones.silence, count(grammar.node_count)
+        junctions: dict[Hashable, int] = defaultdict(new_nodes.__next__)
 
         def junction(node: int, left: int, right: int) -> int:
             return node if silence in (left, right) else junctions[node, left, right]
 
-        numbers = {word: number for number, word in enumerate(self._ways)}
+        numbers = {word: number for number, word in enumerate(self._variants)}
         for (source, word, target), cost in zip(grammar.arcs, word_costs(grammar), strict=True):
-            for way in self._ways[word]:
-                starts = {left: junction(source, left, way[0]) for left in before[source]}
-                ends = {right: junction(target, way[-1], right) for right in after[target]}
-                if len(way) == 1:
+            for variant in self._variants[word]:
+                starts = {left: junction(source, left, variant[0]) for left in before[source]}
+                ends = {right: junction(target, variant[-1], right) for right in after[target]}
+                if len(variant) == 1:
                     for left, right in product(starts, ends):
-                        states = self._triphone(ALONE, left, way[0], right)
-                        yield Strand(starts[left], ends[right], states, numbers[word], cost)
+                        states = self._triphone(ALONE, left, variant[0], right)
+                        yield StateChain(starts[left], ends[right], states, numbers[word], cost)
                     continue
-                inner = next(fresh)
+                inner = next(new_nodes)
                 for left, start in starts.items():
-                    states = self._triphone(FIRST, left, *way[:2])
-                    yield Strand(start, inner, states, WITHIN_WORD, cost)
-                if triples := list(zip(way, way[1:], way[2:], strict=False)):
+                    states = self._triphone(FIRST, left, *variant[:2])
+                    yield StateChain(start, inner, states, WITHIN_WORD, cost)
+                if triples := list(zip(variant, variant[1:], variant[2:], strict=False)):
                     states = [state for each in triples for state in self._triphone(INSIDE, *each)]
-                    yield Strand(inner, inner := next(fresh), states, WITHIN_WORD)
+                    yield StateChain(inner, inner := next(new_nodes), states, WITHIN_WORD)
                 for right, end in ends.items():
-                    states = self._triphone(LAST, way[-2], way[-1], right)
-                    yield Strand(inner, end, states, numbers[word])
+                    states = self._triphone(LAST, variant[-2], variant[-1], right)
+                    yield StateChain(inner, end, states, numbers[word])
 
     def _neighbours(self, grammar: Grammar) -> tuple[_Contexts, _Contexts]:
-        """The phones that may come just before each node, and just after."""
+        """Returns the phones that can precede each node, and those that can follow it."""
         silence, nodes = self._phones.silence, range(grammar.node_count)
         before, after = [{silence} for _ in nodes], [{silence} for _ in nodes]
         for source, word, target in grammar.arcs:
-            before[target].update(way[-1] for way in self._ways[word])
-            after[source].update(way[0] for way in self._ways[word])
+            before[target].update(variant[-1] for variant in self._variants[word])
+            after[source].update(variant[0] for variant in self._variants[word])
         return list(map(sorted, before)), list(map(sorted, after))
 
     def _triphone(self, place: int, left: int, phone: int, right: int) -> list[int]:
+        """Returns a triphone's states, and gives numbers to senones that are new."""
         senones = self._phones.chains[self._phones.chain_of[place, phone, left, right]].tolist()
         return [self._states.setdefault(senone, 1 + len(self._states)) for senone in senones]

@@ -5,42 +5,30 @@ order 12, and its cepstrum. With energy, deltas and accelerations that makes 39 
 which depends on the microphone's gain.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from fusenode.core.arrays import Floats, Ints
-from fusenode.speech.compiling import kernel
+from fusenode.core.arrays import Floats
+from fusenode.speech.frames import FRAME_RATE_HZ, Frames
+from fusenode.speech.kernels import kernel
+from fusenode.speech.word_models.parameters import PLP
 
-FRAME_RATE_HZ = 100
-FRAME_NS = 10**9 // FRAME_RATE_HZ
 ORDER = 12
 FEATURES = 3 * (ORDER + 1)
 _BANDS = 24
 _LOWEST_HZ = 80
 _POWER_FLOOR = 1e-9  # far below 16-bit rounding noise, so it only shapes digital silence
 MUTE_DB = -100.0
-_FLOOR_FRAMES = 250
-_FLOOR_QUANTILE = 0.15
-_MAX_ENERGY_DB = 35.0
-_MEAN_FRAMES = 1000  # the running mean's memory
-_PRIOR_FRAMES = 150  # how much speech counts for as much as the training mean
+# Filters over nine frames, for a value itself, its delta and its acceleration.
 _SLOPE = np.array([-2, -1, 0, 1, 2]) / 10
 _DYNAMICS = np.stack([np.eye(9)[4], np.pad(_SLOPE, 2), np.convolve(_SLOPE, _SLOPE)])
-_REACH = _DYNAMICS.shape[1] // 2
-
-
-class Frames(NamedTuple):
-    features: Floats  # (frames, 39)
-    level_db: Floats
-    floor_db: Floats  # the level of the background
-    cepstra: Floats | None = None  # as they were heard, from a front end that can learn
+_CONTEXT_FRAMES = _DYNAMICS.shape[1] // 2
 
 
 class PlpStream:
-    """Frame n describes the 10 ms from sample n * hop on. It comes out 48 ms after their end.
+    """Computes the features of one stream of sound.
 
-    `speech_mean` is the cepstrum of average training speech, or None to leave cepstra as they are.
+    Frame n describes the 10 ms from sample n * hop, and is returned 48 ms after they end.
+    `speech_mean` is the mean cepstrum of the training speech. None turns off mean normalisation.
     """
 
     def __init__(self, rate_hz: int, speech_mean: Floats | None) -> None:
@@ -51,24 +39,26 @@ class PlpStream:
         self._overhang = (len(self._window) - self.hop) // 2
         self._samples = np.zeros(self._overhang, np.float32)
         self._speech_mean = speech_mean
-        self._levels_db = np.full(_FLOOR_FRAMES, np.nan)
+        self._levels_db = np.full(PLP.floor_frames, np.nan)
         self._drift = np.zeros(ORDER + 1)
         self._count = 0
         self._rows: Floats = np.empty((0, ORDER + 3))  # cepstrum, energy, level and floor
 
     def push(self, samples: Floats, *, last: bool = False) -> Frames:
-        """`samples` is mono, with full scale at 1."""
+        """Returns the frames that these mono samples complete. `last` ends the stream."""
         tail = np.zeros(self._overhang if last else 0, np.float32)
         self._samples = np.concatenate([self._samples, samples, tail], dtype=np.float32)
         parts = [self._rows]
         if len(self._samples) >= len(self._window):
             rows = self._analyse()
-            parts += [rows[:1].repeat(_REACH, axis=0), rows] if not len(self._rows) else [rows]
+            parts += (
+                [rows[:1].repeat(_CONTEXT_FRAMES, axis=0), rows] if not len(self._rows) else [rows]
+            )
         if last:
-            parts.append(parts[-1][-1:].repeat(_REACH, axis=0))
+            parts.append(parts[-1][-1:].repeat(_CONTEXT_FRAMES, axis=0))
         rows = np.concatenate(parts)
-        self._rows = rows[-2 * _REACH :]
-        centres = rows[_REACH:-_REACH]
+        self._rows = rows[-2 * _CONTEXT_FRAMES :]
+        centres = rows[_CONTEXT_FRAMES:-_CONTEXT_FRAMES]
         return Frames(_with_dynamics(rows, _DYNAMICS), centres[:, -2], centres[:, -1])
 
     def _analyse(self) -> Floats:
@@ -81,20 +71,15 @@ class PlpStream:
         rows = np.empty((len(windows), ORDER + 3))
         rows[:, -2] = 10 * np.log10(power.sum(axis=1) / self._fft_size + 1e-14)
         rows[:, :ORDER] = all_pole_cepstra(np.cbrt(power + _POWER_FLOOR) @ _INVERSE_DFT)
-        _measure_energy(rows, self._levels_db, self._count)
+        _measure_energy(rows, self._levels_db, self._count, PLP.floor_quantile, PLP.max_energy_db)
         if self._speech_mean is not None:
-            _remove_drift(rows, self._speech_mean, self._drift)
+            _remove_drift(rows, self._speech_mean, self._drift, PLP.mean_frames, PLP.prior_frames)
         self._count += len(rows)
         return rows
 
 
-def frame_times_ns(first: int, count: int) -> Ints:
-    """The middles of these frames."""
-    return np.arange(first, first + count) * FRAME_NS + FRAME_NS // 2
-
-
 def critical_bands(rate_hz: int, fft_size: int) -> Floats:
-    """(bins, bands): triangles evenly spaced in mel, times the equal-loudness curve."""
+    """Returns filters (bins, bands): mel-spaced triangles times the equal-loudness curve."""
     hz = np.fft.rfftfreq(fft_size, 1 / rate_hz)
     edges = np.linspace(np.log1p(_LOWEST_HZ / 700), np.log1p(0.475 * rate_hz / 700), _BANDS + 2)
     distance = np.abs(np.log1p(hz / 700)[:, None] - edges[1:-1]) / (edges[1] - edges[0])
@@ -107,7 +92,10 @@ _INVERSE_DFT = np.cos(np.pi * np.outer(np.arange(_BANDS) + 0.5, np.arange(ORDER 
 
 @kernel
 def all_pole_cepstra(autocorrelations: Floats) -> Floats:
-    """Levinson's recursion for the predictor a, then c_n = a_n + sum_k (k / n) c_k a_(n-k)."""
+    """Returns the cepstrum c of each frame's all-pole model.
+
+    Levinson's recursion gives the predictor a. Then c_n = a_n + sum_k (k / n) c_k a_(n-k).
+    """
     cepstra = np.empty((len(autocorrelations), ORDER))
     a, previous = np.zeros(ORDER + 1), np.zeros(ORDER + 1)
     for frame in range(len(cepstra)):
@@ -130,37 +118,48 @@ def all_pole_cepstra(autocorrelations: Floats) -> Floats:
 
 
 @kernel
-def _measure_energy(rows: Floats, levels_db: Floats, count: int) -> None:
-    """Energy in bels over the background, which is a low quantile of the recent levels."""
-    recent = np.empty(_FLOOR_FRAMES)
+def _measure_energy(
+    rows: Floats, levels_db: Floats, count: int, floor_quantile: float, max_energy_db: float
+) -> None:
+    """Fills in each row's background level, and its energy above that in bels.
+
+    The background is a low quantile of `levels_db`, a ring buffer of the recent levels.
+    """
+    recent = np.empty(len(levels_db))
     for frame in range(len(rows)):
         level_db = rows[frame, -2]
-        levels_db[(count + frame) % _FLOOR_FRAMES] = level_db
+        levels_db[(count + frame) % len(levels_db)] = level_db
         heard = 0
         for past_db in levels_db:
             if past_db > MUTE_DB:  # a muted microphone says nothing about the room
                 recent[heard] = past_db
                 heard += 1
-        rank = int(heard * _FLOOR_QUANTILE)
+        rank = int(heard * floor_quantile)
         floor_db = np.sort(recent[:heard])[rank] if heard else MUTE_DB
         rows[frame, -1] = floor_db
-        rows[frame, ORDER] = min(max(level_db - floor_db, -10.0), _MAX_ENERGY_DB) / 10
+        rows[frame, ORDER] = min(max(level_db - floor_db, -10.0), max_energy_db) / 10
 
 
 @kernel
-def _remove_drift(rows: Floats, speech_mean: Floats, drift: Floats) -> None:
-    """Subtracts how far recent speech lies from the training mean. `drift[-1]` is its weight."""
-    keep = 1 - 1 / _MEAN_FRAMES
+def _remove_drift(
+    rows: Floats, speech_mean: Floats, drift: Floats, memory_frames: int, prior_frames: int
+) -> None:
+    """Subtracts the difference between the running cepstral mean and the training mean.
+
+    `drift` holds the weighted sum of that difference, followed by the sum of the weights.
+    """
+    keep = 1 - 1 / memory_frames
     for row in rows:
         weight = min(max(row[ORDER] - 0.6, 0.0), 1.0)  # 6 to 16 dB over the background
         drift[-1] = keep * drift[-1] + weight
         for n in range(ORDER):
             drift[n] = keep * drift[n] + weight * (row[n] - speech_mean[n])
-            row[n] -= drift[n] / (drift[-1] + _PRIOR_FRAMES)
+            row[n] -= drift[n] / (drift[-1] + prior_frames)
 
 
 @kernel
 def _with_dynamics(rows: Floats, filters: Floats) -> Floats:
+    """Returns the features with their deltas and accelerations."""
     taps = filters.shape[1]
     features = np.zeros((max(len(rows) - taps + 1, 0), FEATURES), np.float32)
     for frame in range(len(features)):

@@ -1,4 +1,7 @@
-"""Synthetic rooms, noises and microphones, so that clean training clips prepare for real ones."""
+"""Data augmentation: adds synthetic noise, reverberation and filtering to clean clips.
+
+The ranges of the random draws were chosen by hand to cover varied rooms and microphones.
+"""
 
 from collections.abc import Sequence
 
@@ -8,13 +11,15 @@ from fusenode.core.arrays import Floats
 
 
 def mix_at_snr(speech: Floats, noise: Floats, snr_db: float) -> Floats:
-    """The ratio of powers is taken over the whole clip."""
+    """Adds the noise at this signal-to-noise ratio, measured over the whole clip."""
     ratio = np.mean(speech**2) / max(float(np.mean(noise**2)), 1e-20)
     return np.asarray(speech + noise * np.sqrt(ratio / 10 ** (snr_db / 10)), np.float32)
 
 
-class Rooms:
-    """Babble is made of the given voices, reversed and at other pitches."""
+class Augmenter:
+    """Holds a set of synthetic noises. Babble is made from `voices`, reversed and shifted in
+    pitch.
+    """
 
     def __init__(self, voices: Sequence[Floats], rate_hz: int) -> None:
         self._random = np.random.default_rng(0)
@@ -23,7 +28,9 @@ class Rooms:
         self._noises += [self._coloured(self._machine(), 9) for _ in range(40)]
 
     def degrade(self, speech: Floats, snr_db: float, padding: int = 0) -> Floats:
-        """The speech as heard somewhere else, with `padding` more samples at each end."""
+        """Returns the speech in a random room and noise, with `padding` samples added at each
+        end.
+        """
         random = self._random
         if random.random() < 0.5:
             speech = self._coloured(speech, 3, reverberant=random.random() < 0.4)
@@ -46,7 +53,7 @@ class Rooms:
         return self._coloured(babble, 0, reverberant=True)
 
     def _machine(self) -> Floats:
-        """Noise of some slope that swells and fades, with knocks."""
+        """Returns noise with a random spectral slope, a varying level, and knocks."""
         random, length = self._random, 8 * self._rate_hz
         hz = np.fft.rfftfreq(length, 1 / self._rate_hz)
         slope = (1 + hz / 150) ** -random.uniform(-0.3, 1.3)
@@ -61,6 +68,7 @@ class Rooms:
         return noise
 
     def _coloured(self, sound: Floats, spread_db: float, *, reverberant: bool = False) -> Floats:
+        """Applies a random frequency response, and optionally a room's impulse response."""
         random, size = self._random, 1 << (len(sound) + self._rate_hz // 2).bit_length()
         bins = size // 2 + 1
         gain_db = np.interp(
@@ -75,7 +83,7 @@ class Rooms:
         return np.fft.irfft(spectrum, size)[: len(sound)].astype(np.float32)
 
     def _decay(self, duration_s: float) -> Floats:
-        """White noise that falls by 60 dB."""
+        """Returns white noise that decays by 60 dB."""
         length = int(duration_s * self._rate_hz)
         return self._random.standard_normal(length) * np.logspace(0, -3, length)
 

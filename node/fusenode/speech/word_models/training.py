@@ -1,7 +1,7 @@
-"""Training: audio HMMs from transcripts, then their video stream by Fused-HMM adaptation.
+"""Trains audio HMMs from transcripts, and then their video stream by Fused-HMM adaptation.
 
-Adaptation aligns each clip with the audio HMMs and fits the video states to that alignment. The
-audio states are refitted the same way, to noisy copies under the clean clips' alignment.
+Adaptation aligns each clip with the audio HMMs, and fits the video states to that alignment. The
+audio states are refitted in the same way, to noisy copies that use the clean clip's alignment.
 """
 
 import logging
@@ -14,33 +14,30 @@ import numpy as np
 from fusenode.core.arrays import Floats, Ints, Pixels
 from fusenode.core.errors import InputError
 from fusenode.core.progress import Progress, no_progress
+from fusenode.speech.frames import FRAME_RATE_HZ, frame_times_ns
 from fusenode.speech.grammar.automaton import Grammar
 from fusenode.speech.grammar.jsgf import spoken_words
-from fusenode.speech.lips.face import average_face
-from fusenode.speech.lips.mouths import MouthHistory, MouthReader
-from fusenode.speech.word_models import hmms
-from fusenode.speech.word_models.corpus import Aligned, Corpus, TrainingClip, analyse
-from fusenode.speech.word_models.hmms import SILENCE, Topology
-from fusenode.speech.word_models.mixtures import Mixtures, fit_mixtures, sharpen
-from fusenode.speech.word_models.plp import FRAME_RATE_HZ, ORDER, frame_times_ns
-from fusenode.speech.word_models.rooms import Rooms
-from fusenode.speech.word_models.video_stream import (
+from fusenode.speech.hmm.mixtures import Mixtures, fit_mixtures, mmi_step
+from fusenode.speech.hmm.topology import SILENCE, Topology
+from fusenode.speech.lips.face_tracking import average_face
+from fusenode.speech.lips.lip_model import (
     LipModel,
-    discriminant_projection,
+    fit_lda,
     fit_lip_mixtures,
     score_spread,
 )
+from fusenode.speech.lips.mouth_features import MouthHistory, MouthReader
+from fusenode.speech.word_models import reestimation
+from fusenode.speech.word_models.corpus import AlignedClip, Corpus, TrainingClip, analyse
+from fusenode.speech.word_models.parameters import TRAINING
+from fusenode.speech.word_models.plp import ORDER
+from fusenode.speech.word_models.rooms import Augmenter
 from fusenode.speech.word_models.word_model import WordModel
 
 log = logging.getLogger(__name__)
 
 
 MAX_CLIP_S = 60
-_COPY_SNRS_DB = ((30, 50), (20, 30), (10, 20), (5, 12), (0, 6), (-3, 3), (-8, 0))
-_MIN_COPY_FRAMES = 300_000  # a small corpus is copied more often
-_SHARPENING_STEPS, _SHARPENING_FRAMES = 4, 200_000
-_TRUSTED_FRAMES_PER_STATE = 150
-_FACES_AVERAGED = 40
 
 
 def train_speech(
@@ -50,12 +47,29 @@ def train_speech(
     audio_model: WordModel | None = None,
     progress: Progress = no_progress,
 ) -> WordModel:
-    """With `audio_model`, only the lips are trained. Unusable clips are logged and skipped."""
+    """Trains a model of whole words on labelled clips.
+
+    Clips that show a face also train lip reading. Unusable clips are logged and skipped.
+
+    Args:
+        clips: The training clips, for example from `read_speech_clips`.
+        grammar: The sentences to recognise. By default, any sequence of the trained words, or
+            the grammar of `audio_model`.
+        audio_model: A trained model whose audio stream is kept. Only the lips are then trained.
+        progress: Called with the name of a step, the work done and the total.
+
+    Returns:
+        The model, which is not yet saved.
+
+    Raises:
+        InputError: No clip is usable, the grammar has a word that no clip says, or `audio_model`
+            is given and no clip shows a face.
+    """
     for clip in clips:
         if not spoken_words(clip.transcript):
             log.warning("skipped %s: its transcript is empty", clip.name)
     if not (clips := [clip for clip in clips if spoken_words(clip.transcript)]):
-        raise InputError("there is no clip to train on; give some with their transcripts")
+        raise InputError("there is no clip to train on; give subset with their transcripts")
     if audio_model:
         model = replace(audio_model, grammar=grammar or audio_model.grammar)
         sounds = [clip.sound(model.rate_hz) for clip in clips]
@@ -72,7 +86,7 @@ def train_speech(
 
 
 def lip_contexts(clip: TrainingClip, face: Floats, frame_count: int) -> tuple[Floats, np.ndarray]:
-    """As `MouthHistory.contexts`, for every audio frame of the clip."""
+    """Returns the result of `MouthHistory.contexts` for every audio frame of the clip."""
     reader, mouths = MouthReader(face), MouthHistory()
     try:
         for stamp_ns, picture in clip.pictures() if clip.pictures else ():
@@ -86,35 +100,35 @@ def lip_contexts(clip: TrainingClip, face: Floats, frame_count: int) -> tuple[Fl
 def fit_audio_mixtures(
     features: Floats, states: Ints, state_count: int, progress: Progress = no_progress
 ) -> Mixtures:
-    """Maximum likelihood first, then a few discriminative steps."""
+    """Fits by maximum likelihood, and then takes a few discriminative (MMI) steps."""
     mixtures = fit_mixtures(
         features,
         states,
         state_count,
-        components=16,
-        frames_per_component=120,
-        prior_frames=20,
-        background_components=64,
+        components=TRAINING.components,
+        frames_per_component=TRAINING.frames_per_component,
+        prior_frames=TRAINING.prior_frames,
+        background_components=TRAINING.silence_components,
     )
     random = np.random.default_rng(0)
     frames = np.flatnonzero((states != SILENCE) | (np.arange(len(states)) % 3 == 0))
-    for done in range(1, _SHARPENING_STEPS + 1):
-        some = random.permutation(frames)[: min(len(frames) // 3, _SHARPENING_FRAMES)]
-        mixtures = sharpen(mixtures, features[some], states[some])
-        progress("telling states apart", done, _SHARPENING_STEPS)
+    for done in range(1, TRAINING.mmi_steps + 1):
+        subset = random.permutation(frames)[: min(len(frames) // 3, TRAINING.mmi_frames)]
+        mixtures = mmi_step(mixtures, features[subset], states[subset])
+        progress("telling states apart", done, TRAINING.mmi_steps)
     return mixtures
 
 
 def noisy_copies(
-    aligned: Sequence[Aligned], rate_hz: int, speech_mean: Floats, progress: Progress
+    aligned: Sequence[AlignedClip], rate_hz: int, speech_mean: Floats, progress: Progress
 ) -> Iterable[tuple[int, Floats, int]]:
-    """A clip's index, the features of a copy, and the frames of silence added at each end."""
-    rooms, random = Rooms([each.sound for each in aligned], rate_hz), np.random.default_rng(0)
-    frame_count = len(_COPY_SNRS_DB) * sum(len(each.states) for each in aligned)
-    ranges_db = _COPY_SNRS_DB * min(1 + _MIN_COPY_FRAMES // frame_count, 4)
+    """Yields a clip's index, a noisy copy's features, and the frames added at each end."""
+    rooms, random = Augmenter([each.sound for each in aligned], rate_hz), np.random.default_rng(0)
+    frame_count = len(TRAINING.copy_snrs_db) * sum(len(each.states) for each in aligned)
+    ranges_db = TRAINING.copy_snrs_db * min(1 + TRAINING.min_copy_frames // frame_count, 4)
     for done, range_db in enumerate(ranges_db, 1):
         for index, each in enumerate(aligned):
-            # A trimmed clip needs a background for its energy to be measured against, as when live.
+            # Energy is measured against the background, so a trimmed clip needs subset added.
             trimmed = np.any(each.states[:20] != SILENCE)
             snr_db = random.uniform(*range_db)
             padded = trimmed and (snr_db < 10 or random.random() < 0.4)
@@ -127,7 +141,7 @@ def noisy_copies(
 
 def _train_audio(
     clips: Sequence[TrainingClip], grammar: Grammar | None, progress: Progress
-) -> tuple[WordModel, list[Aligned]]:
+) -> tuple[WordModel, list[AlignedClip]]:
     rate_hz = 16_000 if np.median([clip.rate_hz for clip in clips]) >= 16_000 else 8000
     sounds = [clip.sound(rate_hz) for clip in clips]
     raw = np.concatenate([analyse(sound, rate_hz, None).features for sound in sounds])
@@ -135,8 +149,8 @@ def _train_audio(
         raise InputError("the clips hold no sound; check that they play elsewhere")
     speech_mean = raw[raw[:, ORDER] >= np.percentile(raw[:, ORDER], 55), :ORDER].mean(0, float)
     corpus = Corpus(clips, sounds, rate_hz, speech_mean)
-    topology, (mixtures,) = hmms.reestimate(
-        corpus.utterances, on_round=lambda done: progress("aligning", done, hmms.ROUNDS)
+    topology, mixtures = reestimation.reestimate(
+        corpus.utterances, on_round=lambda done: progress("aligning", done, reestimation.ROUNDS)
     )
     aligned = corpus.align(topology, mixtures)
     heard = {word for each in aligned for word in spoken_words(each.clip.transcript)}
@@ -155,38 +169,40 @@ def _train_audio(
 
 
 def _adapt_lips(
-    model: WordModel, aligned: Sequence[Aligned], progress: Progress
+    model: WordModel, aligned: Sequence[AlignedClip], progress: Progress
 ) -> LipModel | None:
-    filmed = [each for each in aligned if each.clip.pictures]
-    some = filmed[:: len(filmed) // _FACES_AVERAGED + 1]
-    face = average_face(chain.from_iterable(_first_picture(each.clip) for each in some))
+    """Fits the video stream to the audio's alignment. Returns None if no face is visible."""
+    with_video = [each for each in aligned if each.clip.pictures]
+    subset = with_video[:: len(with_video) // TRAINING.faces_averaged + 1]
+    face = average_face(chain.from_iterable(_first_picture(each.clip) for each in subset))
     if face is None:
-        if filmed:
+        if with_video:
             log.warning("found no face in the videos, so the model will use the audio alone")
         return None
     contexts, states = [], []
-    for done, each in enumerate(filmed, 1):
+    for done, each in enumerate(with_video, 1):
         context, seen = lip_contexts(each.clip, face, len(each.states))
-        if seen.mean() < 0.5:
+        if seen.mean() < TRAINING.min_visible_share:
             log.warning(
                 "skipped the video of %s: no face is in view for most of it", each.clip.name
             )
         else:
-            seen &= (each.states != SILENCE) | (np.arange(len(seen)) % 4 == 0)  # silence abounds
+            # There is far more silence than needed, so only a quarter of it is kept.
+            seen &= (each.states != SILENCE) | (np.arange(len(seen)) % 4 == 0)
             contexts.append(context[seen])
             states.append(each.states[seen])
-        progress("reading lips", done, len(filmed))
+        progress("reading lips", done, len(with_video))
     if not any(map(np.any, states)):
         return None
     x, labels = np.concatenate(contexts), np.concatenate(states)
     del contexts
-    projection = discriminant_projection(x, labels)
+    projection = fit_lda(x, labels)
     features = x @ projection
     mixtures = fit_lip_mixtures(features, labels, len(model.topology.stay))
-    heard = np.concatenate([each.frames.features[each.states != SILENCE] for each in filmed])
+    heard = np.concatenate([each.frames.features[each.states != SILENCE] for each in with_video])
     scale = score_spread(model.audio, heard) / score_spread(mixtures, features[labels != SILENCE])
     frames_per_state = np.count_nonzero(labels != SILENCE) / len(model.topology.stay)
-    trust = min(frames_per_state / _TRUSTED_FRAMES_PER_STATE, 1) ** 0.5
+    trust = min(frames_per_state / TRAINING.trusted_frames_per_state, 1) ** 0.5
     return LipModel(face, projection, mixtures, round(scale, 4), round(float(trust), 3))
 
 
@@ -194,4 +210,4 @@ def _first_picture(clip: TrainingClip) -> list[Pixels]:
     try:
         return [picture for _, picture in islice(clip.pictures(), 1)] if clip.pictures else []
     except InputError:
-        return []  # it is named when its lips are read
+        return []  # `lip_contexts` reports the error later

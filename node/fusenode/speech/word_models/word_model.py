@@ -1,6 +1,5 @@
-"""A model of whole words, trained on labelled clips, and its form on disk."""
+"""A model of whole words, trained on labelled clips, and its file format."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
@@ -8,38 +7,38 @@ from typing import Any, Self
 import numpy as np
 
 from fusenode.core.arrays import Floats
-from fusenode.core.models import Loss, listed, save_model
-from fusenode.speech.decoding.network import Network, build_network
+from fusenode.core.models import save_model
+from fusenode.speech.decoding.network import SearchNetwork, build_network
+from fusenode.speech.decoding.parameters import WORD_MODEL
 from fusenode.speech.decoding.weighting import StreamWeighting, audio_evidence
 from fusenode.speech.grammar.automaton import Grammar
-from fusenode.speech.model import KIND, VERSION, Demands, Scorer, SpeechModel
+from fusenode.speech.hmm.mixtures import Mixtures
+from fusenode.speech.hmm.topology import Topology
+from fusenode.speech.lips.lip_model import LipModel
+from fusenode.speech.model import KIND, VERSION, WORD_FRONT_END, Scorer, SpeechModel, loss_of_words
 from fusenode.speech.phone_models.learned import check_unused, erase_learned, revision_on_disk
-from fusenode.speech.word_models.hmms import Topology
-from fusenode.speech.word_models.mixtures import Mixtures
 from fusenode.speech.word_models.plp import ORDER, PlpStream
-from fusenode.speech.word_models.video_stream import LipModel
-
-_AUDIO_WEIGHTS_BY_SNR_DB = {5.0: 0.3, 30.0: 0.68}
 
 
 @dataclass(frozen=True, eq=False)
 class WordModel(SpeechModel):
-    FRONT_END, _ORIGIN = "plp", "that was trained on labelled clips"
-    DEMANDS = Demands(snrs_db=(12.0, 25.0), per_frame=(0.85, 1.8), per_last_state=(0.5, 4.5))
-    BEAM, BLOCK_FRAMES = 150.0, 4
+    """A `SpeechModel` with one HMM for each trained word."""
+
+    FRONT_END, _ORIGIN = WORD_FRONT_END, "that was trained on labelled clips"
+    PARAMETERS = WORD_MODEL
 
     grammar: Grammar
     topology: Topology
     rate_hz: int
     speech_mean: Floats  # the mean cepstrum of the training speech
-    speech_level_db: float
+    speech_level_db: float  # the median peak level of the training clips
     audio: Mixtures
     lips: LipModel | None = None
 
     def __post_init__(self) -> None:
         self.grammar.check_vocabulary(self.topology.lexicon)
 
-    def network(self) -> Network:
+    def network(self) -> SearchNetwork:
         return build_network(self.grammar, self.topology, self.grammar.vocabulary)
 
     def state_count(self, word: str) -> int:
@@ -52,7 +51,7 @@ class WordModel(SpeechModel):
         return lambda frames: [audio_evidence(self.audio.log_likelihoods(frames.features))]
 
     def weighting(self) -> StreamWeighting:
-        return StreamWeighting(self.speech_level_db, _AUDIO_WEIGHTS_BY_SNR_DB)
+        return StreamWeighting(self.speech_level_db, self.PARAMETERS.audio_weights_by_snr_db)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         settings = {
@@ -80,7 +79,7 @@ class WordModel(SpeechModel):
     def _from_parts(cls, folder: Path, settings: dict[str, Any], arrays: dict[str, Any]) -> Self:
         topology, jsgf = Topology(settings["lexicon"], arrays["stay"]), settings["grammar"]
         count = len(topology.stay)
-        # The kernels check no bounds, and a manifest is easy to edit.
+        # The kernels do not check array bounds, so an edited manifest must be caught here.
         if settings["rate_hz"] not in (8000, 16000):
             raise ValueError("unknown rate")
         for chain in topology.lexicon.values():
@@ -105,21 +104,6 @@ class WordModel(SpeechModel):
             _mixtures_from(arrays, "audio", count),
             lips,
         )
-
-
-def loss_of_words(kept: Iterable[str], *, lips: bool) -> Loss:
-    """Of putting a model with these words in the place of one that was trained on clips."""
-    words = set(kept)
-
-    def loss(stored: dict[str, Any]) -> str:
-        if stored["front_end"] != WordModel.FRONT_END:
-            return ""
-        if not words:
-            return "a model that was trained on labelled clips"
-        lost_lips = "trained lips" if stored["lip_scale"] is not None and not lips else ""
-        return listed("trained word", stored["lexicon"].keys() - words) or lost_lips
-
-    return loss
 
 
 def _arrays_of(mixtures: Mixtures, stream: str) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """A speaker-independent acoustic model: triphone HMMs with phonetically tied mixtures.
 
-A phone has three states. Each is a senone, chosen by the neighbouring phones. The senones of a
-phone mix the same Gaussians, its codebook, with weights of their own. Cepstra, deltas and
-accelerations are independent streams, each with its codebooks.
+A phone has three states. Its neighbouring phones select a senone (a tied state) for each. All
+senones of a phone share one codebook of Gaussians, and differ only in their mixture weights.
+Cepstra, deltas and accelerations are independent streams, each with its own codebooks.
 """
 
 import hashlib
@@ -13,8 +13,8 @@ from functools import cached_property
 import numpy as np
 
 from fusenode.core.arrays import Floats, Ints
-from fusenode.speech.compiling import summing_kernel
-from fusenode.speech.word_models.mixtures import as_polynomial, powers_of, softmax
+from fusenode.speech.hmm.mixtures import as_polynomial, powers_of, softmax
+from fusenode.speech.kernels import summing_kernel
 
 STREAMS, CEPSTRA, PHONE_STATES = 3, 13, 3
 INSIDE, FIRST, LAST, ALONE = range(4)  # a phone's place in its word
@@ -23,15 +23,19 @@ _NATS_PER_STEP = 1024 * np.log(1.0001)  # of a stored weight
 
 @dataclass(frozen=True, eq=False)
 class PhoneSet:
-    """The first senones are the phones' own, in any context: state k of phone p is 3 p + k."""
+    """The acoustic model's arrays.
+
+    The first senones are context-independent: state k of phone p is senone 3 p + k.
+    """
 
     names: Sequence[str]
     chains: Ints  # (chains, 3): the senones of a phone in some context
-    chain_of: Ints  # (place in the word, phone, left phone, right phone)
+    # indices into `chains`, by (place in word, phone, left phone, right phone)
+    chain_of: Ints
     stay: Floats  # (phones, 3): the probability of spending another frame in the state
     means: Floats  # (streams, phones, Gaussians, cepstra)
     variances: Floats
-    costs: Ints  # (streams, senones, Gaussians): -log weight, in steps
+    costs: Ints  # (streams, senones, Gaussians): quantised -log weights
 
     @cached_property
     def silence(self) -> int:
@@ -39,12 +43,12 @@ class PhoneSet:
 
     @cached_property
     def is_speech(self) -> np.ndarray:
-        """By phone. The others are silence and noises."""
+        """Whether each phone is speech, rather than silence or a noise."""
         return np.array([name != "SIL" and name.isalpha() for name in self.names])
 
     @cached_property
     def parents(self) -> Ints:
-        """By senone: the phone's own state that it refines."""
+        """The context-independent senone that corresponds to each senone."""
         parents = np.arange(self.costs.shape[1])
         own = parents[: self.stay.size].reshape(-1, PHONE_STATES)
         parents[self.chains[self.chain_of]] = own[:, None, None].copy()
@@ -55,6 +59,7 @@ class PhoneSet:
         return hashlib.sha256(self.means.tobytes()).hexdigest()[:16]
 
     def weights(self, senones: Ints) -> Floats:
+        """Returns these senones' mixture weights: (streams, senones, Gaussians)."""
         weights = np.exp(-_NATS_PER_STEP * self.costs[:, senones])
         return np.ascontiguousarray(weights / weights.sum(axis=2, keepdims=True), np.float32)
 
@@ -74,13 +79,16 @@ class TiedMixtures:
         self._by_phone = np.argsort(phones, kind="stable")
 
     def log_likelihoods(self, features: Floats) -> Floats:
-        """(frames, senones)."""
+        """Returns (frames, senones)."""
         scores = (_stream_powers(features) @ self._polynomial).reshape(STREAMS, -1, *self._shape)
         sums, best = _mix(scores, self._weights, self._phones, self._by_phone)
         return np.asarray(np.log(sums) + best[:, self._phones])
 
-    def shares(self, features: Floats, senones: Ints) -> Floats:
-        """(streams, frames, Gaussians): how much of each frame its senone's Gaussians explain."""
+    def posteriors(self, features: Floats, senones: Ints) -> Floats:
+        """Returns the posterior of each Gaussian in each frame's senone.
+
+        The shape is (streams, frames, Gaussians).
+        """
         polynomial = self._polynomial.reshape(STREAMS, -1, *self._shape)
         powers, phones = _stream_powers(features), self._phones[senones]
         scores = np.log(self._weights[:, senones])
@@ -96,7 +104,9 @@ def _stream_powers(features: Floats) -> Floats:
 
 @summing_kernel
 def _mix(scores: Floats, weights: Floats, phones: Ints, order: Ints) -> tuple[Floats, Floats]:
-    """The product over the streams of sum_g w_g exp(score_g - best), and the sum of the bests."""
+    """Returns the product over streams of sum_g w_g exp(score_g - best), and the sum of the
+    bests.
+    """
     streams, frames, codebooks, size = scores.shape
     sums = np.ones((frames, len(phones)), np.float32)
     bests = np.zeros((frames, codebooks), np.float32)
@@ -109,7 +119,7 @@ def _mix(scores: Floats, weights: Floats, phones: Ints, order: Ints) -> tuple[Fl
                 for g in range(size):
                     best = row[g] if row[g] > best else best
                 bests[frame, phone] += best
-                for g in range(size):  # exp by a series, as in `mixtures`
+                for g in range(size):  # exp by a series, as in `hmm.mixtures`
                     x = (row[g] - best) * np.float32(1 / 32)
                     x = x if x > -half else -half
                     row[g] = (one + x + half * x * x) ** 32

@@ -7,15 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from fusenode.core.arrays import Floats, Ints
-from fusenode.speech.compiling import kernel
-
-_SHARPENING_SCALE = 0.6  # flattens the posteriors, so that near misses count too
-_MAX_FRAMES = 40_000  # of one state; silence has far more than it needs
+from fusenode.speech.hmm.parameters import MIXTURES
+from fusenode.speech.kernels import kernel
 
 
 @dataclass(frozen=True, eq=False)
 class Mixtures:
-    """State s owns the components from `bounds[s]` up to `bounds[s + 1]`."""
+    """The mixtures of all states. State s has the components `bounds[s]` to `bounds[s + 1]`."""
 
     weights: Floats  # (components,)
     means: Floats  # (components, dimensions)
@@ -23,7 +21,7 @@ class Mixtures:
     bounds: Ints  # (states + 1,)
 
     def log_likelihoods(self, features: Floats) -> Floats:
-        """(frames, states): log sum_m w_m N(x; mean_m, variance_m)."""
+        """Returns log sum_m w_m N(x; mean_m, variance_m), as (frames, states)."""
         polynomial, layer_sizes, states = self._layers
         return _log_sums(powers_of(features) @ polynomial, layer_sizes, states)
 
@@ -33,6 +31,7 @@ class Mixtures:
         cls(one[0], one, one, np.arange(2)).log_likelihoods(one)
 
     def of_states(self, states: Ints) -> "Mixtures":
+        """Returns the mixtures of only these states."""
         sizes = np.diff(self.bounds)[states]
         bounds = np.concatenate([[0], np.cumsum(sizes)])
         rows = np.arange(bounds[-1]) + np.repeat(self.bounds[states] - bounds[:-1], sizes)
@@ -62,14 +61,16 @@ def fit_mixtures(
     prior_frames: float,
     background_components: int | None = None,
 ) -> Mixtures:
-    """Fits each state to the frames aligned with it. State 0, the background, may have more parts.
+    """Fits each state's mixture to the frames aligned with it.
 
-    Variances lean on the pooled within-state variance as if on `prior_frames` frames. A state
-    with no frames gets the distribution of all the data.
+    A state gets one component for each `frames_per_component` frames, up to `components`, or up
+    to `background_components` for silence. Variances are smoothed towards the pooled
+    within-state variance, with a weight of `prior_frames`. A state without frames is fitted to
+    all the data.
     """
     order = np.argsort(states, kind="stable")
     groups = np.split(order, np.cumsum(np.bincount(states, minlength=state_count))[:-1])
-    frames = [features[group[:: len(group) // _MAX_FRAMES + 1]] for group in groups]
+    frames = [features[group[:: len(group) // MIXTURES.max_frames + 1]] for group in groups]
     pooled = np.mean([x.var(axis=0) for x in frames if len(x)], axis=0) + 1e-6
     fits = []
     for state, x in enumerate(frames):
@@ -80,35 +81,42 @@ def fit_mixtures(
     return _joined(fits)
 
 
-def sharpen(mixtures: Mixtures, features: Floats, states: Ints) -> Mixtures:
-    """One extended Baum-Welch step on the frames' log P(state | x): maximum mutual information.
+def mmi_step(mixtures: Mixtures, features: Floats, states: Ints) -> Mixtures:
+    """Takes one extended Baum-Welch step towards maximum mutual information (MMI).
 
-    Each component moves towards its own state's frames and away from those it attracts from any
-    state. `inertia` is the usual constant D, which keeps the step small.
+    The objective is the sum of log P(state | x) over the frames. The numerator statistics come
+    from each state's own frames, and the denominator statistics from all frames, weighted by
+    their posteriors. `smoothing` is the usual constant D, which keeps the step small.
     """
     sizes, size = np.diff(mixtures.bounds), features.shape[1]
     owners = np.repeat(np.arange(len(sizes)), sizes)
     means, variances = mixtures.means, mixtures.variances
-    polynomial = as_polynomial(mixtures.weights, means, variances) * np.float32(_SHARPENING_SCALE)
+    polynomial = as_polynomial(mixtures.weights, means, variances) * np.float32(MIXTURES.mmi_scale)
     polynomial[-1] += np.log(np.bincount(states, minlength=len(sizes)) + 1)[owners]
-    own, attracted = np.zeros((2, len(owners), 2 * size + 1))
+    numerator, denominator = np.zeros((2, len(owners), 2 * size + 1))
     order = np.argsort(states, kind="stable")
     for rows in np.array_split(order, len(order) // 256 + 1):
         powers = powers_of(features[rows])
         scores = powers @ polynomial
         near = slice(mixtures.bounds[states[rows[0]]], mixtures.bounds[states[rows[-1]] + 1])
         is_own = owners[near] == states[rows, None]
-        own[near] += softmax(np.where(is_own, scores[:, near], -np.inf)).T @ powers
-        attracted += softmax(scores).T @ powers
-    inertia = 2.5 * attracted[:, -1:] + 10
-    sums = own - attracted + inertia * np.c_[variances + means**2, means, np.ones(len(means))]
+        numerator[near] += softmax(np.where(is_own, scores[:, near], -np.inf)).T @ powers
+        denominator += softmax(scores).T @ powers
+    smoothing = MIXTURES.mmi_smoothing * denominator[:, -1:] + MIXTURES.mmi_min_smoothing
+    sums = (
+        numerator
+        - denominator
+        + smoothing * np.c_[variances + means**2, means, np.ones(len(means))]
+    )
     means = sums[:, size:-1] / sums[:, -1:]
-    variances = np.maximum(sums[:, :size] / sums[:, -1:] - means**2, 0.7 * variances)
+    variances = np.maximum(
+        sums[:, :size] / sums[:, -1:] - means**2, MIXTURES.mmi_variance_floor * variances
+    )
     return replace(mixtures, means=means.astype(np.float32), variances=variances.astype(np.float32))
 
 
 def softmax(scores: Floats) -> Floats:
-    """Of each row, in place."""
+    """Computes the softmax of each row, in place."""
     scores -= scores.max(axis=1, keepdims=True)
     np.exp(np.maximum(scores, -30, out=scores), out=scores)  # smaller shares would be denormal
     scores /= scores.sum(axis=1, keepdims=True)
@@ -126,18 +134,18 @@ def _fit(x: Floats, count: int, pooled: Floats, prior_frames: float) -> Sequence
         means = sums[:, size:-1] / n
         scatter = np.maximum(sums[:, :size] - n * means**2, 0)
         variances = (scatter + prior_frames * pooled) / (n + prior_frames)
-        return n[:, 0] / n.sum(), means, np.maximum(variances, 0.05 * pooled)
+        return n[:, 0] / n.sum(), means, np.maximum(variances, MIXTURES.variance_floor * pooled)
 
     weights, means, variances = maximise(np.ones((1, len(x)), np.float32))
     for _ in range((count - 1).bit_length()):
         heaviest = np.argsort(-weights, kind="stable")[: count - len(weights)]
-        nudge = 0.2 * np.sqrt(variances[heaviest])
+        offset = MIXTURES.split_offset * np.sqrt(variances[heaviest])
         weights[heaviest] /= 2
-        means[heaviest] -= nudge
+        means[heaviest] -= offset
         weights = np.concatenate([weights, weights[heaviest]])
-        means = np.concatenate([means, means[heaviest] + 2 * nudge])
+        means = np.concatenate([means, means[heaviest] + 2 * offset])
         variances = np.concatenate([variances, variances[heaviest]])
-        for _ in range(6):
+        for _ in range(MIXTURES.em_iterations):
             scores = as_polynomial(weights, means, variances).T @ powers.T
             weights, means, variances = maximise(softmax(scores.T).T)
     return weights, means, variances
@@ -151,11 +159,12 @@ def _joined(fits: Sequence[Sequence[Floats]]) -> Mixtures:
 
 
 def powers_of(x: Floats) -> Floats:
+    """Returns (x^2, x, 1) for each row, to be multiplied by the result of `as_polynomial`."""
     return np.concatenate([x * x, x, np.ones((len(x), 1), np.float32)], axis=1, dtype=np.float32)
 
 
 def as_polynomial(weights: Floats, means: Floats, variances: Floats) -> Floats:
-    """log w N(x) is linear in (x^2, x, 1), so one matrix product scores every component."""
+    """Returns the coefficients of log w N(x) in (x^2, x, 1), one column for each component."""
     constant = np.log(weights) - (np.log(2 * np.pi * variances) + means**2 / variances).sum(1) / 2
     terms = np.column_stack([-0.5 / variances, means / variances, constant])
     return np.ascontiguousarray(terms.T, np.float32)
@@ -163,7 +172,7 @@ def as_polynomial(weights: Floats, means: Floats, variances: Floats) -> Floats:
 
 @kernel
 def _log_sums(scores: Floats, layer_sizes: Ints, states: Ints) -> Floats:
-    """best + log sum exp(score - best) for each state, over the layout of `Mixtures._layers`."""
+    """Computes log-sum-exp over each state's components, in the order of `Mixtures._layers`."""
     sums = np.empty((len(scores), len(states)), np.float32)
     one, half = np.float32(1), np.float32(0.5)
     for frame in range(len(scores)):

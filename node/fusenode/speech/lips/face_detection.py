@@ -1,8 +1,8 @@
 """Finds the largest face in a picture, with scikit-image's LBP cascade.
 
-There are three levels: a small copy of the picture for large faces, and larger copies for smaller
-faces. Trying every window of the largest copy takes 0.3 s. So a glance tries a quarter of them,
-and only the surroundings of what it finds are searched in full.
+The picture is searched at three levels: a small copy for large faces, and larger copies for
+smaller faces. Trying every window of the largest copy takes 0.3 s. A sparse search therefore
+tries a quarter of the windows, and then searches fully only around its candidates.
 """
 
 from functools import cache
@@ -12,11 +12,9 @@ import cv2
 import numpy as np
 
 from fusenode.core.arrays import Pixels
+from fusenode.speech.lips.parameters import FACE
 
-_AREAS_PX = (120 * 90, 240 * 180, 480 * 360)  # by level
-_REST_NS_PER_PX = 25_000  # after a search that found nothing; it bounds the load on the CPU
 _CASCADE_PX = 24  # the smallest face that the detector sees
-_MOST_GLIMPSES = 4
 
 
 class Square(NamedTuple):
@@ -28,30 +26,33 @@ class Square(NamedTuple):
         return Square(*(scale * each for each in self))
 
 
-class FaceSearch:
-    """At most one level for each picture of a stream, and the costlier levels more rarely."""
+class FaceDetector:
+    """Searches at most one level in each picture of a stream, and the slower levels less often."""
 
     def __init__(self) -> None:
-        self._due_ns = [0] * len(_AREAS_PX)  # when each level may be searched again
-        self._level = 0  # that last found a face
+        self._due_ns = [0] * len(FACE.areas_px)  # when each level may be searched again
+        self._level = 0  # the level that last found a face
         self._missed = False
 
-    def find(self, picture: Pixels, stamp_ns: int, followed: Square | None) -> Square | None:
-        """With a face being `followed`, it looks for that one and for larger ones."""
-        levels = range(self._level + 1 if followed else len(_AREAS_PX))
+    def find(self, picture: Pixels, stamp_ns: int, tracked: Square | None) -> Square | None:
+        """Returns a face, if a search is due and finds one.
+
+        While a face is `tracked`, it looks only for that face and for larger ones.
+        """
+        levels = range(self._level + 1 if tracked else len(FACE.areas_px))
         level = next((level for level in levels if stamp_ns >= self._due_ns[level]), None)
         if level is None:
             return None
-        glance = level > 0 or self._missed
-        face = _detect(picture, level, glance=glance, followed=followed)
-        rest_ns = _AREAS_PX[level] * _REST_NS_PER_PX
+        sparse = level > 0 or self._missed
+        face = _detect(picture, level, sparse=sparse, tracked=tracked)
+        rest_ns = FACE.areas_px[level] * FACE.rest_ns_per_px
         self._due_ns[level] = stamp_ns + (rest_ns // 4 if face else rest_ns)
         self._level, self._missed = level if face else self._level, not face
         return face
 
 
 def largest_face(picture: Pixels) -> Square | None:
-    faces = (_detect(picture, level, glance=False) for level in range(len(_AREAS_PX)))
+    faces = (_detect(picture, level, sparse=False) for level in range(len(FACE.areas_px)))
     return next(filter(None, faces), None)
 
 
@@ -61,33 +62,37 @@ def reduced_grey(picture: Pixels, width: int, height: int) -> Pixels:
 
 
 def _detect(
-    picture: Pixels, level: int, *, glance: bool, followed: Square | None = None
+    picture: Pixels, level: int, *, sparse: bool, tracked: Square | None = None
 ) -> Square | None:
-    """Finer levels look only for what coarser ones cannot see."""
+    """Searches one level. Finer levels look only for faces too small for the coarser ones."""
     height, width = picture.shape[:2]
-    if level and height * width <= _AREAS_PX[level - 1]:
+    if level and height * width <= FACE.areas_px[level - 1]:
         return None
-    scale = max((height * width / _AREAS_PX[level]) ** 0.5, 1)
+    scale = max((height * width / FACE.areas_px[level]) ** 0.5, 1)
     small = reduced_grey(picture, max(round(width / scale), 1), max(round(height / scale), 1))
     largest_px = 5 * _CASCADE_PX // 2 if level else min(small.shape)
-    if glance:
-        places = sorted(_faces(small, largest_px, stride=2, votes=1))[-_MOST_GLIMPSES:]
-        places += [followed.times(1 / scale)] if followed else []
-        faces = [face for place in places for face in _faces_around(place, small, largest_px)]
+    if sparse:
+        candidates = sorted(_faces(small, largest_px, stride=2, votes=1))[-FACE.max_candidates :]
+        candidates += [tracked.times(1 / scale)] if tracked else []
+        faces = [
+            face for candidate in candidates for face in _faces_around(candidate, small, largest_px)
+        ]
     else:
         faces = _faces(small, largest_px)
     return max(faces).times(scale) if faces else None
 
 
-def _faces_around(place: Square, grey: Pixels, largest_px: int) -> list[Square]:
-    top, left = (max(round(start - place.size / 2), 0) for start in (place.top, place.left))
-    size = round(2 * place.size)
+def _faces_around(candidate: Square, grey: Pixels, largest_px: int) -> list[Square]:
+    top, left = (
+        max(round(start - candidate.size / 2), 0) for start in (candidate.top, candidate.left)
+    )
+    size = round(2 * candidate.size)
     faces = _faces(grey[top : top + size, left : left + size], largest_px)
     return [Square(face.size, top + face.top, left + face.left) for face in faces]
 
 
 def _faces(grey: Pixels, largest_px: int, stride: int = 1, votes: int = 4) -> list[Square]:
-    """A face needs `votes` windows that overlap."""
+    """Runs the cascade. A face needs `votes` overlapping detections."""
     if (largest_px := min(largest_px, *grey.shape)) <= _CASCADE_PX:
         return []
     sizes = (_CASCADE_PX,) * 2, (largest_px,) * 2
@@ -99,6 +104,7 @@ def _faces(grey: Pixels, largest_px: int, stride: int = 1, votes: int = 4) -> li
 
 @cache
 def _cascade() -> Any:
-    from skimage import data, feature  # a model without lips never pays for this import
+    # imported here, because a model without lips does not need it
+    from skimage import data, feature
 
     return feature.Cascade(data.lbp_frontal_face_cascade_filename())

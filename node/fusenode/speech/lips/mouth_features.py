@@ -1,4 +1,7 @@
-"""From pictures to lip features: a DCT of the mouth, less its running mean, by audio frame."""
+"""Computes lip features: the mouth's discrete cosine transform (DCT), minus its running mean.
+
+An audio frame's context is the concatenated features of six pictures around its time.
+"""
 
 from bisect import bisect_left
 from typing import NamedTuple
@@ -7,26 +10,23 @@ import numpy as np
 
 from fusenode.core.arrays import Floats, Ints, Pixels
 from fusenode.core.errors import InputError
-from fusenode.speech.lips.face import MOUTH, FaceTracker
+from fusenode.speech.lips.face_tracking import MOUTH, FaceTracker
+from fusenode.speech.lips.parameters import MOUTH_FEATURES
 
 _DCT_ROWS, _DCT_COLUMNS = 14, 12
-_CONTEXT_NS = np.arange(-3, 3) * 40_000_000  # in time, so that any frame rate gives the same span
-_MEAN_NS = 1e9  # the running mean's memory
-_COVERED = 14.0  # a DCT's distance from the mean: up to 11 for one speaker, over 18 for a hand
-_NEW_LOOK_NS = 2e9  # a change that lasts this long is taken for another light or another face
-_NEAR_NS = 70_000_000  # a picture further from an audio frame says nothing about it
-_MIN_STEP_NS = 24_000_000  # a camera of 50 or 60 Hz has every other picture left out
+# offsets in time, so that the frame rate does not matter
+_CONTEXT_NS = np.arange(-3, 3) * 40_000_000
 _MAX_PICTURES = 8192
 LOOKAHEAD_NS = int(_CONTEXT_NS[-1])
 CONTEXT_SIZE = len(_CONTEXT_NS) * _DCT_ROWS * _DCT_COLUMNS
-# By value of a context: its half cycles down and across the mouth.
+# The vertical and horizontal DCT frequency of each value in a context.
 FREQUENCIES = np.tile(np.mgrid[:_DCT_ROWS, :_DCT_COLUMNS].reshape(2, -1), len(_CONTEXT_NS))
 
 
 def _dct_basis(size: int, count: int) -> Floats:
-    """Tapered, so that what drifts in at the edge of the cut counts for little."""
+    """Returns tapered cosines, so that things at the edge of the crop have little effect."""
     place = (np.arange(size) + 0.5) / size
-    taper = np.minimum(np.minimum(place, 1 - place) / 0.12, 1)
+    taper = np.minimum(np.minimum(place, 1 - place) / MOUTH_FEATURES.taper_share, 1)
     return np.asarray(np.cos(np.pi * np.outer(range(count), place)) * taper / size**0.5, np.float32)
 
 
@@ -35,11 +35,11 @@ _DOWN, _ACROSS = _dct_basis(MOUTH.height, _DCT_ROWS), _dct_basis(MOUTH.width, _D
 
 class Mouth(NamedTuple):
     stamp_ns: int
-    dct: Floats | None  # less its running mean; None if there is no face, or the mouth is covered
+    dct: Floats | None  # minus its running mean; None if the mouth is not visible
 
 
 class MouthReader:
-    """For one stream of pictures. `face` is `LipModel.face`."""
+    """Computes the features for one stream of pictures. `face` is `LipModel.face`."""
 
     def __init__(self, face: Floats | None) -> None:
         self._face = face
@@ -52,31 +52,39 @@ class MouthReader:
         self._mean_ns: int | None = None
 
     def read(self, picture: Pixels, stamp_ns: int) -> Mouth | None:
-        """None for a picture that follows the last one too closely to add anything."""
+        """Returns the picture's features, or None if it follows the last one too soon."""
         shape = np.shape(picture)
         shaped = len(shape) > 1 and 0 not in shape and shape[2:] in ((), (3,), (4,))
         if not shaped or getattr(picture, "dtype", None) != np.uint8:
             raise InputError(f"a picture of shape {shape} is not uint8 grey or BGR; convert it")
-        if self._latest_ns is not None and stamp_ns < self._latest_ns - _MEAN_NS:
+        if (
+            self._latest_ns is not None
+            and stamp_ns < self._latest_ns - MOUTH_FEATURES.mean_memory_ns
+        ):
             self._start()  # the camera's stamps began again
-        if self._latest_ns is not None and stamp_ns < self._latest_ns + _MIN_STEP_NS:
+        if self._latest_ns is not None and stamp_ns < self._latest_ns + MOUTH_FEATURES.min_step_ns:
             return None
         self._latest_ns = stamp_ns
-        cut = self._tracker.mouth(picture, stamp_ns)
-        return Mouth(stamp_ns, None if cut is None else self._centred_dct(cut, stamp_ns))
+        crop = self._tracker.mouth(picture, stamp_ns)
+        return Mouth(stamp_ns, None if crop is None else self._centred_dct(crop, stamp_ns))
 
-    def _centred_dct(self, cut: Floats, stamp_ns: int) -> Floats | None:
-        dct: Floats = (_DOWN @ cut @ _ACROSS).ravel()
-        elapsed_ns = _NEW_LOOK_NS if self._mean_ns is None else stamp_ns - self._mean_ns
-        if elapsed_ns < _NEW_LOOK_NS and np.linalg.norm(dct - self._mean) > _COVERED:
+    def _centred_dct(self, crop: Floats, stamp_ns: int) -> Floats | None:
+        dct: Floats = (_DOWN @ crop @ _ACROSS).ravel()
+        elapsed_ns = (
+            MOUTH_FEATURES.new_appearance_ns if self._mean_ns is None else stamp_ns - self._mean_ns
+        )
+        if (
+            elapsed_ns < MOUTH_FEATURES.new_appearance_ns
+            and np.linalg.norm(dct - self._mean) > MOUTH_FEATURES.covered_distance
+        ):
             return None
-        self._mean += min(elapsed_ns / _MEAN_NS, 1) * (dct - self._mean)
+        self._mean += min(elapsed_ns / MOUTH_FEATURES.mean_memory_ns, 1) * (dct - self._mean)
         self._mean_ns = stamp_ns
         return dct - self._mean
 
 
 class MouthHistory:
-    """Holds mouths until the sound of the same time has come."""
+    """Keeps the mouth's features until the sound of the same time arrives."""
 
     def __init__(self) -> None:
         self.latest_ns: int | None = None  # of any picture, with a face or without
@@ -93,17 +101,26 @@ class MouthHistory:
             del self._stamps_ns[:-_MAX_PICTURES], self._rows[:-_MAX_PICTURES]
 
     def contexts(self, times_ns: Ints) -> tuple[Floats, np.ndarray]:
-        """For each time, the nearest pictures round it end to end, and whether one was near.
+        """Returns the context for each time, and whether a mouth was visible near that time.
 
-        Times must not go back: what lies before them is forgotten.
+        Times must not decrease between calls, because older pictures are discarded.
         """
-        stale = bisect_left(self._stamps_ns, times_ns[0] + _CONTEXT_NS[0] - _NEAR_NS)
+        stale = bisect_left(
+            self._stamps_ns, times_ns[0] + _CONTEXT_NS[0] - MOUTH_FEATURES.max_offset_ns
+        )
         del self._stamps_ns[:stale], self._rows[:stale]
-        if not (count := bisect_left(self._stamps_ns, times_ns[-1] + LOOKAHEAD_NS + _NEAR_NS)):
+        if not (
+            count := bisect_left(
+                self._stamps_ns, times_ns[-1] + LOOKAHEAD_NS + MOUTH_FEATURES.max_offset_ns
+            )
+        ):
             unseen = np.zeros(len(times_ns), bool)
             return np.zeros((len(times_ns), CONTEXT_SIZE), np.float32), unseen
         stamps_ns = np.array(self._stamps_ns[:count])
         midpoints_ns = stamps_ns[:-1] + np.diff(stamps_ns) // 2
         nearest = midpoints_ns.searchsorted(times_ns[:, None] + _CONTEXT_NS)
-        seen = np.abs(stamps_ns[midpoints_ns.searchsorted(times_ns)] - times_ns) <= _NEAR_NS
+        seen = (
+            np.abs(stamps_ns[midpoints_ns.searchsorted(times_ns)] - times_ns)
+            <= MOUTH_FEATURES.max_offset_ns
+        )
         return np.array(self._rows[:count])[nearest].reshape(len(times_ns), -1), seen
