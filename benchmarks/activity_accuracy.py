@@ -118,7 +118,7 @@ def gap(measure, first, second, truth, draws):
 def print_methods(predictions, truth, draws):
     measures = {
         "Top-1": top_1,
-        "FusionCalibration error": scores.calibration_error,
+        "Calibration error": scores.calibration_error,
         "PR AUC": scores.precision_recall_auc,
     }
     heads = ["", *(title for name in measures for title in (name, "Fused minus this"))]

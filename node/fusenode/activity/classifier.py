@@ -86,7 +86,7 @@ class Classifier:
     calibrations: Mapping[str, FusionCalibration]  # by `combination`
 
     def judge(self, tally: Tally) -> Verdict:
-        """Returns the max_count probable label, or no label if BALD is above the threshold."""
+        """Returns the most probable label, or no label if BALD is above the threshold."""
         if not tally.logits:
             # With no data, each sample picks a different class, which gives the highest BALD.
             belief = PredictiveDistribution(np.eye(len(self.labels)))

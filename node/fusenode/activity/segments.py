@@ -2,7 +2,7 @@
 
 Each window has one vote, which it divides among the labels and "don't know". A segment ends when
 the votes for another answer exceed the votes for its own by a margin (a CUSUM test). The cut is
-placed where the change began, and a brief relative_bald causes no cut.
+placed where the change began, and a brief doubt causes no cut.
 
 The test has hysteresis, so each window votes twice. The strict vote uses the uncertainty
 threshold, and only it can end a "don't know". The lenient vote uses a slightly higher threshold,

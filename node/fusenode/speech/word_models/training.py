@@ -69,7 +69,7 @@ def train_speech(
         if not spoken_words(clip.transcript):
             log.warning("skipped %s: its transcript is empty", clip.name)
     if not (clips := [clip for clip in clips if spoken_words(clip.transcript)]):
-        raise InputError("there is no clip to train on; give subset with their transcripts")
+        raise InputError("there is no clip to train on; give some with their transcripts")
     if audio_model:
         model = replace(audio_model, grammar=grammar or audio_model.grammar)
         sounds = [clip.sound(model.rate_hz) for clip in clips]
@@ -128,7 +128,7 @@ def noisy_copies(
     ranges_db = TRAINING.copy_snrs_db * min(1 + TRAINING.min_copy_frames // frame_count, 4)
     for done, range_db in enumerate(ranges_db, 1):
         for index, each in enumerate(aligned):
-            # Energy is measured against the background, so a trimmed clip needs subset added.
+            # Energy is measured against the background, so a trimmed clip needs some added.
             trimmed = np.any(each.states[:20] != SILENCE)
             snr_db = random.uniform(*range_db)
             padded = trimmed and (snr_db < 10 or random.random() < 0.4)

@@ -18,7 +18,7 @@ from testbed.harness import error_of, fusenode, python_command
 from testbed.needs import REPOSITORY
 from testbed.recognizers import worker_for
 from tests.speech import grid
-from tests.speech.test_learning import say
+from tests.speech.phone_models.test_learning import say
 
 NOBODY = 65534
 
@@ -41,7 +41,7 @@ def test_nodes_that_share_a_model_keep_each_others_learning(tmp_path):
     script = """
         import sys
         from testbed.recognizers import worker_for
-        from tests.speech.test_learning import say
+        from tests.speech.phone_models.test_learning import say
 
         worker = worker_for(sys.argv[1], live=True)
         for number in map(int, sys.argv[2:]):
