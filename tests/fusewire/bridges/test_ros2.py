@@ -209,7 +209,7 @@ def test_a_topic_of_the_wrong_type_lists_the_right_ones(ros_python, tmp_path, en
 
 def test_mistaken_names_get_one_line(ros_python, tmp_path, endpoint):
     for arguments, cause in (
-        (["--camera", "my camera"], "no ROS topic name"),
+        (["--camera", "my camera"], "not a ROS topic name"),
         (["--camera", "/fused/image"], "both read and written"),
         (["--ros-args", "--nonsense"], "ROS does not start"),
     ):

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 
 from fusewire.local.receiver import Delivery
@@ -58,7 +58,7 @@ class Inbox:
     def __init__(self, *, keep_all: bool = False) -> None:
         self._keep_all = keep_all
         self.missed: Counter[str] = Counter()
-        self._queues: dict[str, _Queue] = {}
+        self._queues: defaultdict[str, _Queue] = defaultdict(_Queue)
         self._arrival_counter = itertools.count()
         self._reader_waits = False
         self._waited_until_s = -math.inf
@@ -73,7 +73,7 @@ class Inbox:
         if self._reader_waits:
             self._reader_waits, self._waited_until_s = False, now_s
         message = delivery.message
-        queue = self._queues.setdefault(message.topic, _Queue())
+        queue = self._queues[message.topic]
         if queue.latest and queue.latest[0] == message.epoch:
             message.missed = max(message.seq - queue.latest[1] - 1, 0)
         queue.latest = message.epoch, message.seq
@@ -97,6 +97,8 @@ class Inbox:
         self._queues.clear()
 
     def _trim(self, queue: _Queue, now_s: float) -> None:
+        if len(queue.deliveries) == 1:  # the usual case, when the reader keeps up
+            return
         limit, newest = MAX_QUEUED, queue.deliveries[-1]
         if newest.message.newest_wins and not self._keep_all:
             may_catch_up = newest.acknowledge or now_s - self._waited_until_s < CATCH_UP_S
