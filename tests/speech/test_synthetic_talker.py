@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from fusenode import SpeechRecognizer
+from fusenode import SpeechModel, SpeechRecognizer
 from tests.speech.grid import commands, recognise
 from tests.speech.synthetic import PHRASES, RATE_HZ, phone_model, say, word_model
 
@@ -78,3 +78,16 @@ def test_nothing_is_learned_in_noise():
     recognizer = SpeechRecognizer(phone_model(), learn=True)
     assert commands(recognise(recognizer, *say(PHRASES[3], noise=0.01)))
     assert recognizer.model.learned.commands == 0
+
+
+def test_two_recognisers_add_up_what_they_learn_in_one_folder(tmp_path):
+    (base := phone_model()).save(tmp_path)
+    counts = []
+    for pace in (0.98, 1.02):
+        recognizer = SpeechRecognizer(base, learn=True)
+        for phrase in PHRASES:
+            recognise(recognizer, say(phrase, pace)[0])
+        recognizer.model.learned.add_to(tmp_path, base.phones, base.learned)
+        counts.append(recognizer.model.learned.commands)
+    assert min(counts) > 0
+    assert SpeechModel.load(tmp_path).learned.commands == sum(counts)
