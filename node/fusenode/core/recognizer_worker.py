@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from fusenode.core.description import hypothesis_topic
 from fusenode.core.envelope import Envelope
 from fusenode.core.parts import Worker
 from fusenode.core.sensors import Stream
@@ -28,7 +29,7 @@ class RecognizerWorker(Worker):
     def __init__(self, name: str, inputs: Sequence[Mapping[str, str]], live: bool) -> None:
         self.name, self.live = name, live
         self.streams = [Stream(**stream) for stream in inputs]
-        self.topic = f"{name}/hypothesis"
+        self.topic = hypothesis_topic(name)
         self.inputs = [stream.topic for stream in self.streams]
         self.outputs = {self.topic: Hypothesis}
         self._last_seq: dict[str, int] = {}
