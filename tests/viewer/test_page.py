@@ -48,6 +48,7 @@ def page():
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=OFFLINE)
         opened, errors = browser.new_page(), []
         opened.on("pageerror", errors.append)
+        opened.set_default_timeout(START_S * 1000)
         expect.set_options(timeout=START_S * 1000)
         yield opened
         browser.close()
@@ -208,9 +209,7 @@ def test_a_drawn_box_teaches_an_object_that_is_then_outlined(page, tmp_path):
     options = ["--camera", write_images(tmp_path / "frames", frames), "--camera-rate", 8, "--loop"]
     with Node("run", *options, "--objects-from", "camera", "--port", 0, cwd=tmp_path) as node:
         page.goto(url_of(node))
-        page.locator("[data-name=camera] .boxes[viewBox='0 0 320 240']").wait_for(
-            timeout=START_S * 1000
-        )
+        page.locator("[data-name=camera] .boxes[viewBox='0 0 320 240']").wait_for()
         page.get_by_role("button", name="Teach").click()
         for (x, y), act in (((114, 74), page.mouse.down), ((206, 166), page.mouse.up)):
             page.mouse.move(*page.locator(".boxes").evaluate(ON_SCREEN, [x, y]))
