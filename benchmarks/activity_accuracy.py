@@ -12,11 +12,11 @@ from activity_conventional import DeterministicNetwork, DropoutNetwork
 from activity_data import (
     KNOWN,
     UCF,
+    classify_clip,
     embedded,
     files_of,
     held_out,
     resamples,
-    verdict_on,
     with_interval,
 )
 from activity_faults import faulty_versions
@@ -24,12 +24,17 @@ from measure import print_table
 from scipy.special import softmax
 
 from fusenode.activity import scores
-from fusenode.activity.classifier import clip_features, sharpen
-from fusenode.activity.features.evidence import AUDIO, DARK, FROZEN, NOISY, OK, SILENT, VIDEO
+from fusenode.activity.classifier import clip_features, scale_temperature
+from fusenode.activity.features.windows import AUDIO, DARK, FROZEN, NOISY, OK, SILENT, VIDEO
 from fusenode.recognizers.activity.backbones import load_backbones
 from fusenode.recognizers.activity.cache import default_cache
 from fusenode.recognizers.activity.data import embed_clips, list_clips
-from fusenode.recognizers.activity.evaluation import FUSED, Outcome, doubts, judge_each_way
+from fusenode.recognizers.activity.evaluation import (
+    FUSED,
+    Outcome,
+    classify_by_modality,
+    uncertainty_scores,
+)
 from fusenode.recognizers.activity.report import figures_table
 
 OTHER = {VIDEO: AUDIO, AUDIO: VIDEO}
@@ -41,14 +46,14 @@ def plain_average(classifier, observations):
     """Averages the same heads' probabilities, without any test for a faulty sensor."""
     heads = {m: replace(head, trusted=ANY_CONDITION) for m, head in classifier.heads.items()}
     unchecked = replace(classifier, heads=heads)
-    tally = unchecked.tally(observations)
-    return np.mean([unchecked.judge(tally.only(m)).probabilities for m in heads], axis=0)
+    logit_sums = unchecked.sum_clip_logits(observations)
+    return np.mean([unchecked.classify(logit_sums.only(m)).probabilities for m in heads], axis=0)
 
 
 def conventional(classifier, observations):
     """Each modality's probabilities averaged, as in the paper; and the logits summed in shares."""
-    tally = classifier.tally(observations)
-    logits = {m: total / tally.windows[m] for m, total in tally.logits.items()}
+    logit_sums = classifier.sum_clip_logits(observations)
+    logits = {m: total / logit_sums.windows[m] for m, total in logit_sums.logits.items()}
     summed = sum(classifier.heads[m].share * each for m, each in logits.items())
     averaged = np.mean([softmax(each, axis=1).mean(axis=0) for each in logits.values()], axis=0)
     return {"averaged": averaged, "in shares": softmax(summed, axis=1).mean(axis=0)}
@@ -70,7 +75,7 @@ def ridge_probe(clips, truth, groups):
 
 def tempered(probabilities, truth, groups):
     """Each group's temperature is the best for the other groups."""
-    options = np.array([sharpen(probabilities, s) for s in np.geomspace(0.1, 100, 61)])
+    options = np.array([scale_temperature(probabilities, s) for s in np.geomspace(0.1, 100, 61)])
     fit = np.log(options[:, np.arange(len(truth)), truth] + 1e-300)
     return np.array(
         [options[fit[:, groups != g].sum(axis=1).argmax(), n] for n, g in enumerate(groups)]
@@ -84,24 +89,26 @@ def cross_validate(clips, unseen, mute, faulty):
     for training, own in held_out(clips):
         classifier, baselines = training.classifier, {}
         for method, network_type in BASELINES.items():
-            heads = training.examples.fit_heads(range(len(clips) - len(own)), (), network_type)
+            heads = training.training_set.fit_heads(range(len(clips) - len(own)), (), network_type)
             shared = {m: replace(h, share=classifier.heads[m].share) for m, h in heads.items()}
             baselines[method] = replace(classifier, heads=shared)
-        for verdicts, judged in ((known, own), (on_unseen, unseen)):
-            for tally in (classifier.tally(clip.observations) for clip in judged):
-                for way, verdict in judge_each_way(classifier, tally).items():
-                    verdicts[way].append(verdict)
-        on_mute += [verdict_on(classifier, clip) for clip in mute]
+        for classifications, judged in ((known, own), (on_unseen, unseen)):
+            for logit_sums in (classifier.sum_clip_logits(clip.observations) for clip in judged):
+                for way, classification in classify_by_modality(classifier, logit_sums).items():
+                    classifications[way].append(classification)
+        on_mute += [classify_clip(classifier, clip) for clip in mute]
         for clip in own:
             for method, baseline in baselines.items():
                 for rule, probabilities in conventional(baseline, clip.observations).items():
                     predictions[f"{method}, {rule}"].append(probabilities)
             for fault, observations in next(versions).items():
-                fused = classifier.judge(classifier.tally(observations))
+                fused = classifier.classify(classifier.sum_clip_logits(observations))
                 predictions[fault, FUSED].append(fused.probabilities)
                 predictions[fault, "average"].append(plain_average(classifier, observations))
     predictions |= {way: [each.probabilities for each in known[way]] for way in known}
-    predictions["fused, no temperature"] = [each.belief.probabilities for each in known[FUSED]]
+    predictions["fused, no temperature"] = [
+        each.distribution.probabilities for each in known[FUSED]
+    ]
     return known, on_unseen, on_mute, {name: np.array(rows) for name, rows in predictions.items()}
 
 
@@ -156,10 +163,15 @@ def print_faults(faults, predictions, truth, draws):
     print_table(heads, rows, digits=3)
 
 
-def print_unseen(name, known, draws, clips, verdicts):
-    """`verdicts` has those of every fold on `clips`."""
-    usual, strange = doubts(known)["BALD"], doubts(verdicts)["BALD"].reshape(-1, len(clips))
-    refused = np.reshape([verdict.label is None for verdict in verdicts], strange.shape)
+def print_unseen(name, known, draws, clips, classifications):
+    """`classifications` has those of every fold on `clips`."""
+    usual, strange = (
+        uncertainty_scores(known)["BALD"],
+        uncertainty_scores(classifications)["BALD"].reshape(-1, len(clips)),
+    )
+    refused = np.reshape(
+        [classification.label is None for classification in classifications], strange.shape
+    )
     own_draws = resamples([clip.group for clip in clips], 1)
     auroc = [
         scores.unseen_auroc(usual[a], strange[:, b].ravel())
@@ -190,7 +202,7 @@ def main():
     draws = resamples(groups)
     print_methods(predictions, truth, draws)
     print_faults(faulty[0], predictions, truth, draws)
-    labelled = np.array([verdict.label is not None for verdict in known[FUSED]])
+    labelled = np.array([classification.label is not None for classification in known[FUSED]])
     print("\nKnown clips labelled:", with_interval(lambda rows: labelled[rows].mean(), draws))
     print_unseen("Unseen clips", known[FUSED], draws, unseen, on_unseen[FUSED])
     print_unseen("Unseen clips with no sound", known[VIDEO], draws, mute, on_mute)

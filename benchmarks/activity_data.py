@@ -33,8 +33,8 @@ def held_out(clips, folds=None):
         yield training, [clip for clip in clips if clip.group in out]
 
 
-def verdict_on(classifier, clip):
-    return classifier.judge(classifier.tally(clip.observations))
+def classify_clip(classifier, clip):
+    return classifier.classify(classifier.sum_clip_logits(clip.observations))
 
 
 def resamples(groups, seed=0):

@@ -4,8 +4,8 @@ from itertools import takewhile
 
 import numpy as np
 
-from fusenode.activity.features.evidence import AUDIO, VIDEO
-from fusenode.activity.features.extractor import Picture, Sound, observe
+from fusenode.activity.features.extractor import StampedPicture, StampedSound, observe
+from fusenode.activity.features.windows import AUDIO, VIDEO
 from fusenode.recognizers.media import read_pictures, read_sound
 
 LONGEST_S, NOISY_PICTURES_S, FRAME_NS, RATE_HZ = 30, 3, 10**8, 16_000
@@ -37,11 +37,13 @@ def dead_streams(rng):
     white = rng.normal(0, 0.1, count)
     pink = np.fft.irfft(np.fft.rfft(white) / np.sqrt(np.arange(count // 2 + 1) / 3000 + 0.1))
     return {
-        (VIDEO, "black"): (Picture(t, np.zeros(SHAPE, np.uint8)) for t in stamps_ns),
-        (VIDEO, "noise"): (Picture(t, rng.integers(0, 256, SHAPE, np.uint8)) for t in stamps_ns),
-        (AUDIO, "silence"): [Sound(0, np.zeros(count), RATE_HZ)],
-        (AUDIO, "white noise"): [Sound(0, white, RATE_HZ)],
-        (AUDIO, "pink noise"): [Sound(0, pink, RATE_HZ)],
+        (VIDEO, "black"): (StampedPicture(t, np.zeros(SHAPE, np.uint8)) for t in stamps_ns),
+        (VIDEO, "noise"): (
+            StampedPicture(t, rng.integers(0, 256, SHAPE, np.uint8)) for t in stamps_ns
+        ),
+        (AUDIO, "silence"): [StampedSound(0, np.zeros(count), RATE_HZ)],
+        (AUDIO, "white noise"): [StampedSound(0, white, RATE_HZ)],
+        (AUDIO, "pink noise"): [StampedSound(0, pink, RATE_HZ)],
     }
 
 
@@ -49,9 +51,11 @@ def grainy(path, grain):
     """The first seconds only, as each picture must be embedded anew."""
     early = takewhile(lambda each: each[0] < NOISY_PICTURES_S * 10**9, read_pictures(path))
     for n, (stamp_ns, pixels) in enumerate(early):
-        yield Picture(stamp_ns, (pixels + grain[n % len(grain)]).clip(0, 255).astype(np.uint8))
+        yield StampedPicture(
+            stamp_ns, (pixels + grain[n % len(grain)]).clip(0, 255).astype(np.uint8)
+        )
 
 
 def hissing(path, rng):
     samples, rate_hz = read_sound(path, 2 * LONGEST_S)
-    return [Sound(0, (samples + rng.normal(0, samples.std(), samples.shape)) / 2, rate_hz)]
+    return [StampedSound(0, (samples + rng.normal(0, samples.std(), samples.shape)) / 2, rate_hz)]

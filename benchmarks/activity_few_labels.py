@@ -4,7 +4,7 @@ The labels are drawn at random. Every clip of any other class counts as unseen.
 """
 
 import numpy as np
-from activity_data import KNOWN, embedded, held_out, verdict_on
+from activity_data import KNOWN, classify_clip, embedded, held_out
 from measure import print_table
 
 from fusenode.recognizers.activity.backbones import load_backbones
@@ -24,8 +24,8 @@ def figures(labels, clips):
     for training, own in held_out([clip for clip in clips if clip.label in labels]):
         classifier = training.classifier
         truth += [classifier.labels.index(clip.label) for clip in own]
-        known += [verdict_on(classifier, clip) for clip in own]
-        unseen += [verdict_on(classifier, clip) for clip in clips if clip.label not in labels]
+        known += [classify_clip(classifier, clip) for clip in own]
+        unseen += [classify_clip(classifier, clip) for clip in clips if clip.label not in labels]
     every = Outcome(np.array(truth), known, unseen).figures()
     return [every[name] for name in SHOWN]
 

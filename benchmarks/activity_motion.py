@@ -9,16 +9,16 @@ from itertools import takewhile
 import numpy as np
 from activity_data import (
     KNOWN,
+    classify_clip,
     files_of,
     held_out,
     resamples,
-    verdict_on,
     with_interval,
 )
 from measure import print_table
 
-from fusenode.activity.features.evidence import VIDEO, Clip
-from fusenode.activity.features.extractor import Picture, observe
+from fusenode.activity.features.extractor import StampedPicture, observe
+from fusenode.activity.features.windows import VIDEO, Clip
 from fusenode.recognizers.activity.backbones import load_backbones
 from fusenode.recognizers.media import read_pictures
 
@@ -38,7 +38,7 @@ def frames_of(file, most):
 
 def clips_of(backbones, file, versions):
     for label, frames in versions.items():
-        pictures = (Picture(n * FRAME_NS, frame) for n, frame in enumerate(frames))
+        pictures = (StampedPicture(n * FRAME_NS, frame) for n, frame in enumerate(frames))
         yield Clip(label, file.group, observe(backbones, pictures))
 
 
@@ -57,10 +57,11 @@ def score(clips, folds=None):
     for training, unseen in held_out(clips, folds):
         classifier = training.classifier
         right += [
-            classifier.labels[verdict_on(classifier, c).belief.best] == c.label for c in unseen
+            classifier.labels[classify_clip(classifier, c).distribution.best] == c.label
+            for c in unseen
         ]
         groups += [clip.group for clip in unseen]
-        shares[training.examples.settings[VIDEO].kernel.shares] += 1
+        shares[training.training_set.settings[VIDEO].kernel.shares] += 1
     top_1 = with_interval(lambda rows: np.array(right)[rows].mean(), resamples(groups))
     return [str(len(right)), top_1, str(shares.most_common(1)[0][0])]
 

@@ -12,7 +12,7 @@ from activity_data import UCF, embedded, held_out
 from measure import print_table
 
 from fusenode import ActivityRecognizer, train_activity
-from fusenode.activity.features.extractor import Picture
+from fusenode.activity.features.extractor import StampedPicture
 from fusenode.activity.segments import Segmenter
 from fusenode.activity.training import train_classifier
 from fusenode.recognizers.activity.cache import default_cache
@@ -65,7 +65,7 @@ def live_cost(model):
     for file in list_clips(UCF / "test")[::4]:
         recognizer = ActivityRecognizer(model)
         for each in takewhile(lambda each: each.stamp_ns < 6e9, read_stimuli(file.path)):
-            if isinstance(each, Picture):
+            if isinstance(each, StampedPicture):
                 each = each._replace(pixels=cv2.resize(each.pixels, (640, 480)))
             start_s = time.process_time()
             count += len([hypothesis.to_dict() for hypothesis in recognizer.take(each)])

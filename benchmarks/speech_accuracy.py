@@ -10,7 +10,7 @@ from speech_data import GRID, NOISES, OTHERS, RATE_HZ, Pocketsphinx, arguments, 
 
 from fusenode import SpeechModel, SpeechRecognizer
 from fusenode.recognizers.media import Sound, read_pictures
-from fusenode.recognizers.speech.evaluation import Tally, evaluate_speech, words_heard
+from fusenode.recognizers.speech.evaluation import WordErrorCounts, evaluate_speech, words_heard
 from fusenode.recognizers.speech.labels import read_labels
 
 SNRS_DB = (18, 12, 6, 0, -6)
@@ -27,7 +27,7 @@ def noises(model, split):
 
 
 def baseline(_model, split):
-    peer, babble, tallies = Pocketsphinx(), noise("coffee-shop"), defaultdict(Tally)
+    peer, babble, tallies = Pocketsphinx(), noise("coffee-shop"), defaultdict(WordErrorCounts)
     for (label, sound), db in itertools.product(clips(GRID, split), (None, *SNRS_DB)):
         samples = sound.samples if db is None else babble.added_to(sound, db, label.name)
         tallies[db].add(label.transcript, peer.words(samples))
@@ -37,7 +37,7 @@ def baseline(_model, split):
 def others(model, _split):
     settings = list(itertools.product(("audio", "fused"), (1, 0)))
     recognizers = [SpeechRecognizer(model, *setting) for setting in settings]
-    peer, tallies = Pocketsphinx(), defaultdict(Tally)
+    peer, tallies = Pocketsphinx(), defaultdict(WordErrorCounts)
     for label, sound in clips(OTHERS, "test"):
         sounds = [sound.samples] * len(settings)
         heard = words_heard(recognizers, sounds, RATE_HZ, read_pictures(label.path))
@@ -52,7 +52,7 @@ def hardships(model, split):
     audio, fused = (
         [SpeechRecognizer(model, each) for _ in range(2)] for each in ("audio", "fused")
     )
-    babble, response, tallies = noise("coffee-shop"), room_response(), defaultdict(Tally)
+    babble, response, tallies = noise("coffee-shop"), room_response(), defaultdict(WordErrorCounts)
     strangers = itertools.cycle([list(read_pictures(o.path)) for o in read_labels(OTHERS, "test")])
     for label, sound in clips(GRID, split):
         film, stranger = list(read_pictures(label.path)), next(strangers)

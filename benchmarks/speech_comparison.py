@@ -13,7 +13,7 @@ from speech_data import GRID, RATE_HZ, arguments, noise
 from fusenode import SpeechModel, read_speech_clips
 from fusenode.core.progress import no_progress
 from fusenode.recognizers.media import Sound
-from fusenode.recognizers.speech.evaluation import Tally
+from fusenode.recognizers.speech.evaluation import WordErrorCounts
 from fusenode.speech.decoding.network import build_network
 from fusenode.speech.decoding.search import BeamSearch
 from fusenode.speech.hmm.topology import SILENCE, Topology
@@ -132,7 +132,7 @@ def noisy_split(model, split):
 
 
 def wer_percent(system, grammar, examples, weight):
-    vocabulary, tally = sorted(system.topology.lexicon), Tally()
+    vocabulary, tally = sorted(system.topology.lexicon), WordErrorCounts()
     network = build_network(grammar, system.topology, vocabulary)
     for transcript, audio, video in examples:
         scores, search = system.scores(audio, video, weight), BeamSearch(network, beam=np.inf)

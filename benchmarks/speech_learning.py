@@ -13,7 +13,7 @@ from speech_data import GRID, OTHERS, RATE_HZ, Pocketsphinx, clips, noise
 
 from fusenode import SpeechRecognizer, build_speech, read_grammar, recognize_speech
 from fusenode.recognizers.media import read_pictures
-from fusenode.recognizers.speech.evaluation import Tally, words_heard
+from fusenode.recognizers.speech.evaluation import WordErrorCounts, words_heard
 from fusenode.recognizers.speech.labels import read_labels
 
 CLIP_S = 3
@@ -26,7 +26,7 @@ def mixed(label, sound, snr_db):
 
 @cache
 def peer_tally(folder, split, snr_db):
-    peer, tally = Pocketsphinx(), Tally()
+    peer, tally = Pocketsphinx(), WordErrorCounts()
     for label, sound in clips(folder, split):
         tally.add(label.transcript, peer.words(mixed(label, sound, snr_db)))
     return tally
@@ -34,7 +34,10 @@ def peer_tally(folder, split, snr_db):
 
 def tallies(model, folder, split, cases):
     """By (SNR, streams). Each clip is a stream of its own, so each is a first utterance."""
-    recognizers, results = [SpeechRecognizer(model, s) for _, s in cases], defaultdict(Tally)
+    recognizers, results = (
+        [SpeechRecognizer(model, s) for _, s in cases],
+        defaultdict(WordErrorCounts),
+    )
     for label, sound in clips(folder, split):
         sounds = [mixed(label, sound, snr_db) for snr_db, _ in cases]
         pictures = read_pictures(label.path) if model.lips else ()

@@ -16,7 +16,7 @@ from measure import print_row
 from speech_data import GRID, RATE_HZ, clips
 from usage import cpu_s
 
-from fusenode.recognizers.speech.evaluation import Tally
+from fusenode.recognizers.speech.evaluation import WordErrorCounts
 from testbed.harness import Node, Process, eventually
 
 
@@ -69,7 +69,7 @@ def main():
             finals = [each.data["text"] for each in hypotheses.receive_all(1) if each.data["final"]]
             node.press_ctrl_c()
             node.finish()
-    tally = Tally()
+    tally = WordErrorCounts()
     tally.add(" ".join(label.transcript for label, _ in said), " ".join(finals).split())
     print(f"{sum(map(bool, finals))} commands of {len(said)}, WER {tally.wer_percent:.1f}%")
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from fusenode import ActivityModel
 from fusenode.activity.features.backbone import Backbone, Backbones
-from fusenode.activity.features.evidence import Clip
-from fusenode.activity.features.extractor import Picture, Sound, observe
+from fusenode.activity.features.extractor import StampedPicture, StampedSound, observe
+from fusenode.activity.features.windows import Clip
 from fusenode.activity.training import train_classifier
 from fusenode.recognizers.activity.graph import INPUT, Graph
 from testbed.harness import texture, write_video
@@ -40,9 +40,9 @@ def stimuli(frames, samples, start_s=0):
     for n in range(len(frames) if samples is None else len(samples) // block):
         stamp_ns = round(start_s * 10**9) + n * 10**9 // FRAME_HZ
         if frames is not None:
-            yield Picture(stamp_ns, frames[n])
+            yield StampedPicture(stamp_ns, frames[n])
         if samples is not None:
-            yield Sound(stamp_ns, samples[n * block : (n + 1) * block], RATE_HZ)
+            yield StampedSound(stamp_ns, samples[n * block : (n + 1) * block], RATE_HZ)
 
 
 def write_clip(path, activity, seed, seconds=2.5):

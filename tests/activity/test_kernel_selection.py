@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fusenode.activity.features.evidence import Features
+from fusenode.activity.features.windows import Features
 from fusenode.activity.kernel_selection import choose_settings, held_out_predictions
 
 TRUTH, GROUPS = np.arange(60) % 3, np.arange(60) % 15

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fusenode.activity.classifier import Verdict
-from fusenode.activity.features.evidence import OK, VIDEO, Observation
+from fusenode.activity.classifier import Classification
+from fusenode.activity.features.windows import OK, VIDEO, Observation
 from fusenode.activity.segments import Segmenter
 
 
@@ -17,10 +17,12 @@ class Doubter:
         head = SimpleNamespace(trusted=[OK], logits=lambda windows: windows[0].embedding)
         self.heads = {VIDEO: head}
 
-    def judge(self, tally):
-        doubt = float(tally.logits[VIDEO][0] / tally.windows[VIDEO])
-        belief = SimpleNamespace(bald=doubt, entropy=doubt)
-        return Verdict("a" if doubt <= 1 else None, np.array([0.9, 0.1]), belief, 1.0, {VIDEO: 1})
+    def classify(self, logit_sums):
+        doubt = float(logit_sums.logits[VIDEO][0] / logit_sums.windows[VIDEO])
+        distribution = SimpleNamespace(bald=doubt, entropy=doubt)
+        return Classification(
+            "a" if doubt <= 1 else None, np.array([0.9, 0.1]), distribution, 1.0, {VIDEO: 1}
+        )
 
 
 def segments(doubts):

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from fusenode import ActivityModel, InputError
-from fusenode.activity.classifier import Tally
+from fusenode.activity.classifier import LogitSums
 from fusenode.activity.training import assign_folds, train_classifier
 from tests.activity.scenes import ACTIVITIES, clip, clips, footage, model
 
 
-def verdict_on(classifier, each):
-    return classifier.judge(classifier.tally(each.observations))
+def classify_clip(classifier, each):
+    return classifier.classify(classifier.sum_clip_logits(each.observations))
 
 
 def test_classes_that_differ_only_in_motion_are_told_apart():
@@ -20,7 +20,7 @@ def test_classes_that_differ_only_in_motion_are_told_apart():
         return [clip(label, seed, version, None) for label, version in kinds.items()]
 
     classifier = train_classifier([each for seed in range(4) for each in versions(seed)]).classifier
-    assert [verdict_on(classifier, each).label for each in versions(9)] == classifier.labels
+    assert [classify_clip(classifier, each).label for each in versions(9)] == classifier.labels
 
 
 def test_a_change_of_appearance_is_told_from_its_reverse_where_the_flow_is_the_same():
@@ -33,15 +33,15 @@ def test_a_change_of_appearance_is_told_from_its_reverse_where_the_flow_is_the_s
         return [clip(label, seed, version, None) for label, version in kinds.items()]
 
     training = train_classifier([each for seed in range(8) for each in versions(seed)])
-    assert training.examples.settings["video"].kernel.shares[1] > 0
-    labels = [verdict_on(training.classifier, each).label for each in versions(9)]
+    assert training.training_set.settings["video"].kernel.shares[1] > 0
+    labels = [classify_clip(training.classifier, each).label for each in versions(9)]
     assert labels == ["backwards", "forwards"]
 
 
 def test_two_labels_with_no_validation_error_still_refuse_a_third():
     classifier = train_classifier(clips()[:8]).classifier
     new = [clip("", 20, *footage(activity, 20)) for activity in ACTIVITIES]
-    assert [verdict_on(classifier, each).label for each in new] == ["cooking", "<b>rowing", None]
+    assert [classify_clip(classifier, each).label for each in new] == ["cooking", "<b>rowing", None]
 
 
 def test_a_fault_in_some_of_a_labels_clips_is_not_learned():
@@ -64,18 +64,18 @@ def test_a_certain_modality_outweighs_an_uncertain_one():
     classifier, rng = model().classifier, np.random.default_rng(0)
     certain, uncertain = np.tile([30.0, 0, 0], (512, 1)), rng.normal([0, 9, 0], 12, (512, 3))
     for sure, unsure in (("video", "audio"), ("audio", "video")):
-        belief, weights = classifier.fuse(
-            Tally({sure: certain, unsure: uncertain}, {sure: 1, unsure: 1})
+        distribution, weights = classifier.fuse(
+            LogitSums({sure: certain, unsure: uncertain}, {sure: 1, unsure: 1})
         )
-        assert belief.best == 0
+        assert distribution.best == 0
         assert weights[sure] > classifier.heads[sure].share + 0.05
 
 
 def test_training_repeats_and_a_saved_model_judges_alike(tmp_path):
     ActivityModel(model().backbones, train_classifier(clips()).classifier).save(tmp_path)
     loaded, each = ActivityModel.load(tmp_path), clip("", 0, *footage("cooking", 20))
-    before, after = verdict_on(model().classifier, each), verdict_on(loaded.classifier, each)
-    assert np.array_equal(before.belief.samples, after.belief.samples)
+    before, after = classify_clip(model().classifier, each), classify_clip(loaded.classifier, each)
+    assert np.array_equal(before.distribution.samples, after.distribution.samples)
     assert np.array_equal(before.probabilities, after.probabilities)
 
     manifest = json.loads((tmp_path / "manifest.json").read_text())

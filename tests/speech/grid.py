@@ -7,7 +7,7 @@ import numpy as np
 
 from fusenode import SpeechRecognizer, TrainingClip, build_speech, read_grammar, train_speech
 from fusenode.recognizers.media import read_pictures, read_sound
-from fusenode.recognizers.speech.evaluation import Noise, Tally
+from fusenode.recognizers.speech.evaluation import Noise, WordErrorCounts
 from fusenode.recognizers.speech.labels import read_labels
 from testbed.needs import REPOSITORY, missing, shared_data
 
@@ -47,7 +47,7 @@ def taught():
 @cache
 def word_errors(model, streams="fused", sound=lambda clip: clip.samples):
     """Of 102 words."""
-    recognizer, tally = SpeechRecognizer(model, streams), Tally()
+    recognizer, tally = SpeechRecognizer(model, streams), WordErrorCounts()
     for clip in clips("dev", 3):
         heard = commands(recognise(recognizer, sound(clip), film(clip)))
         tally.add(clip.transcript, " ".join(heard).split())

@@ -13,7 +13,7 @@ import numpy as np
 import soxr
 
 from fusenode import Grammar, SpeechModel, TrainingClip, train_speech
-from fusenode.speech.phone_models.learned import Learned
+from fusenode.speech.phone_models.learned_statistics import LearnedStatistics
 from tests.stored.write import FRAME_HZ, HERE, RATE_HZ, SAID, VOICE, face
 
 PHRASES = SAID
@@ -57,4 +57,4 @@ def phone_model():
     ):
         archive.extractall(folder, filter="data")
         model = SpeechModel.load(Path(folder) / "models" / "speech-learned")
-    return model.knowing(Learned.nothing(model.phones))
+    return model.with_learned(LearnedStatistics.nothing(model.phones))

@@ -7,7 +7,7 @@ import soxr
 
 from fusenode import InputError, SpeechModel, SpeechRecognizer
 from fusenode.recognizers.media import read_sound
-from fusenode.recognizers.speech.evaluation import Tally
+from fusenode.recognizers.speech.evaluation import WordErrorCounts
 from fusenode.recognizers.speech.labels import read_word_times
 from testbed.needs import shared_data
 from tests.speech import grid
@@ -25,7 +25,7 @@ def clip():
 
 
 def wer_percent(streams, snr_db=None, edit=list):
-    recognizer, tally = SpeechRecognizer(grid.model(), streams), Tally()
+    recognizer, tally = SpeechRecognizer(grid.model(), streams), WordErrorCounts()
     for clip in grid.clips("dev", 3):
         samples = clip.samples if snr_db is None else in_babble(clip, snr_db)
         heard = commands(recognise(recognizer, samples, edit(film(clip))))

@@ -12,9 +12,9 @@ from fusenode.activity.classifier import (
     Classifier,
     FusionCalibration,
     Head,
-    Tally,
+    LogitSums,
     combination,
-    sharpen,
+    scale_temperature,
 )
 from fusenode.activity.parameters import CALIBRATION
 from fusenode.core.arrays import Floats
@@ -27,8 +27,8 @@ class HeldOutClip(NamedTuple):
     """The predictions for one clip by heads that were trained without the clip's group."""
 
     truth: int  # the index of the true label
-    tally: Tally
-    look_alike: Tally  # for a synthetic unknown activity: see `TrainingSet.look_alike`
+    logit_sums: LogitSums
+    look_alike: LogitSums  # for a synthetic unknown activity: see `TrainingSet.look_alike`
 
 
 def calibrate(
@@ -54,9 +54,9 @@ def _with_modalities(
 ) -> list[HeldOutClip]:
     """Returns the trials that have all of these modalities, with other modalities removed."""
     return [
-        HeldOutClip(truth, tally.only(*modalities), look_alike.only(*modalities))
-        for truth, tally, look_alike in trials
-        if all(modality in tally.logits for modality in modalities)
+        HeldOutClip(truth, logit_sums.only(*modalities), look_alike.only(*modalities))
+        for truth, logit_sums, look_alike in trials
+        if all(modality in logit_sums.logits for modality in modalities)
     ]
 
 
@@ -64,7 +64,7 @@ def _calibration(classifier: Classifier, trials: Sequence[HeldOutClip]) -> Fusio
     """Chooses the threshold that maximises AvU, and the most likely sharpness."""
     if not trials:
         return FusionCalibration(1.0, float(np.log(len(classifier.labels))) / 2)
-    known = [classifier.fuse(trial.tally)[0] for trial in trials]
+    known = [classifier.fuse(trial.logit_sums)[0] for trial in trials]
     # Every label is wrong for a look-alike. Real clips alone may give too few errors to place a
     # threshold.
     unknown = [classifier.fuse(trial.look_alike)[0] for trial in trials]
@@ -88,7 +88,7 @@ def _expected_share(classifier: Classifier, trials: Sequence[HeldOutClip]) -> fl
     if not trials:
         return 0.5
     candidates = (_with_share(classifier, share) for share in _SHARES)
-    predictions = ([each.fuse(trial.tally)[0] for trial in trials] for each in candidates)
+    predictions = ([each.fuse(trial.logit_sums)[0] for trial in trials] for each in candidates)
     return float(_SHARES @ softmax([_log_likelihoods(each, trials).max() for each in predictions]))
 
 
@@ -107,5 +107,5 @@ def _log_likelihoods(
     targets = (np.eye(classes)[[trial.truth for trial in trials]] * count + 1 / classes) / (
         count + 1
     )
-    sharpened = (sharpen(probabilities, sharpness) for sharpness in _SHARPNESSES)
+    sharpened = (scale_temperature(probabilities, sharpness) for sharpness in _SHARPNESSES)
     return np.array([(targets * np.log(each)).sum() for each in sharpened])

@@ -11,8 +11,8 @@ from scipy.special import softmax
 
 from fusenode.activity.bayesian.network import VariationalNetwork
 from fusenode.activity.bayesian.uncertainty import PredictiveDistribution
-from fusenode.activity.features.evidence import Features, Observations, pool_window, window_ends_ns
 from fusenode.activity.features.kernel_basis import KernelBasis
+from fusenode.activity.features.windows import Features, Observations, pool_window, window_ends_ns
 from fusenode.activity.parameters import CALIBRATION, NETWORK, WINDOWS
 from fusenode.core.arrays import Floats
 
@@ -40,22 +40,22 @@ class Head:
 
 
 @dataclass(frozen=True)
-class Tally:
+class LogitSums:
     """The sum of the sampled logits over some windows, and the number of windows, by modality."""
 
     logits: Mapping[str, Floats] = field(default_factory=dict)
     windows: Mapping[str, int] = field(default_factory=dict)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "LogitSums") -> "LogitSums":
         logits, windows = dict(self.logits), dict(self.windows)
         for modality, more in other.logits.items():
             logits[modality] = more + logits.get(modality, 0)
             windows[modality] = other.windows[modality] + windows.get(modality, 0)
-        return Tally(logits, windows)
+        return LogitSums(logits, windows)
 
-    def only(self, *modalities: str) -> "Tally":
+    def only(self, *modalities: str) -> "LogitSums":
         kept = [modality for modality in self.logits if modality in modalities]
-        return Tally({m: self.logits[m] for m in kept}, {m: self.windows[m] for m in kept})
+        return LogitSums({m: self.logits[m] for m in kept}, {m: self.windows[m] for m in kept})
 
 
 @dataclass(frozen=True)
@@ -67,12 +67,12 @@ class FusionCalibration:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Classification:
     """The classification of one clip or segment."""
 
     label: str | None  # None is "don't know"
     probabilities: Floats  # calibrated
-    belief: PredictiveDistribution  # before calibration
+    distribution: PredictiveDistribution  # before calibration
     known_up_to: float  # the BALD threshold that was applied
     weights: Mapping[str, float]  # each modality's share; empty with no evidence
 
@@ -85,29 +85,29 @@ class Classifier:
     heads: Mapping[str, Head]
     calibrations: Mapping[str, FusionCalibration]  # by `combination`
 
-    def judge(self, tally: Tally) -> Verdict:
+    def classify(self, logit_sums: LogitSums) -> Classification:
         """Returns the most probable label, or no label if BALD is above the threshold."""
-        if not tally.logits:
+        if not logit_sums.logits:
             # With no data, each sample picks a different class, which gives the highest BALD.
-            belief = PredictiveDistribution(np.eye(len(self.labels)))
-            return Verdict(None, belief.probabilities, belief, 0.0, {})
-        belief, weights = self.fuse(tally)
-        calibration = self.calibrations[combination(tally.logits)]
-        known = belief.bald <= calibration.known_up_to
-        return Verdict(
-            self.labels[belief.best] if known else None,
-            sharpen(belief.probabilities, calibration.sharpness),
-            belief,
+            distribution = PredictiveDistribution(np.eye(len(self.labels)))
+            return Classification(None, distribution.probabilities, distribution, 0.0, {})
+        distribution, weights = self.fuse(logit_sums)
+        calibration = self.calibrations[combination(logit_sums.logits)]
+        known = distribution.bald <= calibration.known_up_to
+        return Classification(
+            self.labels[distribution.best] if known else None,
+            scale_temperature(distribution.probabilities, calibration.sharpness),
+            distribution,
             calibration.known_up_to,
             weights,
         )
 
-    def fuse(self, tally: Tally) -> tuple[PredictiveDistribution, dict[str, float]]:
+    def fuse(self, logit_sums: LogitSums) -> tuple[PredictiveDistribution, dict[str, float]]:
         """Returns the prediction from a weighted sum of the sampled logits, and the weights.
 
         A modality's weight is its share times its number of windows, reduced if it is uncertain.
         """
-        logits = {m: total / tally.windows[m] for m, total in tally.logits.items()}
+        logits = {m: total / logit_sums.windows[m] for m, total in logit_sums.logits.items()}
         weights = dict.fromkeys(logits, 1.0)
         if len(logits) > 1:
             for m, each in logits.items():
@@ -116,7 +116,7 @@ class Classifier:
                     <= self.calibrations[m].known_up_to
                 )
                 trust = self.heads[m].share * (1 if certain else CALIBRATION.uncertain_weight)
-                weights[m] = trust * tally.windows[m]
+                weights[m] = trust * logit_sums.windows[m]
         # The heads' samples are independent, so this divisor keeps their spread and BALD's scale.
         fused = sum(weights[m] * logits[m] for m in logits) / math.hypot(*weights.values())
         total = sum(weights.values())
@@ -124,7 +124,7 @@ class Classifier:
             m: weight / total for m, weight in weights.items()
         }
 
-    def tally(self, observations: Observations) -> Tally:
+    def sum_clip_logits(self, observations: Observations) -> LogitSums:
         """Sums the logits over the windows of a whole clip."""
         return sum_logits(
             self.heads,
@@ -140,15 +140,15 @@ def combination(modalities: Iterable[str]) -> str:
     return "+".join(sorted(modalities))
 
 
-def sharpen(probabilities: Floats, sharpness: float) -> Floats:
+def scale_temperature(probabilities: Floats, sharpness: float) -> Floats:
     """Applies temperature scaling with the temperature 1 / sharpness."""
     return np.asarray(softmax(sharpness * np.log(probabilities + 1e-12), axis=-1))
 
 
-def sum_logits(heads: Mapping[str, Head], features: Mapping[str, Sequence[Features]]) -> Tally:
+def sum_logits(heads: Mapping[str, Head], features: Mapping[str, Sequence[Features]]) -> LogitSums:
     present = {modality: features[modality] for modality in heads if features.get(modality)}
     logits = {modality: heads[modality].logits(windows) for modality, windows in present.items()}
-    return Tally(logits, {modality: len(windows) for modality, windows in present.items()})
+    return LogitSums(logits, {modality: len(windows) for modality, windows in present.items()})
 
 
 def clip_features(

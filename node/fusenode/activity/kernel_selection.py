@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusenode.activity.features.evidence import Features
 from fusenode.activity.features.kernel_basis import (
     Kernel,
     anchor_rows,
@@ -20,6 +19,7 @@ from fusenode.activity.features.kernel_basis import (
     squared_distances,
     unit_scale,
 )
+from fusenode.activity.features.windows import Features
 from fusenode.activity.parameters import KERNEL
 from fusenode.core.arrays import Floats, Ints
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from fusenode.activity.bayesian.network import Layer, VariationalNetwork
 from fusenode.activity.classifier import Classifier, FusionCalibration, Head, combination
 from fusenode.activity.features.backbone import Backbone, Backbones
-from fusenode.activity.features.evidence import MODALITIES
 from fusenode.activity.features.kernel_basis import KernelBasis
-from fusenode.core.models import Loss, damaged_model, listed, load_model, save_model
+from fusenode.activity.features.windows import MODALITIES
+from fusenode.core.models import Loss, damaged_model, describe_names, load_model, save_model
 
 KIND, _VERSION = "activity", 2
 _MAX_THREADS = 4  # for one picture
@@ -102,7 +102,7 @@ class ActivityModel:
 def loss_of_labels(kept: Iterable[str]) -> Loss:
     """Returns a check that names the stored labels that a model of `kept` would lose."""
     labels = set(kept)
-    return lambda stored: listed("label", set(stored["labels"]) - labels)
+    return lambda stored: describe_names("label", set(stored["labels"]) - labels)
 
 
 def _head(modality: str, settings: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Head:

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from fusenode.activity.features.extractor import (
     FeatureExtractor,
-    Picture,
-    Sound,
-    Stimulus,
+    SensorInput,
+    StampedPicture,
+    StampedSound,
     modality_of,
 )
 from fusenode.activity.hypothesis import ActivityHypothesis
@@ -57,7 +57,7 @@ class ActivityRecognizer:
         Raises:
             InputError: The picture has another type or shape.
         """
-        return self.take(Picture(stamp_ns, picture))
+        return self.take(StampedPicture(stamp_ns, picture))
 
     def hear(self, samples: NDArray[Any], rate_hz: int, stamp_ns: int) -> list[ActivityHypothesis]:
         """Processes a chunk of sound of any length.
@@ -73,10 +73,10 @@ class ActivityRecognizer:
         Raises:
             InputError: The samples or their rate cannot be used.
         """
-        return self.take(Sound(stamp_ns, samples, rate_hz))
+        return self.take(StampedSound(stamp_ns, samples, rate_hz))
 
-    def take(self, stimulus: Stimulus) -> list[ActivityHypothesis]:
-        """Does what `see` does for a `Picture`, or what `hear` does for a `Sound`."""
+    def take(self, stimulus: SensorInput) -> list[ActivityHypothesis]:
+        """Does what `see` does for a `StampedPicture`, or what `hear` does for a `StampedSound`."""
         modality, stamp_ns = modality_of(stimulus), int(stimulus.stamp_ns)
         went_back = stamp_ns < self._newest_ns.get(modality, stamp_ns) - WINDOWS.length_ns
         paused = self._segmenter and stamp_ns > self._segmenter.now_ns + WINDOWS.length_ns
@@ -90,7 +90,7 @@ class ActivityRecognizer:
                 self.model.classifier, stamp_ns, whole=self._whole, first_id=self._next_id
             )
         self._segmenter.add(modality, observations)
-        if isinstance(stimulus, Sound) and self.model.backbones.audio:
+        if isinstance(stimulus, StampedSound) and self.model.backbones.audio:
             stamp_ns += len(stimulus.samples) * 10**9 // int(stimulus.rate_hz)
         return hypotheses + self._segmenter.advance(stamp_ns)
 

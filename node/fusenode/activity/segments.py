@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from fusenode.activity.classifier import Classifier, Tally, Verdict, sum_logits
-from fusenode.activity.features.evidence import MISSING, Observation, pool_window
+from fusenode.activity.classifier import Classification, Classifier, LogitSums, sum_logits
+from fusenode.activity.features.windows import MISSING, Observation, pool_window
 from fusenode.activity.hypothesis import ActivityHypothesis, ModalityOpinion
 from fusenode.activity.parameters import SEGMENTS, WINDOWS
 from fusenode.core.arrays import Floats
@@ -28,7 +28,7 @@ _STRICT_AND_LENIENT = np.array([[1.0], [SEGMENTS.lenient_threshold]])
 
 class _Window(NamedTuple):
     end_ns: int
-    tally: Tally
+    logit_sums: LogitSums
     votes: Floats  # (strict and lenient, labels and "don't know")
     conditions: Mapping[str, str]
 
@@ -72,7 +72,7 @@ class Segmenter:
         # Ids are based on the time, so that they stay unique when a worker restarts.
         self.id, self._revision = max(self.id + 1, start_ns // 10**6), 0
         self._start_ns, self._recent = start_ns, windows
-        self._settled = Tally()
+        self._settled = LogitSums()
         self._settled_votes = np.zeros((2, len(self._classifier.labels) + 1))
 
     def _slide(self, end_ns: int) -> None:
@@ -82,17 +82,17 @@ class Segmenter:
             while stream and stream[0].stamp_ns <= end_ns - WINDOWS.length_ns:
                 stream.popleft()
             evidence[modality] = pool_window(stream, end_ns, heads[modality].trusted)
-        tally = sum_logits(heads, {m: [e.features] for m, e in evidence.items() if e.features})
+        logit_sums = sum_logits(heads, {m: [e.features] for m, e in evidence.items() if e.features})
         conditions = {modality: each.condition for modality, each in evidence.items()}
         if end_ns <= self._first_full_window_ns:
             # The earlier windows were incomplete, and this one contains all of their data.
             self._recent.clear()
         self._recent.append(
-            _Window(end_ns, tally, _votes(self._classifier.judge(tally)), conditions)
+            _Window(end_ns, logit_sums, _votes(self._classifier.classify(logit_sums)), conditions)
         )
         if len(self._recent) > SEGMENTS.undecided_windows:
             oldest = self._recent.pop(0)
-            self._settled += oldest.tally
+            self._settled += oldest.logit_sums
             self._settled_votes += oldest.votes
 
     def _find_cut(self) -> int | None:
@@ -101,57 +101,59 @@ class Segmenter:
         strict, lenient = map(_leads, votes, self._settled_votes)
         if lenient[cut := int(lenient.argmax())] < SEGMENTS.margin:
             return None
-        old = self._classifier.judge(_total(self._recent[:cut], self._settled))
+        old = self._classifier.classify(_total(self._recent[:cut], self._settled))
         if old.label is None and strict.max() < SEGMENTS.margin:
             return None
-        new = self._classifier.judge(_total(self._recent[cut:], Tally()))
+        new = self._classifier.classify(_total(self._recent[cut:], LogitSums()))
         return cut if old.label != new.label else None
 
     def _hypothesis(
         self, windows: list[_Window], end_ns: int, *, final: bool
     ) -> ActivityHypothesis:
-        tally, judge = _total(windows, self._settled), self._classifier.judge
-        verdict = judge(tally)
+        logit_sums, classify = _total(windows, self._settled), self._classifier.classify
+        classification = classify(logit_sums)
         modalities = {
             modality: ModalityOpinion(
-                **self._opinion(judge(tally.only(modality))),
+                **self._opinion(classify(logit_sums.only(modality))),
                 condition=windows[-1].conditions[modality] if windows else MISSING,
-                weight=verdict.weights.get(modality, 0.0),
+                weight=classification.weights.get(modality, 0.0),
             )
             for modality in self._observations
         }
         self._revision += 1
         return ActivityHypothesis(
-            **self._opinion(verdict),
+            **self._opinion(classification),
             id=self.id,
             revision=self._revision - 1,
             final=final,
             start_ns=self._start_ns,
             end_ns=end_ns,
-            confidence=float(verdict.probabilities.max()),
+            confidence=float(classification.probabilities.max()),
             modalities=modalities,
         )
 
-    def _opinion(self, verdict: Verdict) -> dict[str, Any]:
-        probabilities = zip(self._classifier.labels, verdict.probabilities.tolist(), strict=True)
+    def _opinion(self, classification: Classification) -> dict[str, Any]:
+        probabilities = zip(
+            self._classifier.labels, classification.probabilities.tolist(), strict=True
+        )
         return {
-            "label": verdict.label,
+            "label": classification.label,
             "probabilities": dict(probabilities),
-            "uncertainty": verdict.belief.bald,
-            "threshold": verdict.known_up_to,
-            "entropy": verdict.belief.entropy,
+            "uncertainty": classification.distribution.bald,
+            "threshold": classification.known_up_to,
+            "entropy": classification.distribution.entropy,
         }
 
 
-def _total(windows: Iterable[_Window], start: Tally) -> Tally:
-    return sum((window.tally for window in windows), start)
+def _total(windows: Iterable[_Window], start: LogitSums) -> LogitSums:
+    return sum((window.logit_sums for window in windows), start)
 
 
-def _votes(verdict: Verdict) -> Floats:
+def _votes(classification: Classification) -> Floats:
     """Returns the strict and the lenient vote. The last column is "don't know"."""
-    relative_bald = verdict.belief.bald / max(verdict.known_up_to, 1e-9)
+    relative_bald = classification.distribution.bald / max(classification.known_up_to, 1e-9)
     unknown = expit((relative_bald - _STRICT_AND_LENIENT) / SEGMENTS.softness)
-    return np.hstack([verdict.probabilities * (1 - unknown), unknown])
+    return np.hstack([classification.probabilities * (1 - unknown), unknown])
 
 
 def _leads(votes: Floats, earlier: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from fusenode.activity.calibration import HeldOutClip, calibrate
 from fusenode.activity.classifier import Classifier, sum_logits
-from fusenode.activity.features.evidence import Clip
+from fusenode.activity.features.windows import Clip
 from fusenode.activity.parameters import CALIBRATION
 from fusenode.activity.training_set import TrainingSet
 from fusenode.core.errors import InputError
@@ -20,8 +20,8 @@ class Training:
     """A trained classifier, with its training set and its cross-validation results."""
 
     classifier: Classifier
-    examples: TrainingSet
-    trials: Sequence[HeldOutClip]
+    training_set: TrainingSet
+    held_out: Sequence[HeldOutClip]
 
 
 def train_classifier(

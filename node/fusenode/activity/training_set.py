@@ -7,7 +7,8 @@ import numpy as np
 
 from fusenode.activity.bayesian.network import VariationalNetwork, fit_network
 from fusenode.activity.classifier import Head, clip_features
-from fusenode.activity.features.evidence import (
+from fusenode.activity.features.kernel_basis import fit_basis, parts_of
+from fusenode.activity.features.windows import (
     MISSING,
     MODALITIES,
     OK,
@@ -15,7 +16,6 @@ from fusenode.activity.features.evidence import (
     Features,
     most_common_condition,
 )
-from fusenode.activity.features.kernel_basis import fit_basis, parts_of
 from fusenode.activity.kernel_selection import KernelSettings, choose_settings
 from fusenode.activity.parameters import CALIBRATION, WINDOWS
 from fusenode.core.arrays import Floats, Ints

@@ -77,22 +77,22 @@ def check_destination(
     if overwrite:
         return
     if manifest["kind"] != kind:
-        raise would_lose(folder, f"a model for {manifest['kind']:.40}")
+        raise overwrite_error(folder, f"a model for {manifest['kind']:.40}")
     try:
         lost = loss(manifest["settings"]) if loss else ""
     except (AttributeError, LookupError, TypeError):
         lost = "a model in another format"
     if lost:
-        raise would_lose(folder, lost)
+        raise overwrite_error(folder, lost)
 
 
-def would_lose(path: str | Path, what: str) -> InputError:
+def overwrite_error(path: str | Path, what: str) -> InputError:
     return InputError(
         f"{path} holds {what}, which would be lost; choose another output, or give --overwrite"
     )
 
 
-def listed(noun: str, names: Iterable[str]) -> str:
+def describe_names(noun: str, names: Iterable[str]) -> str:
     """Gives a text such as "the labels 'a', 'b'" for a `Loss`, or "" if there are no names."""
     if not (shown := [f"{name!r:.40}" for name in sorted(names)]):
         return ""

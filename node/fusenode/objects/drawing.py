@@ -10,7 +10,7 @@ from fusenode.objects.detection import Detection
 from fusenode.objects.hierarchy import poses
 from fusenode.objects.hierarchy.edges import colours_of
 from fusenode.objects.model import ObjectModel
-from fusenode.objects.teaching.pictures import in_colour
+from fusenode.objects.pictures import in_colour
 
 _SEEN, _INFERRED, _TEXT, _LINK = (154, 211, 95), (84, 180, 255), (239, 233, 230), (90, 75, 65)
 _TILE, _ROW, _COLUMNS, _LEGEND = 92, 124, 14, 230

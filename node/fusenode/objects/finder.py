@@ -13,10 +13,10 @@ from fusenode.objects.hierarchy import poses
 from fusenode.objects.hierarchy.parameters import Budget
 from fusenode.objects.hierarchy.propagation import Particles
 from fusenode.objects.model import ObjectModel
+from fusenode.objects.pictures import Picture, working_picture
 from fusenode.objects.search.evidence import PictureEvidence
 from fusenode.objects.search.interpretation import interpret
 from fusenode.objects.search.parameters import SEARCH
-from fusenode.objects.teaching.pictures import Picture, working_picture
 
 SCALES = (0.7, 1.8)  # the default range of sizes, relative to the taught size
 

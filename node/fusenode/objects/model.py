@@ -10,7 +10,7 @@ import numpy as np
 
 from fusenode.core.arrays import Floats, Ints
 from fusenode.core.errors import InputError
-from fusenode.core.models import Loss, damaged_model, listed, load_model, save_model
+from fusenode.core.models import Loss, damaged_model, describe_names, load_model, save_model
 from fusenode.objects.hierarchy import poses
 from fusenode.objects.hierarchy.colours import CODES
 from fusenode.objects.hierarchy.learning import learn
@@ -244,9 +244,11 @@ def loss_of_examples(kept: Mapping[str, Sequence[str]]) -> Loss:
 
     def loss(settings: dict[str, Any]) -> str:
         stored = _examples_in(settings)
-        if labels := listed("object", stored.keys() - kept.keys()):
+        if labels := describe_names("object", stored.keys() - kept.keys()):
             return labels
-        labels = listed("object", (each for each in stored if not is_kept(each, stored[each])))
+        labels = describe_names(
+            "object", (each for each in stored if not is_kept(each, stored[each]))
+        )
         return labels and f"other examples of {labels}"
 
     return loss

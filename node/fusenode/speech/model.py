@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
 from fusenode.core.arrays import Floats
 from fusenode.core.errors import InputError
-from fusenode.core.models import Loss, damaged_model, listed, load_model
+from fusenode.core.models import Loss, damaged_model, describe_names, load_model
 from fusenode.speech.decoding.network import SearchNetwork
 from fusenode.speech.decoding.parameters import ModelParameters
 from fusenode.speech.decoding.weighting import StreamWeighting
@@ -126,6 +126,6 @@ def loss_of_words(kept: Iterable[str], *, lips: bool) -> Loss:
         if not words:
             return "a model that was trained on labelled clips"
         lost_lips = "trained lips" if stored["lip_scale"] is not None and not lips else ""
-        return listed("trained word", stored["lexicon"].keys() - words) or lost_lips
+        return describe_names("trained word", stored["lexicon"].keys() - words) or lost_lips
 
     return loss

@@ -68,6 +68,8 @@ def test_the_networks_agree_where_there_was_data_and_disagree_elsewhere(hidden):
 def test_with_no_evidence_the_balanced_noise_favours_no_class(classes):
     network = VariationalNetwork([Layer(np.zeros((2, classes)), np.zeros((2, classes)))])
     noise = network.draw_balanced_noise(np.random.default_rng(0), 512)
-    belief = PredictiveDistribution(softmax(network.logits(np.ones((1, 1)), noise)[:, 0], axis=1))
-    assert len(belief.samples) >= 512
-    assert belief.probabilities == pytest.approx(1 / classes)
+    distribution = PredictiveDistribution(
+        softmax(network.logits(np.ones((1, 1)), noise)[:, 0], axis=1)
+    )
+    assert len(distribution.samples) >= 512
+    assert distribution.probabilities == pytest.approx(1 / classes)

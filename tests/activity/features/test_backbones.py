@@ -5,7 +5,7 @@ import pytest
 
 from fusenode import InputError, recognize_activity, train_activity
 from fusenode.activity.features.backbone import Backbone, Backbones
-from fusenode.activity.features.extractor import Sound, check_backbones, observe
+from fusenode.activity.features.extractor import StampedSound, check_backbones, observe
 from fusenode.core import extras
 from fusenode.recognizers.activity.backbones import load_backbone, load_backbones
 from fusenode.recognizers.activity.graph import INPUT, Graph
@@ -48,7 +48,7 @@ def test_integer_weights_give_nearly_the_same_layer():
 def test_a_backbone_may_take_raw_samples():
     graph = Graph({})
     raw = Backbone("raw", graph.finish([1, 8000], graph.op("Abs", INPUT)))
-    (hop,) = observe(Backbones(None, raw), [Sound(0, np.full(8000, -0.5), 16_000)])["audio"]
+    (hop,) = observe(Backbones(None, raw), [StampedSound(0, np.full(8000, -0.5), 16_000)])["audio"]
     assert hop.embedding == pytest.approx(8000**-0.5)
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from fusenode.activity.features.evidence import AUDIO, OK, VIDEO, Observation
+from fusenode.activity.features.windows import AUDIO, OK, VIDEO, Observation
 from fusenode.recognizers.activity.cache import load, store
 
 

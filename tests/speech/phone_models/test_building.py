@@ -10,7 +10,7 @@ from scipy.signal import lfilter
 from fusenode import Grammar, InputError, SpeechModel, SpeechRecognizer, build_speech
 from fusenode.recognizers.media import read_sound
 from fusenode.recognizers.speech import training
-from fusenode.speech.grammar.pronouncing import look_up, parse_own
+from fusenode.speech.grammar.pronouncing import look_up, parse_user_dictionary
 from testbed.needs import shared_data
 from tests.speech import grid
 from tests.speech.grid import RATE_HZ, commands, in_babble, recognise, room_tone, word_errors
@@ -88,9 +88,11 @@ def test_a_missing_word_is_named_and_can_be_added(tmp_path, recognizer, clip):
 
 def test_pronunciations_are_read_as_people_write_them():
     text = ";;; mine\nGo,g ow1\n\ngo(2): G UW  # north\n"
-    assert parse_own(text, "own", ["G", "OW", "UW"]) == {"go": [["G", "OW"], ["G", "UW"]]}
+    assert parse_user_dictionary(text, "own", ["G", "OW", "UW"]) == {
+        "go": [["G", "OW"], ["G", "UW"]]
+    }
     with pytest.raises(InputError, match="line 2: 'OH' is not a phone"):
-        parse_own("\ngo G OH", "own", ["G", "OW"])
+        parse_user_dictionary("\ngo G OH", "own", ["G", "OW"])
 
 
 def test_an_r_may_be_silent_unless_a_vowel_follows():

@@ -7,7 +7,7 @@ import soxr
 from fusenode import Grammar, SpeechModel, SpeechRecognizer, build_speech
 from fusenode.recognizers.media import read_sound
 from fusenode.speech.hmm.topology import SILENCE
-from fusenode.speech.phone_models.learned import erase_learned, revision_on_disk
+from fusenode.speech.phone_models.learned_statistics import erase_learned, revision_on_disk
 from fusewire import Audio, topics
 from testbed.needs import shared_data
 from testbed.recognizers import worker_for
@@ -80,7 +80,7 @@ def test_the_lips_carry_over_to_words_that_were_never_said():
     """Each word stands for a GRID word that looks the same."""
     colours = {"blue": "plew", "green": "keen", "red": "wren", "white": "wide"}
     rules = grid.GRAMMAR.read_text().replace(" | ".join(colours), " | ".join(colours.values()))
-    model = build_speech(Grammar.from_text(rules)).knowing(grid.taught().learned)
+    model = build_speech(Grammar.from_text(rules)).with_learned(grid.taught().learned)
     reader, right = SpeechRecognizer(model, "video", strictness=0), 0
     for clip in grid.clips("dev", 3):
         read = " ".join(commands(recognise(reader, clip.samples, film(clip)))).split()
@@ -89,7 +89,7 @@ def test_the_lips_carry_over_to_words_that_were_never_said():
 
 
 def test_what_is_saved_is_sums_and_loads_as_it_was(tmp_path):
-    model, clip = grid.taught().knowing(grid.taught().learned), grid.clips("dev", 3)[2]
+    model, clip = grid.taught().with_learned(grid.taught().learned), grid.clips("dev", 3)[2]
     model.save(tmp_path)
     with np.load(next((tmp_path / "learned").glob("*.npz"))) as arrays:
         assert {name.split("_")[0] for name in arrays} == {

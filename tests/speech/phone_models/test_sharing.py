@@ -13,7 +13,11 @@ import numpy as np
 import pytest
 
 from fusenode import InputError, SpeechModel, SpeechRecognizer
-from fusenode.speech.phone_models.learned import erase_learned, erase_lips, revision_on_disk
+from fusenode.speech.phone_models.learned_statistics import (
+    erase_learned,
+    erase_lips,
+    revision_on_disk,
+)
 from testbed.harness import error_of, fusenode, python_command
 from testbed.needs import REPOSITORY
 from testbed.recognizers import worker_for
@@ -117,7 +121,7 @@ def test_only_more_learning_replaces_what_was_learned(tmp_path):
 
 def test_voices_for_another_acoustic_model_are_not_written_over(tmp_path):
     foreign = replace(after(0).learned, acoustic_model="another")
-    grid.built().knowing(foreign).save(tmp_path)
+    grid.built().with_learned(foreign).save(tmp_path)
     before = revision_on_disk(tmp_path)
     say(worker := worker_for(tmp_path, live=True), 0, 1)
     worker.finish()

@@ -1,6 +1,6 @@
 """Computes the video and audio features.
 
 `extractor` passes pictures to `video` and sound to `audio`. Each runs a pretrained `backbone`
-and returns observations. `evidence` pools the observations of one time window into a feature
+and returns observations. `windows` pools the observations of one time window into a feature
 vector, and `kernel_basis` turns that vector into the input of the variational network.
 """

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from fusenode.activity.features.backbone import Backbone
-from fusenode.activity.features.evidence import NOISY, OK, SILENT, Observation
+from fusenode.activity.features.windows import NOISY, OK, SILENT, Observation
 from fusenode.activity.parameters import AUDIO_FEATURES
 from fusenode.core.arrays import Floats
 from fusenode.core.errors import InputError

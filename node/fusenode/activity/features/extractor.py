@@ -8,24 +8,24 @@ from numpy.typing import NDArray
 
 from fusenode.activity.features.audio import RATE_HZ, AudioFeatures
 from fusenode.activity.features.backbone import Backbones
-from fusenode.activity.features.evidence import AUDIO, MODALITIES, VIDEO, Observation, Observations
 from fusenode.activity.features.video import VideoFeatures
+from fusenode.activity.features.windows import AUDIO, MODALITIES, VIDEO, Observation, Observations
 
 FEATURES_VERSION = 1  # increase it whenever the features change, so that caches are rebuilt
 
 
-class Picture(NamedTuple):
+class StampedPicture(NamedTuple):
     stamp_ns: int
     pixels: NDArray[Any]  # uint8 grey or BGR
 
 
-class Sound(NamedTuple):
+class StampedSound(NamedTuple):
     stamp_ns: int  # of the first sample
     samples: NDArray[Any]  # int16 or float; (samples,) or (samples, channels)
     rate_hz: int
 
 
-Stimulus: TypeAlias = Picture | Sound
+SensorInput: TypeAlias = StampedPicture | StampedSound
 
 
 class FeatureExtractor:
@@ -35,18 +35,18 @@ class FeatureExtractor:
         self._video = VideoFeatures(backbones.video) if backbones.video else None
         self._audio = AudioFeatures(backbones.audio) if backbones.audio else None
 
-    def take(self, stimulus: Stimulus) -> list[Observation]:
-        if isinstance(stimulus, Picture):
+    def take(self, stimulus: SensorInput) -> list[Observation]:
+        if isinstance(stimulus, StampedPicture):
             return self._video.push(stimulus.pixels, stimulus.stamp_ns) if self._video else []
         stamp_ns, samples, rate_hz = stimulus
         return self._audio.push(samples, rate_hz, stamp_ns) if self._audio else []
 
 
-def modality_of(stimulus: Stimulus) -> str:
-    return VIDEO if isinstance(stimulus, Picture) else AUDIO
+def modality_of(stimulus: SensorInput) -> str:
+    return VIDEO if isinstance(stimulus, StampedPicture) else AUDIO
 
 
-def observe(backbones: Backbones, stimuli: Iterable[Stimulus]) -> Observations:
+def observe(backbones: Backbones, stimuli: Iterable[SensorInput]) -> Observations:
     """Returns all observations of a clip, by modality."""
     extractor = FeatureExtractor(backbones)
     observations: dict[str, list[Observation]] = {modality: [] for modality in MODALITIES}
@@ -58,5 +58,9 @@ def observe(backbones: Backbones, stimuli: Iterable[Stimulus]) -> Observations:
 def check_backbones(backbones: Backbones) -> None:
     """Raises InputError if a backbone cannot process a trial input."""
     observe(
-        backbones, [Picture(0, np.zeros((8, 8), np.uint8)), Sound(0, np.zeros(RATE_HZ), RATE_HZ)]
+        backbones,
+        [
+            StampedPicture(0, np.zeros((8, 8), np.uint8)),
+            StampedSound(0, np.zeros(RATE_HZ), RATE_HZ),
+        ],
     )

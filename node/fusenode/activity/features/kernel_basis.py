@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusenode.activity.features.evidence import Features
+from fusenode.activity.features.windows import Features
 from fusenode.activity.parameters import KERNEL
 from fusenode.core.arrays import Floats, Ints
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusenode.activity.features.backbone import Backbone
-from fusenode.activity.features.evidence import DARK, FROZEN, NOISY, OK, Observation
+from fusenode.activity.features.windows import DARK, FROZEN, NOISY, OK, Observation
 from fusenode.activity.parameters import VIDEO_FEATURES
 from fusenode.core.arrays import Floats
 from fusenode.core.errors import InputError

@@ -10,7 +10,7 @@ import numpy as np
 
 from fusenode.core.arrays import Floats, Ints, Pixels
 from fusenode.objects.hierarchy.parameters import COLOURS, EDGES
-from fusenode.objects.teaching.pictures import in_colour
+from fusenode.objects.pictures import in_colour
 
 CODES = 4096
 _MIN_SAMPLES = EDGES.min_area_pixels // COLOURS.stride_pixels**2

@@ -13,7 +13,7 @@ from fusenode.objects.compilation import f32, kernel
 from fusenode.objects.hierarchy.network import APPEARANCE_SIZE
 from fusenode.objects.hierarchy.observations import SPACING, Observations
 from fusenode.objects.hierarchy.parameters import EDGES
-from fusenode.objects.teaching.pictures import in_colour
+from fusenode.objects.pictures import in_colour
 
 # Where the picture is sampled, as (distance from the edge, distance along it) in pixels. The first
 # _NEAR_PROBES give the near colour, and the rest give the far colour.

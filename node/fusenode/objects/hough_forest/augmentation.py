@@ -11,7 +11,7 @@ from fusenode.objects.boxes import Box
 from fusenode.objects.hough_forest.features import CELL, cell_features
 from fusenode.objects.hough_forest.parameters import FOREST_TRAINING
 from fusenode.objects.hough_forest.trees import REACH
-from fusenode.objects.teaching.pictures import Cutout, Picture, in_colour
+from fusenode.objects.pictures import Cutout, Picture, in_colour
 
 
 class BoxedObject(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from fusenode.core.arrays import Pixels
 from fusenode.objects.hough_forest.trees import REACH
-from fusenode.objects.teaching.pictures import in_colour
+from fusenode.objects.pictures import in_colour
 
 CELL = 4  # the side of a cell, in network units
 _LOG_BRIGHTNESS = np.log(np.arange(256, dtype=np.float32) + 12)

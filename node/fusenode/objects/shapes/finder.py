@@ -14,11 +14,11 @@ from fusenode.objects.hierarchy import poses
 from fusenode.objects.hierarchy.observations import farthest_points, scene_with_rarity
 from fusenode.objects.hierarchy.propagation import Particles, Propagation
 from fusenode.objects.model import ObjectModel, TaughtView
+from fusenode.objects.pictures import digest_of
 from fusenode.objects.shapes.backdrop import without_backdrop
 from fusenode.objects.shapes.parameters import SHAPES
 from fusenode.objects.shapes.surfaces import Cloud, observe_surface
 from fusenode.objects.shapes.verification import PoseVerifier
-from fusenode.objects.teaching.pictures import digest_of
 
 
 def train_shapes(shapes: Mapping[str, Cloud], model: ObjectModel | None = None) -> ObjectModel:

@@ -17,8 +17,8 @@ from fusenode.objects.hierarchy.propagation import Particles, Propagation
 from fusenode.objects.model import ObjectModel
 from fusenode.objects.part_templates.parameters import CATEGORY
 from fusenode.objects.part_templates.templates import CategoryTemplate
+from fusenode.objects.pictures import LazyPicture, Picture, in_colour, working_picture
 from fusenode.objects.teaching.examples import Example
-from fusenode.objects.teaching.pictures import LazyPicture, Picture, in_colour, working_picture
 
 
 def is_category(examples: Sequence[Example]) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fusenode.core.errors import InputError
 from fusenode.objects.boxes import Box
-from fusenode.objects.teaching.pictures import Picture, digest_of, working_size
+from fusenode.objects.pictures import Picture, digest_of, working_size
 
 _MAX_OBJECT_PIXELS = 2_500_000  # in network units, where an object is usually under 160 across
 

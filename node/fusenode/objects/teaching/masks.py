@@ -9,8 +9,8 @@ import numpy as np
 from fusenode.core.arrays import Ints, Pixels
 from fusenode.objects.boxes import Box
 from fusenode.objects.hierarchy.colours import CODES, colour_codes
+from fusenode.objects.pictures import Cutout
 from fusenode.objects.teaching.parameters import TEACHING
-from fusenode.objects.teaching.pictures import Cutout
 
 _MARGIN = 16  # around a box, which is more than the filters reach
 _STRIP_ROWS = 256

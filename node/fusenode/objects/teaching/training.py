@@ -12,6 +12,7 @@ from fusenode.objects.hierarchy import colours
 from fusenode.objects.hough_forest.learning import learn_forest
 from fusenode.objects.model import ObjectModel
 from fusenode.objects.part_templates.parameters import CATEGORY
+from fusenode.objects.pictures import Picture
 from fusenode.objects.teaching.categories import (
     is_category,
     learn_template,
@@ -20,7 +21,6 @@ from fusenode.objects.teaching.categories import (
 )
 from fusenode.objects.teaching.examples import Example, check_size, example_digests
 from fusenode.objects.teaching.parameters import TEACHING
-from fusenode.objects.teaching.pictures import Picture
 from fusenode.objects.teaching.views import ViewSample, samples_of
 from fusenode.objects.teaching.whole_frames import suits_hough_forest, whole_frames
 

@@ -16,10 +16,10 @@ from fusenode.objects.hierarchy.observations import PointSet, farthest_points
 from fusenode.objects.hierarchy.parameters import INFERENCE
 from fusenode.objects.hierarchy.reuse import with_reused_parts
 from fusenode.objects.model import TaughtView
+from fusenode.objects.pictures import working_picture
 from fusenode.objects.teaching import masks
 from fusenode.objects.teaching.examples import Example
 from fusenode.objects.teaching.parameters import TEACHING
-from fusenode.objects.teaching.pictures import working_picture
 
 _MARGIN = 16  # around an object, in network units; more than the probes reach
 

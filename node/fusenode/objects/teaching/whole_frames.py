@@ -9,9 +9,9 @@ import numpy as np
 from fusenode.objects.boxes import Box, overlap
 from fusenode.objects.hough_forest.augmentation import BoxedObject, TrainingFrame
 from fusenode.objects.hough_forest.parameters import FOREST_TRAINING
+from fusenode.objects.pictures import LazyPicture, digest_of, working_picture, working_size
 from fusenode.objects.teaching import masks
 from fusenode.objects.teaching.examples import Example
-from fusenode.objects.teaching.pictures import LazyPicture, digest_of, working_picture, working_size
 
 
 def suits_hough_forest(examples: Sequence[Example]) -> bool:

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from fusenode.activity.features.backbone import Backbones
-from fusenode.activity.features.evidence import MODALITIES, Observation, Observations
 from fusenode.activity.features.extractor import FEATURES_VERSION
+from fusenode.activity.features.windows import MODALITIES, Observation, Observations
 from fusenode.core.archives import pack_arrays, unpack_arrays
 from fusenode.core.files import read_bytes, replacing
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import cv2
 
 from fusenode.activity.features.backbone import Backbones
-from fusenode.activity.features.evidence import Clip, Observations
-from fusenode.activity.features.extractor import Picture, Sound, Stimulus, observe
+from fusenode.activity.features.extractor import SensorInput, StampedPicture, StampedSound, observe
+from fusenode.activity.features.windows import Clip, Observations
 from fusenode.capture.files.media import AudioFile, VideoFile
 from fusenode.capture.kinds import IMAGE_SUFFIXES
 from fusenode.core.errors import InputError
@@ -68,7 +68,7 @@ def media_files(folder: Path) -> list[Path]:
     return [p for p in entries(folder) if p.is_file() and p.suffix.lower() not in _NOT_MEDIA]
 
 
-def read_stimuli(path: Path) -> Iterator[Stimulus]:
+def read_stimuli(path: Path) -> Iterator[SensorInput]:
     """Gives pictures and sound in the order of their stamps. A file may lack either."""
     try:
         blocks = read_sound_blocks(path)
@@ -76,8 +76,8 @@ def read_stimuli(path: Path) -> Iterator[Stimulus]:
         if not has_video(path):
             raise
         blocks = iter(())
-    pictures = (Picture(*each) for each in read_pictures(path))
-    sounds = (Sound(block.stamp_ns, block.data, block.rate_hz) for block in blocks)
+    pictures = (StampedPicture(*each) for each in read_pictures(path))
+    sounds = (StampedSound(block.stamp_ns, block.data, block.rate_hz) for block in blocks)
     return heapq.merge(pictures, sounds, key=lambda stimulus: stimulus.stamp_ns)
 
 

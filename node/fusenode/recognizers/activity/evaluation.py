@@ -8,7 +8,7 @@ import numpy as np
 
 from fusenode.activity import ActivityModel, scores
 from fusenode.activity.bayesian.uncertainty import avu
-from fusenode.activity.classifier import Classifier, Tally, Verdict
+from fusenode.activity.classifier import Classification, Classifier, LogitSums
 from fusenode.core.arrays import Floats, Ints
 from fusenode.core.errors import InputError
 from fusenode.core.progress import Progress, no_progress
@@ -29,16 +29,21 @@ class Outcome:
     """
 
     truth: Ints
-    known: Sequence[Verdict]
-    unseen: Sequence[Verdict]
+    known: Sequence[Classification]
+    unseen: Sequence[Classification]
 
     @property
     def probabilities(self) -> Floats:
-        return np.array([verdict.probabilities for verdict in self.known])
+        return np.array([classification.probabilities for classification in self.known])
 
     def figures(self) -> dict[str, float]:
         probabilities, truth = self.probabilities, self.truth
-        excess = np.array([verdict.belief.bald - verdict.known_up_to for verdict in self.known])
+        excess = np.array(
+            [
+                classification.distribution.bald - classification.known_up_to
+                for classification in self.known
+            ]
+        )
         figures = {
             "top-1": scores.top_k(probabilities, truth, 1),
             "top-5": scores.top_k(probabilities, truth, 5),
@@ -52,25 +57,33 @@ class Outcome:
             figures['unseen clips given "don\'t know"'] = float(
                 np.mean([v.label is None for v in self.unseen])
             )
-            known, unseen = doubts(self.known), doubts(self.unseen)
+            known, unseen = uncertainty_scores(self.known), uncertainty_scores(self.unseen)
             for name in known:
                 figures[f"unseen AUROC by {name}"] = scores.unseen_auroc(known[name], unseen[name])
         return figures
 
 
-def doubts(verdicts: Sequence[Verdict]) -> dict[str, Floats]:
+def uncertainty_scores(classifications: Sequence[Classification]) -> dict[str, Floats]:
     """Gives three measures of uncertainty. Each should be high for an unseen activity."""
     return {
-        "BALD": np.array([verdict.belief.bald for verdict in verdicts]),
-        "entropy": np.array([verdict.belief.entropy for verdict in verdicts]),
-        "confidence": np.array([-verdict.probabilities.max() for verdict in verdicts]),
+        "BALD": np.array([classification.distribution.bald for classification in classifications]),
+        "entropy": np.array(
+            [classification.distribution.entropy for classification in classifications]
+        ),
+        "confidence": np.array(
+            [-classification.probabilities.max() for classification in classifications]
+        ),
     }
 
 
-def judge_each_way(classifier: Classifier, tally: Tally) -> dict[str, Verdict]:
+def classify_by_modality(
+    classifier: Classifier, logit_sums: LogitSums
+) -> dict[str, Classification]:
     """Classifies a clip with each modality alone, and with both fused."""
-    alone = {modality: classifier.judge(tally.only(modality)) for modality in classifier.heads}
-    return alone | {FUSED: classifier.judge(tally)}
+    alone = {
+        modality: classifier.classify(logit_sums.only(modality)) for modality in classifier.heads
+    }
+    return alone | {FUSED: classifier.classify(logit_sums)}
 
 
 def evaluate_activity(
@@ -110,8 +123,13 @@ def evaluate_activity(
     truth = np.array([classifier.labels.index(clip.label) for clip in clips if clip.label])
     if not len(truth):
         raise InputError(f"no clip in {data} could be used; see the reasons above")
-    verdicts = [judge_each_way(classifier, classifier.tally(clip.observations)) for clip in clips]
-    columns = {modality: [each[modality] for each in verdicts] for modality in verdicts[0]}
+    classifications = [
+        classify_by_modality(classifier, classifier.sum_clip_logits(clip.observations))
+        for clip in clips
+    ]
+    columns = {
+        modality: [each[modality] for each in classifications] for modality in classifications[0]
+    }
     return {
         modality: Outcome(truth, c[: len(truth)], c[len(truth) :])
         for modality, c in columns.items()

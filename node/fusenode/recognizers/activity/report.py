@@ -9,7 +9,7 @@ import numpy as np
 from fusenode.activity import scores
 from fusenode.activity.bayesian.uncertainty import avu
 from fusenode.core.arrays import Floats
-from fusenode.recognizers.activity.evaluation import FUSED, Outcome, doubts
+from fusenode.recognizers.activity.evaluation import FUSED, Outcome, uncertainty_scores
 from fusenode.recognizers.report import COLOURS, markdown_table
 
 
@@ -33,7 +33,10 @@ def plot_outcomes(outcomes: Mapping[str, Outcome], path: Path) -> None:
         precision_recall.step(recall, precision, **style)
         roc.plot(false_rate, recall, **style)
         calibration.plot(*scores.reliability_curve(probabilities, truth)[:2], "o-", **style)
-        bald, accurate = doubts(outcome.known)["BALD"], probabilities.argmax(axis=1) == truth
+        bald, accurate = (
+            uncertainty_scores(outcome.known)["BALD"],
+            probabilities.argmax(axis=1) == truth,
+        )
         levels = np.unique(bald)
         avus.step(levels, [avu(accurate, bald, level) for level in levels], where="post", **style)
     precision_recall.set(title="Precision-recall", xlabel="recall", ylabel="precision")
@@ -49,7 +52,10 @@ def plot_outcomes(outcomes: Mapping[str, Outcome], path: Path) -> None:
     _histograms(confidences, {"right": confidence[right], "wrong": confidence[~right]}, 1)
     confidences.set(title="Fused confidence", xlabel="confidence")
     modalities = len(outcomes) - 1  # a clip that lacks one of them has another threshold
-    by_kind = {"known": doubts(fused.known)["BALD"], "unseen": doubts(fused.unseen)["BALD"]}
+    by_kind = {
+        "known": uncertainty_scores(fused.known)["BALD"],
+        "unseen": uncertainty_scores(fused.unseen)["BALD"],
+    }
     _histograms(balds, by_kind, np.log(fused.probabilities.shape[1]))
     for threshold in {each.known_up_to for each in fused.known if len(each.weights) == modalities}:
         balds.axvline(threshold, color="grey", linestyle="--", label="threshold")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from fusenode.activity import ActivityModel
 from fusenode.activity.features.backbone import Backbones
-from fusenode.activity.features.evidence import MODALITIES
 from fusenode.activity.features.extractor import check_backbones
+from fusenode.activity.features.windows import MODALITIES
 from fusenode.activity.training import check_labels, train_classifier
 from fusenode.core.progress import Progress, no_progress
 from fusenode.recognizers.activity.backbones import DEFAULT_AUDIO, DEFAULT_VIDEO, load_backbones
@@ -59,15 +59,17 @@ def train_activity(
     clips = embed_clips(files, backbones, cache, progress)
     training = train_classifier(clips, hidden=hidden, progress=progress)
     classifier = training.classifier
-    right = sum(classifier.judge(t.tally).belief.best == t.truth for t in training.trials)
+    right = sum(
+        classifier.classify(t.logit_sums).distribution.best == t.truth for t in training.held_out
+    )
     log.info(
         "%d labels, by %s; with their groups held out, %d of %d clips came out right",
         len(classifier.labels),
         " and ".join(classifier.heads),
         right,
-        len(training.trials),
+        len(training.held_out),
     )
-    for modality, (kernel, _) in training.examples.settings.items():
+    for modality, (kernel, _) in training.training_set.settings.items():
         log.debug("for %s, validation chose %s", modality, kernel)
     used = (
         b if m in classifier.heads else None for m, b in zip(MODALITIES, backbones, strict=True)

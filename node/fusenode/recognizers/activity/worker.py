@@ -3,7 +3,7 @@
 from typing import Any
 
 from fusenode.activity import ActivityHypothesis, ActivityRecognizer
-from fusenode.activity.features.evidence import AUDIO, VIDEO
+from fusenode.activity.features.windows import AUDIO, VIDEO
 from fusenode.core.recognizer_worker import RecognizerWorker
 from fusenode.imaging.pixels import VisibleScale
 from fusewire import Audio, Image, Message

@@ -11,8 +11,8 @@ from fusenode.core.errors import InputError
 from fusenode.imaging.eight_bit import EightBit
 from fusenode.imaging.stills import read_image
 from fusenode.objects import Cloud, Example
+from fusenode.objects.pictures import LazyPicture, Picture, digest_of
 from fusenode.objects.shapes.surfaces import Intrinsics
-from fusenode.objects.teaching.pictures import LazyPicture, Picture, digest_of
 from fusenode.recognizers.folders import entries, entry, label_of, split_of
 from fusenode.recognizers.objects.clouds import is_cloud, read_cloud
 from fusenode.recognizers.objects.tables import ViewAnnotation, read_boxes, read_views

@@ -32,7 +32,7 @@ def reset(
 ) -> None:
     """Make the model forget what it has learned. A running node forgets it too."""
     from fusenode.speech import PhoneModel
-    from fusenode.speech.phone_models.learned import erase_learned, erase_lips
+    from fusenode.speech.phone_models.learned_statistics import erase_learned, erase_lips
 
     if (kind := model_kind(model)) != "speech":
         raise InputError(f"{model} is a model for {kind}; name one for speech")

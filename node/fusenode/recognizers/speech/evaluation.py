@@ -16,7 +16,7 @@ from fusenode.recognizers.speech.labels import Label
 from fusenode.speech import SpeechHypothesis, SpeechModel, SpeechRecognizer
 from fusenode.speech.grammar.jsgf import spoken_words
 from fusenode.speech.recognizer import Streams
-from fusenode.speech.word_models.rooms import mix_at_snr
+from fusenode.speech.word_models.augmentation import mix_at_snr
 from fusenode.sync.sound import Resampler
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ _MAX_CLIP_S, _MAX_NOISE_S = 600, 3600
 
 
 @dataclass
-class Tally:
+class WordErrorCounts:
     """Counts word errors over clips. All the words of a rejected clip count as errors."""
 
     errors: int = 0
@@ -44,7 +44,7 @@ class Tally:
 
 
 # The key is the SNR in dB, or None for clean sound, and the streams that were used.
-Results = dict[tuple[float | None, Streams], Tally]
+Results = dict[tuple[float | None, Streams], WordErrorCounts]
 
 
 class Noise:
@@ -74,9 +74,9 @@ def evaluate_speech(
     """The recogniser runs as it does live: it is told neither the SNR nor where speech is."""
     levels = [None, *sorted(set(snrs_db) if noise else (), reverse=True)]
     streams: list[Streams] = ["audio", "fused"] if model.lips else ["audio"]
-    results: Results = {(snr_db, each): Tally() for snr_db in levels for each in streams}
+    results: Results = {(snr_db, each): WordErrorCounts() for snr_db in levels for each in streams}
     if model.lips:
-        results[None, "video"] = Tally()
+        results[None, "video"] = WordErrorCounts()
     recognizers = [SpeechRecognizer(model, each) for _, each in results]
     for done, label in enumerate(labels, 1):
         try:

@@ -149,8 +149,8 @@ def _train_word_model(
     from fusenode.recognizers.speech.data import read_grammar, read_speech_clips
     from fusenode.speech import WordModel, train_speech
     from fusenode.speech.grammar.jsgf import spoken_words
-    from fusenode.speech.phone_models.learned import check_unused
-    from fusenode.speech.word_models.word_model import loss_of_words
+    from fusenode.speech.model import loss_of_words
+    from fusenode.speech.phone_models.learned_statistics import check_nothing_learned
 
     if data.is_dir() and not (data / "labels.tsv").exists():
         raise InputError(f"{data} has no labels.tsv; write one, or add --unlabelled")
@@ -161,7 +161,7 @@ def _train_word_model(
         if protected:
             said = (word for clip in clips for word in spoken_words(clip.transcript))
             words, lips = start.topology.lexicon if start else said, any(c.pictures for c in clips)
-            check_unused(protected)
+            check_nothing_learned(protected)
             check_destination(protected, "speech", loss_of_words(words, lips=lips))
         return train_speech(clips, sentences, audio_model=start, progress=progress)
 
@@ -183,13 +183,13 @@ def _adapt_and_save(
 ) -> "PhoneModel":
     """Saves the model, with what was learned before and what it learns from `data`."""
     from fusenode.speech import PhoneModel
-    from fusenode.speech.phone_models.learned import Learned
+    from fusenode.speech.phone_models.learned_statistics import LearnedStatistics
 
     if learned_from and not PhoneModel.load(learned_from).learned.commands:
         raise InputError(f"{learned_from} has learned nothing yet; drop --learned-from")
     # Adding to the stored statistics needs them to be readable; otherwise a warning will do.
-    read = Learned.stored if data and not overwrite else Learned.load
-    start = built.knowing(read(learned_from or output, built.phones))
+    read = LearnedStatistics.stored if data and not overwrite else LearnedStatistics.load
+    start = built.with_learned(read(learned_from or output, built.phones))
     start.check_destination(output, overwrite=overwrite)
     if start.learned.commands:
         log.info("keeping what was learned from %d commands", start.learned.commands)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from fusenode.core.errors import InputError
 from fusenode.core.state_saver import StateSaver
 from fusenode.speech import PhoneModel, SpeechRecognizer
-from fusenode.speech.phone_models.learned import Learned, revision_on_disk
+from fusenode.speech.phone_models.learned_statistics import LearnedStatistics, revision_on_disk
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,8 @@ class ModelSync:
     def __init__(self, folder: str, model: PhoneModel) -> None:
         self._folder, self._phones = folder, model.phones
         self._base = model.learned  # the part of the recogniser's statistics that is saved
-        self._stored: Learned | None = None  # what the folder holds, until it has been merged
+        # What the folder holds, until it has been merged.
+        self._stored: LearnedStatistics | None = None
         self._revision: bytes | None = b""  # unknown, so the first check reads the folder
         self._check_ns = 0
         self._saver = StateSaver(folder, _SAVE_PERIOD_NS)
@@ -41,7 +42,7 @@ class ModelSync:
         if stored := self._stored:
             if (learned := learned.merged(self._base, stored)) is not model.learned:
                 log.info("what %s has learned was changed from outside; taking it up", self._folder)
-                recognizer.use(model.knowing(learned))
+                recognizer.use(model.with_learned(learned))
             self._base, self._stored = stored, None
             if not stored.commands:
                 self._saver.end_period()  # so that a second reset also finds something to erase
@@ -55,8 +56,8 @@ class ModelSync:
         if (revision := revision_on_disk(self._folder)) != self._revision:
             self._revision = revision
             with suppress(InputError):  # it is reported when there is something to save
-                self._stored = Learned.stored(self._folder, self._phones)
+                self._stored = LearnedStatistics.stored(self._folder, self._phones)
 
-    def _write(self, learned: Learned) -> None:
+    def _write(self, learned: LearnedStatistics) -> None:
         self._stored, self._revision = learned.add_to(self._folder, self._phones, self._base)
         self._base = learned

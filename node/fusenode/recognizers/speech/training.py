@@ -12,8 +12,8 @@ from fusenode.recognizers.speech.labels import read_labels
 from fusenode.recognizers.speech.recognition import recognize_speech
 from fusenode.recognizers.tables import MAX_MB
 from fusenode.speech import Grammar, PhoneModel, SpeechRecognizer
-from fusenode.speech.grammar.pronouncing import look_up, parse_own
-from fusenode.speech.phone_models.learning import MIN_PHONES
+from fusenode.speech.grammar.pronouncing import look_up, parse_user_dictionary
+from fusenode.speech.phone_models.parameters import LEARNING
 from fusenode.speech.phone_models.sphinx import read_phone_set
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,9 @@ def build_speech(
         names = [
             name for name, spoken in zip(phones.names, phones.is_speech, strict=True) if spoken
         ]
-        known |= parse_own(read_text(dictionary, _MAX_DICTIONARY_MB), str(dictionary), names)
+        known |= parse_user_dictionary(
+            read_text(dictionary, _MAX_DICTIONARY_MB), str(dictionary), names
+        )
     if unknown := sorted(words - known.keys()):
         listed = ", ".join(w[:40] for w in unknown[:8]) + (" and more" if len(unknown) > 8 else "")
         raise InputError(
@@ -99,10 +101,11 @@ def learn_speech(
     taught = recognizer.model
     if not isinstance(taught, PhoneModel) or taught.learned is model.learned:
         raise InputError(
-            f"no clip in {data} has a clear command of {MIN_PHONES} or more phones to learn from; "
+            f"no clip in {data} has a clear command of {LEARNING.min_phones} or more phones "
+            "to learn from; "
             "record the grammar's sentences in a quiet room, with a pause before each"
         )
-    return taught.knowing(taught.learned)
+    return taught.with_learned(taught.learned)
 
 
 def _clips_in(data: Path) -> list[Path]:

@@ -29,7 +29,9 @@ def look_up(text: str, words: Collection[str]) -> dict[str, list[list[str]]]:
     return found
 
 
-def parse_own(text: str, name: str, phones: Sequence[str]) -> dict[str, list[list[str]]]:
+def parse_user_dictionary(
+    text: str, name: str, phones: Sequence[str]
+) -> dict[str, list[list[str]]]:
     """Parses a user's dictionary. Letter case, stress marks and the separator do not matter."""
     found: dict[str, list[list[str]]] = {}
     for number, word, variant in _entries(text, name):

@@ -6,5 +6,6 @@ A `phone_model` is built from a grammar, without training. `sphinx` reads the pu
 arbitrary speech.
 
 `learning` aligns each clear command, and adds it to the statistics of `speaker_adaptation` and
-`lip_adaptation`, which are held in `keyed_sums`. `learned` stores and merges those statistics.
+`lip_adaptation`, which are held in `keyed_sums`.
+`learned_statistics` stores and merges them.
 """

@@ -17,7 +17,7 @@ from fusenode.speech.decoding.decoder import AcceptedCommand
 from fusenode.speech.frames import FRAME_RATE_HZ, Frames
 from fusenode.speech.hmm.topology import SILENCE
 from fusenode.speech.hmm.viterbi import best_path
-from fusenode.speech.phone_models.learned import MAX_CHECKSUMS, forgetting_factor
+from fusenode.speech.phone_models.learned_statistics import MAX_CHECKSUMS, forgetting_factor
 from fusenode.speech.phone_models.lip_adaptation import LipSums
 from fusenode.speech.phone_models.mfcc import noisy_copy
 from fusenode.speech.phone_models.parameters import LEARNING
@@ -25,7 +25,6 @@ from fusenode.speech.phone_models.phone_loop import silent_states
 from fusenode.speech.phone_models.phone_model import PhoneModel
 from fusenode.speech.phone_models.speaker_adaptation import VoiceSums
 
-MIN_PHONES = LEARNING.min_phones
 _UNSURE = -1  # in place of a state, for the frames of a word with low confidence
 
 
@@ -106,7 +105,7 @@ class Learner:
             learned = replace(learned, lips=lips, filmed_commands=learned.filmed_commands + 1)
         # Refitting is slow, and later commands change less, so it is done ever more rarely.
         refit_period = 2 if count < 20 else 5 if count <= 60 else 10
-        return model.knowing(learned, refit=count % refit_period == 0)
+        return model.with_learned(learned, refit=count % refit_period == 0)
 
 
 def _with_voice(model: PhoneModel, recent: _Block, states: Ints, keep: float) -> VoiceSums:

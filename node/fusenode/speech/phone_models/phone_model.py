@@ -13,7 +13,7 @@ from fusenode.speech.grammar.automaton import Grammar
 from fusenode.speech.model import KIND, PHONE_FRONT_END, VERSION, SpeechModel, loss_of_words
 from fusenode.speech.phone_models import mfcc
 from fusenode.speech.phone_models.acoustic_model import PHONE_STATES, PhoneSet, TiedMixtures
-from fusenode.speech.phone_models.learned import Learned
+from fusenode.speech.phone_models.learned_statistics import LearnedStatistics
 from fusenode.speech.phone_models.parameters import LEARNING
 from fusenode.speech.phone_models.phone_loop import PhoneLoop
 from fusenode.speech.phone_models.triphones import Pronunciations, TriphoneGraph
@@ -47,9 +47,9 @@ class PhoneModel(SpeechModel):
         self.mixtures = [
             TiedMixtures(phones.means, phones.variances, phones.weights(senones), owners)
         ]
-        self.learned, self.lips = Learned.nothing(phones), None
+        self.learned, self.lips = LearnedStatistics.nothing(phones), None
 
-    def knowing(self, learned: Learned, *, refit: bool = True) -> Self:
+    def with_learned(self, learned: LearnedStatistics, *, refit: bool = True) -> Self:
         """Returns a copy that uses `learned` in place of its own statistics.
 
         Refitting is slow. Without `refit`, only the lips' weight is updated.
@@ -139,4 +139,4 @@ class PhoneModel(SpeechModel):
             raise ValueError("the manifest was edited")
         grammar = Grammar.from_jsgf(jsgf) if jsgf else Grammar.word_loop(variants)
         model = cls(grammar, variants, phones, settings["notice"])
-        return model.knowing(Learned.load(folder, phones))
+        return model.with_learned(LearnedStatistics.load(folder, phones))

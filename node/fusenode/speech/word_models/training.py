@@ -28,10 +28,10 @@ from fusenode.speech.lips.lip_model import (
 )
 from fusenode.speech.lips.mouth_features import MouthHistory, MouthReader
 from fusenode.speech.word_models import reestimation
+from fusenode.speech.word_models.augmentation import Augmenter
 from fusenode.speech.word_models.corpus import AlignedClip, Corpus, TrainingClip, analyse
 from fusenode.speech.word_models.parameters import TRAINING
 from fusenode.speech.word_models.plp import ORDER
-from fusenode.speech.word_models.rooms import Augmenter
 from fusenode.speech.word_models.word_model import WordModel
 
 log = logging.getLogger(__name__)

@@ -16,7 +16,11 @@ from fusenode.speech.hmm.mixtures import Mixtures
 from fusenode.speech.hmm.topology import Topology
 from fusenode.speech.lips.lip_model import LipModel
 from fusenode.speech.model import KIND, VERSION, WORD_FRONT_END, Scorer, SpeechModel, loss_of_words
-from fusenode.speech.phone_models.learned import check_unused, erase_learned, revision_on_disk
+from fusenode.speech.phone_models.learned_statistics import (
+    check_nothing_learned,
+    erase_learned,
+    revision_on_disk,
+)
 from fusenode.speech.word_models.plp import ORDER, PlpStream
 
 
@@ -69,7 +73,7 @@ class WordModel(SpeechModel):
             arrays |= {"face": np.asarray(self.lips.face), "projection": self.lips.projection}
             arrays |= _arrays_of(self.lips.mixtures, "lips")
         if not overwrite:
-            check_unused(path)
+            check_nothing_learned(path)
         loss = loss_of_words(self.topology.lexicon, lips=self.lips is not None)
         save_model(path, KIND, VERSION, settings, arrays, loss, overwrite=overwrite)
         if overwrite and revision_on_disk(path) is not None:

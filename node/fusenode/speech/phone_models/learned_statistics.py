@@ -18,8 +18,8 @@ from fusenode.core.models import (
     DamagedModelError,
     damaged_model,
     load_model,
+    overwrite_error,
     save_model,
-    would_lose,
 )
 from fusenode.speech.frames import FRAME_RATE_HZ
 from fusenode.speech.phone_models.acoustic_model import PhoneSet
@@ -41,7 +41,7 @@ def forgetting_factor(frames: float) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Learned:
+class LearnedStatistics:
     """The adaptation statistics. They are kept by senone, so they suit any grammar."""
 
     acoustic_model: str  # the fingerprint of the acoustic model that they belong to
@@ -55,10 +55,10 @@ class Learned:
     marks: tuple[str, ...] = ()
 
     @classmethod
-    def nothing(cls, phones: PhoneSet) -> "Learned":
+    def nothing(cls, phones: PhoneSet) -> "LearnedStatistics":
         return cls(phones.fingerprint, VoiceSums.empty(phones))
 
-    def includes(self, other: "Learned") -> bool:
+    def includes(self, other: "LearnedStatistics") -> bool:
         """Returns whether this has learned from every command that `other` has."""
         if self.commands < other.commands or self.filmed_commands < other.filmed_commands:
             return False
@@ -66,7 +66,7 @@ class Learned:
         same_totals &= self.speech_level_db == other.speech_level_db
         return same_totals or set(other.marks[-_COMPARED_CHECKSUMS:]) <= set(self.marks)
 
-    def merged(self, base: "Learned", stored: "Learned") -> "Learned":
+    def merged(self, base: "LearnedStatistics", stored: "LearnedStatistics") -> "LearnedStatistics":
         """Returns `stored` plus what this has learned since `base`.
 
         If `stored` does not include `base`, somebody has reset or replaced it, and it is
@@ -94,8 +94,8 @@ class Learned:
         )
 
     def add_to(
-        self, model: str | Path, phones: PhoneSet, base: "Learned"
-    ) -> tuple["Learned", bytes | None]:
+        self, model: str | Path, phones: PhoneSet, base: "LearnedStatistics"
+    ) -> tuple["LearnedStatistics", bytes | None]:
         """Adds what this has learned since `base` to the model's folder.
 
         Returns the folder's new content, and its revision.
@@ -111,13 +111,13 @@ class Learned:
         try:
             stored = self.stored(model, phones)
         except _OtherModelError:
-            raise would_lose(model, "voices that another acoustic model learned") from None
+            raise overwrite_error(model, "voices that another acoustic model learned") from None
         except InputError:
             if self.commands:
                 raise
             return  # nothing will be written
         if not (self.includes(stored) or stored.includes(self)):
-            raise would_lose(model, f"what it learned from {stored.commands} other commands")
+            raise overwrite_error(model, f"what it learned from {stored.commands} other commands")
 
     def save(self, model: str | Path, phones: PhoneSet, *, overwrite: bool = False) -> None:
         """Writes atomically into the model's folder, unless that already has this and more."""
@@ -140,7 +140,7 @@ class Learned:
         save_model(folder, _KIND, _VERSION, settings, arrays, overwrite=True, private=True)
 
     @classmethod
-    def load(cls, model: str | Path, phones: PhoneSet) -> "Learned":
+    def load(cls, model: str | Path, phones: PhoneSet) -> "LearnedStatistics":
         """Reads the statistics. If they are unusable it warns, since the model works without
         them.
         """
@@ -157,7 +157,7 @@ class Learned:
         return cls.nothing(phones)
 
     @classmethod
-    def stored(cls, model: str | Path, phones: PhoneSet) -> "Learned":
+    def stored(cls, model: str | Path, phones: PhoneSet) -> "LearnedStatistics":
         """Reads the statistics before they are replaced. Damaged ones count as empty.
 
         Raises InputError if they are intact but cannot be used here, so that they are not lost.
@@ -168,7 +168,7 @@ class Learned:
             return cls.nothing(phones)
 
     @classmethod
-    def _read(cls, model: str | Path, phones: PhoneSet) -> "Learned":
+    def _read(cls, model: str | Path, phones: PhoneSet) -> "LearnedStatistics":
         if revision_on_disk(model) is None:
             return cls.nothing(phones)
         folder = Path(model) / _FOLDER
@@ -214,10 +214,10 @@ def revision_on_disk(model: str | Path) -> bytes | None:
         return b""  # the file exists but is unreadable; loading it reports why
 
 
-def check_unused(model: str | Path) -> None:
+def check_nothing_learned(model: str | Path) -> None:
     """Raises InputError if the folder has learned anything, which a word model would lose."""
     if revision_on_disk(model) is not None:
-        raise would_lose(model, "the voices that a built model has learned")
+        raise overwrite_error(model, "the voices that a built model has learned")
 
 
 def erase_learned(model: str | Path) -> None:
@@ -229,7 +229,7 @@ def erase_learned(model: str | Path) -> None:
 
 def erase_lips(model: str | Path, phones: PhoneSet) -> None:
     with locked(model):
-        if (learned := Learned.stored(model, phones)).lips:
+        if (learned := LearnedStatistics.stored(model, phones)).lips:
             replace(learned, lips=None, filmed_commands=0)._write(model)
 
 
