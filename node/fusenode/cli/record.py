@@ -17,9 +17,12 @@ def _as_parameter(key: dataclasses.Field[Any]) -> inspect.Parameter:
     """Turns a key of the [record] table into a command-line option."""
     flag = "--topic" if key.name == "topics" else f"--{key.name.replace('_', '-')}"
     text, kind, default = key.metadata["description"], key.type, key.default
+    metavar = key.name.rpartition("_")[2].upper()  # the unit, if it has one
     if default == ():
-        text, kind, default = f"{text} Repeatable.", list[str] | None, None
-    annotation: Any = Annotated[kind, Option(flag, help=text)]
+        text, kind, default, metavar = f"{text} Repeatable.", list[str] | None, None, "TOPIC"
+    annotation: Any = Annotated[
+        kind, Option(flag, metavar=None if kind is bool else metavar, help=text)
+    ]
     return inspect.Parameter(
         key.name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=default, annotation=annotation
     )
