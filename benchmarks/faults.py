@@ -39,7 +39,7 @@ from testbed.harness import (
     numbered_frames,
     write_video,
 )
-from testbed.network_cameras import ModelCamera, Network, mediamtx, url_of
+from testbed.network_cameras import DelayingProxy, MockRtspCamera, mediamtx, url_of
 
 LAUNCH = """
 listen = "127.0.0.1:{port}"
@@ -110,8 +110,8 @@ class Trial(contextlib.ExitStack):
     def __init__(self, folder, chance):
         super().__init__()
         self.chance, self.endpoint, self.port = chance, free_endpoint(), free_port_pair()
-        server = self.enter_context(mediamtx(folder, relaying=self.enter_context(ModelCamera())))
-        self.network = self.enter_context(Network(server))
+        server = self.enter_context(mediamtx(folder, relaying=self.enter_context(MockRtspCamera())))
+        self.network = self.enter_context(DelayingProxy(server))
         self.launch = folder / "rig.toml"
         self.launch.write_text(
             LAUNCH.format(port=self.port, url=url_of(self.network.port, "visible"))

@@ -15,7 +15,7 @@ import psutil
 from measure import FUSENODE, free_endpoint, running
 
 import fusewire
-from testbed.network_cameras import FusedPairs, ModelCamera, Network, mediamtx, url_of
+from testbed.network_cameras import DelayingProxy, FusedPairs, MockRtspCamera, mediamtx, url_of
 
 PART = "camera+ir+mic"
 FRAMES_PER_CUT = 20
@@ -61,10 +61,10 @@ def main():
     recoveries_s, skews, usage = [], [], []
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        camera = stack.enter_context(ModelCamera(options.video, options.sound, report_s=1.0))
+        camera = stack.enter_context(MockRtspCamera(options.video, options.sound, report_s=1.0))
         relay = mediamtx(folder, relaying=camera)
         port = stack.enter_context(relay) if options.mediamtx else camera.port
-        visible, thermal = (stack.enter_context(Network(port, s)) for s in (0.05, 0.35))
+        visible, thermal = (stack.enter_context(DelayingProxy(port, s)) for s in (0.05, 0.35))
         command = [FUSENODE, "run", "--no-align", "--endpoint", endpoint]
         command += ["--camera", url_of(visible.port, "visible")]
         command += ["--mic", url_of(visible.port, "visible")]

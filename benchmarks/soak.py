@@ -22,7 +22,7 @@ from fusenode.runtime.planning.plan import plan_workers
 from fusenode.runtime.planning.routing import route_live
 from fusewire import Image, topics
 from testbed.harness import Node, until
-from testbed.network_cameras import ModelCamera, Network, mediamtx, url_of
+from testbed.network_cameras import DelayingProxy, MockRtspCamera, mediamtx, url_of
 
 ROWS = 6
 HEADS = "Processes", "Threads", "Descriptors", "Memory MB"
@@ -33,10 +33,10 @@ def live(minutes, reconnects):
     rows, period_s = [], minutes * 60 / reconnects
     with (
         tempfile.TemporaryDirectory() as folder,
-        ModelCamera() as camera,
+        MockRtspCamera() as camera,
         mediamtx(Path(folder), relaying=camera) as port,
-        Network(port) as visible,
-        Network(port, delay_s=0.02) as thermal,
+        DelayingProxy(port) as visible,
+        DelayingProxy(port, delay_s=0.02) as thermal,
     ):
         url = url_of(visible.port, "visible")
         sources = "--camera", url, "--mic", url, "--ir", url_of(thermal.port, "thermal")

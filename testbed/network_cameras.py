@@ -140,7 +140,7 @@ class _ThreadedServer(socketserver.ThreadingTCPServer):
         super().__exit__(*error)
 
 
-class ModelCamera(_ThreadedServer):
+class MockRtspCamera(_ThreadedServer):
     """Serves /visible, with sound, and /thermal. Both show the same counter at the same moment.
 
     Its clock is `clock_error_s` off. With `report_s=None` it sends no sender reports.
@@ -230,7 +230,7 @@ class _RtspHandler(socketserver.StreamRequestHandler):
             self.request.sendall(data)
 
 
-class Network(_ThreadedServer):
+class DelayingProxy(_ThreadedServer):
     """A TCP proxy that holds back what the server sends by `delay_s`."""
 
     def __init__(self, server_port, delay_s=0.0):
@@ -298,7 +298,7 @@ def is_streaming(port, path):
 
 @contextlib.contextmanager
 def mediamtx(folder, port=None, relaying=None, settings=""):
-    """Runs MediaMTX and gives its port. It accepts any publisher, and can relay a ModelCamera."""
+    """Runs MediaMTX and gives its port. It accepts any publisher, and can relay a mock camera."""
     port, paths = port or free_port(), list(relaying.paths if relaying else ())
     lines = ["logLevel: error", f"rtspAddress: 127.0.0.1:{port}", "rtspTransports: [tcp]"]
     lines += [f"{protocol}: no" for protocol in ("rtmp", "hls", "webrtc", "srt")]

@@ -132,7 +132,7 @@ def test_a_client_in_another_language_gets_every_frame(tmp_path):
         ("--camera sim --calibration notes.txt", "notes.txt"),
         ("--camera sim --duration 0", "duration_s"),
         ("--mic sim --wait-for fused/image", "cannot wait for fused/image; choose from mic/audio"),
-        ("--mic sim --endpoint 7600", "is no endpoint"),
+        ("--mic sim --endpoint 7600", "is not an endpoint"),
     ],
 )
 def test_a_mistake_gets_one_line(tmp_path, arguments, message):

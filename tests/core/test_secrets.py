@@ -14,7 +14,7 @@ from fusenode.core.urls import Url
 from fusenode.runtime.planning.launch_file import read_launch
 from fusenode.runtime.planning.plan import plan
 from testbed.harness import Node, error_of, fusenode, take
-from testbed.network_cameras import ModelCamera, Network, url_of
+from testbed.network_cameras import DelayingProxy, MockRtspCamera, url_of
 
 PASSWORD = "hunter2 p@ss/w#r?d%41&=é:'hunter3"
 PARTS = """
@@ -143,7 +143,7 @@ def test_secrets_reach_their_parts_and_nothing_else(tmp_path):
     (tmp_path / "parts.py").write_text(PARTS)
     (tmp_path / "camera.sh").write_text(CAMERA_SCRIPT)
     environment = {**os.environ, "TOKEN": "hunter5"}
-    with ModelCamera(login=f"me:{PASSWORD}") as camera, Network(camera.port) as network:
+    with MockRtspCamera(login=f"me:{PASSWORD}") as camera, DelayingProxy(camera.port) as network:
         (rig := tmp_path / "rig.toml").write_text(f"""
             state = "state"
             record.path = "a.mcap"

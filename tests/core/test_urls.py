@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fusenode.core.urls import Url, without_secrets
 from testbed.harness import Node, error_of, free_port, take
-from testbed.network_cameras import ModelCamera, Network, url_of
+from testbed.network_cameras import DelayingProxy, MockRtspCamera, url_of
 
 PASSWORD = "hunter2 p@ss/w#r?d%&é:hunter3"
 QUERY = "?token=hunter4@hunter5"
@@ -45,7 +45,7 @@ def test_an_at_sign_in_a_parameter_is_no_login():
 
 def test_a_password_works_as_typed_and_shows_nowhere(tmp_path):
     port = free_port()
-    with ModelCamera(login=f"me:{PASSWORD}") as camera, Network(camera.port) as network:
+    with MockRtspCamera(login=f"me:{PASSWORD}") as camera, DelayingProxy(camera.port) as network:
         url = url_of(network.port, "visible", f"me:{PASSWORD}") + "?token=hunter4"
         arguments = "--camera", url, "--mic", url, "--record", tmp_path / "a.mcap", "--port", port
         with (
@@ -79,7 +79,7 @@ def test_a_password_works_as_typed_and_shows_nowhere(tmp_path):
     ],
 )
 def test_a_mistake_does_not_show_the_password(command, problem):
-    with ModelCamera(login="me:other") as camera:
+    with MockRtspCamera(login="me:other") as camera:
         url = url_of(camera.port, "visible", f"me:{PASSWORD}")
         message = error_of(*(url if word == "URL" else word for word in command.split()))
     assert problem in message

@@ -31,7 +31,7 @@ READ_EACH = """
     import pathlib, re, sys
     from fusenode import Clock, InputError
     from fusenode.capture.files.images import ImageFiles
-    from fusenode.capture.kinds import is_still
+    from fusenode.capture.source_types import is_still
     from fusenode.capture.files.media import VideoFile
     for path in sys.argv[1:]:
         try:

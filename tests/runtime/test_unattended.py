@@ -16,7 +16,7 @@ from fusenode.recording.foreign import open_recording
 from testbed.cable import wrong_clock
 from testbed.harness import FUSENODE, START_S, Node, eventually, fusenode, is_gone, take, until
 from testbed.needs import REPOSITORY, program
-from testbed.network_cameras import ModelCamera, url_of
+from testbed.network_cameras import MockRtspCamera, url_of
 
 PARTS = """
 import pathlib, time, numpy as np, fusenode
@@ -216,7 +216,7 @@ def test_systemd_hears_of_readiness_and_gets_its_watchdog_fed(launch):
 
 
 def test_a_service_outwaits_a_refused_login_and_a_full_disk(launch):
-    with ModelCamera(login="me:new") as camera:
+    with MockRtspCamera(login="me:new") as camera:
         url = url_of(camera.port, "visible", "me:old")
         record = "record = {path = '{time}.mcap', keep_free_mb = 1e9}"
         launch.write_text(f"{LAUNCH}mic.source = '{url}'\n{record}")

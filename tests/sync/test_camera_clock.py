@@ -42,7 +42,7 @@ def errors_s(connections, camera_time=lambda true_s: true_s - 3e7, drift=0):
             streams[stream].restart()
             continue
         time_ns, arrival_ns = round(time_s * 1e9), round(arrival_s * 1e9)
-        streams[stream].witness(time_ns, arrival_ns, report_s and round(report_s * 1e9))
+        streams[stream].observe(time_ns, arrival_ns, report_s and round(report_s * 1e9))
         stamp_ns = streams[stream].stamp(time_ns)
         assert stamp_ns <= arrival_ns
         errors[stream, frame] = stamp_ns / 1e9 - frame / RATE_HZ
@@ -93,8 +93,8 @@ def test_until_its_first_report_a_reconnection_keeps_the_lag_that_it_had(cut):
 def test_a_stream_that_comes_back_as_the_quickest_is_ahead_until_the_other_has_caught_up():
     camera = CameraClock()
     steady, returning = camera.add_stream(), camera.add_stream()
-    steady.witness(0, 300 * 10**6, report_ns=0)
-    returning.witness(300 * 10**6, 310 * 10**6, report_ns=0)
+    steady.observe(0, 300 * 10**6, report_ns=0)
+    returning.observe(300 * 10**6, 310 * 10**6, report_ns=0)
     assert [returning.is_ahead(ms * 10**6) for ms in (310, 600, 800)] == [True, True, False]
     assert not steady.is_ahead(310 * 10**6)
 

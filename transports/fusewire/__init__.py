@@ -12,7 +12,7 @@ from fusewire import topics as topics
 _NAMES_BY_MODULE = {
     "control": ["fetch_finals"],
     "directory": ["read_directory"],
-    "gateway.door": ["Network"],
+    "gateway.listeners": ["Network"],
     "endpoint": ["DEFAULT_ENDPOINT"],
     "errors": ["StreamEnded", "WireError"],
     "gateway.server": ["Gateway"],
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from fusewire.endpoint import DEFAULT_ENDPOINT as DEFAULT_ENDPOINT
     from fusewire.errors import StreamEnded as StreamEnded
     from fusewire.errors import WireError as WireError
-    from fusewire.gateway.door import Network as Network
+    from fusewire.gateway.listeners import Network as Network
     from fusewire.gateway.server import Gateway as Gateway
     from fusewire.messages import Audio as Audio
     from fusewire.messages import Event as Event

@@ -101,7 +101,7 @@ def from_frames(frames: Sequence[Bytes]) -> Message:
     return decode(str(frames[0], "ascii", "replace"), frames[1], frames[2])
 
 
-def from_runs_of_frames(frames: Sequence[Bytes]) -> list[Message]:
+def messages_from_frames(frames: Sequence[Bytes]) -> list[Message]:
     """Decodes several messages whose frames follow each other, three for each."""
     return [from_frames(frames[start : start + 3]) for start in range(0, len(frames), 3)]
 

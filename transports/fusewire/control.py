@@ -61,4 +61,4 @@ def fetch_finals(topic: str, *, endpoint: str | None = None) -> list[Message]:
         WireError: The endpoint is invalid.
     """
     _, frames = request(read_directory(endpoint).control, "finals", topic=topic)
-    return codec.from_runs_of_frames(frames)
+    return codec.messages_from_frames(frames)

@@ -24,7 +24,7 @@ TCP_KEEPALIVE_OPTIONS = {
     "connect_timeout": 1000,
     "handshake_ivl": 3000,
 }
-REDIAL_AFTER_S = 4.0
+RECONNECT_AFTER_S = 4.0
 _FORM = re.compile(
     r"tcp://(?:(?P<key>\w+)@)?(?P<host>[\w.*-]+|\[[\w:.%]+\]):(?P<port>\d{1,5})(?:/(?P<rig>[\w-]*)/?)?",
     re.ASCII,
@@ -58,7 +58,7 @@ class Endpoint:
         """Raises WireError unless `text` has the form `tcp://[KEY@]HOST:PORT[/RIG]`."""
         parts = _FORM.fullmatch(text.strip())
         if not parts or int(parts["port"]) > 65535:
-            raise WireError(f"{text!r:.140} is no endpoint; use one like {DEFAULT_ENDPOINT}")
+            raise WireError(f"{text!r:.140} is not an endpoint; use one like {DEFAULT_ENDPOINT}")
         host = "127.0.0.1" if parts["host"].lower() == "localhost" else parts["host"]
         key = keys.parse(parts["key"]) if parts["key"] else ""
         return cls(host, int(parts["port"]), parts["rig"] or "", key)
@@ -101,7 +101,7 @@ class Endpoint:
             raise WireError(f"cannot connect to {self.address}; name the node's host") from error
         return socket
 
-    def redial(self, socket: Socket) -> None:
+    def reconnect(self, socket: Socket) -> None:
         """Connects again. ZeroMQ does that by itself, except after a refused handshake."""
         with contextlib.suppress(zmq.ZMQError):
             socket.disconnect(self.address)

@@ -13,10 +13,10 @@ from fusewire.endpoint import Endpoint, default_endpoint
 from fusewire.errors import StreamEnded, WireError
 from fusewire.local.pool import ArrayPool
 from fusewire.local.receiver import Delivery
+from fusewire.log_throttle import LogThrottle
 from fusewire.messages import Message, Record
 from fusewire.subscribing.connection import Connection
 from fusewire.subscribing.inbox import Inbox
-from fusewire.tally import Tally
 from fusewire.topics import DIRECTORY, check_name
 
 log = logging.getLogger("fusewire")
@@ -64,7 +64,7 @@ class Subscriber:
             check_name(topic)
         self.topics = frozenset(topics)
         self.endpoint = endpoint or default_endpoint()
-        self._dropped = Tally()
+        self._dropped = LogThrottle()
         self._borrow = borrow
         self._across_runs = across_runs
         self._keep_all = keep_all
@@ -302,7 +302,7 @@ class Subscriber:
         self._notify()
 
     def _drop(self, error: WireError) -> None:
-        if self._dropped.is_news():
+        if self._dropped.should_log():
             log.warning("dropped bad message number %d: %s", self.dropped, error)
 
     def _warn_if_silent(self) -> None:

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from fusenode.capture.kinds import split_bag
+from fusenode.capture.source_types import split_bag
 from fusenode.cli import options
 from fusenode.core.errors import InputError
 
 if TYPE_CHECKING:
     from fusenode.capture.files.pairs import Pairs
     from fusenode.imaging.calibration import Calibration
-    from fusenode.imaging.registration.view import Image
+    from fusenode.imaging.registration.prepared_image import Image
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +108,7 @@ def _check_outputs(output: Path, overlay: Path, inputs: list[Path | None]) -> No
 
 def _sample(pairs: Pairs, count: int) -> list[tuple[Image, Image]]:
     """Splits the clip's start into about `count` pieces, and takes each one's best-timed pair."""
-    from fusenode.imaging.registration.view import to_grey
+    from fusenode.imaging.registration.prepared_image import to_grey
 
     frames = 1 if count == 1 else min(pairs.count or _MAX_FRAMES_READ, _MAX_FRAMES_READ)
     if frames == _MAX_FRAMES_READ:

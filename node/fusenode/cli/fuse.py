@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from fusenode.capture.kinds import IMAGE_SUFFIXES, split_bag
+from fusenode.capture.source_types import split_bag
 from fusenode.cli import options
 from fusenode.cli.groups import with_groups
 from fusenode.core.errors import InputError
+from fusenode.media.suffixes import IMAGE_SUFFIXES
 
 
 @with_groups(fusion=options.fusion_table)

@@ -81,14 +81,14 @@ def run(
     fusion: dict[str, Any],
 ) -> None:
     """Run the node on devices, streams or files. A run on files ends by itself."""
-    from fusenode.capture.kinds import located
+    from fusenode.capture.source_types import absolute_source
     from fusenode.core.secrets import has_reference
     from fusenode.runtime.planning.launch_file import find_launch_file
     from fusewire import topics
 
     def here(source: str | None) -> str | None:
         """A path on the command line starts at the current folder. A secret is not a path."""
-        return located(source, Path()) if source and not has_reference(source) else source
+        return absolute_source(source, Path()) if source and not has_reference(source) else source
 
     given = node | {
         "duration_s": duration,

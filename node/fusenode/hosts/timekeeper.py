@@ -8,7 +8,7 @@ import zmq
 from fusenode.core.parts import Clock
 from fusenode.sync.host_clock import HostClock
 from fusewire import codec
-from fusewire.endpoint import REDIAL_AFTER_S, Endpoint
+from fusewire.endpoint import RECONNECT_AFTER_S, Endpoint
 
 _PERIOD_NS, _FIRST_PERIOD_NS = 100_000_000, 10_000_000
 _SILENCE_NS = 2_000_000_000
@@ -35,9 +35,9 @@ class Timekeeper:
             connected_ns = self._now_ns()
             while True:
                 asked_ns = self._now_ns()
-                if asked_ns - max(self._answered_ns, connected_ns) > REDIAL_AFTER_S * 1e9:
+                if asked_ns - max(self._answered_ns, connected_ns) > RECONNECT_AFTER_S * 1e9:
                     connected_ns = asked_ns
-                    self._control.redial(socket)
+                    self._control.reconnect(socket)
                 request = codec.pack({"op": "time", "asked_ns": asked_ns})
                 with contextlib.suppress(zmq.Again):
                     socket.send_multipart([b"", request], zmq.NOBLOCK)

@@ -8,7 +8,7 @@ from fusenode.imaging.pixels import VisibleScale
 from fusenode.imaging.thermal import ThermalConditioner
 
 
-class EightBit:
+class EightBitConverter:
     """Converts one stream. 16-bit grey is treated as thermal counts, and gets a tone curve."""
 
     def __init__(self) -> None:

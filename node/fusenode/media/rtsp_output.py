@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fusenode.core.errors import InputError
 from fusenode.core.urls import Url, is_url, without_secrets
-from fusenode.imaging.eight_bit import EightBit
+from fusenode.imaging.eight_bit import EightBitConverter
 from fusenode.media.containers import stream_error
 from fusenode.media.h264 import H264Track
 from fusenode.media.stream_errors import RetrySchedule, StreamRefused
@@ -121,7 +121,7 @@ def serve(url: str, topic: str, endpoint: str, max_kbit_s: int) -> None:
     Raises:
         InputError: The topic holds no pictures, or `RtspOutput` has raised.
     """
-    output, eight_bit = RtspOutput(url, max_kbit_s), EightBit()
+    output, eight_bit = RtspOutput(url, max_kbit_s), EightBitConverter()
     subscriber = Subscriber(topic, endpoint=endpoint, borrow=True, across_runs=True, set_pace=False)
     with subscriber, contextlib.closing(output):
         while True:

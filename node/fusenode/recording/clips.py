@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from fusenode.recording.history import History
 from fusewire import Hypothesis, Message, Packet
-from fusewire.tally import Tally
+from fusewire.log_throttle import LogThrottle
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class ClipCutter:
         self._ended: deque[tuple[int, int]] = deque(maxlen=_REMEMBERED_CLIPS)
         self._ended_until_ns = -1
         self._streams_ns: dict[str, int] = {}  # the latest stamp of each picture or sound topic
-        self._truncations = Tally()
+        self._truncations = LogThrottle()
         self._now_ns = 0
 
     def add(self, message: Message, now_ns: int) -> Iterator[Message | None]:
@@ -104,7 +104,7 @@ class ClipCutter:
 
     def _from_history(self, start_ns: int, end_ns: int) -> Iterator[Message]:
         cut = {topic for topic, ns in self._history.forgotten_ns.items() if ns >= start_ns}
-        if cut and self._truncations.is_news():
+        if cut and self._truncations.should_log():
             log.warning(
                 "a clip lacks its first %s, as memory does not reach back so far; "
                 "shorten the pre-roll, or set compression",

@@ -17,7 +17,7 @@ from fusenode.recording.options import RecordOptions, files_named
 from fusenode.recording.space import CapReached, NoRoom, Space
 from fusenode.recording.writer import RecordingWriter
 from fusewire import Message
-from fusewire.tally import Tally
+from fusewire.log_throttle import LogThrottle
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class FileSequence:
         self._writer: RecordingWriter | None = None
         self._lead_in = LeadIn()
         self._gaps: Counter[str] = Counter()  # added to `missed` of each topic's next message
-        self._unstorable = Tally()
+        self._unstorable = LogThrottle()
         self._syncer, self._sync = ThreadPoolExecutor(1), Future[None]()
         self._sync.set_result(None)
         self._now_ns = self._flushed_ns = 0
@@ -165,7 +165,7 @@ class FileSequence:
             writer.write(message)
         except InputError as error:
             self._lose(message.topic, missed)
-            if self._unstorable.is_news():
+            if self._unstorable.should_log():
                 log.error("%s; the recording marks the gap", error)
 
     def _lose(self, topic: str, missed_before: int) -> None:

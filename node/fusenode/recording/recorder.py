@@ -18,7 +18,7 @@ from fusenode.recording.options import RecordOptions
 from fusenode.recording.space import CapReached
 from fusenode.recording.writer import RecordingWriter
 from fusewire import Image, Message, topics
-from fusewire.tally import Tally
+from fusewire.log_throttle import LogThrottle
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class Recorder(Worker):
         self._files = FileSequence(chosen, open_file, is_restart=is_restart)
         self._clips = ClipCutter(chosen.around, chosen.pre_roll_s, chosen.post_roll_s)
         self._backlog: deque[Message | None] = deque()  # None ends a clip
-        self._missed, self._losses, self._now_ns = 0, Tally(), 0
+        self._missed, self._losses, self._now_ns = 0, LogThrottle(), 0
         self._unseen = frozenset(asked - _published_topics(node))
         when = f" around each {' or '.join(chosen.around)}" if chosen.around else ""
         log.info("recording to %s%s", self._files.path, when)
@@ -116,7 +116,7 @@ class Recorder(Worker):
 
     def _note_loss(self, message: Message) -> None:
         self._missed += message.missed
-        if self._losses.is_news():
+        if self._losses.should_log():
             log.error(
                 "the disk or the CPU is too slow: %d messages lost so far, last of %s; "
                 "the recording marks each gap",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from fusenode.core.errors import InputError
 from fusenode.core.urls import without_secrets
 from fusewire import Message, WireError
-from fusewire.tally import Tally
+from fusewire.log_throttle import LogThrottle
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ class Caller:
     """
 
     def __init__(self, on_rejection: Callable[[], object] = lambda: None) -> None:
-        self._on_rejection, self.rejections = on_rejection, Tally()
+        self._on_rejection, self.rejections = on_rejection, LogThrottle()
 
     def outputs(self, method: Method, *arguments: object) -> Iterator[Message]:
         """Yields the messages of one call. Other errors are raised as by `messages_from`."""
@@ -29,7 +29,7 @@ class Caller:
             yield from messages_from(method, *arguments)
         except InputError as error:
             self._on_rejection()
-            if self.rejections.is_news():
+            if self.rejections.should_log():
                 log.warning("rejected input number %d: %s", self.rejections.count, error)
 
 

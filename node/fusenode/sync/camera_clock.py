@@ -57,7 +57,7 @@ class StreamClock:
         assert self.report_ns is not None
         return self._offset_ns - self.report_ns
 
-    def witness(self, time_ns: int, arrival_ns: int, report_ns: int | None = None) -> None:
+    def observe(self, time_ns: int, arrival_ns: int, report_ns: int | None = None) -> None:
         """Takes a packet's time, its arrival, and the stream's latest report, if it has one."""
         if self._newest_ns is not None and time_ns < self._newest_ns - _PARAMETERS.max_reorder_ns:
             self.restart()

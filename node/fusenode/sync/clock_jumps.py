@@ -10,7 +10,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from fusewire.tally import Tally
+from fusewire.log_throttle import LogThrottle
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class ClockJumps:
         self._back_ns, self._ahead_ns = back_ns, ahead_ns
         self._streams: dict[str, _TopicState] = {}
         self._latest: _TopicState | None = None
-        self._jumps = Tally()
+        self._jumps = LogThrottle()
         self._quiet = quiet  # jumps are counted, but not logged
 
     @property
@@ -112,7 +112,7 @@ class ClockJumps:
         return stream.corrected_ns
 
     def report(self, topic: str, what: str) -> None:
-        if self._jumps.is_news() and not self._quiet:
+        if self._jumps.should_log() and not self._quiet:
             log.warning("%s: %s; corrected clock jump number %d", topic, what, self.count)
 
     def _offset_for(self, stamp_ns: int, expected_ns: int) -> int:

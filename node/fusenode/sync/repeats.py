@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fusewire.log_throttle import LogThrottle
 from fusewire.messages import Audio, Image, Message
-from fusewire.tally import Tally
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ class RepeatWatch:
         self._content: bytes | None = None
         self._since_ns = self._repeats = 0
         self._quiet = quiet  # faults are found, but not logged
-        self._faults, self._is_logged = Tally(), False
+        self._faults, self._is_logged = LogThrottle(), False
 
     def update(self, message: Image | Audio) -> str | None:
         """Returns the current fault, if there is one."""
@@ -100,7 +100,7 @@ class RepeatWatch:
 
     def _log(self, topic: str, fault: str | None) -> None:
         if fault:
-            self._is_logged = self._faults.is_news() and not self._quiet
+            self._is_logged = self._faults.should_log() and not self._quiet
             if self._is_logged:
                 log.warning("%s is %s: it %s", topic, fault, _SYMPTOMS[fault])
         elif self._is_logged:

@@ -12,7 +12,7 @@ import pytest
 from rosbags import rosbag1
 
 from fusenode.capture.files.bag import BagPictures, BagSound
-from fusenode.capture.kinds import Kind, kind_of
+from fusenode.capture.source_types import SourceType, source_type_of
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
 from fusewire import Audio, Image, Packet
@@ -86,7 +86,7 @@ def peak_hz(sound, rate_hz):
     ],
 )
 def test_public_pictures_play(source, count, shape):
-    assert kind_of(str(recording(source))) is Kind.BAG
+    assert source_type_of(str(recording(source))) is SourceType.BAG
     assert [image.data.shape for image in pictures(recording(source))] == [shape] * count
 
 
@@ -167,7 +167,7 @@ def test_the_nodes_own_recording_keeps_its_temperatures(tmp_path):
 )
 def test_every_kind_of_ros2_folder_plays(tmp_path, storage, compression):
     bag = write_bag(tmp_path / "bag", frames("a", [NOW, NOW + 40 * MS]), storage, compression)
-    assert kind_of(str(bag)) is Kind.BAG
+    assert source_type_of(str(bag)) is SourceType.BAG
     assert times_ms(f"{bag}#/a") == [0, 40]
 
 

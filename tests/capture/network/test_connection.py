@@ -4,7 +4,7 @@ from types import SimpleNamespace
 from fusenode import Clock
 from fusenode.capture.network import connection
 from fusenode.media.stream_errors import StreamDown
-from testbed.network_cameras import ModelCamera, url_of
+from testbed.network_cameras import MockRtspCamera, url_of
 
 
 def test_neither_a_slow_start_nor_the_end_of_a_long_session_is_a_hang(monkeypatch):
@@ -34,7 +34,7 @@ def test_a_bad_login_is_tried_ever_more_rarely_and_waiting_is_no_hang(monkeypatc
     now, waits_s, stop = SimpleNamespace(s=0.0), [], threading.Event()
     monkeypatch.setattr(connection, "time", SimpleNamespace(monotonic=lambda: now.s))
     monkeypatch.setattr(connection, "SILENCE_S", 60)
-    with ModelCamera(login="me:new") as camera:
+    with MockRtspCamera(login="me:new") as camera:
         stream = connection.StreamConnection(url_of(camera.port, "visible", "me:old"), "video", "a")
 
         def wait(duration_s):

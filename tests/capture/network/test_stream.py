@@ -27,9 +27,9 @@ from testbed.network_cameras import (
     BEEP_EVERY,
     KEY_EVERY,
     RATE_HZ,
+    DelayingProxy,
     FusedPairs,
-    ModelCamera,
-    Network,
+    MockRtspCamera,
     frames_apart,
     is_streaming,
     mediamtx,
@@ -100,10 +100,10 @@ def ffmpeg_camera(port, codec):
 
 def test_two_late_sessions_of_a_real_server_join_after_either_is_cut(tmp_path):
     with (
-        ModelCamera() as camera,
+        MockRtspCamera() as camera,
         mediamtx(tmp_path, relaying=camera) as port,
-        Network(port, 0.05) as near,
-        Network(port, 0.35) as far,
+        DelayingProxy(port, 0.05) as near,
+        DelayingProxy(port, 0.35) as far,
         Node(
             *("run", "--no-align", "--camera", url_of(near.port, "visible")),
             *("--ir", url_of(far.port, "thermal")),
@@ -130,7 +130,7 @@ def test_two_late_sessions_of_a_real_server_join_after_either_is_cut(tmp_path):
 def test_pictures_and_sound_keep_the_least_delay_through_new_delays_and_a_clock_step(video, sound):
     cut_s, step_s, end_s = 1.5, 3.0, 4.5
     delays_s = {CAMERA: (0, 0), IR: (0.3, 0.1), MIC: (0.2, 0.25)}  # before and after the cut
-    with ModelCamera(video, sound, report_s=0.2) as camera, ThreadPoolExecutor() as pool:
+    with MockRtspCamera(video, sound, report_s=0.2) as camera, ThreadPoolExecutor() as pool:
         visible, thermal = url_of(camera.port, "visible"), url_of(camera.port, "thermal")
         clock = CameraClock()
         streams = {
@@ -174,7 +174,7 @@ def test_pictures_and_sound_keep_the_least_delay_through_new_delays_and_a_clock_
 
 @pytest.mark.parametrize("video", ["h264", "h264-b"])
 def test_without_reports_arrivals_time_the_pictures_and_packets_repeat_them(video):
-    with ModelCamera(video, report_s=None) as camera:
+    with MockRtspCamera(video, report_s=None) as camera:
         stream = _CameraStream(CAMERA, CameraClock(), url_of(camera.port, "visible"), "camera")
         reader, packets = captured(stream, 1.5)
     messages, start_ns = [], 10**12
@@ -196,7 +196,7 @@ def test_without_reports_arrivals_time_the_pictures_and_packets_repeat_them(vide
 
 def test_a_stream_that_is_down_is_waited_for_and_a_silent_one_is_given_up(monkeypatch):
     monkeypatch.setattr(connection, "SILENCE_S", 2)
-    with ModelCamera() as camera, Network(camera.port) as network:
+    with MockRtspCamera() as camera, DelayingProxy(camera.port) as network:
         network.is_up = False
         urls = {"camera": url_of(camera.port, "visible"), "mic": url_of(network.port, "visible")}
         with reading(**urls) as (source, messages):
@@ -213,7 +213,7 @@ def test_a_stream_that_is_down_is_waited_for_and_a_silent_one_is_given_up(monkey
 
 def test_after_a_pause_the_stale_frames_keep_their_times_and_are_soon_gone(tmp_path):
     with (
-        ModelCamera(report_s=0.1) as camera,
+        MockRtspCamera(report_s=0.1) as camera,
         mediamtx(tmp_path, relaying=camera) as port,
         Node("run", "--camera", url_of(port, "visible")) as node,
         node.subscribe(CAMERA) as images,
@@ -234,7 +234,7 @@ def test_the_watchdog_spares_a_source_that_waits_for_its_camera_but_not_one_that
         "fusenode.capture.network.stream.time", SimpleNamespace(monotonic=lambda: now.s)
     )
     with (
-        ModelCamera() as camera,
+        MockRtspCamera() as camera,
         reading(camera=url_of(camera.port, "visible")) as (source, messages),
     ):
         assert source.patience_s == Source.patience_s
@@ -245,7 +245,7 @@ def test_the_watchdog_spares_a_source_that_waits_for_its_camera_but_not_one_that
 
 
 def test_packets_that_have_waited_too_long_are_dropped_until_a_key_frame():
-    with ModelCamera(report_s=None) as camera:
+    with MockRtspCamera(report_s=None) as camera:
         stream = _CameraStream(CAMERA, CameraClock(), url_of(camera.port, "visible"), "camera")
         reader, packets = captured(stream, 1.6)
     numbers = []
@@ -265,8 +265,8 @@ def test_reconnecting_leaks_no_descriptor_or_thread(monkeypatch):
     monkeypatch.setattr(connection, "RETRY_S", 0.01)
     process, counts = psutil.Process(), []
     with (
-        ModelCamera(sound="aac") as camera,
-        Network(camera.port) as network,
+        MockRtspCamera(sound="aac") as camera,
+        DelayingProxy(camera.port) as network,
         reading(mic=url_of(network.port, "visible")) as (_, messages),
     ):
         gc.disable()
@@ -301,7 +301,7 @@ def test_ffmpeg_through_a_real_server_may_start_late_and_change_its_codec(tmp_pa
 
 def test_a_wrong_path_and_a_missing_track_are_errors(tmp_path, monkeypatch):
     monkeypatch.setattr(connection, "MISSING_GRACE_S", 0.3)
-    with ModelCamera(report_s=0.1) as camera, mediamtx(tmp_path, relaying=camera) as port:
+    with MockRtspCamera(report_s=0.1) as camera, mediamtx(tmp_path, relaying=camera) as port:
         with pytest.raises(InputError, match="no stream at that path"):
             network_camera(camera=url_of(port, "typo"))
         with pytest.raises(InputError, match="holds no sound"):

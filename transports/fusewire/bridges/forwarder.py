@@ -8,11 +8,11 @@ from typing import NamedTuple
 from fusewire import topics
 from fusewire.bridges.outputs import Output, outputs_of
 from fusewire.bridges.sensors import Sensors
+from fusewire.log_throttle import LogThrottle
 from fusewire.messages import Image, Packet
 from fusewire.ros import types
 from fusewire.ros.serial import Fields
 from fusewire.subscriber import Subscriber
-from fusewire.tally import Tally
 
 log = logging.getLogger("fusewire")
 
@@ -109,7 +109,7 @@ class _TopicForwarder:
         self._topic, self._endpoint, self._sensors = topic, endpoint, sensors
         self._on_demand = kind in (Image.kind, Packet.kind)
         self._running: tuple[Subscriber, threading.Thread] | None = None
-        self._failures = Tally()
+        self._failures = LogThrottle()
 
     def follow_demand(self) -> None:
         if not any(not self._on_demand or channel.has_listeners() for _, channel in self.routes):
@@ -136,6 +136,6 @@ class _TopicForwarder:
                     if channel.has_listeners() and (fields := output.convert(message)):
                         channel.send(fields, message.stamp_ns)
                 except (LookupError, TypeError, ValueError) as error:
-                    if self._failures.is_news():
+                    if self._failures.should_log():
                         count = self._failures.count
                         log.warning("left out %d of %s: %s", count, output.name, error)

@@ -25,10 +25,10 @@ from fusewire.bridges.sensors import Sensors
 from fusewire.endpoint import is_loopback
 from fusewire.errors import WireError
 from fusewire.gateway.local_users import LocalUsers
+from fusewire.log_throttle import LogThrottle
 from fusewire.ros import types
 from fusewire.ros.serial import Fields, serialize
 from fusewire.subscribing.inbox import MAX_QUEUED
-from fusewire.tally import Tally
 
 log = logging.getLogger("fusewire")
 
@@ -134,7 +134,7 @@ class _Server:
         self._channels: list[dict[str, Any]] = []
         self._clients: tuple[_Client, ...] = ()
         self._lock = threading.Lock()
-        self._refusals = Tally()
+        self._refusals = LogThrottle()
 
     def refusal(self, connection: server.ServerConnection, request: Request) -> Response | None:
         reason = self._users and self._users.refusal(connection.socket)
@@ -142,7 +142,7 @@ class _Server:
         for origin in request.headers.get_all("Origin"):
             if _plain(origin) not in self._origins:
                 reason = f"refused the web page {origin!r:.80}; --allow-origin admits it"
-                if self._refusals.is_news():
+                if self._refusals.should_log():
                     log.warning("%s", reason)
         return connection.respond(HTTPStatus.FORBIDDEN, reason) if reason else None
 

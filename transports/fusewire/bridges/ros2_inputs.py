@@ -12,11 +12,11 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from fusewire import topics
 from fusewire.bridges.sensors import Sensors
 from fusewire.errors import WireError
+from fusewire.log_throttle import LogThrottle
 from fusewire.messages import Audio, Image, Message
 from fusewire.publisher import Publisher
 from fusewire.ros import pictures, sound, types
 from fusewire.ros.serial import Fields, deserialize, frame_id_of, stamp_of
-from fusewire.tally import Tally
 
 log = logging.getLogger("fusewire")
 
@@ -138,7 +138,7 @@ class _Subscription:
         self._resolved = node.resolve_topic_name(name)
         self._subscription = self._settings = None
         self._warn_at_s = None if optional else time.monotonic() + _WARN_AFTER_S
-        self._failures = Tally()
+        self._failures = LogThrottle()
 
     def follow_publishers(self) -> None:
         offers = self._node.get_publishers_info_by_topic(self._name)
@@ -179,7 +179,7 @@ class _Subscription:
         try:
             self._take(typename, deserialize(typename, data))
         except WireError as error:
-            if self._failures.is_news():
+            if self._failures.should_log():
                 log.warning("left out %d of %s: %s", self._failures.count, self._resolved, error)
 
     def _choices(self) -> str:

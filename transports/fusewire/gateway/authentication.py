@@ -13,8 +13,8 @@ from contextlib import suppress
 import zmq
 
 from fusewire.gateway.local_users import LocalUsers
+from fusewire.log_throttle import LogThrottle
 from fusewire.reactor import Reactor, Socket, open_socket, waiting_messages
-from fusewire.tally import Tally
 
 log = logging.getLogger("fusewire")
 
@@ -40,7 +40,7 @@ class KeyAuthenticator(_Authenticator):
     ) -> None:
         super().__init__(context)
         self.admitted_keys: set[str] = set()
-        self._admitted, self._refusals = admitted, Tally()
+        self._admitted, self._refusals = admitted, LogThrottle()
 
     def serve_in(self, reactor: Reactor) -> None:
         reactor.watch(self._requests, self._check_keys)
@@ -50,7 +50,7 @@ class KeyAuthenticator(_Authenticator):
             host, key = bytes(request[5]).decode(), b"".join(request[8:]).hex()
             if is_admitted := key in self._admitted():
                 self.admitted_keys.add(key)
-            elif self._refusals.is_news():
+            elif self._refusals.should_log():
                 remedy = f"if it is yours, run: fusenode keys allow NAME {key}"
                 log.warning("refused a client at %s; %s", host, remedy)
             self._answer(request, is_admitted=is_admitted)

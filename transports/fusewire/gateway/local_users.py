@@ -7,7 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from fusewire.local.socket_owners import ROOT_UID, owner_of_peer, user_name_of
-from fusewire.tally import Tally
+from fusewire.log_throttle import LogThrottle
 
 log = logging.getLogger("fusewire")
 
@@ -21,7 +21,7 @@ class LocalUsers:
 
     def __init__(self, users: Collection[str] = (), group: str | None = None) -> None:
         self._users, self._group = {str(os.geteuid()), str(ROOT_UID), *users}, group
-        self._refusals: dict[int, Tally] = {}
+        self._refusals: dict[int, LogThrottle] = {}
 
     def refusal(self, connection: socket.socket) -> str | None:
         """Returns None if the peer is admitted, and otherwise the reason and the remedy."""
@@ -36,7 +36,7 @@ class LocalUsers:
         if self._group:
             remedy = f"run `usermod -aG {self._group} {name}` as root, or {remedy}"
         reason = f"the user {name} is not admitted; {remedy}"
-        if self._refusals.setdefault(uid, Tally()).is_news():
+        if self._refusals.setdefault(uid, LogThrottle()).should_log():
             log.warning("refused a client: %s", reason)
         return reason
 

@@ -13,8 +13,8 @@ from fusewire import codec
 from fusewire.directory import Directory
 from fusewire.endpoint import DEFAULT_ENDPOINT, Endpoint
 from fusewire.errors import WireError
-from fusewire.gateway.door import Listener, LoopbackListener, Network, NetworkListener
 from fusewire.gateway.history import History, has_history
+from fusewire.gateway.listeners import Listener, LoopbackListener, Network, NetworkListener
 from fusewire.gateway.local_users import LocalUsers
 from fusewire.gateway.registry import Registry
 from fusewire.local.memory import Address, Segment

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from fusewire import codec
 from fusewire.directory import Directory, connect
-from fusewire.endpoint import REDIAL_AFTER_S, Endpoint
+from fusewire.endpoint import RECONNECT_AFTER_S, Endpoint
 from fusewire.errors import WireError
 from fusewire.messages import Message
 from fusewire.reactor import Reactor, waiting_messages
@@ -45,9 +45,9 @@ class EndpointReader:
 
     def reconnect_if_refused(self) -> None:
         now_s = time.monotonic()
-        if self._node.key and now_s - max(self._received_s, self._connected_s) > REDIAL_AFTER_S:
+        if self._node.key and now_s - max(self._received_s, self._connected_s) > RECONNECT_AFTER_S:
             self._connected_s = now_s
-            self._node.redial(self._socket)
+            self._node.reconnect(self._socket)
 
     def close(self) -> None:
         self._socket.close()

@@ -13,10 +13,10 @@ from fusewire.directory import Directory
 from fusewire.endpoint import Endpoint
 from fusewire.gateway.history import has_history
 from fusewire.local.receiver import Delivery
+from fusewire.log_throttle import LogThrottle
 from fusewire.messages import Hypothesis
 from fusewire.reactor import Reactor, Socket, waiting_messages
 from fusewire.subscribing.recovery import Recovery
-from fusewire.tally import Tally
 
 log = logging.getLogger("fusewire")
 
@@ -51,7 +51,7 @@ class Fetcher:
         latest = directory.latest or {}
         self._recoveries = {t: Recovery(directory.key.name, latest.get(t)) for t in topics}
         self._fetches: dict[str, _Fetch] = {}
-        self._failures = Tally()
+        self._failures = LogThrottle()
 
     def is_behind(self, topic: str) -> bool:
         return self._recoveries[topic].is_behind
@@ -118,7 +118,7 @@ class Fetcher:
         assert fetch.request
         fetch.tries, fetch.due_s = 0, 0
         try:
-            answer, fetched = codec.unpack_map(frames[0]), codec.from_runs_of_frames(frames[1:])
+            answer, fetched = codec.unpack_map(frames[0]), codec.messages_from_frames(frames[1:])
             run, more = str(answer["run"]), bool(answer["more"])
         except (KeyError, ValueError) as error:
             self._give_up(topic, f"the node's answer is invalid ({error!r})")
@@ -126,7 +126,7 @@ class Fetcher:
             self._deliver_all(self._recoveries[topic].fill(fetch.request, run, fetched, more=more))
 
     def _give_up(self, topic: str, reason: str) -> None:
-        if self._failures.is_news():
+        if self._failures.should_log():
             log.warning("cannot fetch what was missed of %s: %s", topic, reason)
         self._deliver_all(self._recoveries[topic].give_up())
 

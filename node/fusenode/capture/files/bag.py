@@ -12,19 +12,19 @@ from typing import Any, TypeVar
 from fusenode.capture.files.images import DEFAULT_RATE_HZ
 from fusenode.capture.files.temperature_scales import TemperatureScales
 from fusenode.capture.files.timeline import TimedMessage, Timeline
-from fusenode.capture.kinds import split_bag
 from fusenode.capture.picture_source import Intrinsics, PictureSource
 from fusenode.capture.sound_source import SoundSource
+from fusenode.capture.source_types import split_bag
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
 from fusenode.media import containers, decoding, sound
 from fusenode.media.packets import PacketDecoder
 from fusewire import Audio, Image, WireError
 from fusewire.bags.bag import Bag
+from fusewire.log_throttle import LogThrottle
 from fusewire.ros import pictures, types
 from fusewire.ros import sound as ros_sound
 from fusewire.ros.serial import Fields, deserialize, frame_id_of, stamp_of
-from fusewire.tally import Tally
 from fusewire.topics import pictures_of
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ class _BagTopic:
     def play(self, convert: Callable[[TimedMessage], Iterable[Output]]) -> Iterator[Output]:
         """Converts each message, and skips bad ones. If all are bad, raises the first error."""
         problems: list[str] = []
-        skipped, played = Tally(), False
+        skipped, played = LogThrottle(), False
         for message in self.messages():
             try:
                 converted = list(convert(message))
@@ -86,7 +86,7 @@ class _BagTopic:
             played = played or bool(converted)
             while played and problems:
                 problem = problems.pop(0)
-                if skipped.is_news():
+                if skipped.should_log():
                     log.warning("skipped bad message number %d of %s", skipped.count, problem)
             if len(problems) == _MAX_BAD_AT_START:
                 break

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fusenode.capture.kinds import RAW_SUFFIX, is_still
 from fusenode.capture.picture_source import Intrinsics, PictureSource
+from fusenode.capture.source_types import RAW_SUFFIX, is_still
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
 from fusenode.imaging.stills import read_image

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from numpy.typing import NDArray
 
 from fusenode.capture.files.images import DEFAULT_RATE_HZ, ImageFiles
-from fusenode.capture.kinds import Kind, kind_of, split_bag
+from fusenode.capture.source_types import SourceType, source_type_of, split_bag
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
 from fusenode.sync.join import Join
@@ -110,13 +110,13 @@ def _video_class(source: str) -> type[Video] | None:
     """Returns None for image files, so that they do not wait for FFmpeg and the bag readers."""
     if not split_bag(source)[0].exists():
         raise InputError(f"{source} does not exist; name an image, a folder of images or a video")
-    kind = kind_of(str(Path(source).absolute()))
-    if kind is Kind.IMAGES:
+    kind = source_type_of(str(Path(source).absolute()))
+    if kind is SourceType.IMAGES:
         return None
     from fusenode.capture.files.bag import BagPictures
     from fusenode.capture.files.media import VideoFile
 
-    return BagPictures if kind is Kind.BAG else VideoFile
+    return BagPictures if kind is SourceType.BAG else VideoFile
 
 
 def _check_names_match(visible: list[Path], ir: list[Path]) -> None:

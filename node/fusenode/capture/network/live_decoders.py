@@ -56,7 +56,7 @@ class LivePictureDecoder(PictureSource):
         packet, time_ns, arrival_ns, report_ns = received
         stamp_ns = arrival_ns
         if time_ns is not None:
-            self._timing.witness(time_ns, arrival_ns, report_ns)
+            self._timing.observe(time_ns, arrival_ns, report_ns)
             stamp_ns = self._timing.stamp(time_ns)
         publishes_packets = topics.packets_of(self._topic) in self.outputs
         if publishes_packets and reader.packet_format:
@@ -141,7 +141,7 @@ class LiveSoundDecoder(SoundSource):
             self._splitter = self._splitter or SoundSplitter(reader.name, self._channels)
             blocks = list(self._splitter.split(frame, time_ns))
             time_ns = None  # Only a packet's first frame has the packet's time.
-            self._timing.witness(self._splitter.end_ns, arrival_ns, report_ns)
+            self._timing.observe(self._splitter.end_ns, arrival_ns, report_ns)
             for start_ns, samples, rate_hz, after_gap in blocks:
                 self._last_stamp_ns = max(self._timing.stamp(start_ns), self._last_stamp_ns + 1)
                 yield self._audio(samples, self._last_stamp_ns, rate_hz, after_gap)

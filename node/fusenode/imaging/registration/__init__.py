@@ -6,7 +6,7 @@ There are three ways to get a mapping:
 - `online.aligner.Aligner` finds and follows it while the rig runs.
 - `points` fits it to point pairs that were picked by hand, which `points_file` reads.
 
-The first two prepare the frames in `view`, reduce them to edge directions in `edges`, and align
+The first two make a `prepared_image`, reduce them to edge directions in `edges`, and align
 those in `matching`. `mapping` is the model that is fitted, `geometry` has helpers for homographies,
 and `parameters` holds the tuned constants. `lens_file` reads lens calibrations, and `overlay` draws
 a picture for checking the result.

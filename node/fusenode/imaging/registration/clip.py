@@ -10,7 +10,7 @@ from fusenode.imaging.registration.mapping import RadialHomography
 from fusenode.imaging.registration.matching.coarse_search import SWEEPS
 from fusenode.imaging.registration.matching.estimate import RegistrationError, calibrated, estimate
 from fusenode.imaging.registration.parameters import REGISTRATION
-from fusenode.imaging.registration.view import Image, PreparedPair
+from fusenode.imaging.registration.prepared_image import Image, PreparedPair
 from fusenode.imaging.thermal import ThermalSettings
 
 

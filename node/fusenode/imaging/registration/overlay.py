@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fusenode.imaging.calibration import Calibration, size_of
 from fusenode.imaging.registration.edges import blur
-from fusenode.imaging.registration.view import Image, to_grey
+from fusenode.imaging.registration.prepared_image import Image, to_grey
 from fusenode.imaging.thermal import ThermalConditioner, ThermalSettings
 
 _PANEL_PX = 960

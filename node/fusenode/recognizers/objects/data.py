@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from fusenode.capture.files.images import list_images
-from fusenode.capture.kinds import is_still
+from fusenode.capture.source_types import is_still
 from fusenode.core.arrays import Pixels
 from fusenode.core.errors import InputError
-from fusenode.imaging.eight_bit import EightBit
+from fusenode.imaging.eight_bit import EightBitConverter
 from fusenode.imaging.stills import read_image
 from fusenode.objects import Cloud, Example
 from fusenode.objects.pictures import LazyPicture, Picture, digest_of
@@ -80,7 +80,7 @@ def read_scene(path: Path, intrinsics: Intrinsics | None, units: str | None) -> 
 def read_picture(path: Path) -> Pixels:
     pixels = _read_still(path)
     try:
-        return EightBit().convert(pixels)
+        return EightBitConverter().convert(pixels)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import cv2
 
-from fusenode.capture.kinds import is_still
+from fusenode.capture.source_types import is_still
 from fusenode.core.arrays import Pixels
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
-from fusenode.imaging.eight_bit import EightBit
+from fusenode.imaging.eight_bit import EightBitConverter
 from fusenode.imaging.stills import write_image
 from fusenode.objects import Detection, ObjectFinder, ObjectsHypothesis, ObjectTracker, ShapeFinder
 from fusenode.objects.drawing import annotated
@@ -65,7 +65,7 @@ def _in_pictures(finder: ObjectFinder, path: Path) -> Iterator[_Frame]:
         return
     from fusenode.capture.files.media import VideoFile  # slow, and only videos need it
 
-    tracker, eight_bit = ObjectTracker(finder), EightBit()
+    tracker, eight_bit = ObjectTracker(finder), EightBitConverter()
     for image in VideoFile(topics.CAMERA, str(path)).read(Clock()):
         pixels = eight_bit.convert(image.data, image.encoding)
         yield image.stamp_ns, pixels, tracker.update(pixels, image.stamp_ns)

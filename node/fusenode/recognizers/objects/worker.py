@@ -10,7 +10,7 @@ from fusenode.core.arrays import Pixels
 from fusenode.core.errors import InputError
 from fusenode.core.parts import THIS_RUN
 from fusenode.core.recognizer_worker import RecognizerWorker
-from fusenode.imaging.eight_bit import EightBit
+from fusenode.imaging.eight_bit import EightBitConverter
 from fusenode.objects import (
     Cloud,
     Detection,
@@ -64,7 +64,7 @@ class ObjectsWorker(RecognizerWorker):
         self._taught: Path | None = None  # the folder of the model in use, if lessons changed it
         self._teaching = ""
         self._id = -1
-        self._tracker, self._eight_bit = self._new_tracker(), EightBit()
+        self._tracker, self._eight_bit = self._new_tracker(), EightBitConverter()
         self._expectations: deque[tuple[int, Expectation]] = deque(maxlen=_MAX_EXPECTATIONS)
         warm_up()
 

@@ -7,7 +7,7 @@ from fusenode.hosts.relay import Relay, Route
 from fusenode.runtime.part.meter import Meter
 from fusenode.runtime.part.schedule import Schedule
 from fusewire import Publisher, Subscriber, WireError
-from fusewire.tally import Tally
+from fusewire.log_throttle import LogThrottle
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ _PERIOD_S = 0.05
 def run_relay(relay: Relay, publisher: Publisher, meter: Meter, schedule: Schedule) -> None:
     routes: dict[str, Route] = {}
     origins: dict[str, Subscriber] = {}
-    refusals, failures = Tally(), Tally()
+    refusals, failures = LogThrottle(), LogThrottle()
 
     def forward(origin: Subscriber, route: Route) -> None:
         for message in origin:
@@ -27,7 +27,7 @@ def run_relay(relay: Relay, publisher: Publisher, meter: Meter, schedule: Schedu
                     meter.count_sent(copy, schedule.clock.now_ns())
                     meter.count_skipped(copy.topic, message.missed, schedule.clock.now_ns())
             except Exception as error:  # a bad message from another host must not end the thread
-                if failures.is_news():
+                if failures.should_log():
                     log.warning("left out message number %d: %s", failures.count, error)
 
     schedule.started.wait()
@@ -39,7 +39,7 @@ def run_relay(relay: Relay, publisher: Publisher, meter: Meter, schedule: Schedu
                     meter.expect(topic)
                     routes[topic] = route
             except (WireError, TimeoutError) as error:
-                if refusals.is_news():
+                if refusals.should_log():
                     log.warning("cannot offer %s: %s", topic, error)
         for topic, route in routes.items():
             is_wanted = publisher.subscriber_count(topic) > 0

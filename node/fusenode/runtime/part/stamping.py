@@ -14,7 +14,7 @@ from fusenode.core.parts import Clock
 from fusenode.sync.cadence import Cadence
 from fusenode.sync.clock_jumps import OTHER_CLOCK_NS, ClockJumps
 from fusewire import Audio, Image, Message, Packet
-from fusewire.tally import Tally
+from fusewire.log_throttle import LogThrottle
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Stamping:
         self._counts: Counter[str] = Counter()
         self._cadences: defaultdict[str, Cadence] = defaultdict(Cadence)
         self._delay_ns = 0
-        self._waits = Tally()
+        self._waits = LogThrottle()
 
     def __iter__(self) -> Iterator[Message]:
         while taken := self._peeked.popleft() if self._peeked else next(self._messages, None):
@@ -61,7 +61,7 @@ class Stamping:
             self._cadences[message.topic].add(message.stamp_ns)
             wait_ns = message.stamp_ns - self._clock.now_ns()
             self._stamps_ahead |= wait_ns > _EARLY_NS and message.stamp_ns == stated_ns
-            if self._is_live and wait_ns > OTHER_CLOCK_NS and self._waits.is_news():
+            if self._is_live and wait_ns > OTHER_CLOCK_NS and self._waits.should_log():
                 log.info("%s: waiting %.0f s for its next stamp", message.topic, wait_ns / 1e9)
             yield message
 

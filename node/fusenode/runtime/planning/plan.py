@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fusenode.capture.kinds import Kind, split_bag
+from fusenode.capture.source_types import SourceType, split_bag
 from fusenode.core.errors import InputError
 from fusenode.core.secrets import Secrets
 from fusenode.recording.options import files_named
@@ -21,7 +21,7 @@ from fusenode.runtime.planning.tables import Camera, Fusion, Plugin
 from fusewire import Network
 from fusewire.gateway.local_users import group_name_of
 
-_LIVE = (Kind.DEVICE.value, Kind.STREAM.value, Kind.COMMAND.value)
+_LIVE = (SourceType.DEVICE.value, SourceType.STREAM.value, SourceType.COMMAND.value)
 
 
 @dataclass(frozen=True)

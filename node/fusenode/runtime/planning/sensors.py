@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fusenode.capture.devices.v4l2 import stable_name
-from fusenode.capture.kinds import Kind, kind_of
+from fusenode.capture.source_types import SourceType, source_type_of
 from fusenode.core.errors import InputError
 from fusenode.core.secrets import Secrets, has_reference
 from fusenode.core.urls import SCHEME, Url, is_url
@@ -21,20 +21,20 @@ from fusewire import Audio, Image
 log = logging.getLogger(__name__)
 
 _PICTURE_ADAPTERS = {
-    Kind.DEVICE: "fusenode.capture.devices.camera:Camera",
-    Kind.STREAM: "fusenode.capture.network.stream:NetworkCamera",
-    Kind.COMMAND: "fusenode.capture.devices.command:Command",
-    Kind.MEDIA: "fusenode.capture.files.media:VideoFile",
-    Kind.IMAGES: "fusenode.capture.files.images:ImageFiles",
-    Kind.BAG: "fusenode.capture.files.bag:BagPictures",
-    Kind.SIMULATOR: "fusenode.capture.simulator:SimulatedCamera",
+    SourceType.DEVICE: "fusenode.capture.devices.camera:Camera",
+    SourceType.STREAM: "fusenode.capture.network.stream:NetworkCamera",
+    SourceType.COMMAND: "fusenode.capture.devices.command:Command",
+    SourceType.MEDIA: "fusenode.capture.files.media:VideoFile",
+    SourceType.IMAGES: "fusenode.capture.files.images:ImageFiles",
+    SourceType.BAG: "fusenode.capture.files.bag:BagPictures",
+    SourceType.SIMULATOR: "fusenode.capture.simulator:SimulatedCamera",
 }
 _SOUND_ADAPTERS = {
-    Kind.DEVICE: "fusenode.capture.devices.microphone:Microphone",
-    Kind.STREAM: "fusenode.capture.network.stream:NetworkCamera",
-    Kind.MEDIA: "fusenode.capture.files.media:AudioFile",
-    Kind.BAG: "fusenode.capture.files.bag:BagSound",
-    Kind.SIMULATOR: "fusenode.capture.simulator:SimulatedMicrophone",
+    SourceType.DEVICE: "fusenode.capture.devices.microphone:Microphone",
+    SourceType.STREAM: "fusenode.capture.network.stream:NetworkCamera",
+    SourceType.MEDIA: "fusenode.capture.files.media:AudioFile",
+    SourceType.BAG: "fusenode.capture.files.bag:BagSound",
+    SourceType.SIMULATOR: "fusenode.capture.simulator:SimulatedMicrophone",
 }
 _STREAM_OPTIONS = {"kind", "source", "profile", "intrinsics", "channels", "latency_ms"}
 _URL_WITH_PASSWORD = re.compile(rf"{SCHEME}(?:[^\s/:@]*:\S+@|\S*(?i:pass\w*|pwd|token)=)")
@@ -53,7 +53,7 @@ def plan_sensors(rig_name: str, rig: Rig, folder: Path, *, is_service: bool) -> 
             table = f"sensors.{stream.name}" if stream.name in rig.sensors else stream.name
             raise InputError(f"{rig_name and f'rigs.{rig_name}.'}{table}: {error}") from None
         # If a service ended at a wrong password, systemd would make it try again and again.
-        if not section.required or (is_service and spec.title == Kind.STREAM.value):
+        if not section.required or (is_service and spec.title == SourceType.STREAM.value):
             message = Audio if isinstance(section, Microphone) else Image
             spec = replace(spec, expected={stream.topic: message.kind})
         specs.append(spec)
@@ -66,21 +66,25 @@ def _sensor(name: str, topic: str, section: Sensor, folder: Path) -> PartSpec:
     options: dict[str, Any] = secrets.fill_in(written)
     if section.source and has_reference(section.source) and not is_url(options["source"]):
         raise InputError("a source with a secret must be a URL; start it with rtsp:// or http://")
-    kind = Kind.COMMAND if section.source is None else kind_of(options["source"], folder)
+    kind = (
+        SourceType.COMMAND if section.source is None else source_type_of(options["source"], folder)
+    )
     adapter = (_SOUND_ADAPTERS if isinstance(section, Microphone) else _PICTURE_ADAPTERS).get(kind)
     if adapter is None:
         raise InputError(f"{kind.value} hold no sound; name a microphone or a sound file")
-    if kind is Kind.SIMULATOR:
+    if kind is SourceType.SIMULATOR:
         del options["source"]
-    if kind is Kind.COMMAND:
+    if kind is SourceType.COMMAND:
         options["folder"] = str(folder)
         if isinstance(section, Camera) and not section.secret_arguments:
             _warn_of_passwords(name, options["command"])
-    if kind is Kind.DEVICE and isinstance(section, Camera):
+    if kind is SourceType.DEVICE and isinstance(section, Camera):
         options["source"] = stable_name(options["source"])
-    if kind is Kind.STREAM and (wrong := sorted(options.keys() - _STREAM_OPTIONS)):
+    if kind is SourceType.STREAM and (wrong := sorted(options.keys() - _STREAM_OPTIONS)):
         raise InputError(f"{kind.value} has no option {wrong[0]!r}; set it in the camera")
-    options = {"streams": {topic: options}} if kind is Kind.STREAM else {"topic": topic, **options}
+    options = (
+        {"streams": {topic: options}} if kind is SourceType.STREAM else {"topic": topic, **options}
+    )
     return PartSpec(name, "source", adapter, options, title=kind.value, secrets=secrets.values)
 
 

@@ -14,7 +14,7 @@ from pydantic import (
     ValidationInfo,
 )
 
-from fusenode.capture.kinds import located
+from fusenode.capture.source_types import absolute_source
 from fusenode.core.errors import InputError
 from fusenode.core.options import split_numbers
 from fusenode.core.secrets import has_reference
@@ -22,7 +22,7 @@ from fusenode.core.sensors import USUAL_STREAMS
 from fusenode.hosts.compressions import CODINGS, RAW
 from fusenode.imaging.thermal import Box, ThermalSettings
 from fusewire.endpoint import Endpoint
-from fusewire.gateway.door import check_loopback
+from fusewire.gateway.listeners import check_loopback
 
 MAX_SIDE = 8192
 NETWORK_PORT = 7610
@@ -90,7 +90,7 @@ def _source(value: Any, info: ValidationInfo) -> Any:
     if isinstance(value, str) and has_reference(value):  # it is checked once it is filled in
         return value
     try:
-        return located(str(value), _folder(info)) if type(value) in (int, str) else value
+        return absolute_source(str(value), _folder(info)) if type(value) in (int, str) else value
     except InputError:
         if may_be_elsewhere(info):
             return value

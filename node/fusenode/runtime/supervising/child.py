@@ -9,9 +9,9 @@ from typing import Any
 
 from fusenode.core.parts import Clock
 from fusenode.runtime.loading import PartSpec
-from fusenode.runtime.supervising.learned import Learned
+from fusenode.runtime.supervising.learned import SavedState
 from fusenode.runtime.supervising.process import PartProcess
-from fusewire.tally import Tally
+from fusewire.log_throttle import LogThrottle
 
 _SILENCE_S = 3.0
 _MIN_START_PATIENCE_S = 30.0
@@ -47,9 +47,9 @@ class Child:
         self.report: dict[str, Any] = {}
         self.sent: Counter[str] = Counter()  # by topic, over all of its processes
         self.error: str | None = None
-        self.failures = Tally()  # in a row
+        self.failures = LogThrottle()  # in a row
         self.deadline_s = 0.0  # to restart, or to have finished
-        self.learned = Learned(Path(spec.state_file) if spec.state_file else None)
+        self.learned = SavedState(Path(spec.state_file) if spec.state_file else None)
         self._last_error: str | None = None
         self._restarts = 0
         self._starts_without_output = 0  # in a row
@@ -169,7 +169,7 @@ class Child:
         """Schedules a restart with back-off, and returns the delay in seconds."""
         now_s = time.monotonic()
         if self._running_since_s and now_s - self._running_since_s > _SETTLED_S:
-            self.failures = Tally()
+            self.failures = LogThrottle()
         delay_s = _BACK_OFFS_S[min(self.failures.count, len(_BACK_OFFS_S) - 1)]
         if self.is_source:
             delay_s = min(delay_s, _MAX_SOURCE_BACK_OFF_S)

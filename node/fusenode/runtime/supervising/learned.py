@@ -17,7 +17,7 @@ VERSION = 1
 _SAVE_PERIOD_NS = 60 * 10**9
 
 
-class Learned:
+class SavedState:
     """What a part last gave from `Part.learned`. Without a `path`, it lasts as long as the node."""
 
     def __init__(self, path: Path | None) -> None:

@@ -234,7 +234,7 @@ class Supervisor:
         if child.phase is Phase.FAILED:
             if child.may_restart and not self._ending:
                 delay_s = child.restart_later()
-                if child.failures.is_news():
+                if child.failures.should_log():
                     log.warning(
                         "%s; restarting it%s", problem, f" in {delay_s:g} s" * bool(delay_s)
                     )

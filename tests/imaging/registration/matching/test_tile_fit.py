@@ -9,7 +9,7 @@ from fusenode.imaging.registration.geometry import Pose
 from fusenode.imaging.registration.mapping import RadialHomography, radial_displacement
 from fusenode.imaging.registration.matching.estimate import refine
 from fusenode.imaging.registration.matching.tiles import REACH_PX, correlate_tiles
-from fusenode.imaging.registration.view import PreparedPair
+from fusenode.imaging.registration.prepared_image import PreparedPair
 from tests.imaging.registration.rigs import IR_SIZE, VISIBLE_SIZE, film, grid, mount, scene
 
 

@@ -23,7 +23,7 @@ from fusenode.imaging.registration.geometry import (
     similarity,
 )
 from fusenode.imaging.registration.parameters import REGISTRATION
-from fusenode.imaging.registration.view import PreparedImage, PreparedPair
+from fusenode.imaging.registration.prepared_image import PreparedImage, PreparedPair
 
 _FFT_SIDES = (64, 80, 96, 128, 160, 192, 256, 320, 384, 512, 640)  # Few, so spectra are reused.
 

@@ -12,7 +12,7 @@ from fusenode.imaging.registration.matching.coarse_search import Sweep, search
 from fusenode.imaging.registration.matching.tile_fit import MappingFit, fit_tiles
 from fusenode.imaging.registration.matching.tiles import Tiling
 from fusenode.imaging.registration.parameters import REGISTRATION
-from fusenode.imaging.registration.view import PreparedPair
+from fusenode.imaging.registration.prepared_image import PreparedPair
 
 
 class RegistrationError(InputError):

@@ -18,7 +18,7 @@ from fusenode.imaging.registration.edges import Field
 from fusenode.imaging.registration.geometry import centre_of, local_scale, similarity
 from fusenode.imaging.registration.mapping import RadialHomography
 from fusenode.imaging.registration.parameters import REGISTRATION
-from fusenode.imaging.registration.view import PreparedPair
+from fusenode.imaging.registration.prepared_image import PreparedPair
 
 REACH_PX = 5
 

@@ -18,7 +18,7 @@ from fusenode.imaging.registration.matching.tile_fit import MappingFit
 from fusenode.imaging.registration.online.backoff import SearchBackoff
 from fusenode.imaging.registration.online.drift_tracker import DriftTracker
 from fusenode.imaging.registration.parameters import REGISTRATION
-from fusenode.imaging.registration.view import Image, PreparedPair
+from fusenode.imaging.registration.prepared_image import Image, PreparedPair
 from fusenode.imaging.thermal import ThermalSettings
 
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from fusenode.imaging.registration.edges import Field
 from fusenode.imaging.registration.parameters import REGISTRATION
-from fusenode.imaging.registration.view import PreparedPair
+from fusenode.imaging.registration.prepared_image import PreparedPair
 
 
 class SearchBackoff:

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from fusenode.core.errors import InputError
 from fusenode.core.urls import is_url
-from fusenode.media.suffixes import IMAGE_SUFFIXES as IMAGE_SUFFIXES
+from fusenode.media.suffixes import IMAGE_SUFFIXES
 
 SIMULATOR = "sim"
 BAG_SUFFIXES = frozenset({".bag", ".db3", ".mcap"})
 RAW_SUFFIX = ".raw"  # One frame as a thermal camera sent it. Reading it needs a profile.
 
 
-class Kind(Enum):
+class SourceType(Enum):
     """Where a sensor's data comes from. Error messages use the values."""
 
     DEVICE = "a device"
@@ -25,7 +25,7 @@ class Kind(Enum):
     SIMULATOR = "the simulator"
 
 
-def kind_of(source: str, folder: Path = Path()) -> Kind:
+def source_type_of(source: str, folder: Path = Path()) -> SourceType:
     """Returns what `source` names. A number is a device, even if a file has that name.
 
     Args:
@@ -38,23 +38,23 @@ def kind_of(source: str, folder: Path = Path()) -> Kind:
     if not source.strip():
         raise InputError("the source is empty; name a device, a URL, a file or a folder")
     if source.isdecimal():
-        return Kind.DEVICE
+        return SourceType.DEVICE
     if is_url(source):
-        return Kind.STREAM
+        return SourceType.STREAM
     if scheme := re.match(r"\s*(rtsps?|https?)[:;]", source, re.IGNORECASE):
         raise InputError(f"the {scheme[1]} URL is mistyped; put :// after {scheme[1]}")
     path = folder / Path(source).expanduser()
     if _is_bag(path):
-        return Kind.BAG
+        return SourceType.BAG
     if path.is_dir() or (path.is_file() and is_still(path)):
-        return Kind.IMAGES
+        return SourceType.IMAGES
     if path.is_file():
-        return Kind.MEDIA
+        return SourceType.MEDIA
     if source.lower() == SIMULATOR:
-        return Kind.SIMULATOR
+        return SourceType.SIMULATOR
     looks_like_path = re.search(r"^[.~]|^[^ ]*/|\.[A-Za-z]\w{1,4}(#|$)", source)
     if source.startswith("/dev/") or not looks_like_path:
-        return Kind.DEVICE
+        return SourceType.DEVICE
     raise InputError(f"{path} does not exist; check the path")
 
 
@@ -78,8 +78,8 @@ def is_still(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES | {RAW_SUFFIX}
 
 
-def located(source: str, folder: Path) -> str:
+def absolute_source(source: str, folder: Path) -> str:
     """Returns a file or a folder as an absolute path from `folder`, and other sources unchanged."""
-    if kind_of(source, folder) in (Kind.MEDIA, Kind.IMAGES, Kind.BAG):
+    if source_type_of(source, folder) in (SourceType.MEDIA, SourceType.IMAGES, SourceType.BAG):
         return str((folder / Path(source).expanduser()).absolute())
     return source
