@@ -40,11 +40,11 @@ def test_shell_examples_run(page, tmp_path, monkeypatch):
             parse(line)
             continue
         line = DEVICE.sub(r"\1 sim", line)
-        if re.match("fusenode (run|demo)", line):
+        if re.match("fusenode (run|demo)", line) and "--duration" not in line:
             line += " --duration 0.2"
         with contextlib.ExitStack() as stack:
-            if line.startswith("fusenode top"):
-                stack.enter_context(Node("run", "--mic", "sim", endpoint=endpoint))
+            if re.match("fusenode (top|topics|echo)", line):
+                stack.enter_context(Node("run", "--camera", "sim", endpoint=endpoint))
             line = re.sub("^fusenode", shlex.quote(FUSENODE), line)
             result = subprocess.run(line, shell=True, stdin=subprocess.DEVNULL, capture_output=True)
         assert result.returncode == 0, f"{line}: {result.stderr.decode()}"
