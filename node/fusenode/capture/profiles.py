@@ -134,6 +134,7 @@ _P2_PRO = Profile("p2pro", "YUYV", (256, 384), 1 / 64, _layouts(256, 192, 192))
 PROFILES: dict[str, Profile] = {
     profile.name: profile for profile in (_LEPTON, _BOSON, _P2_PRO, replace(_P2_PRO, name="tc001"))
 }
+"""The profile of each supported thermal camera, by its name in a launch file."""
 
 _PROFILE_BY_USB_ID = {"1e4e:0100": "lepton", "09cb:4007": "boson"}
 _PROFILE_BY_WORD = {"purethermal": "lepton"} | {name: name for name in PROFILES}
