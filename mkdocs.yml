@@ -2,11 +2,11 @@ site_name: fusenode
 site_description: A streaming sensor-fusion node for camera, thermal IR and microphone
 use_directory_urls: false  # so that the site also opens from a folder
 hooks: [docs/generate.py]
-exclude_docs: "*.py*"
+exclude_docs: "/generate.py\n__pycache__"
 
 theme:
   name: material
-  font: false  # the site makes no requests to other servers
+  font: false  # do not load fonts from another server
   features: [content.code.copy, navigation.sections, navigation.footer]
 
 markdown_extensions:

@@ -116,4 +116,5 @@ _BY_PAGE = {
 
 def lay_out(page):
     """Writes the files into the working folder, and returns the names."""
-    return _BY_PAGE.get(page.stem, sights)()
+    is_guide = "guides" in page.relative_to(REPOSITORY).parts  # method pages share their names
+    return (_BY_PAGE.get(page.stem, sights) if is_guide else sights)()
