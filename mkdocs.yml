@@ -2,6 +2,7 @@ site_name: fusenode
 site_description: A streaming sensor-fusion node for camera, thermal IR and microphone
 use_directory_urls: false  # so that the site also opens from a folder
 hooks: [docs/generate.py]
+extra_css: [tables.css]
 exclude_docs: "/generate.py\n__pycache__"
 
 theme:

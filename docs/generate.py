@@ -116,7 +116,7 @@ def python_markdown():
 
 
 def commands_markdown(command, parent=None, name="fusenode"):
-    context = command.context_class(command, parent=parent, info_name=name, terminal_width=88)
+    context = command.context_class(command, parent=parent, info_name=name, terminal_width=78)
     if not hasattr(command, "commands"):
         return f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n\n"
     return "".join(

@@ -17,7 +17,7 @@ from testbed.harness import Node, error_of, fusenode, take
 from testbed.needs import REPOSITORY
 
 EXAMPLE = REPOSITORY / "examples" / "sound-recognizer"
-GUIDE = (REPOSITORY / "docs" / "own-recognizer.md").read_text()
+GUIDE = (REPOSITORY / "docs/guides/recognition/own-recognizer.md").read_text()
 TONES_HZ = {"alarm": [3100], "doorbell": [660, 830], "_background": []}
 BROKEN = {
     "fails": "raise RuntimeError('no\\nlicence')",
