@@ -11,7 +11,7 @@ from speech_data import GRID, NOISES, OTHERS, RATE_HZ, Pocketsphinx, arguments, 
 from fusenode import SpeechModel, SpeechRecognizer
 from fusenode.recognizers.media import Sound, read_pictures
 from fusenode.recognizers.speech.evaluation import WordErrorCounts, evaluate_speech, words_heard
-from fusenode.recognizers.speech.labels import read_labels
+from fusenode.recognizers.speech.labels import read_labels, read_test_labels
 
 SNRS_DB = (18, 12, 6, 0, -6)
 FACE_PX = 143  # the detector's box in a GRID frame
@@ -20,7 +20,7 @@ FACE_PX = 143  # the detector's box in a GRID frame
 def noises(model, split):
     print_row("noise", "streams", "clean", *(f"{db} dB" for db in SNRS_DB))
     for name in NOISES:
-        results = evaluate_speech(model, read_labels(GRID, split), noise(name), SNRS_DB)
+        results = evaluate_speech(model, read_test_labels(GRID, split), noise(name), SNRS_DB)
         for streams in ("audio", "fused"):
             print_row(name, streams, *(results[db, streams].wer_percent for db in (None, *SNRS_DB)))
     print_row("any", "video", results[None, "video"].wer_percent)

@@ -44,7 +44,7 @@ MESSAGES = [
     fusewire.Audio("boom/audio", np.full((80, 1), 3277, np.int16), 0, 8000),
     hypothesis("people", objects=found("person")),
     hypothesis("tools", objects=found("hammer")),
-    hypothesis("orders", text="stop", words=[]),
+    hypothesis("orders", text="stop", words=[], intent="halt", slots={"bay": 3}),
     hypothesis("birds", species="<b>wren"),
 ]
 
@@ -74,6 +74,7 @@ def test_the_page_follows_the_description(page):  # noqa: F811
         shows("[data-name=front] .boxes text", "person #1 1.00")
         shows("[data-name=nir] .boxes text", "hammer #1 1.00")
         shows(".log[data-name=orders] q", "stop")
+        shows(".log[data-name=orders] .meaning", "halt bay: 3")
         shows(".log[data-name=birds] q", 'species: "<b>wren"')
         holds(lambda: page.get_by_label("boom").evaluate("meter => meter.value") == -20)
         for name in ("front", "nir", "tof"):

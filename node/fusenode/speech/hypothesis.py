@@ -1,9 +1,11 @@
 """The results of speech recognition."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from fusenode.core.envelope import Envelope
+from fusenode.speech.grammar.automaton import Grammar
+from fusenode.speech.grammar.meaning import Slots
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,17 @@ class SpeechHypothesis(Envelope):
         alternatives: Other possible sentences, the most likely first. Only a final hypothesis
             has any.
         audio_weight: The audio's weight against the lips, from 0 (lips only) to 1 (audio only).
+        intent: The name of the grammar's public rule that the command matches. It is None if
+            this is not a command, or if the model has no grammar.
+        slots: For each tag of the grammar, the words that the tagged item matched, or their value
+            if they are one number of the grammar.
     """
 
     words: tuple[Word, ...]
     alternatives: tuple[Alternative, ...]
     audio_weight: float
+    intent: str | None = None
+    slots: Slots = field(default_factory=dict, hash=False)
 
     @property
     def text(self) -> str:
@@ -66,6 +74,11 @@ class SpeechHypothesis(Envelope):
     def is_command(self) -> bool:
         """Whether this is a final, accepted sentence of the grammar."""
         return self.final and bool(self.words)
+
+    def interpreted(self, grammar: Grammar) -> Self:
+        """Returns the hypothesis with its intent and slots, if it is a command of `grammar`."""
+        meaning = grammar.meaning([word.word for word in self.words]) if self.final else None
+        return replace(self, intent=meaning.intent, slots=meaning.slots) if meaning else self
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the payload that a node publishes: the fields, `text` and `withdrawn`."""

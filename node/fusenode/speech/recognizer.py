@@ -250,4 +250,4 @@ class SpeechRecognizer:
         command, self._decoder.last_command = self._decoder.last_command, None
         if command and self._learner and isinstance(self.model, PhoneModel):
             self.use(self._learner.learn(self.model, command))
-        return results
+        return [each.interpreted(self.model.grammar) for each in results]

@@ -32,6 +32,15 @@ def detection_of(**item):
     return outside("objects/detections", Hypothesis("objects/hypothesis", seen, 5)).detections[0]
 
 
+def test_only_accepted_commands_reach_the_command_topic():
+    _, output = outputs_of("speech/hypothesis", Hypothesis.kind, Sensors())
+    said = {**ENVELOPE, "text": "bay three", "intent": "go", "slots": {"bay": 3}}
+    for other in ({"final": False}, {"text": ""}):
+        assert output.convert(Hypothesis("speech/hypothesis", said | other, 5)) is None
+    sent = outside("speech/command", Hypothesis("speech/hypothesis", said, 5))
+    assert json.loads(sent.data) == said
+
+
 def test_a_box_is_given_by_its_centre():
     found = detection_of(box=[10, 20, 30, 40], track=0)
     centre, guess = found.bbox.center.position, found.results[0].hypothesis

@@ -10,6 +10,7 @@ from scipy.signal import lfilter
 from fusenode import Grammar, InputError, SpeechModel, SpeechRecognizer, build_speech
 from fusenode.recognizers.media import read_sound
 from fusenode.recognizers.speech import training
+from fusenode.speech.grammar.numbers import value_of
 from fusenode.speech.grammar.pronouncing import look_up, parse_user_dictionary
 from testbed.needs import shared_data
 from tests.speech import grid
@@ -76,12 +77,32 @@ def test_a_line_that_is_not_one_phrase_is_named(line, remedy):
         Grammar.from_text(f"stop\n{line}")
 
 
+def test_a_missing_word_is_guessed_with_a_warning(caplog):
+    grid.built()
+    guessed = build_speech(Grammar.from_text("blorping ptz fork-arm 7")).pronunciations
+    assert ["B", "L", "AO", "R", "P", "IH", "NG"] in guessed["blorping"]
+    assert guessed["ptz"] == [["P", "IY", "T", "IY", "Z", "IY"]]
+    assert " ".join(guessed["fork-arm"][0]) == "F AO R K AA R M"
+    assert [record.args[0] for record in caplog.records] == ["blorping", "fork-arm", "ptz"]
+
+
+def test_a_command_has_its_intent_and_slots_after_saving(tmp_path, recognizer, clip):
+    verb, *rest = commands(recognise(recognizer, clip.samples))[0].split()
+    rest[3] = "0..9 {digit}"
+    jsgf = f"public <other> = hello; public <order> = {verb} {{verb}} {' '.join(rest)};"
+    build_speech(Grammar.from_text(jsgf)).save(tmp_path / "model")
+    *partials, final = recognise(SpeechRecognizer(tmp_path / "model"), clip.samples)
+    digit = value_of([clip.transcript.split()[4]])
+    assert (final.intent, final.to_dict()["slots"]) == ("order", {"verb": verb, "digit": digit})
+    assert {partial.intent for partial in partials} == {None}
+
+
 def test_a_missing_word_is_named_and_can_be_added(tmp_path, recognizer, clip):
     said = commands(recognise(recognizer, clip.samples))[0].split()
-    grammar = Grammar.from_text(" ".join(["zzyx", *said[1:]]))
-    with pytest.raises(InputError, match=r"lacks: zzyx.*--dictionary"):
+    grammar = Grammar.from_text(" ".join(["zzyx2", *said[1:]]))
+    with pytest.raises(InputError, match=r"lacks: zzyx2.*--dictionary"):
         build_speech(grammar)
-    (tmp_path / "own").write_text("ZZYX\t" + " ".join(grid.built().pronunciations[said[0]][0]))
+    (tmp_path / "own").write_text("ZZYX2\t" + " ".join(grid.built().pronunciations[said[0]][0]))
     model = build_speech(grammar, dictionary=tmp_path / "own")
     assert commands(recognise(SpeechRecognizer(model), clip.samples))[0].startswith("zzyx")
 

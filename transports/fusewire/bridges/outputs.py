@@ -52,10 +52,17 @@ def outputs_of(topic: str, kind: str, sensors: Sensors) -> Iterator[Output]:
         if topic in sensors.object_topics:
             yield Output(f"{space}/detections", types.DETECTIONS, reports.detections)
             yield Output(f"{space}/pose", types.POSE, reports.best_pose)
+        if topic == topics.SPEECH or topic in sensors.speech_topics:
+            yield Output(f"{space}/command", types.STRING, _command)
 
 
 def _plain(message: Message) -> Fields:
     return cdr.fields(message)[1]
+
+
+def _command(hypothesis: Message) -> Fields | None:
+    """Leaves out partial and withdrawn hypotheses, so that a robot may act on every message."""
+    return _plain(hypothesis) if hypothesis.data["final"] and hypothesis.data.get("text") else None
 
 
 def _only(wanted: str, packet: Packet) -> Fields | None:

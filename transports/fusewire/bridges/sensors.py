@@ -53,6 +53,7 @@ class Sensors:
             if recognizer["inputs"]:
                 self._names[recognizer["topic"]] = self.name_of(recognizer["inputs"][0])
         self.object_topics = {r["topic"] for r in recognizers.values() if r["kind"] == "objects"}
+        self.speech_topics = {r["topic"] for r in recognizers.values() if r["kind"] == "speech"}
         self._lens_infos: dict[str, Fields] = {}
         if self._given_calibration:
             self._calibrate(self._given_calibration, self._fused_second)

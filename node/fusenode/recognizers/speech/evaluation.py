@@ -1,9 +1,9 @@
-"""Measures the word error rate at several noise levels, for audio, video and both fused."""
+"""Scores words, intents and false commands at several noise levels, for each choice of streams."""
 
 import logging
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +12,11 @@ from fusenode.core.arrays import Floats, Pixels
 from fusenode.core.errors import InputError
 from fusenode.core.progress import Progress, no_progress
 from fusenode.recognizers.media import Sound, read_pictures, read_sound
-from fusenode.recognizers.speech.labels import Label
-from fusenode.speech import SpeechHypothesis, SpeechModel, SpeechRecognizer
-from fusenode.speech.grammar.jsgf import spoken_words
+from fusenode.recognizers.speech.labels import EvaluationLabel
+from fusenode.recognizers.tables import plain_name
+from fusenode.speech import Grammar, SpeechHypothesis, SpeechModel, SpeechRecognizer
+from fusenode.speech.grammar.jsgf import spelled_words, spoken_words
+from fusenode.speech.grammar.meaning import Meaning, Slots
 from fusenode.speech.recognizer import Streams
 from fusenode.speech.word_models.augmentation import mix_at_snr
 from fusenode.sync.sound import Resampler
@@ -22,6 +24,7 @@ from fusenode.sync.sound import Resampler
 log = logging.getLogger(__name__)
 
 _MAX_CLIP_S, _MAX_NOISE_S = 600, 3600
+_MAX_COMMAND_WORDS = 100
 
 
 @dataclass
@@ -43,8 +46,48 @@ class WordErrorCounts:
         return 100 * self.errors / max(self.words, 1)
 
 
+@dataclass
+class CommandCounts:
+    """Counts the clips whose commands were understood, and the commands that nobody gave."""
+
+    clips: int = 0  # that hold commands with an intent
+    right_intents: int = 0
+    understood: int = 0  # the intent and every labelled slot are right
+    other_clips: int = 0  # that hold no command
+    other_s: float = 0.0
+    other_accepted: int = 0
+    false_commands: int = 0
+
+    def add(
+        self, expected: Sequence[Meaning], heard: Sequence[SpeechHypothesis], duration_s: float
+    ) -> None:
+        if not expected:
+            self.other_clips += 1
+            self.other_s += duration_s
+            self.other_accepted += bool(heard)
+            self.false_commands += len(heard)
+            return
+        self.clips += 1
+        intents = [plain_name(each.intent or "") for each in heard]
+        if intents == [plain_name(each.intent) for each in expected]:
+            self.right_intents += 1
+            self.understood += all(
+                _plain_slots(wanted.slots).items() <= _plain_slots(given.slots).items()
+                for wanted, given in zip(expected, heard, strict=True)
+            )
+
+    @property
+    def false_per_hour(self) -> float:
+        return 3600 * self.false_commands / self.other_s if self.other_s else 0.0
+
+
+@dataclass
+class Scores(WordErrorCounts):
+    commands: CommandCounts = field(default_factory=CommandCounts)
+
+
 # The key is the SNR in dB, or None for clean sound, and the streams that were used.
-Results = dict[tuple[float | None, Streams], WordErrorCounts]
+Results = dict[tuple[float | None, Streams], Scores]
 
 
 class Noise:
@@ -66,7 +109,7 @@ class Noise:
 
 def evaluate_speech(
     model: SpeechModel,
-    labels: Sequence[Label],
+    labels: Sequence[EvaluationLabel],
     noise: Noise | None = None,
     snrs_db: Sequence[float] = (),
     progress: Progress = no_progress,
@@ -74,9 +117,9 @@ def evaluate_speech(
     """The recogniser runs as it does live: it is told neither the SNR nor where speech is."""
     levels = [None, *sorted(set(snrs_db) if noise else (), reverse=True)]
     streams: list[Streams] = ["audio", "fused"] if model.lips else ["audio"]
-    results: Results = {(snr_db, each): WordErrorCounts() for snr_db in levels for each in streams}
+    results: Results = {(snr_db, each): Scores() for snr_db in levels for each in streams}
     if model.lips:
-        results[None, "video"] = WordErrorCounts()
+        results[None, "video"] = Scores()
     recognizers = [SpeechRecognizer(model, each) for _, each in results]
     for done, label in enumerate(labels, 1):
         try:
@@ -86,16 +129,51 @@ def evaluate_speech(
                 for db, _ in results
             ]
             pictures = read_pictures(label.path) if model.lips else ()
-            heard = words_heard(recognizers, mixes, sound.rate_hz, pictures)
+            heard = commands_heard(recognizers, mixes, sound.rate_hz, pictures)
         except InputError as error:
             log.warning("skipped %s: %s", label.name, error)
         else:
-            for tally, words in zip(results.values(), heard, strict=True):
-                tally.add(label.transcript, words)
+            said = spelled_words(label.transcript or "", model.grammar.vocabulary)
+            expected = _expected(label, said, model.grammar)
+            for scores, commands in zip(results.values(), heard, strict=True):
+                if label.transcript is not None and (said or not label.intent):
+                    scores.add(" ".join(said), _words(commands))
+                else:
+                    scores.rejected += bool(expected and not commands)
+                if expected is not None:
+                    scores.commands.add(expected, commands, len(sound.samples) / sound.rate_hz)
         progress("recognising", done, len(labels))
-    if not results[None, "audio"].words:
-        raise InputError("no clip with a transcript could be read; check labels.tsv")
+    clean = results[None, "audio"]
+    if not (clean.words or clean.commands.clips or clean.commands.other_clips):
+        raise InputError("no clip could be read; check the file names in the labels")
     return results
+
+
+def _expected(label: EvaluationLabel, said: list[str], grammar: Grammar) -> list[Meaning] | None:
+    """Returns the commands in a clip, or None if the model has no intents to score.
+
+    Without a labelled intent, they are the sentences that the whole transcript divides into.
+    """
+    if label.intent:
+        return [Meaning(label.intent, {**label.slots})]
+    if not grammar.jsgf:
+        return None if grammar.accepts(said) else []
+    commands_before: dict[int, list[Meaning]] = {0: []}
+    for start in range(len(said)):
+        if start in commands_before:
+            for end in range(start + 1, min(start + _MAX_COMMAND_WORDS, len(said)) + 1):
+                if end not in commands_before and (meaning := grammar.meaning(said[start:end])):
+                    commands_before[end] = [*commands_before[start], meaning]
+    return commands_before.get(len(said), [])
+
+
+def _plain_slots(slots: Slots) -> dict[str, str]:
+    """Makes slots comparable, whatever their case and whether numbers are spelled out."""
+    return {plain_name(name): " ".join(spelled_words(str(value))) for name, value in slots.items()}
+
+
+def _words(commands: Iterable[SpeechHypothesis]) -> list[str]:
+    return [word.word for command in commands for word in command.words]
 
 
 def words_heard(
@@ -104,7 +182,17 @@ def words_heard(
     rate_hz: int,
     pictures: Iterable[tuple[int, Pixels]],
 ) -> list[list[str]]:
-    """Runs several recognisers of one model, and gives the words that each accepted.
+    """Gives the words of `commands_heard`."""
+    return list(map(_words, commands_heard(recognizers, sounds, rate_hz, pictures)))
+
+
+def commands_heard(
+    recognizers: Sequence[SpeechRecognizer],
+    sounds: Sequence[Floats],
+    rate_hz: int,
+    pictures: Iterable[tuple[int, Pixels]],
+) -> list[list[SpeechHypothesis]]:
+    """Runs several recognisers of one model, and gives the commands that each accepted.
 
     Each recogniser gets its own sound. They share the pictures, so the lips are read only once.
     """
@@ -127,9 +215,7 @@ def words_heard(
     finally:
         for recognizer, result in zip(recognizers, results, strict=True):
             result += recognizer.finish()
-    return [
-        [w.word for each in result if each.is_command for w in each.words] for result in results
-    ]
+    return [[each for each in result if each.is_command] for result in results]
 
 
 def word_errors(said: Sequence[str], recognised: Sequence[str]) -> int:

@@ -115,13 +115,13 @@ class SpeechKind(RecognizerKind):
 
         from fusenode.jit import announce_compilation
         from fusenode.recognizers.speech.evaluation import Noise, evaluate_speech
-        from fusenode.recognizers.speech.labels import read_labels
+        from fusenode.recognizers.speech.labels import read_test_labels
         from fusenode.recognizers.speech.report import plot_wer, wer_table
         from fusenode.speech import SpeechModel
 
         if plot:
             check_plot(plot)
-        labels, mixer = read_labels(data, split or "test"), Noise(noise) if noise else None
+        labels, mixer = read_test_labels(data, split), Noise(noise) if noise else None
         with stage_progress() as progress, announce_compilation("speech"):
             loaded = SpeechModel.load(model)
             results = evaluate_speech(loaded, labels, mixer, snr or _SNRS_DB, progress)

@@ -2,24 +2,47 @@
 
 from pathlib import Path
 
+from fusenode.core.errors import InputError
 from fusenode.recognizers.report import COLOURS, markdown_table
-from fusenode.recognizers.speech.evaluation import Results
+from fusenode.recognizers.speech.evaluation import CommandCounts, Results
 
 
 def wer_table(results: Results) -> str:
-    """Gives a Markdown table. Its last column counts the clips with no accepted command."""
+    """Gives a Markdown table with a row for each noise level, and columns as the labels allow.
+
+    "Rejected" counts the clips with no accepted command. It and the later columns are for the
+    fused streams, if the model reads lips.
+    """
     levels, columns = _columns(results)
-    heads, rows = ["SNR", *(f"{streams} WER" for streams in columns), "rejected"], []
+    rows = []
     for place, snr_db in enumerate(levels):
-        rates = [f"{column[place]:.1f}%" for column in columns.values()]
-        rejected = results[snr_db, "fused" if "fused" in columns else "audio"].rejected
-        rows.append([_name(snr_db), *rates, str(rejected)])
-    return markdown_table(heads, rows)
+        scores = results[snr_db, "fused" if "fused" in columns else "audio"]
+        row = {"SNR": _name(snr_db)}
+        if scores.words:
+            row |= {f"{streams} WER": f"{rates[place]:.1f}%" for streams, rates in columns.items()}
+        if scores.words or scores.commands.clips:
+            row["rejected"] = str(scores.rejected)
+        rows.append(row | _command_cells(scores.commands))
+    return markdown_table(list(rows[0]), [list(row.values()) for row in rows])
+
+
+def _command_cells(counts: CommandCounts) -> dict[str, str]:
+    cells = {}
+    if counts.clips:
+        cells["intent right"] = f"{counts.right_intents / counts.clips:.1%}"
+        cells["intent and slots right"] = f"{counts.understood / counts.clips:.1%}"
+    if counts.other_clips:
+        cells["other clips accepted"] = f"{counts.other_accepted} of {counts.other_clips}"
+        counted = f"{counts.false_commands} in {counts.other_s / 60:.1f} min"
+        cells["false commands an hour"] = f"{counts.false_per_hour:.1f} ({counted})"
+    return cells
 
 
 def plot_wer(results: Results, path: Path, title: str) -> None:
     from matplotlib.figure import Figure
 
+    if not results[None, "audio"].words:
+        raise InputError("--plot shows word errors, which need transcripts; add them, or drop it")
     levels, columns = _columns(results)
     figure = Figure((6, 4), dpi=150, layout="constrained")
     axes = figure.subplots()

@@ -8,11 +8,11 @@ from pathlib import Path
 from fusenode.core.errors import InputError
 from fusenode.core.files import read_text
 from fusenode.core.progress import Progress, no_progress
-from fusenode.recognizers.speech.labels import read_labels
+from fusenode.recognizers.speech.labels import clips_below, read_labels
 from fusenode.recognizers.speech.recognition import recognize_speech
 from fusenode.recognizers.tables import MAX_MB
 from fusenode.speech import Grammar, PhoneModel, SpeechRecognizer
-from fusenode.speech.grammar.pronouncing import look_up, parse_user_dictionary
+from fusenode.speech.grammar.pronouncing import guess_missing, look_up, parse_user_dictionary
 from fusenode.speech.phone_models.parameters import LEARNING
 from fusenode.speech.phone_models.sphinx import read_phone_set
 
@@ -23,7 +23,6 @@ _DEBIAN_LICENCE = Path("/usr/share/doc/pocketsphinx-en-us/copyright")
 _DICTIONARY = "cmudict-en-us.dict"
 _MAX_DICTIONARY_MB = 8  # all of CMU's is 3.3 MB
 _MAX_PHONES = 300_000  # over all arcs, which is 60 for each arc of the largest grammar
-_NOT_CLIPS = (".align", ".csv", ".jpg", ".jsgf", ".json", ".md", ".npz", ".png", ".tsv", ".txt")
 
 
 def build_speech(
@@ -34,7 +33,8 @@ def build_speech(
     Args:
         grammar: The commands to recognise.
         dictionary: A file of your own pronunciations, each a word and then its phones. They
-            replace those of the CMU dictionary for the same words.
+            replace those of the CMU dictionary for the same words. A word that both lack is
+            guessed from its letters, with a warning.
         sphinx: The folder with CMU Sphinx's English model. By default, it is taken from the extra
             `speech` or from Debian's pocketsphinx-en-us.
 
@@ -42,25 +42,22 @@ def build_speech(
         The model, which is not yet saved.
 
     Raises:
-        InputError: If the English model is not installed, a word has no pronunciation, or the
+        InputError: If the English model is not installed, a word cannot be guessed, or the
             grammar is too large.
     """
     folder = _find_sphinx(sphinx)
-    phones, words = read_phone_set(folder / "en-us"), set(grammar.vocabulary)
-    known = look_up(read_text(folder / _DICTIONARY, MAX_MB), words)
+    phones, own = read_phone_set(folder / "en-us"), {}
     if dictionary:
         names = [
             name for name, spoken in zip(phones.names, phones.is_speech, strict=True) if spoken
         ]
-        known |= parse_user_dictionary(
+        own = parse_user_dictionary(
             read_text(dictionary, _MAX_DICTIONARY_MB), str(dictionary), names
         )
-    if unknown := sorted(words - known.keys()):
-        listed = ", ".join(w[:40] for w in unknown[:8]) + (" and more" if len(unknown) > 8 else "")
-        raise InputError(
-            f"the dictionary lacks: {listed}; write numbers as words, or put lines such as "
-            "'fusenode F Y UW Z N OW D' in a file and add --dictionary FILE"
-        )
+    grammar, entries = grammar.keeping_numerals(own), read_text(folder / _DICTIONARY, MAX_MB)
+    words = set(grammar.vocabulary)
+    known = look_up(entries, words) | own
+    known |= guess_missing(entries, words - known.keys())
     if sum(len(way) for arc in grammar.arcs for way in known[arc.word]) > _MAX_PHONES:
         raise InputError(
             f"the grammar spells out to over {_MAX_PHONES:,} phones; "
@@ -114,12 +111,7 @@ def _clips_in(data: Path) -> list[Path]:
         return [label.path for label in read_labels(data, "train")]
     if not data.exists():
         raise InputError(f"{data} does not exist; name a folder of clips")
-    files = (path for path in data.rglob("*") if path.is_file()) if data.is_dir() else [data]
-    return sorted(
-        path
-        for path in files
-        if path.suffix.lower() not in _NOT_CLIPS and not path.name.startswith(".")
-    )
+    return clips_below(data) if data.is_dir() else [data]
 
 
 def _find_sphinx(named: str | Path | None) -> Path:

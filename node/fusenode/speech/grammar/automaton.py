@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fusenode.core.errors import InputError
 from fusenode.core.files import lines_of
-from fusenode.speech.grammar.jsgf import Expression, Rules, parse_jsgf, spoken_words
+from fusenode.speech.grammar.expressions import Expression, Rules
+from fusenode.speech.grammar.jsgf import parse_jsgf, written_words
+from fusenode.speech.grammar.meaning import Context, Meaning, Move, find_meaning
 
 MAX_ARCS = 5_000
 _MAX_EXPANDED = 50_000  # before minimising
@@ -39,6 +41,7 @@ class Grammar:
     arcs: Sequence[Arc]
     finals: frozenset[int]
     jsgf: str | None = None
+    _expanded: Sequence[Sequence[Move]] = field(default=(), compare=False, repr=False)
 
     @classmethod
     def word_loop(cls, words: Iterable[str]) -> "Grammar":
@@ -48,18 +51,22 @@ class Grammar:
         )
 
     @classmethod
-    def from_jsgf(cls, text: str, name: str = "the grammar") -> "Grammar":
+    def from_jsgf(
+        cls, text: str, name: str = "the grammar", *, known: Collection[str] = ()
+    ) -> "Grammar":
         """Compiles JSGF text. The grammar accepts the sentences of all public rules.
 
         Args:
             text: The grammar in the JSpeech Grammar Format.
             name: What error messages call the text, such as its file name.
+            known: Numerals that are words of the model. The others are spelled out in English.
 
         Raises:
             InputError: The text is invalid, allows no sentence, or needs more than 5,000 arcs.
         """
         try:
-            moves, finals = _Expansion(parse_jsgf(text, name), name).deterministic()
+            expansion = _Expansion(parse_jsgf(text, name, known), name)
+            moves, finals = expansion.deterministic()
         except RecursionError:
             raise _too_large(name) from None
         arcs, finals = _minimise(moves, finals)
@@ -67,7 +74,7 @@ class Grammar:
             raise InputError(f"{name} allows no sentence; give a public rule some words")
         if len(arcs) > MAX_ARCS:
             raise _too_large(name)
-        return cls(arcs, frozenset(finals), text)
+        return cls(arcs, frozenset(finals), text, expansion.moves)
 
     @classmethod
     def from_text(cls, text: str, name: str = "the grammar") -> "Grammar":
@@ -108,6 +115,23 @@ class Grammar:
             node = moves.get((node, word), -1)
         return node in self.finals
 
+    def meaning(self, words: Sequence[str]) -> Meaning | None:
+        """Returns the intent and the slots of a sentence.
+
+        Args:
+            words: The sentence's words, in lower case.
+
+        Returns:
+            None if they are not a sentence of the grammar, or if it is a word loop.
+        """
+        return find_meaning(self._expanded, words) if self._expanded else None
+
+    def keeping_numerals(self, known: Collection[str]) -> "Grammar":
+        """Returns the grammar with those numerals left as they are that are `known` words."""
+        if self.jsgf and any(word.lstrip("-").isdigit() for word in known):
+            return self.from_jsgf(self.jsgf, known=known)
+        return self
+
     def check_vocabulary(self, known: Collection[str]) -> None:
         """Checks that every word of the grammar was trained.
 
@@ -129,7 +153,7 @@ def _phrase(line: str, place: str) -> str:
     """Returns a line's phrase without its bullet or number. Two phrases on a line are an error."""
     if re.search(r"[|()\[\]]", line):
         raise InputError(f"{place}: brackets and | need JSGF; write public <go> = go (in | out);")
-    cells = map(spoken_words, re.split("[,;\t]", re.sub(r"^\s*([-*•]|\d+\.)\s", "", line)))
+    cells = map(written_words, re.split("[,;\t]", re.sub(r"^\s*([-*•]|\d+\.)\s", "", line)))
     phrases = [" ".join(words) for words in cells if words]
     if len(phrases) > 1:
         raise InputError(f"{place}: write one command to a line, with no comma, semicolon or tab")
@@ -145,19 +169,19 @@ class _Expansion:
 
     def __init__(self, rules: Rules, name: str) -> None:
         self._rules, self._name = rules, name
-        self._moves: list[list[tuple[str, int]]] = [[], []]
+        self.moves: list[list[Move]] = [[], []]
         self._expanding: dict[str, tuple[int, int]] = {}
         self._size = self._visits = 0
         for rule in rules.public:
-            self._connect(Expression("rule", name=rule), 0, 1)
+            self._connect(Expression("rule", name=rule), 0, 1, Context(rule))
 
     def deterministic(self) -> tuple[list[dict[str, int]], set[int]]:
         """Returns each node's moves and the final nodes, by the subset construction.
 
         Node 0 is never reused for a later subset, so that no arc returns to it.
         """
-        epsilon = [[target for word, target in moves if not word] for moves in self._moves]
-        word_moves = [[move for move in moves if move[0]] for moves in self._moves]
+        epsilon = [[move.target for move in moves if not move.word] for moves in self.moves]
+        word_moves = [[move[:2] for move in moves if move.word] for moves in self.moves]
         subsets, numbers = [self._closure([0], epsilon)], dict[frozenset[int], int]()
         number_after: dict[frozenset[int], int] = {}  # by the nodes that a word leads to
         moves = []
@@ -178,39 +202,47 @@ class _Expansion:
             moves.append(move)
         return moves, {number for subset, number in numbers.items() if 1 in subset}
 
-    def _connect(self, expression: Expression, source: int, target: int) -> None:
+    def _connect(self, expression: Expression, source: int, target: int, context: Context) -> None:
+        kind, parts = expression.kind, expression.parts
+        if kind == "tag":
+            tags = (*context.tags, expression.name)
+            self._connect(parts[0], source, target, context._replace(tags=tags))
+            return
         self._count_work()
-        parts = expression.parts
-        if expression.kind == "choice":
+        if kind == "choice":
             for part in parts:
-                self._connect(part, source, target)
-        elif expression.kind == "rule":
-            self._call(expression.name, source, target)
-        elif expression.kind == "repeat":
+                self._connect(part, source, target, context)
+        elif kind == "rule":
+            self._call(expression.name, source, target, context)
+        elif kind == "repeat":
             first, last = self._node(), self._node()
-            self._moves[source].append(("", first))
-            self._connect(parts[0], first, last)
-            self._moves[last] += [("", first), ("", target)]
+            self.moves[source].append(Move("", first))
+            self._connect(parts[0], first, last, context)
+            self.moves[last] += [Move("", first), Move("", target)]
+        elif kind in ("number", "range"):
+            first, context = self._node(), context._replace(number=kind)
+            self.moves[source].append(Move("", first, context, begins_number=True))
+            self._connect(parts[0], first, target, context)
         elif parts:
             nodes = [source, *(self._node() for _ in parts[1:]), target]
             for index, part in enumerate(parts):
-                self._connect(part, nodes[index], nodes[index + 1])
+                self._connect(part, nodes[index], nodes[index + 1], context)
         else:
-            self._moves[source].append((expression.name, target))
+            self.moves[source].append(Move(expression.name, target, context))
 
-    def _call(self, rule: str, source: int, target: int) -> None:
+    def _call(self, rule: str, source: int, target: int, context: Context) -> None:
         """Expands a reference to a rule. Recursion is allowed only at a rule's end."""
         if rule not in self._rules.bodies:
             raise InputError(f"{self._name} uses <{rule}> but does not define it; add the rule")
         if rule not in self._expanding:
             entry, _ = self._expanding[rule] = self._node(), target
-            self._connect(self._rules.bodies[rule], entry, target)
+            self._connect(self._rules.bodies[rule], entry, target, context)
             del self._expanding[rule]
         elif self._expanding[rule][1] == target:
             entry = self._expanding[rule][0]
         else:
             raise InputError(f"{self._name}: <{rule}> refers to itself before its end; use + or *")
-        self._moves[source].append(("", entry))
+        self.moves[source].append(Move("", entry))
 
     def _closure(self, nodes: Iterable[int], epsilon: Sequence[Sequence[int]]) -> frozenset[int]:
         """Returns the epsilon closure of the nodes."""
@@ -223,8 +255,8 @@ class _Expansion:
         return frozenset(reached)
 
     def _node(self) -> int:
-        self._moves.append([])
-        return len(self._moves) - 1
+        self.moves.append([])
+        return len(self.moves) - 1
 
     def _count_work(self, size: int = 1, visits: int = 0) -> None:
         """Counts the work done, and raises InputError when it exceeds the limits."""

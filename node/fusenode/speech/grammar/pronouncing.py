@@ -1,14 +1,21 @@
 """Reads pronouncing dictionaries in CMU's format: each line has a word and then its phones."""
 
+import logging
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 
 from fusenode.core.errors import InputError
 from fusenode.core.files import lines_of
+from fusenode.speech.grammar.guessing import LETTERS, PronunciationGuesser
 from fusenode.speech.grammar.jsgf import spoken_words
+
+log = logging.getLogger(__name__)
 
 _MAX_VARIANTS, _MAX_PHONES = 8, 40
 _MAX_LINES, _MAX_LINE_LENGTH = 300_000, 1000
+_MAX_GUESSED_WORDS, _MAX_GUESSED_LETTERS = 500, 30
+_ADVICE = "put lines such as 'fusenode F Y UW Z N OW D' in a file and add --dictionary FILE"
 _NOT_SPOKEN = re.compile(r"(#|;;;).*|\(\d+\)|[=|]")
 _BRITISH_VARIANTS = {"z": [["Z", "EH", "D"]]}
 
@@ -19,14 +26,66 @@ def look_up(text: str, words: Collection[str]) -> dict[str, list[list[str]]]:
     It adds non-rhotic variants, for accents that pronounce R only before a vowel.
     """
     found: dict[str, list[list[str]]] = {}
-    for line in text.splitlines():
-        entry, _, phones = line.partition(" ")
-        if (word := entry.partition("(")[0]) in words:
+    for word, phones in dictionary_entries(text):
+        if word in words:
             found.setdefault(word, []).append(phones.split())
     for word, variants in found.items():
         others = [*map(_non_rhotic, variants), *_BRITISH_VARIANTS.get(word, [])]
         found[word] = _distinct([*variants, *others])
     return found
+
+
+def dictionary_entries(text: str) -> Iterator[tuple[str, str]]:
+    """Yields the word and the phones on each line of the CMU dictionary."""
+    for line in text.splitlines():
+        entry, _, phones = line.partition(" ")
+        yield entry.partition("(")[0], phones
+
+
+def guess_missing(text: str, words: Collection[str]) -> dict[str, list[list[str]]]:
+    """Guesses how words that the dictionary lacks are pronounced, and logs a warning for each.
+
+    Raises:
+        InputError: A word is not written in Latin letters, or there are too many.
+    """
+    parts = {word: _parts(word) for word in sorted(words)}
+    hopeless = [word for word, its in parts.items() if not its]
+    if refused := list(parts) if len(parts) > _MAX_GUESSED_WORDS else hopeless:
+        listed = ", ".join(w[:40] for w in refused[:8]) + (" and more" if len(refused) > 8 else "")
+        raise InputError(f"the dictionary lacks: {listed}; write it as it is said, or {_ADVICE}")
+    if not parts:
+        return {}
+    known = look_up(text, {part for its in parts.values() for part in its})
+    guesser = PronunciationGuesser((w, phones.split()) for w, phones in dictionary_entries(text))
+    found = {}
+    for word, its in parts.items():
+        first, *rest = (known.get(part) or guesser.guess(part) or [[]] for part in its)
+        ending = [phone for variants in rest for phone in variants[0]]
+        guesses = [variant + ending for variant in first]
+        if not guesses[0]:
+            raise InputError(f"the dictionary lacks: {word}; {_ADVICE}")
+        found[word] = _distinct([*guesses, *map(_non_rhotic, guesses)])[:_MAX_VARIANTS]
+        log.warning(
+            "the dictionary lacks %r, so it is guessed to be %s; --dictionary FILE can correct it",
+            word,
+            " or ".join(map(" ".join, guesses)),
+        )
+    return found
+
+
+def _parts(word: str) -> list[str]:
+    """Splits a word at hyphens, and an abbreviation without vowels into its letters.
+
+    Accents are dropped. The result is empty if the word cannot be guessed.
+    """
+    plain = "".join(c for c in unicodedata.normalize("NFKD", word) if not unicodedata.combining(c))
+    if plain.strip(LETTERS + "-_") or len(plain) > _MAX_GUESSED_LETTERS:
+        return []
+    return [
+        piece
+        for part in re.split("[-_]", plain)
+        for piece in ([part] if re.search("[aeiouy]", part) else part.replace("'", ""))
+    ]
 
 
 def parse_user_dictionary(

@@ -137,6 +137,6 @@ class PhoneModel(SpeechModel):
         }
         if len(phones.names) != len(phones.stay) or not all(variants.values()):
             raise ValueError("the manifest was edited")
-        grammar = Grammar.from_jsgf(jsgf) if jsgf else Grammar.word_loop(variants)
+        grammar = Grammar.from_jsgf(jsgf, known=variants) if jsgf else Grammar.word_loop(variants)
         model = cls(grammar, variants, phones, settings["notice"])
         return model.with_learned(LearnedStatistics.load(folder, phones))

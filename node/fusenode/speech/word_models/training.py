@@ -71,13 +71,16 @@ def train_speech(
     if not (clips := [clip for clip in clips if spoken_words(clip.transcript)]):
         raise InputError("there is no clip to train on; give some with their transcripts")
     if audio_model:
+        grammar = grammar.keeping_numerals(audio_model.topology.lexicon) if grammar else None
         model = replace(audio_model, grammar=grammar or audio_model.grammar)
         sounds = [clip.sound(model.rate_hz) for clip in clips]
         corpus = Corpus(clips, sounds, model.rate_hz, model.speech_mean)
         aligned = corpus.align(model.topology, model.audio)
     else:
         if grammar:
-            grammar.check_vocabulary({word for c in clips for word in spoken_words(c.transcript)})
+            said = {word for clip in clips for word in spoken_words(clip.transcript)}
+            grammar = grammar.keeping_numerals(said)
+            grammar.check_vocabulary(said)
         model, aligned = _train_audio(clips, grammar, progress)
     lips = _adapt_lips(model, aligned, progress)
     if audio_model and not lips:

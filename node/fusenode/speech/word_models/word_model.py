@@ -82,7 +82,7 @@ class WordModel(SpeechModel):
     @classmethod
     def _from_parts(cls, folder: Path, settings: dict[str, Any], arrays: dict[str, Any]) -> Self:
         topology, jsgf = Topology(settings["lexicon"], arrays["stay"]), settings["grammar"]
-        count = len(topology.stay)
+        words, count = topology.lexicon, len(topology.stay)
         # The kernels do not check array bounds, so an edited manifest must be caught here.
         if settings["rate_hz"] not in (8000, 16000):
             raise ValueError("unknown rate")
@@ -100,7 +100,7 @@ class WordModel(SpeechModel):
                 float(settings["lip_trust"]),
             )
         return cls(
-            Grammar.from_jsgf(jsgf) if jsgf else Grammar.word_loop(topology.lexicon),
+            Grammar.from_jsgf(jsgf, known=words) if jsgf else Grammar.word_loop(words),
             topology,
             settings["rate_hz"],
             arrays["speech_mean"].reshape(ORDER),

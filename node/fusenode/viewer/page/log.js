@@ -22,6 +22,11 @@ export class LogPanel {
     return text.length > MAX_LINE_LENGTH ? `${text.slice(0, MAX_LINE_LENGTH)}…` : text;
   }
 
+  // Returns the elements that follow the text on its line.
+  detailsOf() {
+    return [];
+  }
+
   remember(hypotheses) {
     for (const each of hypotheses) this.#hypotheses.set(each._key, each);
     const newestFirst = [...this.#hypotheses.values()].sort((a, b) => b.end_ns - a.end_ns);
@@ -41,6 +46,7 @@ export class LogPanel {
     const confidence = element("span", "", hypothesis.confidence?.toFixed(2) ?? "");
     confidence.title = "Confidence";
     const time = element("time", "", timeOfDay(hypothesis.end_ns));
-    return element("li", "", time, element("q", "", this.textOf(hypothesis)), confidence);
+    const text = element("q", "", this.textOf(hypothesis));
+    return element("li", "", time, text, ...this.detailsOf(hypothesis), confidence);
   }
 }

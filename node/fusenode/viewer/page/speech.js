@@ -17,6 +17,11 @@ export class SpeechPanel extends LogPanel {
     return text;
   }
 
+  detailsOf({ intent, slots }) {
+    const values = Object.entries(slots ?? {}).map(([name, value]) => `${name}: ${value}`);
+    return intent ? [element("span", "meaning", element("b", "", intent), " ", values.join(", "))] : [];
+  }
+
   remember(hypotheses) {
     const commands = hypotheses.filter(({ final, text }) => final && text);
     if (commands.length) super.remember(commands);
