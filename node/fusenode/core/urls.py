@@ -99,6 +99,8 @@ def hide_secrets_from_process_list() -> None:
         fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
     except OSError:
         return
+    if len(fields) < _STAT_ARGUMENTS.stop:  # An emulator such as QEMU gives fewer fields.
+        return
     start, end = map(int, fields[_STAT_ARGUMENTS])
     words = (without_secrets(os.fsdecode(word)) for word in arguments.split(b"\0"))
     shown = b"\0".join(map(os.fsencode, words))
