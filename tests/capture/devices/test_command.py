@@ -64,6 +64,17 @@ def test_the_jetsons_messages_stay_out_of_its_pixels(tmp_path, monkeypatch):
     assert [np.ptp(image.data, axis=(0, 1)).max() for image in images] == [0, 0]
 
 
+@pytest.mark.parametrize("format", ["yuv420p", None])
+def test_the_pis_shadows_are_kept(tmp_path, monkeypatch, format):
+    (tmp_path / "frame").write_bytes(bytes([10]) * 1280 * 720 + bytes([128]) * 1280 * 360)
+    (script := tmp_path / "rpicam-vid").write_text(f"#!/bin/sh\ncat {tmp_path}/frame")
+    script.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    camera = read_launch(find_launch_file("raspberry-pi"), {}).camera
+    (image,) = Command("a", camera.command, camera.size, format or camera.format).read(Clock())
+    assert image.data[0, 0].tolist() == [10, 10, 10]
+
+
 def test_a_failing_command_is_an_error():
     with pytest.raises(InputError, match="exit status 3"):
         list(Command("a", python_command(RAW, 3), size=(8, 6), format="gray").read(Clock()))

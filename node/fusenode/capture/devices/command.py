@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import IO
 
 import av
@@ -26,6 +27,8 @@ SILENCE_S = 10.0
 _EXIT_WAIT_S = 1.0
 _PIPE_BYTES = 1 << 20
 _LONGEST_LINE = 1 << 16
+# Their raw YUV has JPEG's range, 0 to 255. Read as video's 16 to 235, it would lose its shadows.
+_FULL_RANGE_PROGRAMS = ("rpicam-vid", "libcamera-vid")
 
 
 class Command(LivePictureDecoder):
@@ -64,6 +67,8 @@ class Command(LivePictureDecoder):
         super().__init__(topic, CameraClock().add_stream(), profile, latency_ms, kind, intrinsics)
         name = f"the output of {command[0]}"
         options = dict(QUICK_START)
+        if format == "yuv420p" and Path(command[0]).name in _FULL_RANGE_PROGRAMS:
+            format = "yuvj420p"
         if size:
             options.update(video_size=f"{size[0]}x{size[1]}", pixel_format=_pixel_format(format))
             format = "rawvideo"
