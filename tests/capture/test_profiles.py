@@ -58,6 +58,20 @@ def test_a_real_stacked_frame_gives_its_temperatures(name):
         profile.decode(words[:192].view(np.uint8).reshape(192, 256, 2))
 
 
+@pytest.mark.parametrize(("reads_celsius", "has_scale"), [(215, True), (310, False), (442, False)])
+def test_a_p2_pro_in_its_high_range_gives_no_temperatures(reads_celsius, has_scale):
+    frame = counts(256, 192, level=18500)
+    frame[33:35, 41:43] = (reads_celsius + 273.15) * 64
+    assert bool(PROFILES["p2pro"].kelvin_per_count_of(frame)) == has_scale
+
+
+@pytest.mark.parametrize("size", [(256, 392), (512, 484)])
+def test_the_frames_of_another_tc001_are_named_and_not_guessed_at(size):
+    for raw in packings(counts(*size)):
+        with pytest.raises(InputError, match=r"Hikmicro module.*scale is not known"):
+            PROFILES["tc001"].decode(raw)
+
+
 def test_only_radiometric_frames_get_a_temperature_scale():
     lepton = PROFILES["lepton"]
     real = cv2.imread(str(shared_data("visible-ir/raw-lepton-ffc/ir/0000.png")), -1)
@@ -102,6 +116,7 @@ def test_a_leptons_default_uyvy_picture_is_not_taken_for_counts(colours):
         ("FLIR Video", "09cb:4007", "boson"),
         ("USB Camera: USB Camera", "0bda:5830", "p2pro"),
         ("Topdon TC001", "", "tc001"),
+        ("Topdon TC001", "2bdf:0102", None),
         ("Integrated Webcam", "0bda:5830", None),
         ("USB Camera: USB Camera", "046d:0825", None),
     ],

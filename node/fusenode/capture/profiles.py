@@ -1,6 +1,8 @@
 """The frame formats of common USB thermal cameras, and how to extract their raw counts."""
 
+import logging
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,18 @@ from numpy.typing import NDArray
 
 from fusenode.core.errors import InputError
 
+log = logging.getLogger(__name__)
+
+# Some cameras sold as TC001 hold a Hikmicro module. Its models differ in layout and in scale.
+HIKMICRO_USB_ID, HIKMICRO_PICTURE_SIZE = "2bdf:0102", (256, 192)
+HIKMICRO_ADVICE = (
+    "is a Hikmicro module, as some TC001s are, and its temperature scale is not known; "
+    "leave the profile out to use its picture without temperatures"
+)
+_HIKMICRO_FRAME_SIZES = ((256, 392), (512, 484))
+
 _FOURTEEN_BITS = 1 << 14
+_ZERO_CELSIUS_K = 273.15
 _NEUTRAL_CHROMA = 128
 _RECORDER_HEADER_BYTES = 8  # Thermal-Camera-Redux starts a .raw file with rows, columns, type, 2
 
@@ -44,6 +57,7 @@ class Profile:
     size: tuple[int, int] | None  # the width and height to request, if all models have the same
     kelvin_per_count: float | None  # of the family's radiometric models
     layouts: tuple[FrameLayout, ...]
+    highest_celsius: float | None = None  # above which the camera must be in another range
 
     def decode(self, raw: NDArray[Any] | bytes) -> NDArray[np.uint16]:
         """Returns the counts in a frame, with shape (height, width). They may be a view of `raw`.
@@ -62,19 +76,28 @@ class Profile:
             if frame.itemsize == 1 and self._is_display_picture(words, layout):
                 raise self._format_error(f"a {layout.width}x{layout.rows} YUV picture")
             return layout.counts_in(words)
+        for width, rows in _HIKMICRO_FRAME_SIZES:
+            if _as_words(frame, FrameLayout(width, rows, rows)) is not None:
+                raise InputError(f"a camera that sends {width}x{rows} frames {HIKMICRO_ADVICE}")
         raise self._format_error(_describe(frame))
 
     def kelvin_per_count_of(self, counts: NDArray[np.uint16]) -> float | None:
         """Returns the scale of decoded `counts`, or None if they are not temperatures.
 
         Leptons with and without radiometry share a USB id. Those without it send 14 bits, which
-        would mean less than -109 degrees C. A blank frame holds no temperatures either.
+        would mean less than -109 degrees C. A blank frame holds no temperatures either. Nor does
+        one from a P2 Pro in its high range, where the counts are not proportional to kelvin.
         """
         sample = counts[::8, ::8]
         if sample.min() == sample.max():
             return None
         if self.name == "lepton" and sample.mean() < _FOURTEEN_BITS:
             return None
+        if self.kelvin_per_count and self.highest_celsius:
+            hottest_celsius = int(counts.max()) * self.kelvin_per_count - _ZERO_CELSIUS_K
+            if hottest_celsius > self.highest_celsius:
+                _warn_once_of_high_range(self.name, self.highest_celsius)
+                return None
         return self.kelvin_per_count
 
     def _is_display_picture(self, words: NDArray[np.uint16], layout: FrameLayout) -> bool:
@@ -92,6 +115,16 @@ class Profile:
             f"the {self.name} profile needs raw 16-bit frames ({sizes}) but got {received}; "
             f"have the source send {self.fourcc.strip()} unconverted, or leave the profile out"
         )
+
+
+@cache
+def _warn_once_of_high_range(profile: str, highest_celsius: float) -> None:
+    log.warning(
+        "a %s frame reads above %g C, so the camera is in its high range, whose scale is not "
+        "known; such frames give no temperatures, so set the camera to its low range",
+        profile,
+        highest_celsius,
+    )
 
 
 def _as_words(frame: NDArray[Any], layout: FrameLayout) -> NDArray[np.uint16] | None:
@@ -129,7 +162,8 @@ def _layouts(width: int, height: int, *extra_rows: int) -> tuple[FrameLayout, ..
 _LEPTON = Profile("lepton", "Y16 ", None, 0.01, _layouts(160, 120, 2) + _layouts(80, 60, 3))
 # A radiometric Boson's scale depends on settings that the video does not show.
 _BOSON = Profile("boson", "Y16 ", None, None, _layouts(640, 512, 1, 2) + _layouts(320, 256, 1, 2))
-_P2_PRO = Profile("p2pro", "YUYV", (256, 384), 1 / 64, _layouts(256, 192, 192))
+# The low range is specified up to 150 C, and owners report that it saturates by 220 C.
+_P2_PRO = Profile("p2pro", "YUYV", (256, 384), 1 / 64, _layouts(256, 192, 192), highest_celsius=230)
 
 PROFILES: dict[str, Profile] = {
     profile.name: profile for profile in (_LEPTON, _BOSON, _P2_PRO, replace(_P2_PRO, name="tc001"))
@@ -145,6 +179,8 @@ _INFIRAY_USB_IDS, _INFIRAY_NAME = ("0bda:5830", "0bda:5840"), "usbcamera"
 def profile_for(device_name: str, usb_id: str) -> Profile | None:
     """Returns the profile of a known thermal camera, or None. `usb_id` is like "1e4e:0100"."""
     name, usb_id = "".join(filter(str.isalnum, device_name.lower())), usb_id.strip().lower()
+    if usb_id == HIKMICRO_USB_ID:
+        return None
     for word, profile_name in _PROFILE_BY_WORD.items():
         if word in name:
             return PROFILES[profile_name]
