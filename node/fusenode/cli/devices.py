@@ -24,8 +24,8 @@ def devices(
     """List the cameras, thermal cores and microphones, with their modes and stable names."""
     cameras, microphones = _find_devices()
     groups = {
-        "cameras": [camera for camera in cameras if not camera.profile],
-        "thermal_cores": [camera for camera in cameras if camera.profile],
+        "cameras": [camera for camera in cameras if not camera.is_thermal],
+        "thermal_cores": [camera for camera in cameras if camera.is_thermal],
     }
     if as_json:
         listing = {**groups, "microphones": microphones}
@@ -77,6 +77,8 @@ def _camera_lines(camera: "FoundCamera") -> Iterator[str]:
     yield f"  source   {camera.source}"
     if camera.profile:
         yield f"  profile  {camera.profile}"
+    elif camera.is_thermal:
+        yield "  profile  none; it is a Hikmicro module, and gives a picture but no temperatures"
     for mode in camera.modes:
         rates = mode.rates_hz and f"at {', '.join(f'{hz:g}' for hz in mode.rates_hz)} Hz"
         yield f"  {mode.format:8} {mode.size[0]}x{mode.size[1]} {rates or ''}".rstrip()

@@ -1,4 +1,4 @@
-"""Against a model of the kernel, as there is no camera or sound card to test with."""
+"""Against a model of the kernel, which can show any camera and any fault."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from fusenode.cli import devices
 from fusenode.runtime.planning.launch_file import read_launch
 from fusenode.runtime.planning.plan import plan
 from testbed.harness import error_of, fusenode
-from tests.capture.devices.kernel import CAPTURE, IO_MC, LEPTON, WEBCAM, Kernel, Model
+from tests.capture.devices.kernel import CAPTURE, IO_MC, LEPTON, MULTI_PLANAR, WEBCAM, Kernel, Model
 
 
 @pytest.fixture
@@ -43,6 +43,15 @@ def test_cameras_and_thermal_cores_are_listed_with_modes_and_stable_names(kernel
     assert "    MJPG     1280x720 at 30, 15 Hz\n" in capsys.readouterr().out
 
 
+def test_multi_planar_cameras_and_unknown_thermal_modules_are_listed(kernel, tmp_path, capsys):
+    kernel.plug(4, Model("isp", "1:2", {"NM12": {}}, MULTI_PLANAR))
+    kernel.plug(6, Model("TC001", "2bdf:0102", {"YUYV": {(256, 392): [25]}}))
+    listing = listed(capsys)
+    isp, tc001 = listing["cameras"][-1], listing["thermal_cores"][-1]
+    assert (isp["modes"], isp["problem"]) == ([["NM12", [800, 600], []]], None)
+    assert (tc001["name"], tc001["profile"]) == ("TC001", None)
+
+
 def test_twins_without_serial_numbers_go_by_their_sockets(kernel, capsys):
     kernel.plug(4, WEBCAM)
     sources = [camera["source"].partition("v4l/")[2] for camera in listed(capsys)["cameras"]]
@@ -60,7 +69,7 @@ def test_a_numbered_camera_is_found_again_under_another_number(kernel, tmp_path)
 
 
 def test_busy_forbidden_and_wrong_devices_each_get_their_remedy(kernel, tmp_path, capsys):
-    kernel.busy.add("video2")
+    kernel.drivers["video2"].is_busy = True
     kernel.forbidden.add("video0")
     kernel.plug(4, Model("rp1-cfe", "1:2", {"YUYV": {(8, 8): []}}, CAPTURE | IO_MC))
     for source, remedy in {
@@ -108,17 +117,12 @@ def test_with_nothing_found_the_file_still_runs_and_is_never_overwritten(tmp_pat
 def test_a_microphone_that_portaudio_hides_is_explained(
     tmp_path, monkeypatch, status, allowed, remedy
 ):
-    def query_devices(*wanted):
-        if wanted:
-            raise ValueError
-        return []
-
     (pcm := tmp_path / "card1" / "pcm0c" / "sub0").mkdir(parents=True)
     (pcm / "status").write_text(status)
     (pcm.parent / "info").write_text("card: 1\nname: USB Audio\n")
     (tmp_path / "cards").write_text(" 1 [Array   ]: USB-Audio - ReSpeaker 4 Mic Array\n  at usb\n")
     (tmp_path / "pcmC1D0c").touch()
-    portaudio = types.SimpleNamespace(query_devices=query_devices, PortAudioError=OSError)
+    portaudio = types.SimpleNamespace(query_devices=list)
     monkeypatch.setattr(microphone, "import_sounddevice", lambda: portaudio)
     monkeypatch.setattr(alsa, "CARDS", tmp_path)
     monkeypatch.setattr(alsa, "DEVICES", tmp_path)

@@ -81,7 +81,7 @@ def test_lost_samples_are_a_marked_gap_and_portaudios_times_are_not_used(monkeyp
         return types.SimpleNamespace(start=start)
 
     device = {"name": "a", "index": 0, "default_samplerate": 16000, "max_input_channels": 1}
-    portaudio = types.SimpleNamespace(query_devices=lambda *_: device, InputStream=input_stream)
+    portaudio = types.SimpleNamespace(query_devices=lambda: [device], InputStream=input_stream)
     monkeypatch.setattr(microphone, "import_sounddevice", lambda: portaudio)
     blocks = list(itertools.islice(microphone.Microphone("mic/audio", "a").read(clock), 4))
     assert [block.stamp_ns // 10**6 for block in blocks] == [1000, 1020, 1540, 1560]

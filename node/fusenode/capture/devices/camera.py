@@ -1,27 +1,30 @@
-"""Reads a Video4Linux camera through OpenCV."""
+"""Reads a Video4Linux camera."""
 
+import errno
 import logging
 import time
 from collections.abc import Iterator
 from typing import Any
 
-import cv2
+import numpy as np
 from numpy.typing import NDArray
 
+from fusenode.capture import profiles
 from fusenode.capture.devices import v4l2
+from fusenode.capture.devices.exposure import exposure
+from fusenode.capture.devices.frame_stream import FrameStream
+from fusenode.capture.devices.mode_choice import DEFAULT_RATE_HZ, DEFAULT_SIZE, choose_mode
+from fusenode.capture.devices.pixel_formats import JPEG_FORMATS, LAYOUTS
 from fusenode.capture.picture_source import Intrinsics, PictureSource
-from fusenode.capture.profiles import profile_for
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
 from fusewire import Message
 
 log = logging.getLogger(__name__)
 
-_MANUAL_EXPOSURE = 1  # V4L2_EXPOSURE_MANUAL
-_EXPOSURE_UNIT_MS = 0.1  # of V4L2_CID_EXPOSURE_ABSOLUTE
 _MAX_DRIVER_DELAY_NS = 1_000_000_000
-_LONGEST_PAUSE_S = 3.0  # a thermal core's flat-field correction
-_RAW_USB2_PIXELS = 640 * 480  # larger frames reach 30 Hz over USB 2 only when compressed
+_LONGEST_PAUSE_S = 4.0  # A thermal core's flat-field correction takes up to 3 s.
+_CHECK_USB = "check its cable, and its USB bus's bandwidth"
 
 
 class Camera(PictureSource):
@@ -31,10 +34,10 @@ class Camera(PictureSource):
 
     Args:
         source: The camera's number, its path, or part of its name.
-        size: The width and height to request, in pixels.
-        rate_hz: The frame rate to request.
-        format: A four-character pixel format, such as "MJPG". For depth the default is "Z16".
-        exposure_ms: A fixed exposure time. None leaves it automatic.
+        size: The width and height to request, in pixels. The default is 640x480.
+        rate_hz: The frame rate to request. The default is 30.
+        format: A four-character pixel format, such as "MJPG". By default it suits the `kind`.
+        exposure_ms: A fixed exposure time. None makes it automatic.
 
     Raises:
         InputError: `source` does not match exactly one camera, or that camera cannot be opened.
@@ -54,109 +57,117 @@ class Camera(PictureSource):
         intrinsics: Intrinsics | None = None,
     ) -> None:
         device = v4l2.find_camera(source)
-        self._device = device.path
+        device.check_usable()
         if kind == "thermal" and not profile and not format:
-            known = profile_for(device.name, device.usb_id)
+            known = profiles.profile_for(device.name, device.usb_id)
             profile = known.name if known else None
         super().__init__(topic, kind, profile, latency_ms, intrinsics)
+        if device.usb_id == profiles.HIKMICRO_USB_ID:
+            if profile:
+                raise InputError(f"{device.path} {profiles.HIKMICRO_ADVICE}")
+            log.warning("%s is a Hikmicro module, and gives no temperatures here", device.path)
+            size = size or profiles.HIKMICRO_PICTURE_SIZE
         if self._profile:
             format, size = format or self._profile.fourcc, size or self._profile.size
-        if kind == "depth":
-            format = format or "Z16"
         fourcc = format.upper().ljust(4) if format else None
-        self._capture = _open(device)
-        self._ask_for(fourcc, size, rate_hz, exposure_ms)
-        self._granted = self._read_granted(exposure_ms is not None)
-        self._granted["profile"] = profile
-        period_s = 1 / (self._capture.get(cv2.CAP_PROP_FPS) or 1)
-        self.patience_s = max(self.patience_s, _LONGEST_PAUSE_S + 2 * period_s)
-        self._sends_jpeg = self._granted["format"] == "MJPG" and not profile
-        if self._sends_jpeg:
-            self._capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
+        size = size and (size[0], size[1])  # Options arrive from the supervisor as lists.
+        self._asked = {
+            "format": fourcc,
+            "size": size,
+            "rate_hz": rate_hz,
+            "exposure_ms": exposure_ms,
+        }
+        self._path, self._exposure_ms = device.path, exposure_ms
+        self._open(device, fourcc, size or DEFAULT_SIZE, rate_hz or DEFAULT_RATE_HZ)
+        self._format = self._stream.format
+        self._granted: dict[str, Any] = {
+            "format": self._format.fourcc,
+            "size": self._format.size,
+            "rate_hz": self._stream.rate_hz,
+            "exposure_ms": None,
+            "profile": profile,
+        }
+        self._damaged_frames = 0
+        self._silence_s = _LONGEST_PAUSE_S + 2 / (self._stream.rate_hz or DEFAULT_RATE_HZ)
+        # Reading times out first, since its message is more helpful.
+        self.patience_s = max(self.patience_s, self._silence_s + 0.5)
+        if self._format.is_jpeg and not profile:
             self._add_packet_output()
-        asked_size = size and tuple(size)  # Options arrive from the supervisor as lists.
-        self._report(format=fourcc, size=asked_size, rate_hz=rate_hz, exposure_ms=exposure_ms)
 
     def status(self) -> dict[str, Any]:
-        """Returns the format, size, rate, exposure and profile that are in use."""
-        return self._granted
+        """Returns the settings that are in use, and how many damaged frames were dropped."""
+        return {**self._granted, "damaged_frames": self._damaged_frames}
 
     def read(self, clock: Clock) -> Iterator[Message]:
-        while self._capture.grab():
-            stamp_ns = clock.now_ns() - self._driver_delay_ns()
-            retrieved, frame = self._capture.retrieve()
-            if retrieved and self._sends_jpeg:
-                yield from self._picture_and_packet(frame.data, stamp_ns, "jpeg", key=True)
-            elif retrieved and self._granted["format"] == "Z16 ":
-                yield self._image(_depths_in(frame, self._granted["size"]), stamp_ns)
-            elif retrieved:
-                yield self._image(frame, stamp_ns)
-        raise InputError(
-            f"{self._device} sends no frames; check its cable, and its USB bus's bandwidth"
-        )
+        with exposure(self._file.fileno(), self._exposure_ms) as self._granted["exposure_ms"]:
+            self._report()
+            for data, driver_stamp_ns in self._complete_frames():
+                yield from self._messages(data, clock.now_ns() - _age_ns(driver_stamp_ns))
 
-    def _ask_for(
-        self,
-        fourcc: str | None,
-        size: tuple[int, int] | None,
-        rate_hz: float | None,
-        exposure_ms: float | None,
+    def _open(
+        self, device: v4l2.Device, fourcc: str | None, size: tuple[int, int], rate_hz: float
     ) -> None:
-        """The order matters: the format limits the sizes, and the size limits the rates."""
-        ask = self._capture.set
-        if fourcc is None and size and size[0] * size[1] > _RAW_USB2_PIXELS:
-            fourcc = "MJPG"
-        if fourcc:
-            ask(cv2.CAP_PROP_FOURCC, int.from_bytes(fourcc.encode(), "little"))
-        if self._profile or fourcc in ("Y16 ", "Z16 "):
-            ask(cv2.CAP_PROP_CONVERT_RGB, 0)
-        if size:
-            ask(cv2.CAP_PROP_FRAME_WIDTH, size[0])
-            ask(cv2.CAP_PROP_FRAME_HEIGHT, size[1])
-        if rate_hz:
-            ask(cv2.CAP_PROP_FPS, rate_hz)
-        if exposure_ms:
-            ask(cv2.CAP_PROP_AUTO_EXPOSURE, _MANUAL_EXPOSURE)
-            ask(cv2.CAP_PROP_EXPOSURE, round(exposure_ms / _EXPOSURE_UNIT_MS))
+        modes = device.modes(including=size)
+        offered = ", ".join(dict.fromkeys(mode.format.strip() for mode in modes))
+        if fourcc and fourcc not in (*LAYOUTS, *JPEG_FORMATS):
+            raise InputError(
+                f"the format {fourcc.strip()} cannot be read; leave it out, choose another that "
+                f"{device.path} offers ({offered}), or read the camera through a command"
+            )
+        mode = choose_mode(modes, self._kind, fourcc, size, rate_hz)
+        if mode is None:
+            raise InputError(
+                f"{device.path} offers no format that suits a sensor of the kind {self._kind!r} "
+                f"({offered}); choose another from `fusenode devices`, or use a command"
+            )
+        with device.explaining_errors():
+            self._file = device.open()
+            descriptor = self._file.fileno()
+            buffer_type = v4l2.buffer_type(descriptor)
+            self._stream = FrameStream(descriptor, buffer_type, mode.format, mode.size, rate_hz)
 
-    def _read_granted(self, manual_exposure: bool) -> dict[str, Any]:
-        get = self._capture.get
-        fourcc = int(get(cv2.CAP_PROP_FOURCC)) % 2**32
-        exposure_ms = round(get(cv2.CAP_PROP_EXPOSURE) * _EXPOSURE_UNIT_MS, 1)
-        return {
-            "format": v4l2.fourcc_text(fourcc),
-            "size": (int(get(cv2.CAP_PROP_FRAME_WIDTH)), int(get(cv2.CAP_PROP_FRAME_HEIGHT))),
-            "rate_hz": round(get(cv2.CAP_PROP_FPS), 2),
-            "exposure_ms": exposure_ms if manual_exposure else None,
-        }
+    def _complete_frames(self) -> Iterator[tuple[NDArray[np.uint8], int]]:
+        deadline_s = time.monotonic() + self._silence_s
+        try:
+            for data, stamp_ns in self._stream.frames(self._silence_s):
+                if data is not None:
+                    yield data, stamp_ns
+                    deadline_s = time.monotonic() + self._silence_s
+                    continue
+                self._damaged_frames += 1
+                if time.monotonic() > deadline_s:
+                    raise InputError(f"{self._path} sends only damaged frames; {_CHECK_USB}")
+        except OSError as error:
+            if error.errno in (errno.ENODEV, errno.EBUSY):
+                raise v4l2.device_error(self._path, error.errno, "camera", "video") from None
+            raise InputError(f"{self._path} failed ({error.strerror}); {_CHECK_USB}") from None
+        raise InputError(f"{self._path} sends no frames; {_CHECK_USB}")
 
-    def _report(self, **asked: Any) -> None:
+    def _messages(self, data: NDArray[np.uint8], stamp_ns: int) -> Iterator[Message]:
+        if self._profile:
+            yield self._image(
+                data if self._format.is_jpeg else self._format.samples(data), stamp_ns
+            )
+        elif self._format.is_jpeg:
+            yield from self._picture_and_packet(data, stamp_ns, "jpeg", key=True)
+        else:
+            pixels, bits = self._format.picture(data), self._format.layout.bits
+            # Y16 may hold fewer bits than 16, so its depth is inferred from the pixels instead.
+            if self._kind == "camera" and 8 < bits < 16:
+                pixels = (pixels >> (bits - 8)).astype(np.uint8)
+            yield self._image(pixels, stamp_ns)
+
+    def _report(self) -> None:
         granted = ", ".join(f"{key} {value}" for key, value in self._granted.items() if value)
-        log.info("%s grants %s", self._device, granted)
-        for key, value in asked.items():
-            if value is not None and value != self._granted[key]:
+        log.info("%s grants %s", self._path, granted)
+        for key, value in self._asked.items():
+            if value is not None and self._granted[key] is None:
+                log.warning("asked for %s %s, but the camera has no such control", key, value)
+            elif value is not None and value != self._granted[key]:
                 log.warning("asked for %s %s, but got %s", key, value, self._granted[key])
 
-    def _driver_delay_ns(self) -> int:
-        """Returns the frame's age, or 0 if the driver does not stamp with the monotonic clock."""
-        delay_ns = time.monotonic_ns() - round(self._capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
-        return delay_ns if 0 <= delay_ns < _MAX_DRIVER_DELAY_NS else 0
 
-
-def _depths_in(buffer: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
-    """OpenCV does not know the format Z16, so it returns the driver's bytes unchanged."""
-    width, height = size
-    if buffer.nbytes != 2 * width * height:
-        raise InputError(
-            f"a Z16 frame of {width}x{height} came as {buffer.nbytes} bytes; "
-            "choose another size, or read the camera through a command"
-        )
-    return buffer.reshape(-1).view("<u2").reshape(height, width)
-
-
-def _open(device: v4l2.Device) -> cv2.VideoCapture:
-    device.check_usable()
-    capture = cv2.VideoCapture(str(device.path.resolve()), cv2.CAP_V4L2)
-    if not capture.isOpened():
-        raise InputError(f"OpenCV cannot read {device.path}; read it through a command instead")
-    return capture
+def _age_ns(driver_stamp_ns: int) -> int:
+    """Returns a frame's age, or 0 if the driver does not stamp with the monotonic clock."""
+    age_ns = time.monotonic_ns() - driver_stamp_ns
+    return age_ns if 0 <= age_ns < _MAX_DRIVER_DELAY_NS else 0

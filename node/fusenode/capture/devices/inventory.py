@@ -1,17 +1,16 @@
 """Lists the cameras, thermal cameras and microphones of this machine."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from fusenode.capture.devices import alsa, v4l2
-from fusenode.capture.devices.microphone import import_sounddevice
-from fusenode.capture.profiles import profile_for
+from fusenode.capture.devices.microphone import import_sounddevice, usable_inputs
+from fusenode.capture.devices.microphone_names import is_alsa_plugin, stable_source
+from fusenode.capture.profiles import HIKMICRO_USB_ID, profile_for
 from fusenode.core.errors import InputError
 
 _USUAL_RATES_HZ = (8000, 16_000, 32_000, 44_100, 48_000, 96_000)
-_CARD_NUMBER = re.compile(r" \(hw:\d+,\d+\)$")  # changes with the order of plugging in
 
 
 @dataclass
@@ -26,6 +25,10 @@ class FoundCamera:
     modes: list[v4l2.Mode] = field(default_factory=list)
     needs_command: bool = False
     problem: str | None = None
+
+    @property
+    def is_thermal(self) -> bool:
+        return bool(self.profile) or self.usb_id == HIKMICRO_USB_ID
 
 
 @dataclass
@@ -61,18 +64,15 @@ def find_cameras() -> Iterator[FoundCamera]:
 def find_microphones() -> Iterator[FoundMicrophone]:
     """Yields every sound input, usable or not. Raises InputError if PortAudio is missing."""
     sounddevice = import_sounddevice()
-    inputs = [device for device in sounddevice.query_devices() if device["max_input_channels"]]
+    inputs = usable_inputs(sounddevice)
     blocked = list(alsa.blocked_inputs())
     names = [device["name"] for device in inputs] + [name for name, _ in blocked]
-
-    def source_of(name: str) -> str:
-        short = _CARD_NUMBER.sub("", name)
-        return short if sum(short in other for other in names) == 1 else name
-
     for device in inputs:
+        if is_alsa_plugin(device["name"]):
+            continue
         yield FoundMicrophone(
             device["name"],
-            source_of(device["name"]),
+            stable_source(device["name"], names),
             device["index"] == sounddevice.default.device[0],
             device["max_input_channels"],
             [
@@ -82,7 +82,7 @@ def find_microphones() -> Iterator[FoundMicrophone]:
             ],
         )
     for name, error in blocked:
-        yield FoundMicrophone(name, source_of(name), problem=str(error))
+        yield FoundMicrophone(name, stable_source(name, names), problem=str(error))
 
 
 def _supports_rate(sounddevice: Any, device: Any, rate_hz: int) -> bool:

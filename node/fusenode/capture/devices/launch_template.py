@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterator, Sequence
 
 from fusenode.capture.devices.inventory import FoundCamera, FoundMicrophone
+from fusenode.capture.devices.pixel_formats import JPEG_FORMATS, PICTURE_FORMATS
 from fusenode.capture.devices.v4l2 import Mode
 
 _ENOUGH_HZ, _WANTED_HZ = 24, 30
 _WANTED_PIXELS = 1280 * 720
-_READABLE = ("MJPG", "YUYV", "UYVY", "NV12", "YU12", "BGR3", "RGB3", "GREY")
+_READABLE = (*JPEG_FORMATS, *PICTURE_FORMATS)
 
 _NO_CAMERA = """\
 # No camera was found. Plug one in, or name a network camera or a video file.
@@ -38,8 +39,8 @@ _REST = """\
 def launch_text(cameras: Sequence[FoundCamera], microphones: Sequence[FoundMicrophone]) -> str:
     """Returns the file's TOML. Without any camera it uses the simulator, so that it always runs."""
     usable_first = sorted(cameras, key=lambda camera: camera.problem is not None)
-    visible = [camera for camera in usable_first if not camera.profile and not _is_raw(camera)]
-    thermal = [camera for camera in usable_first if camera.profile]
+    visible = [camera for camera in usable_first if not camera.is_thermal and not _is_raw(camera)]
+    thermal = [camera for camera in usable_first if camera.is_thermal]
     mics = sorted(microphones, key=lambda mic: (mic.problem is not None, not mic.is_default))
     fallback = None if visible or thermal else 'source = "sim"  # simulated, until you replace it\n'
     tables = [
@@ -69,6 +70,8 @@ def _settings(found: FoundCamera | FoundMicrophone) -> Iterator[str]:
         yield "# channels = [0]  # those to keep, counted from 0"
     elif found.profile:
         yield f'profile = "{found.profile}"  # asks for raw counts'
+    elif found.is_thermal:
+        yield "# This is a Hikmicro module. It has no profile, so it gives no temperatures."
     elif modes := [mode for mode in found.modes if mode.format in _READABLE]:
         mode = min(modes, key=_mode_cost)
         yield f'size = "{mode.size[0]}x{mode.size[1]}"'
@@ -79,9 +82,8 @@ def _settings(found: FoundCamera | FoundMicrophone) -> Iterator[str]:
 
 def _mode_cost(mode: Mode) -> tuple[float, int, int]:
     """Prefers smooth motion, then a size near 720p, then JPEG, which needs less USB bandwidth."""
-    lacking_hz = max(_ENOUGH_HZ - max(mode.rates_hz, default=_ENOUGH_HZ), 0)
     return (
-        lacking_hz,
+        mode.lacking_hz(_ENOUGH_HZ),
         abs(mode.size[0] * mode.size[1] - _WANTED_PIXELS),
         _READABLE.index(mode.format),
     )

@@ -8,6 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from fusenode.capture.devices import alsa
+from fusenode.capture.devices.microphone_names import is_alsa_plugin, matching, stable_source
 from fusenode.capture.sound_source import SoundSource
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
@@ -100,18 +101,34 @@ def import_sounddevice() -> Any:
     return sounddevice
 
 
+def usable_inputs(sounddevice: Any) -> list[Any]:
+    """Returns PortAudio's description of each input that it can open."""
+    return [device for device in sounddevice.query_devices() if device["max_input_channels"]]
+
+
 def _find_device(sounddevice: Any, source: str) -> Any:
-    wanted = None if source == "default" else int(source) if source.isdecimal() else source
-    try:
-        return sounddevice.query_devices(wanted, "input")
-    except (ValueError, sounddevice.PortAudioError):
-        for name, error in alsa.blocked_inputs():
-            if source == "default" or source.casefold() in name.casefold():
-                raise error from None
-        choices = ", ".join(
-            f"{device['index']} ({device['name']})"
-            for device in sounddevice.query_devices()
-            if device["max_input_channels"]
-        )
-        remedy = f"choose from {choices}" if choices else "plug a microphone in, or check the name"
-        raise InputError(f"{source!r} is not one microphone or file; {remedy}") from None
+    inputs, blocked = usable_inputs(sounddevice), list(alsa.blocked_inputs())
+    # Busy inputs are matched too, so that one with a similar name is not taken in their place.
+    names = [device["name"] for device in inputs] + [name for name, _ in blocked]
+    if source == "default" or source.isdecimal():
+        number = sounddevice.default.device[0] if source == "default" else int(source)
+        matches = [place for place, device in enumerate(inputs) if device["index"] == number]
+        if not matches and blocked and source == "default":
+            raise blocked[0][1]
+    else:
+        matches = matching(source, names)
+    usable = [inputs[place] for place in matches if place < len(inputs)]
+    if len(usable) == 1:
+        if source.isdecimal():
+            stable = stable_source(usable[0]["name"], names)
+            log.warning("a microphone's number can change; name it %r instead", stable)
+        return usable[0]
+    if matches and not usable:
+        raise blocked[matches[0] - len(inputs)][1]
+    choices = ", ".join(
+        f"{device['index']} ({device['name']})"
+        for device in inputs
+        if not is_alsa_plugin(device["name"])
+    )
+    remedy = f"choose from {choices}" if choices else "plug a microphone in, or check the name"
+    raise InputError(f"{source!r} is not one microphone or file; {remedy}")

@@ -1,64 +1,37 @@
-"""Asks Linux which cameras exist and what each supports. The structures are from videodev2.h."""
+"""Asks Linux which cameras exist, and what each supports."""
 
 import errno
-import fcntl
-import itertools
+import io
 import os
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from fusenode.capture.devices import videodev
 from fusenode.core.errors import InputError
 
 DEVICES = Path("/dev")
 SYSFS_FOLDER = Path("/sys/class/video4linux")
 
-_CAP_VIDEO_CAPTURE = 0x1
-_CAP_IO_MC = 0x2000_0000  # needs its pipeline set up first, as a CSI receiver does
-_BUF_TYPE_VIDEO_CAPTURE = _MEMORY_MMAP = _DISCRETE = 1
+Size = tuple[int, int]
 
 
 class NeedsCommand(InputError):
     """Only the manufacturer's program can turn this camera's output into pictures."""
 
 
-class Ioctl(NamedTuple):
-    """A request to the driver: its number, and the `struct` layout of the reply's useful fields."""
-
-    code: int
-    layout: str
-
-    def __call__(self, descriptor: int, *leading_words: int) -> tuple[Any, ...]:
-        buffer = bytearray(struct.calcsize(self.layout))
-        struct.pack_into(f"{len(leading_words)}I", buffer, 0, *leading_words)
-        fcntl.ioctl(descriptor, self.code, buffer)
-        return struct.unpack(self.layout, buffer)
-
-    def enumerate(self, descriptor: int, *selectors: int) -> Iterator[tuple[Any, ...]]:
-        """Repeats the request with the indices 0, 1, 2 and so on, and yields each reply."""
-        for index in itertools.count():
-            try:
-                yield self(descriptor, index, *selectors)
-            except OSError:  # EINVAL after the last, or ENOTTY if the driver has no list
-                return
-
-
-QUERYCAP = Ioctl(0x80685600, "88xI12x")  # device_caps
-ENUM_FMT = Ioctl(0xC0405602, "44xI16x")  # pixelformat
-REQBUFS = Ioctl(0xC0145608, "20x")
-ENUM_FRAMESIZES = Ioctl(0xC02C564A, "8x7I8x")  # type; width, height or their min, max and step
-ENUM_FRAMEINTERVALS = Ioctl(0xC034564B, "16x3I24x")  # type; the only or the shortest interval
-
-
 class Mode(NamedTuple):
     """A four-character pixel format, a width and height, and the frame rates offered for them."""
 
     format: str
-    size: tuple[int, int]
+    size: Size
     rates_hz: tuple[float, ...]
+
+    def lacking_hz(self, wanted_hz: float) -> float:
+        """Returns how far the highest rate is below `wanted_hz`, or 0 if no rate is stated."""
+        return max(wanted_hz - max(self.rates_hz, default=wanted_hz), 0)
 
 
 @dataclass(frozen=True)
@@ -86,41 +59,53 @@ class Device:
                     return link
         return self.path
 
-    def modes(self) -> list[Mode]:
-        """Lists the modes. A range of sizes gives its two ends, and one of rates its highest."""
-        with self._opened() as descriptor:
+    def modes(self, including: Size | None = None) -> list[Mode]:
+        """Lists the modes. It is empty for a codec, or for a file that carries only metadata.
+
+        A range of rates gives its highest. A range of sizes gives its two ends, and the size in it
+        that is nearest to `including`.
+        """
+        with self.explaining_errors(), self.open() as file:
+            descriptor = file.fileno()
+            if not (kind := buffer_type(descriptor)):
+                return []
+            codes = [
+                each.pixelformat for each in videodev.ENUM_FMT.enumerate(descriptor, type=kind)
+            ]
             return [
-                Mode(fourcc_text(code), size, _rates_hz(descriptor, code, size))
-                for (code,) in ENUM_FMT.enumerate(descriptor, _BUF_TYPE_VIDEO_CAPTURE)
-                for size in _sizes(descriptor, code)
+                Mode(videodev.fourcc_text(code), size, _rates_hz(descriptor, code, size))
+                for code in codes
+                for size in dict.fromkeys(_sizes(descriptor, code, including))
+                or [including or _current_size(descriptor, kind)]
             ]
 
     def check_usable(self) -> None:
         """Raises InputError if the device is busy, forbidden, missing or not a plain camera."""
-        with self._opened() as descriptor:
-            (capabilities,) = QUERYCAP(descriptor)
-            if capabilities & _CAP_IO_MC:
+        with self.explaining_errors(), self.open() as file:
+            descriptor = file.fileno()
+            if videodev.QUERYCAP(descriptor).device_caps & videodev.CAP_IO_MC:
                 raise NeedsCommand(
                     f"{self.path} is a raw CSI receiver; read it through a command, "
                     "as the launch files raspberry-pi and jetson do"
                 )
-            if not capabilities & _CAP_VIDEO_CAPTURE:
+            if not (kind := buffer_type(descriptor)):
                 raise OSError(errno.ENOTTY, "")
             # A busy camera can still be opened. A request for zero buffers shows that it is busy.
             try:
-                REQBUFS(descriptor, 0, _BUF_TYPE_VIDEO_CAPTURE, _MEMORY_MMAP)
+                videodev.REQBUFS(descriptor, type=kind, memory=videodev.MEMORY_MMAP)
             except OSError as error:
                 if error.errno == errno.EBUSY:
                     raise
 
+    def open(self) -> io.FileIO:
+        """Opens the device so that no request blocks."""
+        return io.FileIO(os.open(self.path, os.O_RDWR | os.O_NONBLOCK), "r+")
+
     @contextmanager
-    def _opened(self) -> Iterator[int]:
+    def explaining_errors(self) -> Iterator[None]:
+        """Turns an OSError into an InputError with its cause and remedy."""
         try:
-            descriptor = os.open(self.path, os.O_RDWR | os.O_NONBLOCK)
-            try:
-                yield descriptor
-            finally:
-                os.close(descriptor)
+            yield
         except OSError as error:
             raise device_error(self.path, error.errno, "camera", "video") from None
 
@@ -134,6 +119,16 @@ class Device:
     def _attribute(self, name: str) -> str:
         file = SYSFS_FOLDER / self.path.resolve().name / name
         return file.read_text(errors="replace").strip() if file.is_file() else ""
+
+
+def buffer_type(descriptor: int) -> int:
+    """Returns the type of the buffers in which a device captures pictures, or 0 if it does not."""
+    capabilities = videodev.QUERYCAP(descriptor).device_caps
+    if capabilities & videodev.CAP_VIDEO_CAPTURE:
+        return videodev.BUF_TYPE_VIDEO_CAPTURE
+    if capabilities & videodev.CAP_VIDEO_CAPTURE_MPLANE:
+        return videodev.BUF_TYPE_VIDEO_CAPTURE_MPLANE
+    return 0
 
 
 def device_error(path: Path, number: int | None, kind: str, group: str) -> InputError:
@@ -153,6 +148,8 @@ def device_error(path: Path, number: int | None, kind: str, group: str) -> Input
         return InputError(f"{path} is in use; close the program that `fuser -v {path}` names")
     if number in (errno.ENOENT, errno.ENODEV, errno.ENXIO):
         return InputError(f"{path} is not there; plug it in, or pass it into the container")
+    if number in (errno.EIO, errno.EPIPE, errno.EPROTO, errno.ETIMEDOUT):
+        return InputError(f"{path} does not answer; check its cable and its power supply")
     return InputError(f"{path} is not a {kind}; choose one from `fusenode devices`")
 
 
@@ -191,11 +188,6 @@ def stable_name(source: str) -> str:
     return str(_device_at(source).stable_path) if is_number else source
 
 
-def fourcc_text(code: int) -> str:
-    """Returns a pixel format's code as its four characters, such as "MJPG"."""
-    return code.to_bytes(4, "little").decode("latin-1")
-
-
 def _is_path(source: str) -> bool:
     return source.isdecimal() or source.startswith("/")
 
@@ -204,15 +196,27 @@ def _device_at(source: str) -> Device:
     return Device(DEVICES / f"video{source}" if source.isdecimal() else Path(source))
 
 
-def _sizes(descriptor: int, code: int) -> Iterator[tuple[int, int]]:
-    for kind, *words in ENUM_FRAMESIZES.enumerate(descriptor, code):
-        if kind == _DISCRETE:
-            yield words[0], words[1]
-        else:
-            min_width, max_width, _, min_height, max_height, _ = words
-            yield from ((min_width, min_height), (max_width, max_height))
+def _sizes(descriptor: int, code: int, including: Size | None) -> Iterator[Size]:
+    for entry in videodev.ENUM_FRAMESIZES.enumerate(descriptor, pixel_format=code):
+        if entry.type == videodev.FRMSIZE_TYPE_DISCRETE:
+            yield entry.sizes[0], entry.sizes[1]
+            continue
+        min_width, max_width, _, min_height, max_height, _ = entry.sizes
+        yield from ((min_width, min_height), (max_width, max_height))
+        if including:
+            width, height = including
+            yield min(max(width, min_width), max_width), min(max(height, min_height), max_height)
 
 
-def _rates_hz(descriptor: int, code: int, size: tuple[int, int]) -> tuple[float, ...]:
-    intervals = ENUM_FRAMEINTERVALS.enumerate(descriptor, code, *size)
-    return tuple(round(frames / seconds, 2) for _, seconds, frames in intervals if seconds)
+def _current_size(descriptor: int, kind: int) -> Size:
+    """Many drivers of built-in cameras list no sizes."""
+    pix = videodev.pix_of(videodev.G_FMT(descriptor, type=kind))
+    return pix.width, pix.height
+
+
+def _rates_hz(descriptor: int, code: int, size: Size) -> tuple[float, ...]:
+    entries = videodev.ENUM_FRAMEINTERVALS.enumerate(
+        descriptor, pixel_format=code, width=size[0], height=size[1]
+    )
+    periods = (entry.discrete for entry in entries)
+    return tuple(round(p.denominator / p.numerator, 2) for p in periods if p.numerator)
