@@ -22,6 +22,7 @@ from fusenode.sync.camera_clock import CameraClock
 from fusewire import Packet, WireError
 from testbed.harness import python_command
 from tests import oversized
+from tests.capture.files.videos import ffmpeg
 
 CODED = {
     "mjpeg": (oversized.good(".jpg"), oversized.jpeg()),
@@ -128,6 +129,24 @@ def test_a_network_stream_counts_a_huge_picture_as_refused_and_plays_on(tmp_path
         images = [image for packet in evenly for image in decoder.decode(reader, packet)]
     assert len(images) >= 16  # The decoder may still hold the last two.
     assert f"refused picture number 1: a picture of {oversized.REFUSAL}" in caplog.text
+
+
+@pytest.mark.parametrize("codec", ["libx264", "mpeg2video"])
+def test_a_program_stream_with_many_pictures_in_a_pack_loses_none(tmp_path, codec):
+    source = "-f", "lavfi", "-i", "testsrc=s=64x48:r=25:d=2", "-pix_fmt", "yuv420p"
+    path = ffmpeg(*source, "-c:v", codec, "-f", "mpeg", tmp_path / "a.mpg")
+    decoder = LivePictureDecoder("a/image", CameraClock().add_stream())
+    with (
+        serving(path.read_bytes()) as url,
+        closing(StreamConnection(url, "video", "camera").open_first()) as reader,
+    ):
+        decoder.prepare(reader)
+        packets = enumerate(reader.read(Clock()), 100)
+        evenly = (packet._replace(arrival_ns=n * 40_000_000) for n, packet in packets)
+        messages = [message for packet in evenly for message in decoder.decode(reader, packet)]
+    stamps_ns = [message.stamp_ns for message in messages if message.kind == "image"]
+    assert len(stamps_ns) >= 48  # The decoder may still hold the last two.
+    assert np.diff(stamps_ns).min() > 0
 
 
 @pytest.mark.parametrize("suffix", ["flv", "mpg"])

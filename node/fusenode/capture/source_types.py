@@ -69,7 +69,7 @@ def _is_bag(path: Path) -> bool:
         bag, topic = split_bag(path)
         return bag.is_file() or (bag.is_dir() and (bool(topic) or _is_bag(bag)))
     files = list(path.iterdir()) if path.is_dir() else [path]
-    suffixes = {Path(file.name.lower().removesuffix(".zstd")).suffix for file in files}
+    suffixes = {Path(re.sub(r"\.(zstd|active)$", "", file.name.lower())).suffix for file in files}
     return bool(suffixes & BAG_SUFFIXES) and not any(map(is_still, files))
 
 

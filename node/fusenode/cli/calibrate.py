@@ -24,7 +24,8 @@ _MAX_FRAMES_READ = 900
 _SAMPLES = 12
 
 LensFile = Annotated[
-    Path | None, Option(metavar="FILE", help="That camera's OpenCV or ROS lens calibration.")
+    Path | None,
+    Option(metavar="FILE", help="That camera's lens calibration, from OpenCV, ROS or Kalibr."),
 ]
 
 
@@ -44,6 +45,10 @@ def calibrate(
     ] = None,
     visible_lens: LensFile = None,
     ir_lens: LensFile = None,
+    rate: Annotated[
+        float | None,
+        Option(metavar="HZ", min=0.001, max=1000, help="The rate of inputs that state none."),
+    ] = None,
     ir_profile: options.IrProfile = None,
     ir_palette: options.IrPalette = None,
     ir_mask: options.IrMask = None,
@@ -53,7 +58,7 @@ def calibrate(
     from fusenode.capture.files.pairs import read_pairs
     from fusenode.imaging import registration
     from fusenode.imaging.calibration import check_replaceable, size_of
-    from fusenode.imaging.registration.lens_file import read_lens
+    from fusenode.imaging.registration.lens_file import read_lens, split_choices
     from fusenode.imaging.registration.overlay import draw_overlay
     from fusenode.imaging.registration.points import calibrate_points
     from fusenode.imaging.registration.points_file import read_points
@@ -67,10 +72,11 @@ def calibrate(
     profile = checked(Thermal, {"source": 0, "profile": ir_profile}).profile
     lens, thermal_lens = (read_lens(path) if path else None for path in (visible_lens, ir_lens))
     picked = read_points(points) if points else None
-    pairs = read_pairs(str(visible), str(ir), ir_profile=profile)
+    pairs = read_pairs(str(visible), str(ir), ir_profile=profile, rate_hz=rate)
     overlay = overlay or output.parent / f"{output.stem}.overlay.png"
     files = (split_bag(source)[0] for source in (visible, ir))
-    _check_outputs(output, overlay, [*files, points, visible_lens, ir_lens])
+    lens_files = (split_choices(source)[0] for source in (visible_lens, ir_lens) if source)
+    _check_outputs(output, overlay, [*files, points, *lens_files])
     if not overwrite:
         check_replaceable(output)
 

@@ -5,26 +5,18 @@ from typing import Any
 from numpy.typing import NDArray
 
 from fusenode.core.errors import InputError
+from fusewire.bit_depth import BitDepth
 
 
 class VisibleScale:
-    """Converts one camera's frames to 8 bits, even if it uses only 10, 12 or 14 of 16 bits.
-
-    The bit depth is inferred from the brightest pixel so far, so a dark frame stays dark.
-    """
+    """Converts one camera's frames to 8 bits, even if it uses only 10, 12 or 14 of 16 bits."""
 
     def __init__(self) -> None:
-        self._depth_bits = 8
+        self._depth = BitDepth()
 
     def as_visible(self, pixels: NDArray[Any], encoding: str = "") -> NDArray[Any]:
         """Returns 8-bit grey or BGR. `encoding` is a name such as "rgb8"; BGR is the default."""
-        pixels = _grey_or_bgr(pixels, encoding)
-        if pixels.dtype == "uint8":
-            return pixels
-        used_bits = int(pixels.max()).bit_length()
-        self._depth_bits = max(self._depth_bits, used_bits + used_bits % 2)
-        scaled: NDArray[Any] = pixels >> (self._depth_bits - 8)
-        return scaled.astype("uint8")
+        return self._depth.to_8_bits(_grey_or_bgr(pixels, encoding))
 
 
 def as_visible(pixels: NDArray[Any], encoding: str = "") -> NDArray[Any]:

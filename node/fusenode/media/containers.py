@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from fractions import Fraction
 from typing import Any
 
 import av
@@ -118,6 +119,21 @@ def limit_decoder(codec: Any) -> None:
 def frame_rate_hz(track: av.VideoStream) -> float:
     """Returns the track's frame rate, or FFmpeg's guess if it states none."""
     return float(track.guessed_rate or track.average_rate or _FALLBACK_RATE_HZ)
+
+
+def has_time_stamps(container: InputContainer) -> bool:
+    """Returns False for a bare stream, such as H.264 or Motion JPEG. FFmpeg invents its times."""
+    format = container.format
+    is_bare = av.format.Flags.no_timestamps in av.format.Flags(format.flags)
+    return not (is_bare or format.name.endswith(("pipe", "rawvideo")))
+
+
+def pixel_aspect(track: av.VideoStream) -> Fraction | None:
+    """Returns the shape of a pixel if the container overrides the codec's, which may change."""
+    codec = track.codec_context
+    if codec and track.sample_aspect_ratio != codec.sample_aspect_ratio:
+        return track.sample_aspect_ratio
+    return None
 
 
 def read_packets(container: InputContainer, track: Any, name: str) -> Iterator[Any]:

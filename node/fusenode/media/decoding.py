@@ -1,48 +1,55 @@
 """Decodes packets into pictures and sound, each with its time."""
 
-import struct
+import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import av
-import numpy as np
 from av.container import InputContainer
-from av.sidedata.sidedata import SideDataContainer
-from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from fusenode.core.errors import InputError
-from fusenode.media.containers import audio_track, frame_rate_hz, read_packets, video_track
+from fusenode.media import containers
+from fusenode.media.frame_converter import FrameConverter
 from fusenode.media.skipped_packets import SkippedPackets
 from fusenode.media.sound_splitter import SoundBlock, SoundSplitter
+from fusenode.media.track_times import TrackTimes
 from fusenode.sync.order import samples_ns
 from fusewire.coded_pictures import check_header
 from fusewire.limits import OverLimit, check_picture_size
 
-_RESTART_NS = 500_000_000  # If time goes back by more, two files were joined end to end.
+log = logging.getLogger(__name__)
 
 
 def read_pictures(
-    container: InputContainer, name: str, *, keep_yuyv: bool = False
+    container: InputContainer, name: str, rate_hz: float, kind: str, *, is_raw: bool
 ) -> Iterator[tuple[int, NDArray[Any]]]:
     """Yields each picture's time, in nanoseconds from the container's start, and its pixels.
 
     Args:
         container: An open file.
         name: What messages call the file.
-        keep_yuyv: As for `pixels_of`.
+        rate_hz: The frame rate, for pictures that have no time stamp.
+        kind: As for `FrameConverter`.
+        is_raw: As for `FrameConverter`.
 
     Raises:
         InputError: There is no video, reading fails, or the first picture is too large.
     """
-    track = video_track(container, name)
-    reformatter = VideoReformatter()
-    period_ns = round(1e9 / frame_rate_hz(track))
-    time_ns = -period_ns
+    track = containers.video_track(container, name)
+    converter = FrameConverter(kind, is_raw=is_raw, pixel_aspect=containers.pixel_aspect(track))
+    is_timed = containers.has_time_stamps(container)
+    origin_ns, count = 0, -1  # the latest time stamp, and the pictures since then
     for frame, stated_ns in _timed_frames(container, track, name):
-        time_ns = time_ns + period_ns if stated_ns is None else stated_ns
-        yield time_ns, pixels_of(frame, reformatter, keep_yuyv=keep_yuyv)
+        if is_timed and stated_ns is not None:
+            origin_ns, count = stated_ns, 0
+        else:
+            count += 1
+        yield (
+            origin_ns + round(count * 1e9 / rate_hz),
+            converter.convert(frame, track.codec_context),
+        )
 
 
 def read_sound(
@@ -59,7 +66,8 @@ def read_sound(
         InputError: There is no sound, reading fails, or a channel does not exist.
     """
     splitter = SoundSplitter(name, channels)
-    for frame, stated_ns in _timed_frames(container, audio_track(container, name), name):
+    track = containers.audio_track(container, name)
+    for frame, stated_ns in _timed_frames(container, track, name):
         yield from splitter.split(frame, stated_ns)
 
 
@@ -83,31 +91,6 @@ def decode_packet(codec: Any, packet: Any) -> list[Any]:
         raise
 
 
-def pixels_of(
-    frame: av.VideoFrame, reformatter: VideoReformatter, *, keep_yuyv: bool = False
-) -> NDArray[Any]:
-    """Returns the frame upright, as 8-bit BGR or as grey with all its bits.
-
-    Args:
-        frame: A decoded picture.
-        reformatter: One for each stream, since it is slow to set up.
-        keep_yuyv: Leaves YUYV unconverted. Some thermal cameras send raw counts in that format.
-    """
-    layout = frame.format.name
-    as_is = layout.startswith("gray") or (keep_yuyv and layout == "yuyv422")
-    pixels = (frame if as_is else reformatter.reformat(frame, format="bgr24")).to_ndarray()
-    return _upright(pixels, frame) if frame.rotation else pixels
-
-
-def _upright(pixels: NDArray[Any], frame: av.VideoFrame) -> NDArray[Any]:
-    """Applies the display matrix. `frame.rotation` alone takes a mirror image for a half turn."""
-    # `frame.side_data` makes a reference cycle, which would delay freeing the frame.
-    matrix: Any = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
-    a, b, _, c, d = struct.unpack_from("5i", matrix)
-    is_mirrored = a * d < b * c
-    return np.rot90(pixels[::-1] if is_mirrored else pixels, round(frame.rotation / 90))
-
-
 def _timed_frames(
     container: InputContainer, track: Any, name: str
 ) -> Iterator[tuple[Any, int | None]]:
@@ -117,8 +100,8 @@ def _timed_frames(
     uses_decoding_times = container.format.name == "avi" and track.type == "video"
     decoding_times: deque[int] = deque()
     skipped, has_decoded = SkippedPackets(), False
-    shift_ns = end_ns = 0
-    for packet in read_packets(container, track, name):
+    times = TrackTimes(track)
+    for packet in containers.read_packets(container, track, name):
         try:
             frames = decode_packet(track.codec_context, packet)
         except (av.FFmpegError, OverLimit) as error:
@@ -131,23 +114,12 @@ def _timed_frames(
             decoding_times.append(packet.dts)
         for frame in frames:
             frame.pts = decoding_times.popleft() if decoding_times else frame.pts
-            if (time_ns := _stated_time_ns(frame, track)) is not None:
-                if time_ns + shift_ns < end_ns - _RESTART_NS:
-                    shift_ns = end_ns - time_ns
-                time_ns += shift_ns
-                end_ns = time_ns + _length_ns(frame, track)
-            yield frame, time_ns
-
-
-def _stated_time_ns(frame: Any, track: Any) -> int | None:
-    """Counts from the container's start, and not the track's, so that tracks stay in step."""
-    if frame.pts is None:
-        return None
-    start_ns = (track.container.start_time or 0) * 1000
-    return int(round(frame.pts * track.time_base * 10**9) - start_ns)
+            yield frame, times.add(frame.pts, _length_ns(frame, track))
+    if times.skipped_ns:
+        log.warning("the clock of %s jumps forward; it was played without those pauses", name)
 
 
 def _length_ns(frame: Any, track: Any) -> int:
     if track.type == "audio":
         return samples_ns(frame.samples, frame.sample_rate)
-    return round(1e9 / frame_rate_hz(track))
+    return round(1e9 / containers.frame_rate_hz(track))

@@ -22,7 +22,7 @@ class PacketDecoder:
         # The stamp of the packet that held the latest picture. With B-frames it is an earlier one.
         self.shown_ns = 0
         self._codec: Any = None
-        self._format = ""
+        self._kind, self._format = kind, ""
         self._skipped, self._convert = SkippedPackets(), pixel_converter(kind)
 
     def picture(self, packet: Packet) -> Image | None:
@@ -63,13 +63,14 @@ class PacketDecoder:
         import av
 
         from fusenode.media.containers import limit_decoder
-        from fusenode.media.decoding import decode_packet, pixels_of
+        from fusenode.media.decoding import decode_packet
+        from fusenode.media.frame_converter import FrameConverter
 
         if self._codec is None:
             self._codec = av.CodecContext.create(packet.format.replace("h265", "hevc"), "r")
             self._codec.thread_count = 1
             limit_decoder(self._codec)
-            self._reformatter = av.video.reformatter.VideoReformatter()
+            self._frames = FrameConverter(self._kind)
         coded = av.Packet(packet.data.tobytes())
         coded.pts = packet.stamp_ns
         try:
@@ -80,4 +81,4 @@ class PacketDecoder:
         if not frames:
             return None
         self.shown_ns = frames[-1].pts or packet.stamp_ns
-        return pixels_of(frames[-1], self._reformatter)
+        return self._frames.convert(frames[-1], self._codec)

@@ -75,7 +75,7 @@ def _is_split(data: Path) -> bool:
     if any(entry(data, table) for table in _TABLES):
         return False
     return any(
-        inner.is_dir() or inner.suffix.lower() in (".csv", ".ply", ".pcd")
+        inner.is_dir() or inner.suffix.lower() in (".csv", ".ply", ".pcd", ".stl", ".obj")
         for folder in entries(data)
         if folder.name.lower() in ("train", "test") and folder.is_dir()
         for inner in entries(folder)

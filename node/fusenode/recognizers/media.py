@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusenode.capture.files.media import AudioFile, VideoFile
+from fusenode.capture.files.media import AudioFile, VideoFile, has_video
 from fusenode.core.arrays import Floats, Pixels
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
-from fusenode.imaging.pixels import VisibleScale
-from fusenode.sync.sound import as_mono
+from fusenode.sync.sound import ChannelMixer
 from fusewire import Audio, topics
 
 
@@ -38,7 +37,7 @@ def read_sound_blocks(path: Path) -> Iterator[Audio]:
 def read_sound(path: Path, max_s: float) -> Sound:
     """Reads all of a file's sound. Gaps become silence, so it stays in step with the pictures."""
     parts: list[Floats] = []
-    count = rate_hz = 0
+    mixer, count, rate_hz = ChannelMixer(), 0, 0
     for block in read_sound_blocks(path):
         if rate_hz not in (0, block.rate_hz):
             raise InputError(f"{path} changes its sample rate; convert it to one")
@@ -46,19 +45,11 @@ def read_sound(path: Path, max_s: float) -> Sound:
         start = max(round(block.stamp_ns * rate_hz / 1e9), count)
         if start + len(block.data) > max_s * rate_hz:
             raise InputError(f"{path} is over the limit of {max_s:g} s; cut it into shorter files")
-        parts += [np.zeros(start - count, np.float32), as_mono(block.data)]
+        parts += [np.zeros(start - count, np.float32), mixer.push(block.data)]
         count = start + len(block.data)
     if not count:
         raise InputError(f"{path} is empty or damaged; check that it plays elsewhere")
     return Sound(np.concatenate(parts), rate_hz)
-
-
-def has_video(path: Path) -> bool:
-    try:
-        VideoFile(topics.CAMERA, str(path))
-    except InputError:
-        return False
-    return True
 
 
 def read_pictures(path: Path) -> Iterator[tuple[int, Pixels]]:
@@ -71,6 +62,5 @@ def read_pictures(path: Path) -> Iterator[tuple[int, Pixels]]:
         The time in nanoseconds from the file's start, and the picture as 8-bit grey or BGR.
     """
     if has_video(path):
-        scale = VisibleScale()  # the same conversion as in the workers
         for image in VideoFile(topics.CAMERA, str(path)).read(Clock()):
-            yield image.stamp_ns, scale.as_visible(image.data, image.encoding)
+            yield image.stamp_ns, image.data

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import struct
 from fractions import Fraction
 from itertools import pairwise
 
@@ -181,11 +182,11 @@ def test_split_files_play_in_order_without_their_metadata(tmp_path, storage):
     assert [image.data[0, 0] for image in pictures(tmp_path / "all#a")] == list(range(6))
 
 
-def test_a_ros1_bag_that_was_never_closed_names_the_remedy(tmp_path):
+def test_an_empty_ros1_bag_that_was_never_closed_says_so(tmp_path):
     writer = rosbag1.Writer(tmp_path / "open.bag")
     writer.open()
     writer.bio.close()
-    with pytest.raises(InputError, match="rosbag reindex"):
+    with pytest.raises(InputError, match="never closed, and holds no whole message"):
         pictures(tmp_path / "open.bag#/a")
 
 
@@ -315,10 +316,29 @@ def test_depth_gets_its_intrinsics_from_the_camera_info_beside_it(tmp_path):
     assert played.meta["intrinsics"] == [500, 510, 3, 2]
 
 
-def test_compressed_floating_point_depth_is_refused(tmp_path):
-    png = cv2.imencode(".png", np.ones((4, 6), np.uint16))[1].tobytes()
-    header = cdr.header(Image("a", np.ones((1, 1), np.uint8), NOW))
-    fields = {"header": header, "format": "32FC1; compressedDepth png", "data": bytes(12) + png}
-    entry = "/a", types.COMPRESSED_IMAGE, serialize(types.COMPRESSED_IMAGE, fields), NOW
-    with pytest.raises(InputError, match="record the plain topic"):
-        BagPictures("a/image", f"{write_bag(tmp_path / 'bag', [entry])}#/a", kind="depth")
+def test_compressed_floating_point_depth_arrives_in_metres_with_its_intrinsics(tmp_path):
+    png = cv2.imencode(".png", np.full((4, 6), 200, np.uint16))[1].tobytes()
+    image = Image("range/image", np.ones((4, 6), np.float32), NOW)
+    info = camera_info.resized(camera_info.UNCALIBRATED, 6, 4) | {"header": cdr.header(image)}
+    info["k"] = [500.0, 0, 3, 0, 510, 2, 0, 0, 1]
+    data = struct.pack("<iff", 0, 100, 0) + png
+    fields = {"header": cdr.header(image), "format": "32FC1; compressedDepth png", "data": data}
+    topic, typename = "/range/image/compressedDepth", types.COMPRESSED_IMAGE
+    entries = [
+        (topic, typename, serialize(typename, fields), NOW),
+        ("/range/camera_info", types.CAMERA_INFO, serialize(types.CAMERA_INFO, info), NOW),
+    ]
+    source = f"{write_bag(tmp_path / 'bag', entries)}#{topic}"
+    (played,) = BagPictures("a/image", source, kind="depth").read(Clock())
+    assert (played.data[0, 0], played.meta["intrinsics"]) == (0.5, [500, 510, 3, 2])
+
+
+def test_twelve_bit_colour_fills_the_scale_and_a_darker_frame_stays_darker(tmp_path):
+    entries = []
+    for number, value in enumerate((4000, 400)):
+        header = cdr.header(Image("a", np.ones((1, 1), np.uint8), NOW + number * S))
+        fields = {"header": header, "height": 4, "width": 6, "step": 12, "is_bigendian": 0}
+        fields |= {"encoding": "bayer_rggb16", "data": np.full(24, value, "<u2").tobytes()}
+        entries.append(("/a", types.IMAGE, serialize(types.IMAGE, fields), NOW + number * S))
+    played = pictures(f"{write_bag(tmp_path / 'bag', entries)}#/a")
+    assert [image.data[1, 1].tolist() for image in played] == [[250] * 3, [25] * 3]

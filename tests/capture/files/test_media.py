@@ -1,6 +1,4 @@
 import os
-import struct
-import subprocess
 import wave
 
 import numpy as np
@@ -9,16 +7,7 @@ import pytest
 from fusenode import Clock, InputError
 from fusenode.capture.files.media import AudioFile, VideoFile
 from testbed.harness import numbered_frames, texture, write_video
-from testbed.needs import program
-
-
-def pictures(path, kind="camera"):
-    return list(VideoFile("a/image", str(path), kind=kind).read(Clock()))
-
-
-def ffmpeg(*arguments):
-    subprocess.run([program("ffmpeg"), "-v", "error", *map(str, arguments)], check=True)
-    return arguments[-1]
+from tests.capture.files.videos import ffmpeg, pictures
 
 
 def test_frames_keep_their_own_uneven_times(tmp_path):
@@ -36,16 +25,6 @@ def test_sixteen_bit_video_keeps_every_count(tmp_path, kind):
     counts = np.random.default_rng(0).integers(0, 1 << 14, (2, 61, 83), np.uint16)
     images = pictures(write_video(tmp_path / "ir.mkv", list(counts)), kind)
     np.testing.assert_array_equal([image.data for image in images], counts, strict=True)
-
-
-@pytest.mark.parametrize("matrix", [(0, 1, -1, 0), (-1, 0, 0, -1), (-1, 0, 0, 1), (0, 1, 1, 0)])
-def test_a_turning_or_mirroring_tag_is_obeyed_as_players_do(tmp_path, matrix):
-    tagged = ffmpeg("-i", write_video(tmp_path / "a.mkv", [texture(0)] * 2), tmp_path / "a.mp4")
-    data, (a, b, c, d) = bytearray(tagged.read_bytes()), (n << 16 for n in matrix)
-    struct.pack_into(">5i", data, data.rindex(b"tkhd") + 44, a, b, 0, c, d)
-    tagged.write_bytes(data)
-    played = pictures(ffmpeg("-i", tagged, "-c:v", "ffv1", tmp_path / "c.mkv"))[0].data
-    assert np.abs(pictures(tagged)[0].data.astype(int) - played).mean() < 2
 
 
 def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path):
@@ -108,15 +87,6 @@ def test_the_wrong_kind_of_file_says_so(tmp_path):
         VideoFile("a", str(tmp_path / "text.mp4"))
     with pytest.raises(InputError, match="holds no sound"):
         AudioFile("a", str(write_video(tmp_path / "a.mkv", numbered_frames(1))))
-
-
-def test_segments_joined_end_to_end_play_on(tmp_path):
-    source = write_video(tmp_path / "a.mkv", [texture(n) for n in range(25)], rate_hz=25)
-    segment = ffmpeg("-i", source, "-pix_fmt", "yuv420p", tmp_path / "a.ts").read_bytes()
-    (tmp_path / "both.ts").write_bytes(2 * segment)
-    assert [image.stamp_ns // 10**6 for image in pictures(tmp_path / "both.ts")] == [
-        *range(0, 2000, 40)
-    ]
 
 
 def test_a_cut_video_says_so(tmp_path, caplog):

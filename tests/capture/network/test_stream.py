@@ -194,6 +194,29 @@ def test_without_reports_arrivals_time_the_pictures_and_packets_repeat_them(vide
     assert all(replayed[image.stamp_ns] == number_in(image.data) for image in images[:-1])
 
 
+@pytest.mark.parametrize(("setup_s", "is_held_back"), [(0.12, False), (1.3, True)])
+def test_a_reconnection_with_another_delay_waits_for_its_late_report(setup_s, is_held_back):
+    with MockRtspCamera(report_s=None) as camera:
+        stream = _CameraStream(CAMERA, CameraClock(), url_of(camera.port, "visible"), "camera")
+        reader, packets = captured(stream, 1)
+    stream.is_fused = True
+
+    def pictures_in(second, *, report_ns):
+        """Delivers the packets again, as if the camera sent them in that second."""
+        shifted = (p._replace(time_ns=p.time_ns + second * 10**9) for p in packets)
+        timed = (p._replace(arrival_ns=p.time_ns + 10**12, report_ns=report_ns) for p in shifted)
+        return "image" in {m.kind for p in timed for m in stream.decode(reader, p, p.arrival_ns)}
+
+    reader.setup_s = 0.1
+    pictures_in(0, report_ns=None)
+    assert pictures_in(4, report_ns=None)
+    assert pictures_in(8, report_ns=0)
+    list(stream.decode(reader, None, 0))
+    reader.setup_s = setup_s
+    assert [pictures_in(s, report_ns=None) for s in (12, 16)] == [not is_held_back] * 2
+    assert pictures_in(20, report_ns=0)
+
+
 def test_a_stream_that_is_down_is_waited_for_and_a_silent_one_is_given_up(monkeypatch):
     monkeypatch.setattr(connection, "SILENCE_S", 2)
     with MockRtspCamera() as camera, DelayingProxy(camera.port) as network:

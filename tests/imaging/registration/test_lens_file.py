@@ -98,3 +98,55 @@ def test_a_bad_file_is_explained_in_one_line(text, reason, tmp_path):
     with pytest.raises(InputError, match=reason) as caught:
         read(text, tmp_path)
     assert "\n" not in str(caught.value)
+
+
+KALIBR_CAMERA = """\
+cam{}:
+  camera_model: pinhole
+  distortion_coeffs: [-0.25, 0.1, 1.0e-05, 0]
+  distortion_model: {}
+  intrinsics: [{}, 501, 320, 240]
+  resolution: [640, 480]
+"""
+
+
+def test_a_kalibr_chain_needs_a_choice_only_among_several_cameras(tmp_path):
+    assert_is_the_lens(lens := read(KALIBR_CAMERA.format(0, "radtan", 500.5), tmp_path))
+    assert lens.model == "pinhole"
+    chain = KALIBR_CAMERA.format(0, "radtan", 9) + KALIBR_CAMERA.format(1, "equidistant", 500.5)
+    with pytest.raises(InputError, match="2 cameras; choose one, as lens#cam0 or lens#cam1"):
+        read(chain, tmp_path)
+    assert_is_the_lens(lens := read_lens(tmp_path / "lens#cam1"))
+    assert lens.model == "fisheye"
+    with pytest.raises(InputError, match="no camera 'cam2'"):
+        read_lens(tmp_path / "lens#cam2")
+    with pytest.raises(InputError, match="camera_model is not pinhole"):
+        read(KALIBR_CAMERA.format(0, "radtan", 9).replace("pinhole", "omni"), tmp_path)
+
+
+def write_storage(path, **values):
+    storage = cv2.FileStorage(str(path), cv2.FILE_STORAGE_WRITE)
+    for key, value in {"image_width": 640, "image_height": 480, **values}.items():
+        storage.write(key, value)
+    storage.release()
+
+
+@pytest.mark.parametrize(
+    ("keys", "cameras"),
+    [("M{} D{}", "1 2"), ("cameraMatrix{} distCoeffs{}", "1 2"), ("{}_K {}_D", "left right")],
+)
+def test_one_camera_of_opencvs_stereo_calibration_is_chosen(tmp_path, keys, cameras):
+    names = [key.format(camera) for camera in cameras.split() for key in keys.split()]
+    values = dict(zip(names, [np.eye(3), np.ones(5), MATRIX, DISTORTION], strict=True))
+    write_storage(path := tmp_path / "stereo.yml", R=np.eye(3), **values)
+    with pytest.raises(InputError, match="2 cameras"):
+        read_lens(path)
+    assert_is_the_lens(read_lens(f"{path}#{cameras.split()[1]}"))
+
+
+def test_four_coefficients_need_a_model(tmp_path):
+    write_storage(path := tmp_path / "a#1.yml", K=MATRIX, D=DISTORTION[:4])
+    with pytest.raises(InputError, match=r"ambiguous.*a#1.yml#fisheye or a#1.yml#pinhole"):
+        read_lens(path)
+    for model in ("fisheye", "pinhole"):
+        assert read_lens(f"{path}#{model}").model == model

@@ -1,17 +1,19 @@
 """One reader for every kind of bag, in one file or split over a folder."""
 
-import re
 import shutil
+import sqlite3
 import tempfile
 import weakref
 from collections.abc import Collection, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 
 from fusewire.bags import mcap
 from fusewire.bags.entries import Entry, Topic
 from fusewire.bags.mcap_records import MAGIC
 from fusewire.bags.rosbag import Rosbag
-from fusewire.bags.unpacking import unpack, unpack_file
+from fusewire.bags.unindexed import UnindexedBag, lacks_index
+from fusewire.bags.unpacking import ZSTD_MAGIC, unpack, unpack_file
 from fusewire.errors import WireError
 from fusewire.limits import OverLimit
 
@@ -37,7 +39,6 @@ class Bag:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         try:
-            self._compression_mode = _compression_mode(self.path)
             files = [_open_file(file) for file in self._storage_files()]
         except ImportError as error:
             raise WireError(f"to read {path}, run: pip install zstandard") from error
@@ -68,32 +69,42 @@ class Bag:
         """
         for file in self._files:
             if (file.last_ns or 0) >= (start_ns or 0):
-                entries = file.read(topics, start_ns)
-                is_packed = self._compression_mode == "message"
-                yield from map(self._unpack_message, entries) if is_packed else entries
+                yield from map(self._unpack_message, file.read(topics, start_ns))
 
     def _storage_files(self) -> list[Path]:
         """Finds the files without metadata.yaml, which a killed recorder never writes."""
-        if not self.path.is_dir():
-            return [self.path]
-        suffixes = (".zstd",) if self._compression_mode == "file" else SUFFIXES
-        files = [
-            file
-            for file in sorted(self.path.iterdir())
-            if file.suffix.lower() in suffixes and file.is_file() and not file.name.startswith(".")
-        ]
+        files = [self.path]
+        if self.path.is_dir():
+            files = [file for file in sorted(self.path.iterdir()) if _is_storage_file(file)]
         if not files:
             raise WireError(
-                f"{self.path} holds no {', '.join(suffixes)} file; name the bag's own folder"
+                f"{self.path} holds no {', '.join(SUFFIXES)} file; name the bag's own folder"
             )
-        if self._compression_mode == "file":
-            folder = Path(tempfile.mkdtemp(prefix="fusewire-"))
-            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-            files = [unpack_file(file, folder) for file in files]
         # The last file is empty if its recorder was killed just after a split.
-        return [file for file in files if file.stat().st_size] or files
+        return [self._readable(file) for file in files if file.stat().st_size] or files
+
+    def _readable(self, file: Path) -> Path:
+        """Returns the file, or a temporary copy in a form that the readers take."""
+        if file.suffix == ".zstd":  # rosbags could unpack it, but would allow any size.
+            return unpack_file(file, self._temporary_folder())
+        if (journal := file.with_name(f"{file.name}-wal")).exists() and journal.stat().st_size:
+            # SQLite had not yet moved the last messages from its log, which rosbags ignores.
+            folder = self._temporary_folder()
+            shutil.copyfile(journal, folder / journal.name)
+            file = shutil.copyfile(file, folder / file.name)
+            with suppress(sqlite3.Error), closing(sqlite3.connect(file)) as database:
+                database.execute("PRAGMA journal_mode=DELETE")
+        return file
+
+    def _temporary_folder(self) -> Path:
+        folder = Path(tempfile.mkdtemp(prefix="fusewire-"))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return folder
 
     def _unpack_message(self, entry: Entry) -> Entry:
+        """rosbag2 can compress each message. A CDR message never starts as Zstandard does."""
+        if entry.data[:4] != ZSTD_MAGIC:
+            return entry
         try:
             return entry._replace(data=unpack(entry.data))
         except OverLimit as error:
@@ -112,22 +123,21 @@ class _Mcap:
         return mcap.read_messages(self._path, topics, start_ns)
 
 
-def _compression_mode(path: Path) -> str:
-    """Returns "file" or "message" if rosbag2 compressed the bag, and otherwise "".
-
-    rosbags could read such a bag, but it would unpack files, chunks and messages of any size.
-    """
-    metadata = path / "metadata.yaml"
-    text = metadata.read_text(errors="replace").lower() if metadata.is_file() else ""
-    mode = re.search(r"compression_mode:\W*(file|message)\b", text)
-    return mode[1] if mode else ""
+def _is_storage_file(file: Path) -> bool:
+    """A compressed file counts only if its original is gone, since it is complete only then."""
+    if file.suffix == ".zstd" and file.with_suffix("").exists():
+        return False
+    name = file.name.lower().removesuffix(".zstd").removesuffix(".active")
+    return name.endswith(SUFFIXES) and file.is_file() and not name.startswith(".")
 
 
-def _open_file(path: Path) -> _Mcap | Rosbag:
+def _open_file(path: Path) -> _Mcap | Rosbag | UnindexedBag:
     with path.open("rb") as stream:
         start = stream.read(16)
     if start.startswith(MAGIC):
         return _Mcap(path)
+    if lacks_index(path):
+        return UnindexedBag(path)
     if start.startswith((b"#ROSBAG", b"SQLite format 3")):
         return Rosbag(path, ros1=start.startswith(b"#"))
     raise WireError(

@@ -10,7 +10,7 @@ from fusewire.errors import WireError
 from fusewire.limits import MAX_UNPACKED_BYTES, OverLimit
 
 _PIECE_BYTES = 16 << 20
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 def unpack(packed: bytes | memoryview) -> bytes:
@@ -60,6 +60,6 @@ def _open(packed: bytes | memoryview) -> Any:
     import zstandard
 
     start = bytes(packed[:4])
-    if start == _ZSTD_MAGIC:
+    if start == ZSTD_MAGIC:
         return zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
     return (bz2 if start.startswith(b"BZh") else lz4.frame).open(BytesIO(packed))

@@ -10,6 +10,7 @@ from typing import Any
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from fusewire import topics
+from fusewire.bit_depth import BitDepth
 from fusewire.bridges.sensors import Sensors
 from fusewire.errors import WireError
 from fusewire.log_throttle import LogThrottle
@@ -65,6 +66,8 @@ class Inputs:
             self._publisher.close()
 
     def _subscribe(self, sensor: str, ros_topic: str, *, kind: str, topic: str) -> None:
+        bit_depth = BitDepth()
+
         def take(typename: str, fields: Fields) -> None:
             stamp_ns = stamp_of(fields) or self._node.get_clock().now().nanoseconds
             meta: dict[str, Any] = {}
@@ -75,7 +78,7 @@ class Inputs:
             if kind == "microphone":
                 self._publish(self._sound(topic, typename, fields, stamp_ns))
             else:
-                pixels = pictures.decode(typename, fields)
+                pixels = pictures.decode(typename, fields, depth=bit_depth)
                 self._publish([Image(topic, pixels, stamp_ns, meta=meta)])
 
         def take_info(typename: str, fields: Fields) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fusewire.bit_depth import BitDepth
 from fusewire.coded_pictures import decode_picture
 from fusewire.errors import WireError
 from fusewire.messages import Image, Packet
@@ -42,13 +43,17 @@ _VIDEO_FORMATS = {"h264": "h264", "h265": "h265", "hevc": "h265"}
 _DEPTH_HEADER = struct.Struct("<4xff")
 
 
-def decode(typename: str, fields: Fields, *, keep_yuv: bool = False) -> NDArray[Any]:
+def decode(
+    typename: str, fields: Fields, *, keep_yuv: bool = False, depth: BitDepth | None = None
+) -> NDArray[Any]:
     """Returns the pixels of a ROS picture.
 
     Args:
         typename: `sensor_msgs/msg/Image` or `sensor_msgs/msg/CompressedImage`.
         fields: The message, as `deserialize` returns it.
         keep_yuv: Do not convert YUV 4:2:2, in which some thermal cameras send raw counts.
+        depth: Converts 16-bit colour, of which a camera may use only 10 or 12 bits. Give the same
+            one for all pictures of a topic, so that their brightness stays steady.
 
     Returns:
         Colour as 8-bit BGR of shape (height, width, 3), or one channel in its own type, of shape
@@ -60,10 +65,13 @@ def decode(typename: str, fields: Fields, *, keep_yuv: bool = False) -> NDArray[
             megapixels, or it needs OpenCV and that is not installed.
     """
     if typename != types.IMAGE:
-        return _decompress(fields["format"].lower(), fields["data"])
-    encoding = fields["encoding"].strip().lower()
-    samples = _samples(encoding, fields)
-    return samples if keep_yuv and encoding in _PACKED_YUV else _grey_or_bgr(samples, encoding)
+        pixels = _decompress(fields["format"].lower(), fields["data"])
+    else:
+        encoding = fields["encoding"].strip().lower()
+        pixels = _samples(encoding, fields)
+        if not (keep_yuv and encoding in _PACKED_YUV):
+            pixels = _grey_or_bgr(pixels, encoding)
+    return pixels if pixels.ndim == 2 else (depth or BitDepth()).to_8_bits(pixels)
 
 
 def video_packet(topic: str, fields: Fields, stamp_ns: int) -> Packet | None:
@@ -131,8 +139,6 @@ def _grey_or_bgr(samples: NDArray[Any], encoding: str) -> NDArray[Any]:
         samples = _convert(samples, f"YUV2BGR_{_PACKED_YUV.get(encoding, encoding.upper())}")
     if samples.ndim == 2:
         return samples
-    if samples.itemsize == 2:
-        samples = (samples >> 8).astype(np.uint8)
     if samples.shape[2] == 3 and not encoding.startswith("rgb"):
         return samples
     # Five times as fast as copying a view that runs backwards through the channels.

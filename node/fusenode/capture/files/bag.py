@@ -2,7 +2,6 @@
 
 import io
 import logging
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -21,6 +20,7 @@ from fusenode.media import containers, decoding, sound
 from fusenode.media.packets import PacketDecoder
 from fusewire import Audio, Image, WireError
 from fusewire.bags.bag import Bag
+from fusewire.bit_depth import BitDepth
 from fusewire.log_throttle import LogThrottle
 from fusewire.ros import pictures, types
 from fusewire.ros import sound as ros_sound
@@ -33,8 +33,6 @@ Output = TypeVar("Output")
 
 _MAX_BAD_AT_START = 30
 _MAX_LISTED = 12
-# ROS compresses floating-point depth by storing its inverse, which would read as millimetres.
-_INVERSE_DEPTH = re.compile("32FC1.*compressedDepth", re.IGNORECASE)
 _MESSAGES_TO_MEASURE = 2000
 # Where two have the same byte rate, the more usual comes first.
 _USUAL_FORMATS = [
@@ -104,7 +102,11 @@ class _BagTopic:
     def first_in_namespace(self, typename: str) -> Fields | None:
         """Returns the first message of that type in this topic's namespace, if there is one."""
         bag = self.bag
-        namespace = self.topic.removesuffix("/compressedDepth").rpartition("/")[0]
+        namespace = (
+            self.topic.removesuffix("/compressedDepth")
+            .removesuffix("/compressed")
+            .rpartition("/")[0]
+        )
         names = [n for n in playable_topics(bag, [typename]) if n.rpartition("/")[0] == namespace]
         with _as_input_error():
             for entry in bag.read(names):
@@ -163,17 +165,17 @@ class BagPictures(PictureSource):
         return self._bag_topic.timeline.jumps.count
 
     def read(self, clock: Clock) -> Iterator[Image]:
-        bag_topic, decoder = self._bag_topic, PacketDecoder()
+        bag_topic, decoder, depth = self._bag_topic, PacketDecoder(self._kind), BitDepth()
         scales = TemperatureScales(bag_topic.bag, bag_topic.topic)
 
         def convert(message: TimedMessage) -> Iterator[Image]:
             stamp_ns, fields = clock.start_ns + message.time_ns, message.fields
-            if self._kind == "depth" and _INVERSE_DEPTH.match(fields.get("format", "")):
-                raise InputError("compressed 32FC1 depth is not supported; record the plain topic")
             if packet := pictures.video_packet(self._topic, fields, stamp_ns):
                 pixels = decoder.decode(packet)
             else:
-                pixels = pictures.decode(bag_topic.typename, fields, keep_yuv=bool(self._profile))
+                pixels = pictures.decode(
+                    bag_topic.typename, fields, keep_yuv=bool(self._profile), depth=depth
+                )
             if pixels is not None:
                 image = self._image(pixels, stamp_ns)
                 if frame_id := frame_id_of(fields):

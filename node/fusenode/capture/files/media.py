@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +12,27 @@ from fusenode.capture.picture_source import Intrinsics, PictureSource
 from fusenode.capture.sound_source import SoundSource
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
-from fusenode.media import containers, decoding, sound
+from fusenode.media import containers, decoding, sound, unfinished
+from fusenode.media.track_times import JOINABLE_FORMATS, TrackTimes
 from fusewire import Audio, Image
 
 log = logging.getLogger(__name__)
 
 _TRUNCATED_S = 0.5
 _INDEXED_FORMATS = ("mov", "matroska")
+# Their stated length is wrong if the clock has restarted, or if the writer never finished.
+_MEASURED_FORMATS = JOINABLE_FORMATS | {"wav", "avi"}
 
 
 class VideoFile(PictureSource):
     """Plays the video in the file `source`. Other arguments are as for `PictureSource`.
 
+    Args:
+        rate_hz: The frame rate of a bare stream, such as a `.h264` file. It overrides the stream's
+            own. A file with time stamps is always played by those.
+
     Raises:
-        InputError: The file is missing or damaged, or holds no video.
+        InputError: The file is missing or damaged, holds no video, or needs `rate_hz`.
     """
 
     def __init__(
@@ -35,21 +43,29 @@ class VideoFile(PictureSource):
         latency_ms: float = 0,
         kind: str = "camera",
         intrinsics: Intrinsics | None = None,
+        rate_hz: float | None = None,
     ) -> None:
         super().__init__(topic, kind, profile, latency_ms, intrinsics)
         self._path = source
         with _open(source) as container:
             track = containers.video_track(container, source)
-            self.rate_hz = containers.frame_rate_hz(track)
-            self.duration_ns = _duration_ns(container, track, source)
-            self.count = track.frames or round(self.duration_ns / 1e9 * self.rate_hz)
+            if containers.has_time_stamps(container):
+                self.rate_hz = containers.frame_rate_hz(track)
+                count, self.duration_ns = _length(container, track, source)
+                self.count = count or round(self.duration_ns / 1e9 * self.rate_hz)
+                if rate_hz and abs(rate_hz / self.rate_hz - 1) > 0.01:
+                    log.warning("%s has time stamps, so it is not played at %g Hz", source, rate_hz)
+            else:
+                self.count = sum(1 for _ in _packets(container, track, source))
+                self.rate_hz = rate_hz or _rate_of_bare_stream(track, self.count, source)
+                self.duration_ns = round(self.count * 1e9 / self.rate_hz)
 
     def read(self, clock: Clock) -> Iterator[Image]:
         time_ns = 0
         with _open(self._path) as container:
             _seek(container, self.skip_to_ns - clock.start_ns if self.skip_to_ns else 0)
             for time_ns, pixels in decoding.read_pictures(
-                container, self._path, keep_yuyv=bool(self._profile)
+                container, self._path, self.rate_hz, self._kind, is_raw=bool(self._profile)
             ):
                 yield self._image(pixels, clock.start_ns + time_ns)
             _warn_if_truncated(
@@ -81,7 +97,7 @@ class AudioFile(SoundSource):
         with _open(source) as container:
             track = containers.audio_track(container, source)
             sound.check_channels(channels or [0], track.codec_context.channels, source)
-            self.duration_ns = _duration_ns(container, track, source)
+            _, self.duration_ns = _length(container, track, source)
 
     def read(self, clock: Clock) -> Iterator[Audio]:
         with _open(self._path) as container:
@@ -91,11 +107,43 @@ class AudioFile(SoundSource):
                 yield self._audio(samples, clock.start_ns + time_ns, rate_hz, after_gap)
 
 
-def _open(path: str) -> InputContainer:
-    if not Path(path).exists():
-        raise InputError(f"{path} does not exist; check the path")
-    # Without the prefix, FFmpeg takes a name like 12:30.mp4 for a protocol.
-    return containers.open_media(f"file:{path}", path)
+def has_video(path: Path) -> bool:
+    """Returns False for a file that holds only sound, or that cannot be opened."""
+    try:
+        with _open(str(path)) as container:
+            containers.video_track(container, str(path))
+    except InputError:
+        return False
+    return True
+
+
+def _open(name: str) -> InputContainer:
+    if not (path := Path(name)).exists():
+        raise InputError(f"{name} does not exist; check the path")
+    try:
+        is_long_wav = path.is_file() and unfinished.is_wav_longer_than_stated(path)
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}; check the path") from None
+    options = {"ignore_length": "1"} if is_long_wav else {}
+    try:
+        # Without the prefix, FFmpeg takes a name like 12:30.mp4 for a protocol.
+        return containers.open_media(f"file:{name}", name, container_options=options)
+    except InputError:
+        if path.is_file() and unfinished.is_mp4_without_index(path):
+            raise InputError(
+                f"{name} has no index (moov), since its recording or copying was never finished; "
+                "repair it with a tool such as untrunc, and in future record Matroska (.mkv)"
+            ) from None
+        raise
+
+
+def _rate_of_bare_stream(track: Any, count: int, name: str) -> float:
+    if (stated := track.codec_context.framerate) or count == 1:
+        return float(stated or containers.frame_rate_hz(track))
+    raise InputError(
+        f"{name} states no frame rate; give it with --rate, --camera-rate or the sensor's rate_hz, "
+        "or add time stamps with `ffmpeg -r RATE -i FILE -c copy FILE.mp4`"
+    )
 
 
 def _seek(container: InputContainer, time_ns: int) -> None:
@@ -105,6 +153,8 @@ def _seek(container: InputContainer, time_ns: int) -> None:
 
 
 def _warn_if_truncated(container: InputContainer, track: Any, last_ns: int, name: str) -> None:
+    if container.format.name in JOINABLE_FORMATS or not containers.has_time_stamps(container):
+        return  # These formats state no length.
     stated_s = float(
         track.duration * track.time_base if track.duration else (container.duration or 0) / 1e6
     )
@@ -117,11 +167,26 @@ def _warn_if_truncated(container: InputContainer, track: Any, last_ns: int, name
         )
 
 
-def _duration_ns(container: InputContainer, track: Any, name: str) -> int:
-    if container.duration:
-        return container.duration * 1000
-    # Raw H.264 states no duration, and nor does a file whose recording was interrupted.
-    ticks = sum(packet.duration or 0 for packet in container.demux(track))
-    if not ticks:
+def _length(container: InputContainer, track: Any, name: str) -> tuple[int, int]:
+    """Returns the number of packets, which is 0 if it is unknown, and the duration."""
+    if container.duration and container.format.name not in _MEASURED_FORMATS:
+        return track.frames, container.duration * 1000
+    times, count = TrackTimes(track), 0
+    default_ns = round(1e9 / containers.frame_rate_hz(track)) if track.type == "video" else 0
+    for packet in _packets(container, track, name):
+        ticks = packet.dts if container.format.name == "avi" else packet.pts
+        times.add(ticks, round((packet.duration or 0) * track.time_base * 10**9) or default_ns)
+        count += 1
+    return count, times.end_ns
+
+
+def _packets(container: InputContainer, track: Any, name: str) -> Iterator[Any]:
+    """Yields the packets up to the end, or up to the damage that playing will report."""
+    is_empty = True
+    with suppress(InputError):
+        for packet in containers.read_packets(container, track, name):
+            if packet.size:
+                is_empty = False
+                yield packet
+    if is_empty:
         raise InputError(f"{name} is empty or damaged; check that it plays elsewhere")
-    return int(ticks * track.time_base * 10**9)

@@ -146,13 +146,14 @@ class StreamConnection:
             container = self._connect(timeout_s, every_track)
         except av.FFmpegError as error:
             raise containers.stream_error(error, f"cannot read {self._name}") from None
-        self._timeout_s = min(max(2 * (time.monotonic() - started_s), SILENCE_S), _LONG_TIMEOUT_S)
+        setup_s = time.monotonic() - started_s
+        self._timeout_s = min(max(2 * setup_s, SILENCE_S), _LONG_TIMEOUT_S)
         try:
             if container.duration and not self._url.is_rtsp:
                 raise StreamRefused(
                     f"{self._name} is a file, not a live stream; download it and name it"
                 )
-            return PacketReader(container, self._media, self._name)
+            return PacketReader(container, self._media, self._name, setup_s)
         except InputError:
             container.close()
             raise
@@ -176,7 +177,8 @@ class StreamConnection:
 
     def _options(self, every_track: bool) -> dict[str, str]:
         if self._is_headerless:
-            return QUICK_START | containers.NO_DECODERS
+            # Without a decoder, the times that FFmpeg fills in between time stamps are wrong.
+            return QUICK_START | containers.NO_DECODERS | {"fflags": "nofillin"}
         if not self._url.is_rtsp:
             return QUICK_START | {"format_whitelist": _FORMATS_WITH_HEADERS}
         # Over UDP a lost packet smears the picture until the next key frame.

@@ -5,12 +5,12 @@ from typing import Any
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from fusenode.capture.network.packet_reader import PacketReader, ReceivedPacket
 from fusenode.capture.picture_source import Intrinsics, PictureSource
 from fusenode.capture.sound_source import SoundSource
 from fusenode.media import decoding, sound
+from fusenode.media.frame_converter import FrameConverter
 from fusenode.media.skipped_packets import SkippedPackets
 from fusenode.media.sound_splitter import SoundSplitter
 from fusenode.sync.camera_clock import StreamClock
@@ -37,7 +37,9 @@ class LivePictureDecoder(PictureSource):
     ) -> None:
         super().__init__(topic, kind, profile, latency_ms, intrinsics)
         self._timing = timing
-        self._reformatter, self._skipped = VideoReformatter(), SkippedPackets()
+        self._skipped = SkippedPackets()
+        self._converter: tuple[PacketReader, FrameConverter] | None = None
+        self._lacks_times = False  # Some of this connection's packets have no time stamp.
         self._last_image_ns = self._last_stamp_ns = 0
         self._needs_key_frame = True
 
@@ -49,12 +51,13 @@ class LivePictureDecoder(PictureSource):
 
     def interrupt(self) -> None:
         """Reports that packets were lost, so that decoding waits for a key frame."""
-        self._needs_key_frame = True
+        self._needs_key_frame, self._lacks_times = True, False
 
     def decode(self, reader: PacketReader, received: ReceivedPacket) -> Iterator[Message]:
         """Yields the pictures that a packet completes, and the packet if those are published."""
         packet, time_ns, arrival_ns, report_ns = received
         stamp_ns = arrival_ns
+        self._lacks_times |= time_ns is None
         if time_ns is not None:
             self._timing.observe(time_ns, arrival_ns, report_ns)
             stamp_ns = self._timing.stamp(time_ns)
@@ -68,10 +71,12 @@ class LivePictureDecoder(PictureSource):
             if isinstance(message, Packet):
                 message.stamp_ns = max(message.stamp_ns, self._last_stamp_ns + 1)
                 self._last_stamp_ns = message.stamp_ns
-            elif message.stamp_ns > max(self._last_image_ns, self._last_stamp_ns):
-                self._last_image_ns = message.stamp_ns
             else:
-                continue
+                earliest_ns = max(self._last_image_ns, self._last_stamp_ns) + 1
+                # Pictures that are timed by arrival may arrive together, or in decoding order.
+                if message.stamp_ns < earliest_ns and not self._lacks_times:
+                    continue
+                self._last_image_ns = message.stamp_ns = max(message.stamp_ns, earliest_ns)
             yield message
 
     def _forward(
@@ -88,13 +93,13 @@ class LivePictureDecoder(PictureSource):
     def _decode_pictures(
         self, reader: PacketReader, packet: Any, stamp_ns: int, by_arrival: bool
     ) -> Iterator[Image]:
+        if not self._converter or self._converter[0] is not reader:
+            is_raw, aspect = bool(self._profile), reader.pixel_aspect
+            self._converter = reader, FrameConverter(self._kind, is_raw=is_raw, pixel_aspect=aspect)
         packet.pts = stamp_ns
         for frame in _frames(reader, packet, self._skipped):
-            pixels = decoding.pixels_of(frame, self._reformatter, keep_yuyv=bool(self._profile))
-            image = self._image(pixels, stamp_ns if by_arrival or frame.pts is None else frame.pts)
-            if by_arrival:  # The last packet may complete several pictures.
-                image.stamp_ns = max(image.stamp_ns, self._last_image_ns + 1)
-            yield image
+            pixels = self._converter[1].convert(frame, reader.codec)
+            yield self._image(pixels, stamp_ns if by_arrival or frame.pts is None else frame.pts)
 
     def _with_packet(self, image: Image, with_packet: bool) -> Iterator[Message]:
         """Adds a JPEG packet if packets were promised but the stream's own cannot be used."""

@@ -53,13 +53,16 @@ class PacketReader:
             picture the arrival time and the sender report of the next one.
         media: "video" or "audio".
         name: What messages call the stream.
+        setup_s: How long it took to connect.
 
     Raises:
         InputError: The stream has no such track.
     """
 
-    def __init__(self, container: InputContainer, media: str, name: str) -> None:
-        self.name = name
+    def __init__(
+        self, container: InputContainer, media: str, name: str, setup_s: float = 0
+    ) -> None:
+        self.name, self.setup_s = name, setup_s
         self._container = container
         find = containers.video_track if media == "video" else containers.audio_track
         self._track = find(container, name)
@@ -67,6 +70,11 @@ class PacketReader:
         self.codec.thread_count = 1  # Frame threads would delay the pictures.
         self.is_rtsp = container.format.name == "rtsp"
         self.packet_format = self._packet_format() if media == "video" else None
+        self.pixel_aspect = (
+            containers.pixel_aspect(self._track)
+            if isinstance(self._track, av.VideoStream)
+            else None
+        )
         self._needs_reassembly = self.is_rtsp and media == "video" and self.packet_format != "jpeg"
 
     def read(self, clock: Clock) -> Iterator[ReceivedPacket]:
@@ -78,13 +86,11 @@ class PacketReader:
         self._container.close()
 
     def _demux(self, clock: Clock) -> Iterator[ReceivedPacket]:
-        format, tick_ns = self._container.format, (self._track.time_base or 0) * 10**9
-        # For Motion JPEG and raw streams FFmpeg invents times, at a rate that it guesses.
-        untimed = av.format.Flags.no_timestamps in av.format.Flags(format.flags)
-        untimed |= format.name.endswith(("pipe", "rawvideo"))
+        tick_ns = (self._track.time_base or 0) * 10**9
+        is_timed = containers.has_time_stamps(self._container)
         for packet in containers.read_packets(self._container, self._track, self.name):
             arrival_ns, time_ns, report_ns = clock.now_ns(), None, None
-            if not untimed and packet.pts is not None:
+            if is_timed and packet.pts is not None:
                 time_ns = int(packet.pts * tick_ns)
                 if self.is_rtsp and packet.has_sidedata("prft"):  # an AVProducerReferenceTime
                     (camera_us,) = struct.unpack_from("q", packet.get_sidedata("prft"))

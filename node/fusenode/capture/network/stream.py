@@ -1,5 +1,6 @@
 """Reads network cameras and other live streams: RTSP, HTTP, and any other URL that FFmpeg opens."""
 
+import logging
 import math
 import queue
 import threading
@@ -17,7 +18,12 @@ from fusenode.core.parts import Clock, Source
 from fusenode.sync.camera_clock import CameraClock
 from fusewire import Image, Message
 
+log = logging.getLogger(__name__)
+
 _REPORT_WAIT_NS = 1_500_000_000
+_LONG_REPORT_WAIT_NS = 12_000_000_000  # MediaMTX reports every 10 s.
+# Connecting takes four round trips and the wait for a frame, so this is about 40 ms of delay.
+_OTHER_DELAY_SETUP_S = 0.15
 _MAX_BACKLOG_NS = 1_000_000_000
 _CHECK_S = 1.0
 
@@ -38,6 +44,7 @@ class _CameraStream:
         self._dropped = 0
         self._first_arrival_ns: int | None = None
         self._reports_promptly = True
+        self._reported_setup_s: float | None = None  # of the latest connection that had a report
 
     def status(self) -> dict[str, Any]:
         return {
@@ -60,26 +67,34 @@ class _CameraStream:
             self._dropped += 1
             self.decoder.interrupt()
         else:
-            awaits_report = self._awaits_report(received)
+            awaits_report = self._awaits_report(reader, received)
             for message in self.decoder.decode(reader, received):
                 is_stamp_uncertain = awaits_report or self.timing.is_ahead(received.arrival_ns)
                 if not (self.is_fused and is_stamp_uncertain and isinstance(message, Image)):
                     yield message
 
-    def _awaits_report(self, received: ReceivedPacket) -> bool:
-        """Returns whether a new connection's first RTCP sender report is still expected.
+    def _awaits_report(self, reader: PacketReader, received: ReceivedPacket) -> bool:
+        """Returns whether to wait for a new connection's first RTCP sender report.
 
-        The connection's delay is unknown until then. If a report was late, nothing waits again
-        until one comes promptly.
+        The connection's delay is unknown until then. If the camera's reports come late, the
+        earlier delay is assumed, unless connecting took much more or less time than before.
         """
+        has_other_delay = (
+            self._reported_setup_s is not None
+            and abs(reader.setup_s - self._reported_setup_s) > _OTHER_DELAY_SETUP_S
+        )
         if self._first_arrival_ns is None:
             self._first_arrival_ns = received.arrival_ns
-        is_new = received.arrival_ns - self._first_arrival_ns < _REPORT_WAIT_NS
+            if has_other_delay and self.is_fused:
+                log.info("%s has another delay; its pictures wait for a time report", reader.name)
+        age_ns = received.arrival_ns - self._first_arrival_ns
+        is_new = age_ns < _REPORT_WAIT_NS
         if received.report_ns is not None:
             self._reports_promptly |= is_new
+            self._reported_setup_s = reader.setup_s
             return False
         self._reports_promptly &= is_new
-        return self._reports_promptly
+        return self._reports_promptly or (has_other_delay and age_ns < _LONG_REPORT_WAIT_NS)
 
 
 _Delivery = tuple[_CameraStream, PacketReader, ReceivedPacket | None]

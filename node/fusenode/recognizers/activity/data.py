@@ -13,13 +13,13 @@ import cv2
 from fusenode.activity.features.backbone import Backbones
 from fusenode.activity.features.extractor import SensorInput, StampedPicture, StampedSound, observe
 from fusenode.activity.features.windows import Clip, Observations
-from fusenode.capture.files.media import AudioFile, VideoFile
+from fusenode.capture.files.media import AudioFile, VideoFile, has_video
 from fusenode.core.errors import InputError
 from fusenode.core.progress import Progress, no_progress
 from fusenode.media.suffixes import IMAGE_SUFFIXES
 from fusenode.recognizers.activity.cache import entry_for, load, store
 from fusenode.recognizers.folders import entries, label_of
-from fusenode.recognizers.media import has_video, read_pictures, read_sound_blocks
+from fusenode.recognizers.media import read_pictures, read_sound_blocks
 from fusewire import topics
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from typer import Argument, Option
 Units = Annotated[
     str | None,
     Option(
-        metavar="m|cm|mm",
-        help="The unit of PLY and PCD files; by default mm if over 20 wide, or else m.",
+        metavar="m|cm|mm|in",
+        help="The unit of meshes and scans; by default mm if over 20 wide, or else m.",
     ),
 ]
 Intrinsics = Annotated[

@@ -1,4 +1,4 @@
-"""Reads a folder of objects: pictures by label, frames with `boxes.csv`, or meshes and scans."""
+"""Reads a folder of objects: pictures by label, frames with boxes, or meshes and scans."""
 
 import logging
 from functools import partial
@@ -14,12 +14,13 @@ from fusenode.objects import Cloud, Example
 from fusenode.objects.pictures import LazyPicture, Picture, digest_of
 from fusenode.objects.shapes.surfaces import Intrinsics
 from fusenode.recognizers.folders import entries, entry, label_of, split_of
-from fusenode.recognizers.objects.clouds import is_cloud, read_cloud
-from fusenode.recognizers.objects.tables import ViewAnnotation, read_boxes, read_views
+from fusenode.recognizers.objects.annotations.frame import BACKGROUND
+from fusenode.recognizers.objects.annotations.search import find_boxes
+from fusenode.recognizers.objects.clouds import is_cloud, read_cloud, read_shape
+from fusenode.recognizers.objects.tables import ViewAnnotation, read_views
 
 log = logging.getLogger(__name__)
 
-_BACKGROUND = "_background"
 _UNREADABLE = (".heic", ".heif", ".dng")  # formats that phones use
 
 
@@ -30,8 +31,9 @@ def read_examples(data: str | Path) -> tuple[list[Example], list[Picture]]:
     its pixels.
 
     Args:
-        data: A folder with one subfolder for each label, or with frames and `boxes.csv`. Pictures
-            without objects go in `_background`. If it has splits, `train` is read.
+        data: A folder with one subfolder for each label, or with frames and their boxes, as
+            `boxes.csv` or in the format of YOLO, COCO or Pascal VOC. Pictures without objects go
+            in `_background`. If it has splits, `train` is read.
 
     Returns:
         The examples, and the background pictures.
@@ -39,11 +41,11 @@ def read_examples(data: str | Path) -> tuple[list[Example], list[Picture]]:
     Raises:
         InputError: If there are no pictures, or a picture or a table cannot be used.
     """
-    folder = split_of(Path(data), None, "train")
-    if not (table := entry(folder, "boxes.csv")):
+    if not (frames := find_boxes(Path(data), None, "train")):
+        folder = split_of(Path(data), None, "train")
         return _examples_in_folders(folder), read_backgrounds(folder)
-    examples, backgrounds = list[Example](), read_backgrounds(folder)
-    for path, boxes in read_boxes(table).items():
+    examples, backgrounds = list[Example](), read_backgrounds(frames.folder)
+    for path, boxes in frames.boxes.items():
         pixels = _lazy_picture(path)
         examples += [
             Example(b.label, pixels, b.view_deg, b.box) for b in boxes if not b.mostly_hidden
@@ -53,18 +55,18 @@ def read_examples(data: str | Path) -> tuple[list[Example], list[Picture]]:
 
 
 def read_backgrounds(folder: Path) -> list[Picture]:
-    found = entry(folder, _BACKGROUND)
+    found = entry(folder, BACKGROUND)
     return [_lazy_picture(path) for path in _pictures_in(found)] if found else []
 
 
 def read_shapes(data: str | Path, units: str | None = None) -> dict[str, Cloud]:
-    """Reads each PLY or PCD file, with its name as the label. There may be none."""
+    """Reads each mesh or scan, with its name as the label. There may be none."""
     given, shapes = Path(data), {}
     paths = [given] if given.is_file() else entries(split_of(given, None, "train"))
     for path in filter(is_cloud, paths):
         if (label := label_of(path.stem)) in shapes:
             raise InputError(f"{path} is a second shape named {label!r}; rename or remove it")
-        shapes[label] = read_cloud(path, units)
+        shapes[label] = read_shape(path, units)
     return shapes
 
 
@@ -91,7 +93,7 @@ def _lazy_picture(path: Path) -> LazyPicture:
 
 
 def _examples_in_folders(data: Path) -> list[Example]:
-    folders = [p for p in entries(data) if p.is_dir() and p.name.lower() != _BACKGROUND]
+    folders = [p for p in entries(data) if p.is_dir() and p.name.lower() != BACKGROUND]
     paths = [path for folder in folders for path in _pictures_in(folder)]
     if not paths:
         raise InputError(

@@ -17,6 +17,7 @@ from fusenode.objects import Detection, Example, ObjectFinder, ShapeFinder
 from fusenode.objects.boxes import overlap
 from fusenode.objects.shapes.surfaces import Intrinsics
 from fusenode.recognizers.folders import entry, split_of
+from fusenode.recognizers.objects.annotations.search import find_boxes
 from fusenode.recognizers.objects.data import (
     read_backgrounds,
     read_examples,
@@ -26,7 +27,6 @@ from fusenode.recognizers.objects.data import (
 from fusenode.recognizers.objects.tables import (
     BoxAnnotation,
     PoseAnnotation,
-    read_boxes,
     read_poses,
 )
 
@@ -59,7 +59,7 @@ def evaluate_objects(
 ) -> Evaluation:
     """Scores an object model on labelled data.
 
-    Shapes are scored against `poses.csv`. Pictures are scored against `boxes.csv` if there is one,
+    Shapes are scored against `poses.csv`. Pictures are scored against their boxes if they have any,
     and otherwise against the names of their folders.
 
     Args:
@@ -77,13 +77,12 @@ def evaluate_objects(
     Raises:
         InputError: If the split is missing, or a file or a table cannot be used.
     """
-    folder = split_of(Path(data), split, "test")
     if isinstance(finder, ShapeFinder):
-        return _by_poses(finder, folder, intrinsics, units)
-    if table := entry(folder, "boxes.csv"):
-        evaluation, backgrounds = _by_boxes(finder, table), read_backgrounds(folder)
+        return _by_poses(finder, split_of(Path(data), split, "test"), intrinsics, units)
+    if frames := find_boxes(Path(data), split, "test"):
+        evaluation, backgrounds = _by_boxes(finder, frames.boxes), read_backgrounds(frames.folder)
     else:
-        examples, backgrounds = read_examples(folder)
+        examples, backgrounds = read_examples(split_of(Path(data), split, "test"))
         evaluation = _by_best_detection(finder, examples)
     return evaluation._replace(false_alarms=[bool(finder.find(each)) for each in backgrounds])
 
@@ -160,8 +159,8 @@ def _by_best_detection(finder: ObjectFinder, examples: Sequence[Example]) -> Eva
     return _medians(["view_error_deg"], errors)
 
 
-def _by_boxes(finder: ObjectFinder, table: Path) -> Evaluation:
-    frames, scores = read_boxes(table), BoxScores()
+def _by_boxes(finder: ObjectFinder, frames: dict[Path, list[BoxAnnotation]]) -> Evaluation:
+    scores = BoxScores()
     _warn_of_unknown(finder, (each.label for truth in frames.values() for each in truth))
     for path, truth in frames.items():
         scores.add(finder, finder.candidates(read_picture(path)), truth)

@@ -39,7 +39,7 @@ class ObjectsKind(RecognizerKind):
         self,
         data: Annotated[
             Path,
-            Argument(help="A folder of LABEL/ folders, of frames with boxes.csv, or of LABEL.ply."),
+            Argument(help="A folder of LABEL/ folders, of frames with boxes, or of meshes."),
         ],
         *,
         output: Path,

@@ -48,11 +48,11 @@ def read_views(table: Path, paths: Sequence[Path]) -> dict[Path, ViewAnnotation]
         for name in (path.name, f"{path.parent.name}/{path.name}"):
             named.setdefault(as_typed(name).casefold(), []).append(path)
     views: dict[Path, ViewAnnotation] = {}
-    for where, row in _rows(table, ("file", "view_deg")):
+    for where, row in rows_of(table, ("file", "view_deg")):
         matches = named.get(as_typed("/".join(_path(row).parts[-2:])).casefold(), [])
         if len(matches) != 1:
             raise InputError(f"{where}: {row['file']!r:.80} is not one picture; write LABEL/FILE")
-        view = ViewAnnotation(_number(row["view_deg"], where), _four_numbers(row, _BOX, where))
+        view = ViewAnnotation(number_in(row["view_deg"], where), _four_numbers(row, _BOX, where))
         if views.setdefault(matches[0], view) != view:
             raise InputError(f"{where}: {row['file']} is listed twice; keep one")
     return views
@@ -61,18 +61,18 @@ def read_views(table: Path, paths: Sequence[Path]) -> dict[Path, ViewAnnotation]
 def read_boxes(table: Path) -> dict[Path, list[BoxAnnotation]]:
     """Reads each frame's objects. A row with only a file means a frame without objects."""
     frames: dict[Path, list[BoxAnnotation]] = {}
-    for where, row in _rows(table, ("file", "label", *_BOX)):
+    for where, row in rows_of(table, ("file", "label", *_BOX)):
         own = frames.setdefault(table.parent / _path(row), [])
         if not (box := _four_numbers(row, _BOX, where)) and not row["label"]:
             continue
         if not (box and row["label"] and min(box[2:]) >= 1):
             raise InputError(f"{where}: give a label, and x, y, w and h in pixels")
-        visible = _number(row.get("visible", ""), where)
+        visible = number_in(row.get("visible", ""), where)
         if visible is not None and not 0 <= visible <= 1:
             raise InputError(f"{where}: visible is {visible:g}; give a share from 0 to 1")
         hidden = visible is not None and visible <= 0.5
         annotation = BoxAnnotation(
-            row["label"], box, _number(row.get("view_deg", ""), where), hidden
+            row["label"], box, number_in(row.get("view_deg", ""), where), hidden
         )
         if annotation not in own:
             own.append(annotation)
@@ -83,7 +83,7 @@ def read_boxes(table: Path) -> dict[Path, list[BoxAnnotation]]:
 
 def read_poses(table: Path) -> dict[Path, list[PoseAnnotation]]:
     scenes: dict[Path, list[PoseAnnotation]] = {}
-    for where, row in _rows(table, ("file", "label", "pose")):
+    for where, row in rows_of(table, ("file", "label", "pose")):
         if not row["label"]:
             raise InputError(f"{where}: the label is empty; give the shape's label")
         annotation = PoseAnnotation(
@@ -95,7 +95,7 @@ def read_poses(table: Path) -> dict[Path, list[PoseAnnotation]]:
     return scenes
 
 
-def _rows(table: Path, required: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
+def rows_of(table: Path, required: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
     """Yields each row, after a text that locates it for error messages.
 
     It refuses numbers that may have a thousands separator: 1,386 always, and 1.386 if the table
@@ -106,14 +106,14 @@ def _rows(table: Path, required: Sequence[str]) -> Iterator[tuple[str, dict[str,
     ambiguous = re.compile(r"[1-9][.,]\d{3}" if commas else r"[1-9],\d{3}")
     for line, row in rows:
         where = f"{table}, line {line}"
-        for key in (*_BOX, *_INTRINSICS):
+        for key in (*_BOX, *_INTRINSICS, "xmin", "ymin", "xmax", "ymax", "width", "height"):
             if ambiguous.fullmatch(text := row.get(key, "")):
                 raise InputError(f"{where}: {text!r} is ambiguous; write no thousands separator")
         yield where, row
 
 
 def _pose(text: str, where: str) -> Floats:
-    numbers = [_number(cell, where) for cell in _POSE_CELL.findall(text)]
+    numbers = [number_in(cell, where) for cell in _POSE_CELL.findall(text)]
     if len(numbers) not in (12, 16):
         raise InputError(f"{where}: give a 3x4 or 4x4 pose, row by row, with spaces between")
     pose = np.array([*numbers, 0, 0, 0, 1][:16], float).reshape(4, 4)
@@ -134,7 +134,7 @@ def _path(row: Mapping[str, str]) -> Path:
 def _four_numbers(
     row: Mapping[str, str], keys: Sequence[str], where: str
 ) -> tuple[float, float, float, float] | None:
-    match [number for key in keys if (number := _number(row.get(key, ""), where)) is not None]:
+    match [number for key in keys if (number := number_in(row.get(key, ""), where)) is not None]:
         case []:
             return None
         case [a, b, c, d]:
@@ -142,7 +142,7 @@ def _four_numbers(
     raise InputError(f"{where}: the row is incomplete; give all of {', '.join(keys)}")
 
 
-def _number(text: str, where: str) -> float | None:
+def number_in(text: str, where: str) -> float | None:
     if not text:
         return None
     try:

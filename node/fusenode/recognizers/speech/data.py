@@ -4,10 +4,11 @@ import logging
 from functools import partial
 from pathlib import Path
 
+from fusenode.capture.files.media import has_video
 from fusenode.core.errors import InputError
 from fusenode.core.files import read_text
 from fusenode.core.progress import Progress, no_progress
-from fusenode.recognizers.media import has_video, read_pictures, read_sound
+from fusenode.recognizers.media import read_pictures, read_sound
 from fusenode.recognizers.speech.labels import read_labels, read_word_times
 from fusenode.speech import Grammar, TrainingClip
 from fusenode.speech.word_models.training import MAX_CLIP_S

@@ -1,0 +1,83 @@
+"""Converts decoded frames to the picture that a player would show."""
+
+import struct
+from fractions import Fraction
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+from av.sidedata.sidedata import SideDataContainer
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from fusenode.media import hdr
+
+_MAX_STRETCH = 4  # No camera's pixels are further from square, so such a tag is damaged.
+
+
+class FrameConverter:
+    """Applies one stream's pixel shape, flips, rotation, colour tags and transfer curve.
+
+    Args:
+        kind: The kind of sensor. Grey of 9 to 15 bits becomes 8-bit for a "camera", and keeps its
+            counts otherwise. "depth" is never stretched, since its intrinsics would then be wrong.
+        is_raw: The frames are for a thermal camera's profile. They are not stretched, and YUYV is
+            left unconverted, since some cameras send raw counts in that format.
+        pixel_aspect: The container's width of a pixel over its height. It overrides the codec's.
+    """
+
+    def __init__(
+        self, kind: str = "camera", *, is_raw: bool = False, pixel_aspect: Fraction | None = None
+    ) -> None:
+        self._kind, self._is_raw, self._pixel_aspect = kind, is_raw, pixel_aspect
+        self._reformatter = VideoReformatter()
+        self._is_mirrored, self._quarter_turns = False, 0
+
+    def convert(self, frame: av.VideoFrame, codec: Any) -> NDArray[Any]:
+        """Returns grey or BGR pixels of 8 or 16 bits. `codec` is the decoder that made `frame`."""
+        pixels = self._grey_or_bgr(frame, codec.color_trc)
+        if not self._is_raw and self._kind != "depth":
+            pixels = _with_square_pixels(pixels, self._pixel_aspect or codec.sample_aspect_ratio)
+        self._read_orientation(frame)
+        if self._is_mirrored:
+            pixels = pixels[::-1]
+        return np.rot90(pixels, self._quarter_turns) if self._quarter_turns else pixels
+
+    def _grey_or_bgr(self, frame: av.VideoFrame, transfer: int) -> NDArray[Any]:
+        layout = frame.format
+        if self._is_raw and layout.name == "yuyv422":
+            return frame.to_ndarray()
+        bits = layout.components[0].bits
+        if layout.name.startswith("gray"):
+            grey = frame.to_ndarray()
+            is_scaled = self._kind == "camera" and not self._is_raw and 8 < bits < 16
+            return (grey >> (bits - 8)).astype(np.uint8) if is_scaled else grey
+        if transfer in hdr.TRANSFERS:
+            return hdr.tone_map(self._bgr16(frame), transfer)
+        # A camera may use only 10 or 12 of these 16 bits, so they are kept for `VisibleScale`.
+        if (layout.is_rgb and bits == 16) or (layout.is_bayer and "16" in layout.name):
+            return self._bgr16(frame)
+        return self._reformatter.reformat(frame, format="bgr24").to_ndarray()
+
+    def _bgr16(self, frame: av.VideoFrame) -> NDArray[Any]:
+        rgb = self._reformatter.reformat(frame, format="rgb48le").to_ndarray()
+        return cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+
+    def _read_orientation(self, frame: av.VideoFrame) -> None:
+        """Reads the display matrix. H.264 and H.265 may state it only on key frames."""
+        # `frame.side_data` makes a reference cycle, which would delay freeing the frame.
+        matrix: Any = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
+        if matrix is not None:
+            a, b, _, c, d = struct.unpack_from("5i", matrix)
+            self._is_mirrored, self._quarter_turns = a * d < b * c, round(frame.rotation / 90)
+        elif frame.key_frame:
+            self._is_mirrored, self._quarter_turns = False, 0
+
+
+def _with_square_pixels(pixels: NDArray[Any], aspect: Fraction | None) -> NDArray[Any]:
+    """Changes the width and keeps the height. An even width suits video encoders."""
+    if not aspect or aspect == 1 or not 1 / _MAX_STRETCH <= aspect <= _MAX_STRETCH:
+        return pixels
+    height, width = pixels.shape[:2]
+    return cv2.resize(pixels, (2 * max(round(width * aspect / 2), 1), height))
