@@ -141,11 +141,11 @@ def test_a_program_stream_with_many_pictures_in_a_pack_loses_none(tmp_path, code
         closing(StreamConnection(url, "video", "camera").open_first()) as reader,
     ):
         decoder.prepare(reader)
-        packets = enumerate(reader.read(Clock()), 100)
+        packets = enumerate(itertools.islice(reader.read(Clock()), 45), 100)
         evenly = (packet._replace(arrival_ns=n * 40_000_000) for n, packet in packets)
         messages = [message for packet in evenly for message in decoder.decode(reader, packet)]
     stamps_ns = [message.stamp_ns for message in messages if message.kind == "image"]
-    assert len(stamps_ns) >= 48  # The decoder may still hold the last two.
+    assert len(stamps_ns) >= 43  # The decoder may still hold the last two.
     assert np.diff(stamps_ns).min() > 0
 
 

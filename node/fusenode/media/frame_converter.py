@@ -5,7 +5,6 @@ from fractions import Fraction
 from typing import Any
 
 import av
-import cv2
 import numpy as np
 from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
@@ -61,8 +60,7 @@ class FrameConverter:
         return self._reformatter.reformat(frame, format="bgr24").to_ndarray()
 
     def _bgr16(self, frame: av.VideoFrame) -> NDArray[Any]:
-        rgb = self._reformatter.reformat(frame, format="rgb48le").to_ndarray()
-        return cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+        return self._reformatter.reformat(frame, format="rgb48le").to_ndarray()[..., ::-1]
 
     def _read_orientation(self, frame: av.VideoFrame) -> None:
         """Reads the display matrix. H.264 and H.265 may state it only on key frames."""
@@ -79,5 +77,7 @@ def _with_square_pixels(pixels: NDArray[Any], aspect: Fraction | None) -> NDArra
     """Changes the width and keeps the height. An even width suits video encoders."""
     if not aspect or aspect == 1 or not 1 / _MAX_STRETCH <= aspect <= _MAX_STRETCH:
         return pixels
+    import cv2  # It is slow to load, and most videos never need it.
+
     height, width = pixels.shape[:2]
     return cv2.resize(pixels, (2 * max(round(width * aspect / 2), 1), height))

@@ -7,7 +7,6 @@ white of ITU-R BT.2408, which is 203 cd/m². Highlights are compressed smoothly,
 from functools import cache
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,6 +23,8 @@ _BT2020_TO_BT709_BGR = np.array(
 
 def tone_map(bgr16: NDArray[Any], transfer: int) -> NDArray[np.uint8]:
     """Converts 16-bit BGR, with BT.2020's primaries and one of `TRANSFERS`, to 8-bit BGR."""
+    import cv2  # It is slow to load, and most videos never need it.
+
     light = cv2.transform(_light_of_signal(transfer).take(bgr16), _BT2020_TO_BT709_BGR)
     return _grey_of_light().take(np.asarray(light, np.uint16))
 

@@ -138,8 +138,12 @@ def _open(name: str) -> InputContainer:
 
 
 def _rate_of_bare_stream(track: Any, count: int, name: str) -> float:
-    if (stated := track.codec_context.framerate) or count == 1:
-        return float(stated or containers.frame_rate_hz(track))
+    codec = track.codec_context
+    if codec.framerate or count == 1:
+        return float(codec.framerate or containers.frame_rate_hz(track))
+    # The rate is also missing if no picture decodes, and then that is the error to report.
+    with _open(name) as container:
+        next(decoding.read_pictures(container, name, 1, "camera", is_raw=False), None)
     raise InputError(
         f"{name} states no frame rate; give it with --rate, --camera-rate or the sensor's rate_hz, "
         "or add time stamps with `ffmpeg -r RATE -i FILE -c copy FILE.mp4`"
