@@ -169,7 +169,8 @@ def _expected(label: EvaluationLabel, said: list[str], grammar: Grammar) -> list
 
 def _plain_slots(slots: Slots) -> dict[str, str]:
     """Makes slots comparable, whatever their case and whether numbers are spelled out."""
-    return {plain_name(name): " ".join(spelled_words(str(value))) for name, value in slots.items()}
+    texts = {plain_name(name): str(value).removesuffix(".0") for name, value in slots.items()}
+    return {name: " ".join(spelled_words(text)) for name, text in texts.items()}
 
 
 def _words(commands: Iterable[SpeechHypothesis]) -> list[str]:

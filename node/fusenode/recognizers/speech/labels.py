@@ -112,9 +112,10 @@ def _slots(given: Any, place: str) -> dict[str, str]:
     if isinstance(given, str):
         pairs = [part.split("=") for part in re.split("[;,]", given) if part.strip()]
         given = dict(pairs) if all(len(pair) == 2 for pair in pairs) else None
-    if not isinstance(given, dict) or not {*map(type, given.values())} <= {str, int, float}:
+    if not isinstance(given, dict) or {*map(type, given.values())} & {dict, list}:
         raise InputError(f"{place}: the slots cannot be read; in a table, write way=left; bay=3")
-    return {name.strip(): str(value) for name, value in given.items()}
+    values = {name.strip(): str(value) for name, value in given.items() if value is not None}
+    return {name: value.strip() for name, value in values.items()}
 
 
 def _rows_of_split(rows: list[dict[str, Any]], split: str, path: Path) -> list[dict[str, Any]]:
