@@ -18,6 +18,8 @@ from fusenode.jit.lanes import (
     SHORT_LANES,
     LanesType,
     constant,
+    even_and_odd,
+    for_neon,
     integers,
     intrinsic,
     shuffle,
@@ -26,6 +28,7 @@ from fusenode.jit.lanes import (
 
 PIXEL_BITS = 7
 _SHORTS = integers(16, SHORT_LANES)
+_INTERLEAVED = [lane // 2 + lane % 2 * SHORT_LANES for lane in range(2 * SHORT_LANES)]
 
 
 class _ElementAddress:
@@ -99,6 +102,14 @@ def load_shorts(_: Any, array: Any, index: Any) -> Any:
     return SHORT(array, index), build
 
 
+def _split_bytes(builder: Any, vector: Any) -> list[Any]:
+    """The even and the odd ones of 32 bytes, as shorts."""
+    if for_neon():  # It separates them as it loads.
+        return [builder.zext(half, _SHORTS) for half in even_and_odd(builder, vector)]
+    words = builder.bitcast(vector, _SHORTS)  # On x86, shifts are cheaper than shuffles.
+    return [builder.and_(words, constant(words, 255)), builder.lshr(words, constant(words, 8))]
+
+
 @intrinsic
 def load_pairs(_: Any, array: Any, index: Any) -> Any:
     """The even and the odd columns: of 16 floats as floats, or of 32 pixels as shorts."""
@@ -106,15 +117,10 @@ def load_pairs(_: Any, array: Any, index: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = _ElementAddress(context, builder, signature, values).read(2 * lanes.count)
-        if array.dtype == types.uint8:  # As little-endian words: shifts are cheaper than shuffles.
-            words = builder.bitcast(vector, _SHORTS)
-            pair = [
-                builder.and_(words, constant(words, 255)),
-                builder.lshr(words, constant(words, 8)),
-            ]
-            pair = [builder.shl(levels, constant(words, PIXEL_BITS)) for levels in pair]
+        if array.dtype == types.uint8:
+            pair = [builder.shl(x, constant(x, PIXEL_BITS)) for x in _split_bytes(builder, vector)]
         else:
-            pair = [shuffle(builder, vector, range(n, 2 * lanes.count, 2)) for n in (0, 1)]
+            pair = even_and_odd(builder, vector)
         return context.make_tuple(builder, signature.return_type, pair)
 
     return types.UniTuple(lanes, 2)(array, index), build
@@ -142,6 +148,14 @@ def store_levels(_: Any, picture: Any, index: Any, levels: Any) -> Any:
     return types.void(picture, index, SHORT), build
 
 
+def _join_bytes(builder: Any, even: Any, odd: Any) -> Any:
+    """The inverse of `_split_bytes`."""
+    if for_neon():
+        even, odd = (builder.trunc(half, integers(8, SHORT_LANES)) for half in (even, odd))
+        return shuffle(builder, even, _INTERLEAVED, odd)
+    return builder.or_(even, builder.shl(odd, constant(odd, 8)))
+
+
 @intrinsic
 def store_pairs(_: Any, picture: Any, index: Any, even: Any, odd: Any) -> Any:
     """Writes 32 pixels, which must lie between black and white. Grey levels are rounded."""
@@ -150,11 +164,10 @@ def store_pairs(_: Any, picture: Any, index: Any, even: Any, odd: Any) -> Any:
         first, second = values[2:]
         if picture.dtype == types.uint8:
             half, bits = constant(first, 1 << PIXEL_BITS - 1), constant(first, PIXEL_BITS)
-            low, high = (builder.lshr(builder.add(pixels, half), bits) for pixels in values[2:])
-            vector = builder.or_(low, builder.shl(high, constant(high, 8)))
+            levels = (builder.lshr(builder.add(pixels, half), bits) for pixels in values[2:])
+            vector = _join_bytes(builder, *levels)
         else:
-            order = [lane // 2 + lane % 2 * SHORT_LANES for lane in range(2 * SHORT_LANES)]
-            vector = shuffle(builder, first, order, second)
+            vector = shuffle(builder, first, _INTERLEAVED, second)
         _ElementAddress(context, builder, signature, values).write(vector)
 
     return types.void(picture, index, SHORT, SHORT), build

@@ -2,10 +2,13 @@
 
 Numba's own vectoriser gives up on loops as long as the fusion kernels. Written with lanes, a
 kernel reads as the equation for one pixel and runs on many. The vectors are LLVM's portable ones,
-so they become AVX2 or NEON instructions as the machine allows.
+so they become AVX2 or NEON instructions as the machine allows. A few operations are written in two
+equal ways, because each instruction set has good instructions for only one. benchmarks/neon.py
+counts the instructions for both.
 """
 
 import operator
+import platform
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, cast
 
@@ -39,6 +42,11 @@ SHORT = LanesType(types.int16, SHORT_LANES)
 FLOAT_VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
+def for_neon() -> bool:
+    """Whether the code is being compiled for Arm."""
+    return platform.machine() == "aarch64"
+
+
 def intrinsic(definition: Build) -> Build:
     """Numba's decorator, for a function of argument types that returns (signature, builder)."""
     return cast(Build, extending.intrinsic(definition))
@@ -55,6 +63,10 @@ def constant(like: Any, number: float) -> Any:
 def shuffle(builder: Any, first: Any, order: Sequence[int], second: Any = None) -> Any:
     mask = integers(32, len(order))(list(order))
     return builder.shuffle_vector(first, first if second is None else second, mask)
+
+
+def even_and_odd(builder: Any, vector: Any) -> list[Any]:
+    return [shuffle(builder, vector, range(n, vector.type.count, 2)) for n in (0, 1)]
 
 
 def spread(context: Any, builder: Any, value: Any, kind: Any, lanes: LanesType) -> Any:
@@ -160,15 +172,19 @@ def average(_: Any, x: Any, y: Any) -> Any:
 
 
 def _products(builder: Any, x: Any, y: Any) -> Any:
-    return builder.mul(*(builder.sext(v, integers(32, SHORT_LANES)) for v in (x, y)))
+    return builder.mul(*(builder.sext(v, integers(32, x.type.count)) for v in (x, y)))
 
 
 @intrinsic
 def multiply_high(_: Any, x: Any, y: Any) -> Any:
-    """(x y) // 65536 of shorts."""
+    """(x y) // 65536 of shorts, which must not both be -32768."""
 
     def operation(builder: Any, x: Any, y: Any) -> Any:
         products = _products(builder, x, y)
+        if for_neon():  # Its instruction gives twice the result, and saturates.
+            doubled = builder.ashr(products, constant(products, 15))
+            doubled = _choice("<")(builder, doubled, constant(doubled, 2**15 - 1))
+            return builder.ashr(builder.trunc(doubled, x.type), constant(x, 1))
         return builder.trunc(builder.lshr(products, constant(products, 16)), x.type)
 
     return SHORT(SHORT, SHORT), _from_values(operation)
@@ -179,8 +195,10 @@ def multiply_pairs(_: Any, x: Any, y: Any) -> Any:
     """x[2i] y[2i] + x[2i + 1] y[2i + 1] of shorts, as eight ints."""
 
     def operation(builder: Any, x: Any, y: Any) -> Any:
-        products = _products(builder, x, y)
-        return builder.add(*(shuffle(builder, products, range(n, SHORT_LANES, 2)) for n in (0, 1)))
+        if for_neon():  # It adds as it multiplies, but only lane by lane.
+            halves = zip(even_and_odd(builder, x), even_and_odd(builder, y), strict=True)
+            return builder.add(*(_products(builder, *half) for half in halves))
+        return builder.add(*even_and_odd(builder, _products(builder, x, y)))
 
     return INT(SHORT, SHORT), _from_values(operation)
 
