@@ -1,6 +1,9 @@
 from .activity import ActivityHypothesis as ActivityHypothesis
 from .activity import ActivityModel as ActivityModel
 from .activity import ActivityRecognizer as ActivityRecognizer
+from .capture.files.pairs import read_thermal as read_thermal
+from .capture.files.stills.flir import FlirFrame as FlirFrame
+from .capture.files.stills.flir import read_flir as read_flir
 from .core.envelope import Envelope as Envelope
 from .core.errors import InputError as InputError
 from .core.models import load_model as load_model
@@ -17,6 +20,8 @@ from .imaging.fusion import FusionResult as FusionResult
 from .imaging.fusion import ImageFusion as ImageFusion
 from .imaging.registration import Aligner as Aligner
 from .imaging.registration import calibrate as calibrate
+from .imaging.thermal import InspectionPicture as InspectionPicture
+from .imaging.thermal import Radiometry as Radiometry
 from .imaging.thermal import ThermalSettings as ThermalSettings
 from .objects import Cloud as Cloud
 from .objects import Detection as Detection

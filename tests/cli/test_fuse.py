@@ -114,7 +114,7 @@ def test_a_failure_leaves_the_old_output_and_no_partial_file(tmp_path):
     [
         ("visible.png missing.png -o out.png", "missing.png does not exist"),
         ("visible.png ir.png -o out.docx", "cannot write out.docx"),
-        (". . -o ../out.png", "cannot hold 2 pictures"),
+        ("*.png *.png -o ../out.png", "cannot hold 2 pictures"),
         ("visible.png ir.png -o out.png --output-size big", "is not a size"),
         ("visible.png ir.png -o out.png --ir-profile lepton", "needs raw 16-bit frames"),
     ],

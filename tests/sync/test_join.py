@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from functools import partial
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -24,7 +25,7 @@ def play(camera, ir, camera_delay_ns=0, ir_delay_ns=0, join=None):
     """Each result, with the time at which it came out."""
     join, results = join or Join(BUDGET_NS), []
     arrivals = [(stamp + camera_delay_ns, join.add_camera, stamp) for stamp in camera]
-    arrivals += [(stamp + ir_delay_ns, join.add_ir, stamp) for stamp in ir]
+    arrivals += [(stamp + ir_delay_ns, partial(join.add_other, 0), stamp) for stamp in ir]
 
     def collect(now_ns):
         results.extend((joined, now_ns) for joined in iter(lambda: join.pop(now_ns), None))
@@ -43,30 +44,32 @@ def test_slow_ir_gives_the_camera_rate_without_waiting():
     results = play(stamps(30), stamps(9), ir_delay_ns=5 * MS)
     assert [joined.stamp_ns for joined, _ in results] == stamps(30)
     assert all(now_ns == joined.stamp_ns for joined, now_ns in results[5:])
-    assert max(joined.skew_ns for joined, _ in results) < 117 * MS
+    assert max(joined.skews_ns[0] for joined, _ in results) < 117 * MS
 
 
 @given(st.integers(0, 45), st.integers(0, 400))
 def test_equal_rates_pair_exactly_whichever_comes_first(ir_late_ms, camera_late_ms):
     for delays in ((0, ir_late_ms * MS), (camera_late_ms * MS, 0)):
         results = play(stamps(30), stamps(30), *delays)
-        assert [(j.stamp_ns, j.skew_ns) for j, _ in results] == [(t, 0) for t in stamps(30)]
+        assert [(j.stamp_ns, j.skews_ns[0]) for j, _ in results] == [(t, 0) for t in stamps(30)]
 
 
 def test_ir_that_is_always_later_than_a_given_budget_is_not_waited_for():
     results = play(stamps(30), stamps(30), ir_delay_ns=200 * MS)
-    assert all(now_ns == joined.stamp_ns and joined.ir for joined, now_ns in results[10:])
+    assert all(now_ns == joined.stamp_ns and joined.others[0] for joined, now_ns in results[10:])
 
 
 @given(st.integers(0, 1000))
 def test_by_default_a_lagging_ir_is_waited_for_and_no_longer(lag_ms):
     results = play(stamps(30), stamps(30), ir_delay_ns=lag_ms * MS, join=Join())[35:]
-    assert [(j.skew_ns, now_ns - j.stamp_ns) for j, now_ns in results] == [(0, lag_ms * MS)] * 55
+    assert [(j.skews_ns[0], now_ns - j.stamp_ns) for j, now_ns in results] == [
+        (0, lag_ms * MS)
+    ] * 55
 
 
 def test_a_slow_ir_that_lags_is_less_than_one_of_its_frames_old():
     results = play(stamps(30), stamps(9), ir_delay_ns=400 * MS, join=Join())[15:-10]
-    assert max(abs(joined.skew_ns) for joined, _ in results) <= 112 * MS
+    assert max(abs(joined.skews_ns[0]) for joined, _ in results) <= 112 * MS
 
 
 def test_when_a_lagging_ir_stalls_the_camera_is_held_up_only_once():
@@ -78,12 +81,12 @@ def test_when_a_lagging_ir_stalls_the_camera_is_held_up_only_once():
 
 def test_a_late_camera_takes_up_the_ir_again_where_the_ir_came_back():
     results = play(stamps(30), stamps(30, 0, 1) + stamps(30, 2, 3), camera_delay_ns=400 * MS)
-    assert min(joined.skew_ns for joined, _ in results) > -34 * MS
+    assert min(joined.skews_ns[0] for joined, _ in results) > -34 * MS
 
 
 def test_the_camera_carries_on_while_the_ir_stalls():
     results = play(stamps(30), stamps(9, 0, 1) + stamps(9, 2, 3))
-    alone_s = [joined.stamp_ns / 1e9 for joined, _ in results if not joined.ir]
+    alone_s = [joined.stamp_ns / 1e9 for joined, _ in results if not joined.others[0]]
     assert len(results) == 90
     assert 1.2 < alone_s[0] < 1.3
     assert 1.9 < alone_s[-1] <= 2.0
@@ -96,13 +99,13 @@ def test_the_ir_carries_on_while_the_camera_stalls():
 
 
 def test_a_camera_that_never_starts_is_a_stall_too():
-    assert [joined.ir.stamp_ns for joined, _ in play([], stamps(9))][-9:] == stamps(9)[-9:]
+    assert [joined.others[0].stamp_ns for joined, _ in play([], stamps(9))][-9:] == stamps(9)[-9:]
 
 
 def test_a_lone_sensor_never_waits():
     for results in (
         play([], stamps(9), join=Join(has_camera=False)),
-        play(stamps(9), [], join=Join(has_ir=False)),
+        play(stamps(9), [], join=Join(has_others=[False])),
     ):
         assert [now_ns for _, now_ns in results] == stamps(9)
 
@@ -124,4 +127,4 @@ def test_stamps_rise_no_frame_vanishes_and_the_budget_holds(camera, ir, camera_m
     led = [(joined, now_ns) for joined, now_ns in results if joined.camera]
     assert len(led) + join.overtaken == len(camera)
     assert all(now_ns - joined.stamp_ns - camera_ms * MS <= wait_ns for joined, now_ns in led)
-    assert all(joined.camera or joined.ir for joined, _ in results)
+    assert all(joined.camera or joined.others[0] for joined, _ in results)

@@ -109,7 +109,7 @@ class Image(Message):
         self.encoding = encoding
 
     def celsius(self) -> NDArray[np.float32]:
-        """Returns each pixel's temperature in degrees Celsius.
+        """Returns each pixel's temperature in degrees Celsius, or NaN where it has no reading.
 
         Raises:
             WireError: The picture is not from a thermal camera that measures temperatures.
@@ -119,6 +119,7 @@ class Image(Message):
                 f"{self.topic} holds no temperatures; use a radiometric camera and its profile"
             )
         kelvin = self.data.astype(np.float32) * np.float32(self.meta["kelvin_per_count"])
+        kelvin[self.data == 0] = np.nan
         return kelvin - np.float32(273.15)
 
 

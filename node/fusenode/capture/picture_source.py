@@ -1,6 +1,6 @@
 """The base class of the sources of pictures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from fusenode.capture.profiles import PROFILES
 from fusenode.core.parts import Source
+from fusenode.imaging.thermal import Radiometry
+from fusenode.imaging.thermal.temperatures import TemperatureConverter, Temperatures
 from fusenode.media.packets import PacketDecoder
 from fusenode.media.pixel_layout import pixel_converter
 from fusewire import Image, Message, Packet, topics
@@ -25,6 +27,8 @@ class PictureSource(Source):
         profile: A key of `PROFILES`, if the frames are a thermal camera's raw ones.
         latency_ms: How late the sensor's time stamps are. It is subtracted from each.
         intrinsics: A depth camera's fx, fy, cx and cy in pixels, for each picture's header.
+        radiometry: The fields of a `Radiometry`, which turn a thermal source's values into
+            temperatures.
     """
 
     def __init__(
@@ -34,6 +38,7 @@ class PictureSource(Source):
         profile: str | None,
         latency_ms: float,
         intrinsics: Intrinsics | None,
+        radiometry: Mapping[str, Any] | None = None,
     ) -> None:
         self.outputs = {topic: Image}
         self._topic, self._kind = topic, kind
@@ -42,6 +47,8 @@ class PictureSource(Source):
         self._convert = pixel_converter(kind)
         self._decoder = PacketDecoder(kind)
         self._profile = PROFILES[profile] if profile else None
+        self._radiometry = Radiometry(**radiometry or {})
+        self._temperatures = TemperatureConverter(self._radiometry)
 
     def _add_packet_output(self) -> None:
         """Also publishes the compressed packets, so that a recording need not compress again."""
@@ -58,12 +65,21 @@ class PictureSource(Source):
             yield image
         yield packet
 
-    def _image(self, pixels: NDArray[Any], stamp_ns: int) -> Image:
-        stamp_ns -= self._latency_ns
-        if self._profile is None:
+    def _image(
+        self, pixels: NDArray[Any], stamp_ns: int, kelvin_per_count: float | None = None
+    ) -> Image:
+        """`kelvin_per_count` is the scale of thermal counts, if the source itself states one."""
+        if self._profile:
+            pixels = self._profile.decode(pixels)
+            kelvin_per_count = self._profile.kelvin_per_count_of(pixels) or kelvin_per_count
+        elif self._kind != "thermal":
             meta = {"intrinsics": list(self._intrinsics)} if self._intrinsics else {}
-            return Image(self._topic, self._convert(pixels), stamp_ns, meta=meta)
-        image = Image(self._topic, self._profile.decode(pixels), stamp_ns)
-        if kelvin_per_count := self._profile.kelvin_per_count_of(image.data):
-            image.meta["kelvin_per_count"] = kelvin_per_count
-        return image
+            return Image(self._topic, self._convert(pixels), stamp_ns - self._latency_ns, meta=meta)
+        elif pixels.dtype in ("uint8", "uint16"):
+            pixels = self._convert(pixels)
+        return self._thermal_image(self._temperatures.convert(pixels, kelvin_per_count), stamp_ns)
+
+    def _thermal_image(self, temperatures: Temperatures, stamp_ns: int) -> Image:
+        counts, kelvin_per_count = temperatures
+        meta = {"kelvin_per_count": kelvin_per_count} if kelvin_per_count else {}
+        return Image(self._topic, counts, stamp_ns - self._latency_ns, meta=meta)

@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum
+from fnmatch import fnmatch
 from pathlib import Path
 
 from fusenode.core.errors import InputError
@@ -10,6 +11,7 @@ from fusenode.media.suffixes import IMAGE_SUFFIXES
 
 SIMULATOR = "sim"
 BAG_SUFFIXES = frozenset({".bag", ".db3", ".mcap"})
+FLIR_SUFFIXES = frozenset({".csq", ".fff", ".seq"})
 RAW_SUFFIX = ".raw"  # One frame as a thermal camera sent it. Reading it needs a profile.
 
 
@@ -46,7 +48,7 @@ def source_type_of(source: str, folder: Path = Path()) -> SourceType:
     path = folder / Path(source).expanduser()
     if _is_bag(path):
         return SourceType.BAG
-    if path.is_dir() or (path.is_file() and is_still(path)):
+    if path.is_dir() or (path.is_file() and is_still(path)) or matching_stills(path):
         return SourceType.IMAGES
     if path.is_file():
         return SourceType.MEDIA
@@ -74,8 +76,16 @@ def _is_bag(path: Path) -> bool:
 
 
 def is_still(path: Path) -> bool:
-    """Returns whether the file's suffix is that of a single picture."""
-    return path.suffix.lower() in IMAGE_SUFFIXES | {RAW_SUFFIX}
+    """Returns whether the file's suffix is that of an image file."""
+    return path.suffix.lower() in IMAGE_SUFFIXES | FLIR_SUFFIXES | {RAW_SUFFIX}
+
+
+def matching_stills(pattern: Path) -> list[Path]:
+    """Returns the images that a pattern such as flight/*_T.JPG names, or none for a plain path."""
+    if "*" not in pattern.name or not pattern.parent.is_dir() or pattern.exists():
+        return []
+    visible = (file for file in pattern.parent.iterdir() if not file.name.startswith("."))
+    return [file for file in visible if is_still(file) and fnmatch(file.name, pattern.name)]
 
 
 def absolute_source(source: str, folder: Path) -> str:

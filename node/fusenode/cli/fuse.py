@@ -1,37 +1,59 @@
 """`fusenode fuse`."""
 
+import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from fusenode.capture.source_types import split_bag
+from fusenode.capture.source_types import matching_stills, split_bag
 from fusenode.cli import options
 from fusenode.cli.groups import with_groups
 from fusenode.core.errors import InputError
 from fusenode.media.suffixes import IMAGE_SUFFIXES
 
+if TYPE_CHECKING:
+    from fusenode.capture.files.pairs import FileInput
 
-@with_groups(fusion=options.fusion_table)
+log = logging.getLogger(__name__)
+
+
+@with_groups(thermal=options.thermal_table, fusion=options.fusion_table)
 def fuse(
-    visible: Annotated[Path, Argument(help="An image, a folder of images, a video or BAG#TOPIC.")],
-    ir: Annotated[Path, Argument(help="The same from the thermal camera.")],
+    visible: Annotated[
+        str,
+        Argument(
+            help="An image, a folder of images, a video or BAG#TOPIC. Given alone, it is a FLIR "
+            "JPEG, a folder of both cameras' pictures, or a thermal source."
+        ),
+    ],
+    ir: Annotated[str | None, Argument(help="The same from the thermal camera.")] = None,
+    more: Annotated[
+        list[str] | None,
+        Argument(help="Up to two further cameras. Write thermal:PATH for a thermal one."),
+    ] = None,
+    *,
     output: Annotated[
         str, Option("--output", "-o", metavar="OUT", help="An image, a folder or a video.")
     ],
-    ir_profile: options.IrProfile = None,
     rate: Annotated[
         float | None,
-        Option(metavar="HZ", min=0.001, max=1000, help="The rate of image folders; 30 by default."),
+        Option(
+            metavar="HZ",
+            min=0.001,
+            max=1000,
+            help="The rate of image files (30 by default), and of a video that states none.",
+        ),
     ] = None,
-    *,
+    thermal: dict[str, Any],
     fusion: dict[str, Any],
 ) -> None:
     """Fuse stills, folders or videos, aligning them first if they need it."""
     from rich.console import Console
     from rich.progress import track
 
-    from fusenode.capture.files.pairs import read_pairs
+    from fusenode.capture.files.pairs import read_inputs
+    from fusenode.core.sensors import Stream
     from fusenode.media.picture_output import open_output
     from fusenode.runtime.planning.launch_file import checked, merged
     from fusenode.runtime.planning.tables import Fusion, Thermal
@@ -39,21 +61,63 @@ def fuse(
 
     keep_freed_memory()
     settings = checked(Fusion, merged({}, fusion))
-    profile = checked(Thermal, {"source": 0, "profile": ir_profile}).profile
-    pairs = read_pairs(str(visible), str(ir), ir_profile=profile, rate_hz=rate)
-    inputs = [split_bag(visible)[0], split_bag(ir)[0]]
+    first_thermal = checked(Thermal, merged({"source": 0}, thermal))
+    inputs = _inputs_of([each for each in (visible, ir, *(more or ())) if each is not None])
+    kinds = [each.kind for each in inputs]
+    if "thermal" in kinds:
+        place = kinds.index("thermal")
+        inputs[place] = inputs[place]._replace(
+            profile=first_thermal.profile, radiometry=first_thermal.radiometry
+        )
+    elif any(value is not None for value in thermal.values()):
+        raise InputError("no input is thermal; leave out the options for thermal pictures")
+    streams = [Stream(str(place), kind, "") for place, kind in enumerate(kinds, 1)]
+    others = streams[1:] or streams
+    pairs = read_inputs(inputs, rate)
+    files = [file for each in inputs for file in _files_of(each.source)]
     _refuse_to_overwrite_inputs(
-        Path(output), [*inputs, Path(settings.reference)] if settings.reference else inputs
+        Path(output), [*files, Path(settings.reference)] if settings.reference else files
     )
     with open_output(output, pairs) as write:
         from fusenode.runtime.offline.fusing import fuse_pairs  # late, as it loads Numba
 
-        fused, console = fuse_pairs(pairs, settings), Console(stderr=True)
+        fused, console = fuse_pairs(pairs, settings, others), Console(stderr=True)
         for pair, result in track(
             fused, "fusing", pairs.count, console=console, disable=pairs.count == 1
         ):
             write(pair, result.image)
     print(output)
+
+
+def _inputs_of(arguments: list[str]) -> list["FileInput"]:
+    """The second input is thermal and the others are cameras, unless written as KIND:PATH."""
+    from fusenode.capture.files.pairs import FileInput, holds_both_cameras
+    from fusenode.runtime.planning.routing import FUSED_KINDS, MAX_FUSED
+
+    if len(arguments) > MAX_FUSED:
+        raise InputError(
+            f"at most {MAX_FUSED} inputs can be fused; name a folder, or quote a pattern with *"
+        )
+    if len(arguments) == 1 and not arguments[0].startswith(tuple(f"{k}:" for k in FUSED_KINDS)):
+        if not holds_both_cameras(arguments[0]):
+            log.info("taking %s as a thermal source, with no camera", arguments[0])
+            return [FileInput(arguments[0], "thermal")]
+        arguments = arguments * 2
+    inputs = []
+    for place, argument in enumerate(arguments, 1):
+        kind, colon, source = argument.partition(":")
+        if not (colon and kind in FUSED_KINDS) or Path(argument).exists():
+            kind, source = "thermal" if place == 2 else "camera", argument
+            if place > 2:
+                log.info("taking %s as a camera; write thermal:%s if it is thermal", source, source)
+        inputs.append(FileInput(str(Path(source).expanduser()), kind))
+    if (inputs[0].kind == "thermal") != (len(inputs) == 1):
+        raise InputError("give a camera first and then other inputs, or a thermal source alone")
+    return inputs
+
+
+def _files_of(source: str) -> list[Path]:
+    return matching_stills(Path(source)) or [split_bag(source)[0]]
 
 
 def _refuse_to_overwrite_inputs(output: Path, inputs: list[Path]) -> None:

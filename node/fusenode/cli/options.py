@@ -1,14 +1,16 @@
 """Options that several commands share."""
 
 import signal
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
+from fusenode.core.errors import InputError
 from fusenode.imaging.fusion import COLOURINGS, METHODS
-from fusenode.imaging.thermal import PALETTES
+from fusenode.imaging.thermal import INSPECTION, PALETTES, UNITS
 
 # For a command that fusewire parses itself.
 UNPARSED = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
@@ -49,7 +51,14 @@ IrMask = Annotated[
 def fusion_table(
     method: Annotated[str | None, Option(metavar="|".join(METHODS), help="map by default.")] = None,
     colouring: Annotated[
-        str | None, Option(metavar="|".join(COLOURINGS), help="warm tints what is hot.")
+        str | None,
+        Option(
+            metavar="|".join((*COLOURINGS, INSPECTION)),
+            help="warm tints what is hot. inspection draws temperatures, with a scale.",
+        ),
+    ] = None,
+    span: Annotated[
+        str | None, Option(metavar="LOW,HIGH", help="The ends of inspection's scale, in Celsius.")
     ] = None,
     calibration: Annotated[
         Path | None, Option(metavar="RIG.json", help="A mapping from `fusenode calibrate`.")
@@ -68,11 +77,31 @@ def fusion_table(
     ] = None,
     ir_palette: IrPalette = None,
     ir_mask: IrMask = None,
+    calibration_of: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT=RIG.json", help="--calibration for a further input. Repeatable."),
+    ] = None,
+    palette_of: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT=NAME", help="--ir-palette for a further input. Repeatable."),
+    ] = None,
+    mask_of: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT=X,Y,W,H", help="--ir-mask for a further input. Repeatable."),
+    ] = None,
 ) -> dict[str, object]:
     """The options as a launch file's [fusion] table, with None for those not given."""
+    sensors: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for name, path in _assignments("--calibration-of", calibration_of):
+        sensors[name]["calibration"] = str(Path(path).expanduser().absolute())
+    for name, palette in _assignments("--palette-of", palette_of):
+        sensors[name]["palette"] = palette
+    for name, box in _assignments("--mask-of", mask_of):
+        sensors[name].setdefault("masks", []).append(box)
     return {
         "method": method,
         "colouring": colouring,
+        "span_celsius": span,
         "calibration": calibration and str(calibration.absolute()),
         "align": False if no_align else None,
         "reference": reference and str(reference.absolute()),
@@ -80,6 +109,47 @@ def fusion_table(
         "threads": threads,
         "palette": ir_palette,
         "masks": ir_mask,
+        "sensors": dict(sensors) or None,
+    }
+
+
+def _assignments(option: str, texts: list[str] | None) -> Iterator[tuple[str, str]]:
+    for text in texts or ():
+        name, _, value = text.partition("=")
+        if not (name and value):
+            raise InputError(
+                f"{option} {text} names no input; start it with a sensor's name and =, "
+                "or in `fuse` with the input's place, as in 3="
+            )
+        yield name, value
+
+
+def thermal_table(
+    ir_profile: IrProfile = None,
+    ir_scale: Annotated[
+        float | None, Option(metavar="X", help="The degrees that one IR count stands for.")
+    ] = None,
+    ir_offset: Annotated[
+        float | None, Option(metavar="X", help="The temperature of an IR count of 0.")
+    ] = None,
+    ir_unit: Annotated[
+        str | None, Option(metavar="|".join(UNITS), help="The unit of the IR's temperatures.")
+    ] = None,
+    emissivity: Annotated[
+        float | None, Option(metavar="E", help="That of the surfaces, such as 0.95.")
+    ] = None,
+    reflected: Annotated[
+        float | None, Option(metavar="CELSIUS", help="The temperature of what they reflect.")
+    ] = None,
+) -> dict[str, object]:
+    """The options as keys of a launch file's [ir] table, with None for those not given."""
+    return {
+        "profile": ir_profile,
+        "scale": ir_scale,
+        "offset": ir_offset,
+        "unit": ir_unit,
+        "emissivity": emissivity,
+        "reflected_celsius": reflected,
     }
 
 

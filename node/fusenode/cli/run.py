@@ -13,7 +13,9 @@ Source = Annotated[
     str | None, Option(metavar="SRC", help="A device, a URL, a media file or an image folder.")
 ]
 Size = Annotated[str | None, Option(metavar="WxH", help="The size to ask the device for.")]
-Rate = Annotated[float | None, Option(metavar="HZ", help="The rate of a device or a folder.")]
+Rate = Annotated[
+    float | None, Option(metavar="HZ", help="The rate of a device, image files or a bare stream.")
+]
 
 
 def demo(
@@ -29,7 +31,7 @@ def demo(
     _supervise(SHIPPED / "demo.toml", given | {"users": allow_user})
 
 
-@with_groups(node=options.node_table, fusion=options.fusion_table)
+@with_groups(node=options.node_table, thermal=options.thermal_table, fusion=options.fusion_table)
 def run(
     launch: Annotated[
         str | None,
@@ -59,7 +61,6 @@ def run(
     camera_exposure: Annotated[float | None, Option(metavar="MS", help="A fixed exposure.")] = None,
     ir_size: Size = None,
     ir_rate: Rate = None,
-    ir_profile: options.IrProfile = None,
     mic_channels: Annotated[
         str | None, Option(metavar="0,1", help="The channels to keep, counted from 0.")
     ] = None,
@@ -78,6 +79,7 @@ def run(
     ] = False,
     *,
     node: dict[str, Any],
+    thermal: dict[str, Any],
     fusion: dict[str, Any],
 ) -> None:
     """Run the node on devices, streams or files. A run on files ends by itself."""
@@ -107,7 +109,7 @@ def run(
             "format": camera_format,
             "exposure_ms": camera_exposure,
         },
-        "ir": {"source": here(ir), "size": ir_size, "rate_hz": ir_rate, "profile": ir_profile},
+        "ir": {"source": here(ir), "size": ir_size, "rate_hz": ir_rate, **thermal},
         "mic": {"source": here(mic), "channels": mic_channels},
         "fusion": fusion,
     }

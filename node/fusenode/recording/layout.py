@@ -1,14 +1,15 @@
 """What makes an MCAP file a fusenode recording. docs/guides/recording.md describes the format."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 VERSION = 1
 METADATA = "fusenode"
 # ROS's types have no fields for epoch, seq and the like, so a header on this topic precedes
 # each message.
 HEADERS = "fusenode/header"
-ATTACHED_SETTINGS = ("calibration", "reference")  # files named under [fusion]
 _PRIVATE_FOLDER_MODE = 0o700
 
 
@@ -35,3 +36,11 @@ def numbered_files(path: Path) -> list[Path]:
     name = re.compile(rf"{re.escape(path.stem)}\.part(\d{{4,}}){re.escape(path.suffix)}")
     matches = ((name.fullmatch(file.name), file) for file in path.parent.glob("*.part*"))
     return [file for _, file in sorted((int(match[1]), file) for match, file in matches if match)]
+
+
+def attached_settings(fusion: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """Yields the attachment's name, the table and the key of each file that [fusion] can name."""
+    for key in ("calibration", "reference"):
+        yield key, fusion, key
+    for sensor, table in (fusion.get("sensors") or {}).items():
+        yield f"{sensor}.calibration", table, "calibration"

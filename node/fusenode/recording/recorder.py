@@ -128,7 +128,9 @@ class Recorder(Worker):
 def _attached_files(node: Mapping[str, Any]) -> dict[str, bytes]:
     fusion = node["launch"].get("fusion") or {}
     return {
-        key: Path(fusion[key]).read_bytes() for key in layout.ATTACHED_SETTINGS if fusion.get(key)
+        name: Path(table[key]).read_bytes()
+        for name, table, key in layout.attached_settings(fusion)
+        if table.get(key)
     }
 
 

@@ -19,5 +19,6 @@ def celsius_at(
         mapping = Calibration.from_dict(calibration).resized(view_size, ir_size)
     x, y = mapping.to_ir(np.multiply(point, view_size) - 0.5).round()
     if "kelvin_per_count" in ir.meta and 0 <= x < ir_size[0] and 0 <= y < ir_size[1]:
-        return round(float(ir.celsius()[int(y), int(x)]), 1)
+        celsius = float(ir.celsius()[int(y), int(x)])
+        return None if np.isnan(celsius) else round(celsius, 1)
     return None

@@ -1,4 +1,4 @@
-"""The worker that aligns two sensors' pictures in the background."""
+"""The worker that aligns the other imagers to the camera in the background."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,8 +6,8 @@ from typing import Any
 
 from fusenode.core.description import USUAL_FUSION_TOPICS, alignment_topic
 from fusenode.imaging.calibration import Calibration
-from fusenode.imaging.thermal import Box, ThermalSettings
 from fusenode.sync.join import Joined
+from fusenode.workers.imagers import USUAL_OTHERS, ImagerSettings
 from fusenode.workers.joining import JoiningWorker, fault_of
 from fusenode.workers.periodic_aligner import PeriodicAligner
 from fusewire import Image, Message, State
@@ -16,10 +16,9 @@ log = logging.getLogger(__name__)
 
 
 class AlignmentWorker(JoiningWorker):
-    """Aligns the second of `imagers` to the first, and publishes that on its NAME/alignment.
+    """Aligns each later one of `imagers` to the first, and publishes that on its NAME/alignment.
 
-    The other arguments are keys of the [fusion] table. Raises InputError if the calibration file
-    cannot be read.
+    JoiningWorker explains the arguments. Raises InputError if a calibration file cannot be read.
     """
 
     background = True
@@ -28,40 +27,65 @@ class AlignmentWorker(JoiningWorker):
     def __init__(
         self,
         imagers: Sequence[str] = USUAL_FUSION_TOPICS,
-        calibration: str | None = None,
-        palette: str = "auto",
-        masks: tuple[Box, ...] = (),
+        others: Sequence[Mapping[str, Any]] = USUAL_OTHERS,
     ) -> None:
-        super().__init__(imagers, imagers, latency_budget_ms=None)
-        self._topic = alignment_topic(imagers[1])
-        self.outputs = {self._topic: State}
-        given = Calibration.load(calibration) if calibration else None
-        self._aligner = PeriodicAligner(given, ThermalSettings(palette, masks))
-        self._found: Calibration | None = None
-        self._revision = 0
+        super().__init__(imagers, others, imagers, latency_budget_ms=None)
+        self._alignments = list(map(_Alignment, imagers[1:], self._others))
+        self.outputs = {each.topic: State for each in self._alignments}
+        self.patience_s *= len(self._alignments)
 
     def status(self) -> dict[str, Any]:
-        return {"alignment": self._aligner.status, "revision": self._revision}
+        named = [f"{each.name} {each.aligner.status}" for each in self._alignments]
+        return {
+            "alignment": ", ".join(named) if named[1:] else self._alignments[0].aligner.status,
+            "revision": sum(each.revision for each in self._alignments),
+        }
 
     def learned(self) -> dict[str, Any] | None:
-        found = self._found
-        return {"revision": self._revision, "calibration": found.to_dict()} if found else None
+        """The first imager's state is at the top level, and the others' are listed in `more`."""
+        first, *more = (each.state for each in self._alignments)
+        return {**(first or {}), "more": more} if any(more) else first
 
     def resume(self, learned: Mapping[str, Any]) -> None:
-        found, revision = Calibration.from_dict(learned["calibration"]), int(learned["revision"])
-        self._found, self._revision = found, revision
-        self._aligner.restart_from(found)
+        more = learned.get("more", ())
+        states = [learned if "calibration" in learned or not more else None, *more]
+        for alignment, state in zip(self._alignments, states, strict=False):
+            if state is not None:
+                alignment.resume(state)
 
     def _work_on(self, joined: Joined[Image]) -> Iterator[Message]:
-        camera, ir = joined.camera, joined.ir
-        if not (camera and ir) or fault_of(camera) or fault_of(ir):
+        if not (camera := joined.camera) or fault_of(camera):
             return
-        if not self._aligner.is_due(joined.stamp_ns, joined.ir_age_s, may_jump_back=True):
-            return
-        if found := self._aligner.update(camera.data, ir.data, joined.stamp_ns):
+        for each, frame, age_s in zip(self._alignments, joined.others, joined.ages_s, strict=True):
+            is_due = each.aligner.is_due(joined.stamp_ns, age_s, may_jump_back=True)
+            if frame and is_due and not fault_of(frame):
+                each.update(camera, frame, joined.stamp_ns)
+                if state := each.state:  # even if unchanged, for a subscriber that starts later
+                    yield State(each.topic, state, joined.stamp_ns)
+
+
+class _Alignment:
+    """What has been found for one imager."""
+
+    def __init__(self, image_topic: str, settings: ImagerSettings) -> None:
+        self.name, self.topic = settings.name, alignment_topic(image_topic)
+        self.aligner = PeriodicAligner(settings.load_calibration(), settings.reading)
+        self.revision = 0
+        self._found: Calibration | None = None
+
+    @property
+    def state(self) -> dict[str, Any] | None:
+        found = self._found
+        return {"revision": self.revision, "calibration": found.to_dict()} if found else None
+
+    def resume(self, state: Mapping[str, Any]) -> None:
+        found, revision = Calibration.from_dict(state["calibration"]), int(state["revision"])
+        self._found, self.revision = found, revision
+        self.aligner.restart_from(found)
+
+    def update(self, camera: Image, frame: Image, stamp_ns: int) -> None:
+        if found := self.aligner.update(camera.data, frame.data, stamp_ns):
             if self._found is None:
-                log.info("aligned %s to %s", ir.topic, camera.topic)
+                log.info("aligned %s to %s", frame.topic, camera.topic)
             self._found = found
-            self._revision += 1
-        if state := self.learned():  # even if unchanged, for a subscriber that starts later
-            yield State(self._topic, state, joined.stamp_ns)
+            self.revision += 1

@@ -1,16 +1,16 @@
-"""The base class of the workers that take two sensors' frames in pairs."""
+"""The base class of the workers that take several imagers' frames together."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from fusenode.core.description import alignment_topic
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Worker
 from fusenode.imaging.pixels import VisibleScale, as_thermal
 from fusenode.sync.clock_jumps import OTHER_CLOCK_NS, ClockJumps
 from fusenode.sync.join import Join, Joined
 from fusenode.sync.repeats import FAULT, RepeatWatch
+from fusenode.workers.imagers import ImagerSettings
 from fusewire import Image, Message
 
 _AHEAD_NS = 250_000_000
@@ -18,28 +18,36 @@ _LIVE_NS = 2_000_000_000  # a first frame this close to the present means that t
 
 
 class JoiningWorker(Worker):
-    """Pairs frames by their stamps, and passes each pair to `_work_on`.
+    """Joins frames by their stamps, and passes those of each moment to `_work_on`.
 
-    `imagers` are two topics: the one that gives the view, and the one that is aligned to it. Either
-    may be None. Only those that are also in `sensors` are waited for, and for `latency_budget_ms`
-    at most.
+    `imagers` are the topic that gives the view, and then those that are aligned to it. Any may be
+    None. `others` has the fields of an `ImagerSettings` for each but the first. Only the topics
+    that are also in `sensors` are waited for, and for `latency_budget_ms` at most.
 
     The node checks its own sources for clock jumps and frozen pictures. Other programs may publish
     frames too, so both checks are repeated here.
     """
 
     def __init__(
-        self, imagers: Sequence[str | None], sensors: Sequence[str], latency_budget_ms: float | None
+        self,
+        imagers: Sequence[str | None],
+        others: Sequence[Mapping[str, Any]],
+        sensors: Sequence[str],
+        latency_budget_ms: float | None,
     ) -> None:
-        self._view_topic, aligned_topic = imagers
-        self._alignment_topic = alignment_topic(aligned_topic) if aligned_topic else None
+        self._view_topic, *self._other_topics = imagers
+        self._others = [ImagerSettings(**other) for other in others]
         self.inputs = [topic for topic in imagers if topic]
         self._join: Join[Image] = Join(
             None if latency_budget_ms is None else round(latency_budget_ms * 1e6),
             has_camera=self._view_topic in sensors,
-            has_ir=aligned_topic in sensors,
+            has_others=[topic in sensors for topic in self._other_topics],
         )
-        self._scale = VisibleScale()
+        are_thermal = [False, *(other.is_thermal for other in self._others)]
+        self._conformers: dict[str | None, Callable[[Any, str], Any]] = {
+            topic: as_thermal if is_thermal else VisibleScale().as_visible
+            for topic, is_thermal in zip(imagers, are_thermal, strict=True)
+        }
         quiet = self.background  # otherwise fusion and alignment would both log each problem
         self._jumps = ClockJumps(ahead_ns=_AHEAD_NS, quiet=quiet)
         self._watches = {topic: RepeatWatch(noiseless=True, quiet=quiet) for topic in self.inputs}
@@ -48,11 +56,11 @@ class JoiningWorker(Worker):
     def update(self, message: Message, now_ns: int) -> tuple[()]:
         if not isinstance(message, Image):
             raise InputError(f"{message.topic} must carry images, not {message.kind}")
-        message = self._checked(message, now_ns)
-        if message.topic == self._view_topic:
-            self._join.add_camera(_conformed(message, self._scale.as_visible), now_ns)
+        frame = _conformed(self._checked(message, now_ns), self._conformers[message.topic])
+        if frame.topic == self._view_topic:
+            self._join.add_camera(frame, now_ns)
         else:
-            self._join.add_ir(_conformed(message, as_thermal), now_ns)
+            self._join.add_other(self._other_topics.index(frame.topic), frame, now_ns)
         return ()
 
     def poll(self, now_ns: int | None) -> Iterator[Message]:

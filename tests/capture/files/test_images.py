@@ -59,10 +59,10 @@ def test_a_damaged_image_is_named(tmp_path, content):
         read(tmp_path)
 
 
-def test_float_pixels_are_refused_by_name(tmp_path):
+def test_a_cameras_float_pixels_are_refused_by_name(tmp_path):
     write_images(tmp_path, {"a.tif": np.zeros((4, 4), np.float32)})
     with pytest.raises(InputError, match=r"a\.tif: .*float32"):
-        read(tmp_path, "thermal")
+        read(tmp_path)
 
 
 @pytest.mark.parametrize("depth", [np.uint16([[0, 1500]]), np.float32([[np.nan, 1.5]])])

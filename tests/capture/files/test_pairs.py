@@ -45,3 +45,12 @@ def test_folders_pair_by_name_number_or_order(tmp_path, visible, ir):
 def test_a_missing_partner_is_not_papered_over(tmp_path, visible, ir, reason):
     with pytest.raises(InputError, match=reason):
         read_pairs(*folders(tmp_path, visible, ir))
+
+
+@pytest.mark.parametrize(("count", "rate", "last"), [(60, "30", 59), (50, "25", 49)])
+def test_a_folder_gets_30_hz_unless_it_has_the_videos_frames(tmp_path, caplog, count, rate, last):
+    caplog.set_level("INFO")
+    visible = write_video(tmp_path / "v.mkv", numbered_frames(50), 25)
+    ir = write_images(tmp_path / "i", {f"{n}.png": f for n, f in enumerate(numbered_frames(count))})
+    assert list(read_pairs(str(visible), str(ir)))[-1].ir[0, 0] == last
+    assert f"at {rate} Hz" in caplog.text

@@ -124,7 +124,7 @@ def test_memory_does_not_grow():
     ("frame", "cause"),
     [
         (None, "NoneType"),
-        (np.zeros((8, 8), np.float32), "float32"),
+        (np.zeros((8, 8, 3), np.float32), "float32"),
         (np.zeros((8, 8, 2), np.uint8), "profile"),
         (np.zeros((0, 8), np.uint8), "shape"),
         (np.zeros(8, np.uint16), "shape"),

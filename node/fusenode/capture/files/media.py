@@ -1,7 +1,7 @@
 """Plays video and audio files, timed by their own time stamps."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -44,8 +44,9 @@ class VideoFile(PictureSource):
         kind: str = "camera",
         intrinsics: Intrinsics | None = None,
         rate_hz: float | None = None,
+        radiometry: Mapping[str, Any] | None = None,
     ) -> None:
-        super().__init__(topic, kind, profile, latency_ms, intrinsics)
+        super().__init__(topic, kind, profile, latency_ms, intrinsics, radiometry)
         self._path = source
         with _open(source) as container:
             track = containers.video_track(container, source)

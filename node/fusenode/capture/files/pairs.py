@@ -1,146 +1,228 @@
-"""Pairs the visible and IR pictures of stills, folders or videos, for offline commands."""
+"""Matches the pictures of several cameras' stills, folders or videos, for offline commands."""
 
 from __future__ import annotations
 
 import logging
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from fusenode.capture.files.images import DEFAULT_RATE_HZ, ImageFiles
-from fusenode.capture.source_types import SourceType, source_type_of, split_bag
+from fusenode.capture.files.images import DEFAULT_RATE_HZ, ImageFiles, list_images
+from fusenode.capture.files.stills.flir import read_flir_jpeg
+from fusenode.capture.files.stills.folders import split_by_camera
+from fusenode.capture.files.stills.names import partners
+from fusenode.capture.source_types import SourceType, matching_stills, source_type_of, split_bag
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
-from fusenode.sync.join import Join
-from fusewire import Image, topics
+from fusenode.imaging.calibration import Calibration
+from fusenode.imaging.thermal import Radiometry
+from fusenode.sync.join import Join, Joined
+from fusewire import Image
 
 if TYPE_CHECKING:
     from fusenode.capture.files.bag import BagPictures
     from fusenode.capture.files.media import VideoFile
 
-    Video = VideoFile | BagPictures
+    Player = ImageFiles | VideoFile | BagPictures
 
 log = logging.getLogger(__name__)
 
+_SAME_LENGTH = 0.9  # the shortest ratio of two inputs' durations that gets no warning
+
+
+class FileInput(NamedTuple):
+    """One camera's file or folder. The other fields are as for `PictureSource`."""
+
+    source: str
+    kind: str
+    profile: str | None = None
+    radiometry: Mapping[str, Any] | None = None
+
 
 class Pair(NamedTuple):
-    """A visible picture and the IR picture that belongs to it."""
+    """A visible picture and the other cameras' pictures that belong to it.
+
+    Attributes:
+        name: The first input's file name without its suffix, or the frame's number.
+        frames: The pictures. One is None where its video has a gap, or has ended.
+        calibration: Where the IR lies in the visible picture, if their file says so.
+    """
 
     name: str
-    time_s: float
-    visible: NDArray[Any]
-    ir: NDArray[Any] | None  # None where the IR video has a gap, or has ended
-    ir_age_s: float
+    frames: Joined[Image]
+    calibration: Calibration | None = None
+
+    @property
+    def time_s(self) -> float:
+        return self.frames.stamp_ns / 1e9
+
+    @property
+    def visible(self) -> NDArray[Any]:
+        assert self.frames.camera, "a thermal input alone has no visible picture"
+        return self.frames.camera.data
+
+    @property
+    def ir(self) -> NDArray[Any] | None:
+        return ir.data if (ir := self.frames.others[0]) else None
+
+    @property
+    def ir_age_s(self) -> float:
+        return self.frames.ages_s[0]
 
 
 class Pairs:
-    """Yields a `Pair` for each visible picture. `count` is an estimate if a video states none."""
+    """Yields a `Pair` for each picture of the first input. `count` may be an estimate."""
 
-    def __init__(self, visible: ImageFiles | Video, ir: ImageFiles | Video) -> None:
-        self._visible, self._ir = visible, ir
-        self.count = visible.count
-        self.rate_hz = visible.rate_hz
-        self.from_video = not (isinstance(visible, ImageFiles) and isinstance(ir, ImageFiles))
+    def __init__(self, inputs: Sequence[FileInput], players: Sequence[Player]) -> None:
+        self._inputs, self._players = inputs, players
+        self.count, self.rate_hz = players[0].count, players[0].rate_hz
+        self.from_video = not all(map(_is_stills, players))
 
     def __iter__(self) -> Iterator[Pair]:
-        join: Join[Image] = Join()
-        upcoming_ir = self._ir.read(Clock())
-        ir_until_ns, without_ir, index = None, 0, -1
-        for index, visible in enumerate(self._visible.read(Clock())):
-            while ir_until_ns is None or ir_until_ns < visible.stamp_ns:
-                if (ir := next(upcoming_ir, None)) is None:
-                    break
-                join.add_ir(ir, now_ns=0)
-                ir_until_ns = ir.stamp_ns
-            join.add_camera(visible, now_ns=0)
-            joined = join.pop()
+        first, *others = (player.read(Clock()) for player in self._players)
+        join: Join[Image] = Join(has_others=[True] * len(others))
+        read_until_ns = [-1] * len(others)
+        absences, index = [0] * len(others), -1
+        for index, frame in enumerate(first):
+            for place, upcoming in enumerate(others):
+                while read_until_ns[place] < frame.stamp_ns and (other := next(upcoming, None)):
+                    join.add_other(place, other, now_ns=0)
+                    read_until_ns[place] = other.stamp_ns
+            join.add_camera(frame, now_ns=0)
+            joined = join.pop() if others else Joined(frame.stamp_ns, None, (frame,))
             assert joined
-            without_ir += joined.ir is None
-            ir_pixels = joined.ir.data if joined.ir else None
-            time_s = visible.stamp_ns / 1e9
-            yield Pair(self._name(index), time_s, visible.data, ir_pixels, joined.ir_age_s)
-        if index < 0 or ir_until_ns is None:
-            side = "visible" if index < 0 else "IR"
-            raise InputError(f"the {side} video gives no picture; check that it plays elsewhere")
-        if without_ir:
-            log.warning("%d of %d visible frames have no IR frame near them", without_ir, index + 1)
+            absences = [n + (not other) for n, other in zip(absences, joined.others, strict=False)]
+            yield Pair(self._name(index), joined, self._calibration(index))
+        for each, last in zip(self._inputs, (index, *read_until_ns), strict=True):
+            if last < 0:
+                raise InputError(f"{each.source} gives no picture; check that it plays elsewhere")
+        for each, absent in zip(self._inputs[1:], absences, strict=True):
+            if absent:
+                log.warning(
+                    "%d of %d visible frames have no %s frame near them",
+                    *(absent, index + 1, "IR" if len(others) == 1 else each.source),
+                )
 
     def _name(self, index: int) -> str:
-        if isinstance(self._visible, ImageFiles):
-            return self._visible.paths[index].stem
-        return f"{index:06d}"
+        paths = _still_paths(self._players[0])
+        return paths[index].stem if paths else f"{index:06d}"
+
+    def _calibration(self, index: int) -> Calibration | None:
+        paths = [found[index : index + 1] for found in map(_still_paths, self._players[:2])]
+        is_one_file = len(paths) == 2 and paths[0] and paths[0] == paths[1]
+        frame = read_flir_jpeg(paths[0][0]) if is_one_file else None
+        return frame.calibration() if frame else None
 
 
 def read_pairs(
     visible: str, ir: str, *, ir_profile: str | None = None, rate_hz: float | None = None
 ) -> Pairs:
-    """Opens two inputs. Videos are paired by time, and image files by name or by order.
+    """Opens a camera's input and a thermal camera's, as `read_inputs` does."""
+    inputs = [FileInput(visible, "camera"), FileInput(ir, "thermal", ir_profile)]
+    return read_inputs(inputs, rate_hz)
+
+
+def read_inputs(inputs: Sequence[FileInput], rate_hz: float | None = None) -> Pairs:
+    """Opens the inputs. Videos are matched by time, and image files by name or by order.
 
     Args:
-        visible: An image, a folder of images, a video or BAG#TOPIC.
-        ir: The same for the thermal camera.
-        ir_profile: A key of `PROFILES`, if the IR frames are raw.
-        rate_hz: The frame rate of image folders. The default is the other input's, or 30.
+        inputs: A camera and up to three other imagers, or a thermal camera alone. Each source is
+            an image, a folder of images, a pattern with *, a video or BAG#TOPIC.
+        rate_hz: The frame rate of inputs that state none. Image files get 30 by default, or the
+            rate of a video that has exactly as many frames.
 
     Raises:
-        InputError: An input cannot be read, or the two do not match.
+        InputError: An input cannot be read, or they do not match.
     """
-    sides = (topics.CAMERA, "camera", visible, None), (topics.IR, "thermal", ir, ir_profile)
-    videos = {
-        topic: video(topic, source, profile, kind=kind)
-        for topic, kind, source, profile in sides
-        if (video := _video_class(source))
-    }
-    rate_hz = rate_hz or next((video.rate_hz for video in videos.values()), DEFAULT_RATE_HZ)
-    first, second = (
-        videos.get(topic) or ImageFiles(topic, source, rate_hz, profile, kind=kind)
-        for topic, kind, source, profile in sides
+    players = [_open(each, rate_hz) for each in inputs]
+    video = next((p for p in players if not isinstance(p, ImageFiles) or p.is_timed), None)
+    for each, player in zip(inputs, players, strict=True):
+        if isinstance(player, ImageFiles) and not player.is_timed:
+            player.set_rate(rate_hz or _default_rate_hz(each.source, player.count, video))
+    stills = [player for player in players if isinstance(player, ImageFiles) and _is_stills(player)]
+    for player in stills[1:]:
+        if len(stills) == len(players) or player.count == stills[0].count:
+            player.paths = partners(stills[0].paths, player.paths)
+    if len({player.count == 1 for player in players}) > 1:
+        raise InputError("one input is a still and another a video; give inputs of one kind")
+    return Pairs(inputs, players)
+
+
+def read_thermal(
+    source: str | Path, radiometry: Radiometry | None = None, *, profile: str | None = None
+) -> Iterator[Image]:
+    """Reads a thermal camera's pictures, as `fusenode run --ir` publishes them.
+
+    Args:
+        source: An image, a folder, a TIFF stack, a FLIR file, a video or BAG#TOPIC.
+        radiometry: How its values become temperatures, if the files do not say.
+        profile: The camera of raw frames: "lepton", "boson", "p2pro" or "tc001".
+
+    Returns:
+        The pictures. Pass each one's `data` to `ImageFusion`. Its `celsius()` gives the
+            temperatures, if there are any.
+
+    Raises:
+        InputError: The source cannot be read, or the unit of its values is ambiguous.
+    """
+    fields = asdict(radiometry) if radiometry else None
+    return _open(FileInput(str(source), "thermal", profile, fields), None).read(Clock())
+
+
+def holds_both_cameras(source: str) -> bool:
+    """Whether `source` is a folder of both cameras' pictures, or FLIR JPEGs with photographs."""
+    if _source_type(source) is not SourceType.IMAGES:
+        return False
+    paths = list_images(Path(source))
+    frame = read_flir_jpeg(paths[0])
+    return bool(
+        (frame and frame.has_photograph) or (Path(source).is_dir() and split_by_camera(paths))
     )
-    if isinstance(first, ImageFiles) and isinstance(second, ImageFiles):
-        _check_names_match(first.paths, second.paths)
-    elif (first.count == 1) != (second.count == 1):
-        raise InputError("one input is a still and the other a video; give two of a kind")
-    return Pairs(first, second)
 
 
-def _video_class(source: str) -> type[Video] | None:
-    """Returns None for image files, so that they do not wait for FFmpeg and the bag readers."""
-    if not split_bag(source)[0].exists():
+def _source_type(source: str) -> SourceType:
+    if not (split_bag(source)[0].exists() or matching_stills(Path(source))):
         raise InputError(f"{source} does not exist; name an image, a folder of images or a video")
-    kind = source_type_of(str(Path(source).absolute()))
-    if kind is SourceType.IMAGES:
-        return None
-    from fusenode.capture.files.bag import BagPictures
+    return source_type_of(str(Path(source).absolute()))
+
+
+def _open(each: FileInput, rate_hz: float | None) -> Player:
+    """FFmpeg and the bag readers load slowly, so they are imported only when needed."""
+    topic, source_type = f"{each.kind}/image", _source_type(each.source)
+    options = {key: value for key, value in each._asdict().items() if value}
+    if source_type is SourceType.IMAGES:
+        return ImageFiles(topic, **options)
+    if source_type is SourceType.BAG:
+        from fusenode.capture.files.bag import BagPictures
+
+        return BagPictures(topic, **options)
     from fusenode.capture.files.media import VideoFile
 
-    return BagPictures if kind is SourceType.BAG else VideoFile
+    return VideoFile(topic, rate_hz=rate_hz, **options)
 
 
-def _check_names_match(visible: list[Path], ir: list[Path]) -> None:
-    """Raises InputError if only some names match, since a missing file would shift later pairs."""
-    if len(visible) == len(ir) == 1:
-        return
-    for key in (_stem, _numbers):
-        left, right = ({key(path): path for path in paths} for paths in (visible, ir))
-        if left.keys() & right.keys() and (len(left), len(right)) == (len(visible), len(ir)):
-            if unmatched := sorted((left | right)[name] for name in left.keys() ^ right.keys()):
-                raise InputError(
-                    f"{unmatched[0]} has no partner in the other folder ({len(unmatched)} in all); "
-                    "add the missing pictures or remove the odd ones"
-                )
-            return
-    if len(visible) != len(ir):
-        raise InputError(
-            f"there are {len(visible)} visible pictures but {len(ir)} IR ones; give one of each"
+def _default_rate_hz(source: str, count: int, video: Player | None) -> float:
+    """The rate of image files decides the pairs only beside a video, so it is logged only then."""
+    if video is None or count == 1:
+        return DEFAULT_RATE_HZ
+    rate_hz = video.rate_hz if count == video.count else DEFAULT_RATE_HZ
+    log.info("playing %s at %.4g Hz; --rate changes that", source, rate_hz)
+    fitting_hz = count / max(video.count, 1) * video.rate_hz
+    if not _SAME_LENGTH < fitting_hz / rate_hz < 1 / _SAME_LENGTH:
+        log.warning(
+            "%s is not as long as the video at that rate; it would be with --rate %.4g",
+            *(source, fitting_hz),
         )
+    return rate_hz
 
 
-def _stem(path: Path) -> object:
-    return path.stem.casefold()
+def _still_paths(player: Player) -> list[Path]:
+    """Returns each frame's own file, or nothing if the frames have none."""
+    return player.paths if isinstance(player, ImageFiles) and not player.is_sequence else []
 
 
-def _numbers(path: Path) -> object:
-    return tuple(int(digits) for digits in re.findall(r"\d+", path.stem))
+def _is_stills(player: Player) -> bool:
+    return bool(_still_paths(player))

@@ -5,6 +5,7 @@
 - For 16-bit counts, `defects` repairs dead pixels and `tone` maps the counts to grey levels.
 - For 8-bit pictures, `palettes` undoes the camera's false colours.
 
+`temperatures` and `planck` convert a source's values to temperatures, and `inspection` draws them.
 `settings` holds the user's choices, `parameters` the tuned constants, and `lookup` a table look-up.
 """
 

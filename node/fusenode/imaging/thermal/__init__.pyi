@@ -1,5 +1,9 @@
 from .conditioner import ThermalConditioner as ThermalConditioner
 from .conditioner import ThermalFrame as ThermalFrame
+from .inspection import InspectionPicture as InspectionPicture
+from .settings import INSPECTION as INSPECTION
 from .settings import PALETTES as PALETTES
+from .settings import UNITS as UNITS
 from .settings import Box as Box
+from .settings import Radiometry as Radiometry
 from .settings import ThermalSettings as ThermalSettings

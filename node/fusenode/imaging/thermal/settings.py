@@ -20,7 +20,54 @@ PALETTES = (
     "viridis",
 )
 
+INSPECTION = "inspection"  # the colouring that draws an `InspectionPicture`
+UNITS = ("celsius", "kelvin", "fahrenheit")
+ZERO_CELSIUS_K = 273.15
+
 Box = tuple[int, int, int, int]
+
+
+@dataclass(frozen=True)
+class Radiometry:
+    """Describes how a thermal source's values become temperatures.
+
+    Attributes:
+        scale: A pixel's temperature is its value times `scale`, plus `offset`.
+        offset: See `scale`.
+        unit: The unit of that temperature: "celsius", "kelvin" or "fahrenheit". By default, it is
+            Celsius if there is an offset. Otherwise the values must show which of the first two.
+        emissivity: That of the surfaces, above 0 and up to 1. By default, it is what a FLIR file
+            states, and no correction is made for other sources.
+        reflected_celsius: The apparent temperature of what the surfaces reflect. By default, it is
+            what a FLIR file states, or 20.
+
+    Raises:
+        InputError: A value is out of its range.
+    """
+
+    scale: float | None = None
+    offset: float | None = None
+    unit: str | None = None
+    emissivity: float | None = None
+    reflected_celsius: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.unit not in (None, *UNITS):
+            raise InputError(f"there is no unit {self.unit!r}; choose from {', '.join(UNITS)}")
+        if self.scale is not None and not self.scale > 0:
+            raise InputError(f"the scale is {self.scale}; give degrees per count, such as 0.04")
+        if self.emissivity is not None and not 0 < self.emissivity <= 1:
+            raise InputError(f"the emissivity is {self.emissivity}; give a share, such as 0.95")
+        if self.reflected_celsius is not None and not self.reflected_celsius > -ZERO_CELSIUS_K:
+            raise InputError("the reflected temperature is below absolute zero; give it in Celsius")
+
+    @property
+    def states_scale(self) -> bool:
+        return (self.scale, self.offset, self.unit) != (None, None, None)
+
+    @property
+    def describes_surface(self) -> bool:
+        return (self.emissivity, self.reflected_celsius) != (None, None)
 
 
 @dataclass(frozen=True)

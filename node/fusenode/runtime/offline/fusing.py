@@ -1,19 +1,19 @@
-"""Fuses every pair of pictures from files, for `fusenode fuse`."""
+"""Fuses every moment's pictures from files, for `fusenode fuse`."""
 
 import logging
 import textwrap
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import cv2
-from numpy.typing import NDArray
 
 from fusenode.capture.files.pairs import Pair, Pairs
-from fusenode.imaging.fusion import FusionResult, ImageFusion
-from fusenode.imaging.thermal import ThermalSettings
+from fusenode.core.sensors import Stream
+from fusenode.imaging.fusion import FusionResult
 from fusenode.runtime.planning.tables import Fusion
-from fusenode.workers.fusion_setup import prepare_fusion
+from fusenode.workers.imagers import ImagerSettings
 from fusenode.workers.periodic_aligner import PeriodicAligner
+from fusenode.workers.rig_fusion import RigFusion
+from fusewire import Image
 
 log = logging.getLogger(__name__)
 
@@ -23,72 +23,82 @@ _SAME_SCENE_CORRELATION = 0.9
 _FEATURELESS_LEVELS = 4.0
 
 
-def fuse_pairs(pairs: Pairs, settings: Fusion) -> Iterator[tuple[Pair, FusionResult]]:
+def fuse_pairs(
+    pairs: Pairs, settings: Fusion, others: Sequence[Stream]
+) -> Iterator[tuple[Pair, FusionResult]]:
     """Yields each pair with its fused picture. Raises InputError for an unreadable file.
 
-    A folder may hold a sequence or unrelated stills, so fusion and alignment start afresh at each
-    new scene in it.
+    `others` name the imagers that are aligned to the camera. A folder may hold a sequence or
+    unrelated stills, so fusion and alignment start afresh at each new scene in it.
     """
-    options = settings.model_dump(exclude={"align", "inputs", "latency_budget_ms"})
-    make_fusion = prepare_fusion(**options)
-    thermal = ThermalSettings(settings.palette, settings.masks)
-    aligns = settings.align and not settings.calibration
-    is_unaligned: dict[str, bool] = {}  # by the name of each scene's first pair
+    imagers = [ImagerSettings(**fields) for fields in settings.settings_of(others)]
+    fusion = RigFusion(imagers, **settings.picture_options)
+    unaligned: dict[str, set[int]] = {}  # the imagers' places, by each scene's first name
     previous = None
     for pair in pairs:
         if previous is None or not (pairs.from_video or _is_same_scene(previous, pair)):
-            aligner = PeriodicAligner(None, thermal) if aligns else None
-            scene = _Scene(pair.name, make_fusion(), aligner)
+            scene = _Scene(pair, fusion, imagers)
+            unaligned[pair.name] = scene.unaligned
             if pairs.from_video:
                 scene.look_ahead(pairs)
         previous = pair
         yield pair, scene.fuse(pair)
-        is_unaligned[scene.name] = scene.is_unaligned
-    if names := [name for name, unaligned in is_unaligned.items() if unaligned]:
-        log.warning(
-            "too few shared edges to align %s, so the IR fills the frame; "
-            "if edges look doubled, give --calibration",
-            "the videos" if pairs.from_video else textwrap.shorten(", ".join(names), 60),
-        )
+    for index, imager in enumerate(imagers):
+        if names := [name for name, places in unaligned.items() if index in places]:
+            log.warning(
+                "too few shared edges to align %s, so %s fills the frame; "
+                "if edges look doubled, give %s",
+                "the videos" if pairs.from_video else textwrap.shorten(", ".join(names), 60),
+                f"input {imager.name}" if imagers[1:] else "the IR",
+                f"--calibration-of {imager.name}=RIG.json" if imagers[1:] else "--calibration",
+            )
 
 
 class _Scene:
-    def __init__(self, name: str, fusion: ImageFusion, aligner: PeriodicAligner | None) -> None:
-        self.name = name
-        self.is_unaligned = aligner is not None
-        self._fusion, self._aligner = fusion, aligner
+    """Restarts `fusion`, and aligns the imagers whose calibration is not given."""
+
+    def __init__(self, first: Pair, fusion: RigFusion, imagers: Sequence[ImagerSettings]) -> None:
+        self._fusion = fusion
+        fusion.restart()
+        fusion.calibrations[0] = fusion.calibrations[0] or first.calibration
+        self._aligners = {
+            index: PeriodicAligner(None, imager.reading)
+            for index, imager in enumerate(imagers)
+            if imager.align and first.frames.camera and not fusion.calibrations[index]
+        }
+        self.unaligned = set(self._aligners)
 
     def look_ahead(self, pairs: Pairs) -> None:
         """Aligns on a video's first seconds in advance, so its first frame is aligned too."""
         for pair in pairs:
             self._align(pair)
-            if not self.is_unaligned or pair.time_s > _LOOK_AHEAD_S:
+            if not self.unaligned or pair.time_s > _LOOK_AHEAD_S:
                 return
 
     def fuse(self, pair: Pair) -> FusionResult:
         self._align(pair)
-        return self._fusion.update(pair.visible, pair.ir, ir_age_s=pair.ir_age_s)
+        return self._fusion.update(pair.frames)
 
     def _align(self, pair: Pair) -> None:
-        time_ns = round(pair.time_s * 1e9)
-        if self._aligner and pair.ir is not None and self._aligner.is_due(time_ns):
-            if calibration := self._aligner.update(pair.visible, pair.ir, time_ns):
-                self._fusion.calibration = calibration
-            self.is_unaligned &= self._aligner.status != "aligned"
+        time_ns = pair.frames.stamp_ns
+        for index, aligner in self._aligners.items():
+            if (frame := pair.frames.others[index]) and aligner.is_due(time_ns):
+                if calibration := aligner.update(pair.visible, frame.data, time_ns):
+                    self._fusion.calibrations[index] = calibration
+                if aligner.status == "aligned":
+                    self.unaligned.discard(index)
 
 
 def _is_same_scene(before: Pair, after: Pair) -> bool:
-    """Both pictures must be like the previous ones. One with no features is ignored."""
-    verdicts = _is_alike(before.visible, after.visible), _is_alike(before.ir, after.ir)
-    return False not in verdicts
+    """Every picture must be like the previous one. One with no features is ignored."""
+    frames = zip(before.frames.frames, after.frames.frames, strict=True)
+    verdicts = [_is_alike(first, second) for first, second in frames if first and second]
+    return before.calibration == after.calibration and False not in verdicts
 
 
-def _is_alike(first: NDArray[Any] | None, second: NDArray[Any] | None) -> bool | None:
-    if (
-        first is None
-        or second is None
-        or (first.shape, first.dtype) != (second.shape, second.dtype)
-    ):
+def _is_alike(before: Image, after: Image) -> bool | None:
+    first, second = before.data, after.data
+    if (first.shape, first.dtype) != (second.shape, second.dtype):
         return False
     small = [
         cv2.resize(picture, _THUMBNAIL, interpolation=cv2.INTER_AREA).astype("float32")

@@ -69,7 +69,7 @@ def _files_of(playback: Playback) -> Iterator[str | None]:
     """Yields the files that the results depend on, including the plug-ins' modules."""
     yield from (recognizer.model for recognizer in playback.routing.recognizers)
     if fusion := playback.launch.fusion:
-        yield from (fusion.calibration, fusion.reference)
+        yield from (*fusion.calibrations, fusion.reference)
     yield from (inspect.getfile(part_class(spec)) for spec in playback.workers if spec.folder)
 
 
@@ -91,7 +91,7 @@ def _run_workers(
         return
     traces = {name: topics.trace_of(name) for name in specs if name != "alignment"}
     if untraced := [name for name, topic in traces.items() if topic not in recording.outputs]:
-        raise InputError(f"it holds no decisions of {untraced[0]}; write_receipt --as-recorded out")
+        raise InputError(f"it holds no decisions of {untraced[0]}; leave --as-recorded out")
     workers = {name: make(name) for name in traces}
     remade = {t for w in workers.values() for t, kind in w.outputs.items() if kind is Image}
     wanted = _inputs_of([*workers.values()], [t for t in recording.outputs if t not in remade])

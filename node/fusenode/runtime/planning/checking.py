@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 from pathlib import Path
+from typing import Any
 
 from fusenode.core.errors import InputError
 from fusenode.runtime.loading import PartSpec, part_class
@@ -26,7 +27,7 @@ def check(plan: Plan) -> list[str]:
             with contextlib.chdir(spec.folder or "."):
                 part_class(spec)
             if table == "fusion":
-                _read_files(spec.options["calibration"], spec.options["reference"])
+                _read_files(spec.options["others"], spec.options["reference"])
         except InputError as error:
             raise InputError(f"{spec.rig and f'rigs.{spec.rig}.'}{table}: {error}") from None
         _warn_of_misplaced_files(table, spec)
@@ -46,11 +47,12 @@ def _warn_of_misplaced_files(table: str, spec: PartSpec) -> None:
             )
 
 
-def _read_files(calibration: str | None, reference: str | None) -> None:
+def _read_files(others: list[dict[str, Any]], reference: str | None) -> None:
     from fusenode.imaging.calibration import Calibration
     from fusenode.imaging.stills import read_image
 
-    if calibration:
-        Calibration.load(calibration)
+    for other in others:
+        if other.get("calibration"):
+            Calibration.load(other["calibration"])
     if reference:
         read_image(Path(reference))

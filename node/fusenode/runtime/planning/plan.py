@@ -151,8 +151,10 @@ def _identity(name: str, rig: Rig, routing: Routing, fusion: Fusion) -> str:
         for camera in (by_topic.get(topic or "") for topic in routing.imagers or (None, None))
     ]
     digest = hashlib.sha256(repr((name, cameras, fusion.align)).encode())
-    if fusion.calibration:
-        digest.update(Path(fusion.calibration).read_bytes())
+    for calibration in fusion.calibrations:
+        digest.update(Path(calibration).read_bytes())
+    for sensor, table in (fusion.sensors or {}).items():
+        digest.update(repr((sensor, table.align, bool(table.calibration))).encode())
     return digest.hexdigest()[:8]
 
 
@@ -175,11 +177,21 @@ def _plugins(role: str, plugins: Mapping[str, Plugin], folder: Path) -> Iterator
 
 
 def _fusion(fusion: Fusion, routing: Routing) -> Iterator[PartSpec]:
-    imagers = {"imagers": routing.imagers}
-    if routing.fused:
-        options = imagers | fusion.model_dump(exclude={"align", "inputs"})
-        options["sensors"] = [stream.topic for stream in routing.fused]
-        yield PartSpec("fusion", "worker", "fusenode.workers.fusion:FusionWorker", options)
-    if fusion.align and len(routing.fused) > 1:
-        options = imagers | fusion.model_dump(include={"calibration", "palette", "masks"})
+    if not routing.fused:
+        return
+    try:
+        others = fusion.settings_of(routing.others)
+    except InputError as error:
+        raise InputError(f"fusion: {error}") from None
+    options = fusion.picture_options | {
+        "imagers": routing.imagers,
+        "others": others,
+        "sensors": [stream.topic for stream in routing.fused],
+        "latency_budget_ms": fusion.latency_budget_ms,
+    }
+    yield PartSpec("fusion", "worker", "fusenode.workers.fusion:FusionWorker", options)
+    view, *topics = routing.imagers
+    aligned = {topic: other for topic, other in zip(topics, others, strict=True) if other["align"]}
+    if aligned and len(routing.fused) > 1:
+        options = {"imagers": [view, *aligned], "others": list(aligned.values())}
         yield PartSpec("alignment", "worker", "fusenode.workers.alignment:AlignmentWorker", options)

@@ -1,5 +1,6 @@
 """Decides what runs over a recording, and what is played to it, for `replay` and `process`."""
 
+import copy
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -88,7 +89,8 @@ def _keeps_alignment(launch: Launch, scratch: Path) -> bool:
     fusion = launch.fusion
     if fusion is None:
         return True
-    return fusion.align and (not fusion.calibration or Path(fusion.calibration).parent == scratch)
+    aligns = fusion.align or any(table.align for table in (fusion.sensors or {}).values())
+    return aligns and all(Path(path).parent == scratch for path in fusion.calibrations)
 
 
 def _settings_from_file(launch_file: Path, rig: str) -> dict[str, Any]:
@@ -108,12 +110,13 @@ def _settings_from_file(launch_file: Path, rig: str) -> dict[str, Any]:
 
 def _recorded_settings(recording: AnyRecording, scratch: Path) -> dict[str, Any]:
     recorded = recording.node["launch"]
-    fusion = dict(recorded.get("fusion") or {})
-    for key in layout.ATTACHED_SETTINGS:
-        fusion.pop(key, None)
-        if key in recording.attachments:
-            (scratch / key).write_bytes(recording.attachments[key])
-            fusion[key] = str(scratch / key)
+    fusion = copy.deepcopy(recorded.get("fusion") or {})
+    for number, (name, owner, key) in enumerate(layout.attached_settings(fusion)):
+        owner.pop(key, None)
+        if name in recording.attachments:
+            path = scratch / f"{key}-{number}"  # A recording's names must not choose the path.
+            path.write_bytes(recording.attachments[name])
+            owner[key] = str(path)
     models = list(filter(_is_here, recorded.get("models", [])))
     recognizers = {
         name: table

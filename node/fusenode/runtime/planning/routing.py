@@ -15,7 +15,7 @@ from fusenode.core.sensors import USUAL_STREAMS, Stream, first_stream, stream_na
 from fusenode.runtime.planning.launch import Rig
 
 FUSED_KINDS = ("camera", "thermal")
-_MAX_FUSED = 2
+MAX_FUSED = 2
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Routing:
     Attributes:
         streams: Every sensor's stream.
         fused: The streams that fusion waits for. Fusion does not run if there are none.
-        imagers: The topics that fusion reads: the one that gives the view, and then the one that
-            is aligned to it. Either may be None.
+        imagers: The topics that fusion reads: the one that gives the view, and then those that
+            are aligned to it. Of only two, either may be None.
         recognizers: Every recogniser that is known on this host.
     """
 
@@ -46,6 +46,12 @@ class Routing:
     fused: Sequence[Stream]
     imagers: Sequence[str | None]
     recognizers: Sequence[RoutedRecognizer]
+
+    @property
+    def others(self) -> list[Stream]:
+        """The streams that are aligned to the first. A missing one is the usual thermal camera."""
+        by_topic: dict[str | None, Stream] = {stream.topic: stream for stream in self.fused}
+        return [by_topic.get(topic, USUAL_STREAMS["thermal"]) for topic in self.imagers[1:]]
 
 
 def streams_of(rig: Rig) -> list[Stream]:
@@ -116,8 +122,8 @@ def _checked_for_fusion(fused: list[Stream]) -> list[Stream]:
         raise InputError(f"only cameras and thermal cameras can be fused; remove {wrong[0]!r}")
     if len(set(fused)) < len(fused):
         raise InputError("a sensor is named twice; name each once")
-    if len(fused) > _MAX_FUSED:
-        raise InputError(f"at most {_MAX_FUSED} sensors can be fused; remove {fused[-1].name!r}")
+    if len(fused) > MAX_FUSED:
+        raise InputError(f"at most {MAX_FUSED} sensors can be fused; remove {fused[-1].name!r}")
     if len(fused) > 1 and fused[0].kind != "camera":
         raise InputError("the first sensor gives the view and the colour; put a camera first")
     return fused

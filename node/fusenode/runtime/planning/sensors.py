@@ -15,7 +15,7 @@ from fusenode.core.urls import SCHEME, Url, is_url
 from fusenode.runtime.loading import PartSpec
 from fusenode.runtime.planning.launch import Rig
 from fusenode.runtime.planning.routing import streams_of
-from fusenode.runtime.planning.tables import Camera, Microphone, Sensor
+from fusenode.runtime.planning.tables import Camera, Microphone, Sensor, Thermal
 from fusewire import Audio, Image
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,15 @@ _SOUND_ADAPTERS = {
     SourceType.BAG: "fusenode.capture.files.bag:BagSound",
     SourceType.SIMULATOR: "fusenode.capture.simulator:SimulatedMicrophone",
 }
-_STREAM_OPTIONS = {"kind", "source", "profile", "intrinsics", "channels", "latency_ms"}
+_STREAM_OPTIONS = {
+    "kind",
+    "source",
+    "profile",
+    "intrinsics",
+    "channels",
+    "latency_ms",
+    "radiometry",
+}
 _URL_WITH_PASSWORD = re.compile(rf"{SCHEME}(?:[^\s/:@]*:\S+@|\S*(?i:pass\w*|pwd|token)=)")
 
 
@@ -72,6 +80,11 @@ def _sensor(name: str, topic: str, section: Sensor, folder: Path) -> PartSpec:
     adapter = (_SOUND_ADAPTERS if isinstance(section, Microphone) else _PICTURE_ADAPTERS).get(kind)
     if adapter is None:
         raise InputError(f"{kind.value} hold no sound; name a microphone or a sound file")
+    if isinstance(section, Thermal) and (radiometry := section.radiometry):
+        if kind is SourceType.SIMULATOR:
+            raise InputError(f"{kind.value} has no option {next(iter(radiometry))!r}; remove it")
+        options = {key: options[key] for key in options if key not in radiometry}
+        options["radiometry"] = radiometry
     if kind is SourceType.SIMULATOR:
         del options["source"]
     if kind is SourceType.COMMAND:

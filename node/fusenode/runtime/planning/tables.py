@@ -3,6 +3,8 @@
 The docstring below each key is its description in the launch-file reference.
 """
 
+from collections.abc import Sequence
+from dataclasses import fields
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -21,7 +23,9 @@ from fusenode.core.errors import InputError
 from fusenode.core.options import Numbers, Options, Positive
 from fusenode.core.recognizers import kind_named, kind_of_model
 from fusenode.core.secrets import has_reference
+from fusenode.core.sensors import Stream
 from fusenode.imaging.fusion import COLOURINGS, METHODS
+from fusenode.imaging.thermal import INSPECTION, UNITS, Radiometry
 from fusenode.runtime.planning import values
 from fusenode.runtime.planning.values import known_keys, one_of
 
@@ -67,7 +71,7 @@ class Camera(Sensor):
     size: values.Size | None = None
     """The width and height in pixels, as `"640x480"` or `[640, 480]`."""
     rate_hz: Annotated[float, Field(ge=0.001, le=1000)] | None = None
-    """The frames per second of a device, an image folder or the simulator."""
+    """The frames per second of a device, image files, the simulator, or a bare video stream."""
     format: str | None = None
     """A device's FOURCC, such as `MJPG`, or FFmpeg's name for the format of a command."""
     exposure_ms: Positive | None = None
@@ -98,6 +102,24 @@ class Thermal(Camera):
     """The kind of sensor."""
     profile: Annotated[str, one_of(PROFILES)] | None = None
     """The model of a camera that sends raw counts: `lepton`, `boson`, `p2pro` or `tc001`."""
+    scale: Positive | None = None
+    """A pixel's temperature is its value times `scale`, plus `offset`."""
+    offset: float | None = None
+    """See `scale`. For counts of 0.04 K, give `scale = 0.04` and `offset = -273.15`."""
+    unit: Annotated[str, one_of(UNITS)] | None = None
+    """The unit of that temperature, or of float pixels: `celsius`, `kelvin` or `fahrenheit`. By
+    default, it is `celsius` if there is an `offset`, and otherwise the values must show it."""
+    emissivity: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The emissivity of the surfaces. By default, it is what a FLIR file states, and other sources
+    are not corrected."""
+    reflected_celsius: Annotated[float, Field(gt=-273.15, le=3000)] | None = None
+    """The apparent temperature of what the surfaces reflect. By default, it is what a FLIR file
+    states, or 20."""
+
+    @property
+    def radiometry(self) -> dict[str, Any]:
+        """Those of the keys that are fields of a `Radiometry`, if they are given."""
+        return self.model_dump(include={key.name for key in fields(Radiometry)}, exclude_none=True)
 
 
 class Depth(Camera):
@@ -139,18 +161,34 @@ def _sensor_of_its_kind(table: Any, info: ValidationInfo) -> Any:
 NamedSensor = Annotated[SerializeAsAny[Sensor], BeforeValidator(_sensor_of_its_kind)]
 
 
+class FusedSensor(Section):
+    """How one of fusion's inputs, other than the first, is aligned and read."""
+
+    calibration: values.File | None = None
+    """A file from `fusenode calibrate` with this sensor as the IR, to start aligning from."""
+    align: bool | None = None
+    """Whether to find its alignment, and to keep refining it. By default, `[fusion]` decides."""
+    palette: values.Palette | None = None
+    """How a thermal camera draws heat. By default, it is recognised."""
+    masks: Annotated[tuple[values.Mask, ...], Field(max_length=64)] | None = None
+    """Boxes of its picture to ignore, each as x, y, width and height in its pixels."""
+
+
 class Fusion(Section):
     """How pictures are fused. Fusion runs whenever there is a camera or a thermal camera."""
 
     inputs: Annotated[values.Topics, Field(min_length=1)] | None = None
-    """The sensors to fuse. The first gives the view and the colour. By default, they are the
+    """Up to four sensors to fuse. The first gives the view and the colour. By default, they are the
     first camera and the first thermal camera."""
     method: Annotated[str, one_of(METHODS)] = "map"
     """The estimator: `map`, `ml`, `average` or `select`."""
-    colouring: Annotated[str, one_of(COLOURINGS)] = "natural"
-    """`natural` keeps the camera's colours, and `warm` tints what is hot."""
+    colouring: Annotated[str, one_of((*COLOURINGS, INSPECTION))] = "natural"
+    """`natural` keeps the camera's colours, and `warm` tints what is hot. `inspection` draws the
+    temperatures in a palette, with the camera's detail and a scale."""
+    span_celsius: Annotated[tuple[float, float], Numbers] | None = None
+    """The lowest and highest temperature of `inspection`. By default, they follow the scene."""
     calibration: values.File | None = None
-    """A file from `fusenode calibrate`, as the alignment to start from."""
+    """A file from `fusenode calibrate`, as the thermal camera's alignment to start from."""
     align: bool = True
     """Whether to find the alignment of the pictures, and to keep refining it."""
     reference: values.File | None = None
@@ -166,6 +204,47 @@ class Fusion(Section):
     latency_budget_ms: float | None = Field(default=None, ge=0, le=1000)
     """How long a camera frame may wait for its thermal frame, in milliseconds. By default, it is
     50 more than the thermal camera's recent delay."""
+    sensors: Annotated[dict[values.PartName, FusedSensor], Field(max_length=64)] | None = None
+    """Settings for single inputs, by name. The `calibration`, `palette` and `masks` above are for
+    the first thermal camera, or for the second input if none is thermal."""
+
+    @model_validator(mode="after")
+    def _span_is_usable(self) -> Self:
+        if self.span_celsius and self.span_celsius[0] >= self.span_celsius[1]:
+            raise ValueError("the span does not rise; give the lower temperature first")
+        return self
+
+    @property
+    def picture_options(self) -> dict[str, Any]:
+        """The keys that concern the fused picture, and no single input."""
+        keys = {"method", "colouring", "span_celsius", "reference", "output_size", "threads"}
+        return self.model_dump(include=keys)
+
+    @property
+    def calibrations(self) -> list[str]:
+        """The paths of all calibration files."""
+        tables = self, *(self.sensors or {}).values()
+        return [table.calibration for table in tables if table.calibration]
+
+    def settings_of(self, others: Sequence[Stream]) -> list[dict[str, Any]]:
+        """Returns the fields of an `ImagerSettings` for each input that is aligned to the first.
+
+        Raises InputError if the settings need an input that is not among them.
+        """
+        own, names = self.sensors or {}, [stream.name for stream in others]
+        if unknown := [name for name in own if name not in names]:
+            hint = values.suggestion(unknown[0], names)
+            raise InputError(f"{unknown[0]!r} is not an input that fusion aligns; {hint}")
+        main = next((stream for stream in others if stream.kind == "thermal"), others[0])
+        if self.colouring == INSPECTION and main.kind != "thermal":
+            raise InputError("the colouring inspection draws temperatures; add a thermal camera")
+        shared = self.model_dump(include={"calibration", "palette", "masks"})
+        return [
+            {"name": stream.name, "kind": stream.kind, "align": self.align}
+            | (shared if stream is main else {})
+            | own.get(stream.name, FusedSensor()).model_dump(exclude_none=True)
+            for stream in others
+        ]
 
 
 class RecognizerOptions(Section):

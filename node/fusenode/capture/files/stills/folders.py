@@ -1,0 +1,58 @@
+"""Lists the image files of a source, and separates the cameras of a folder that holds several."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from fusenode.capture.files.stills.flir import read_flir_jpeg
+from fusenode.capture.files.stills.names import BAND_WORDS, band_word, partners_by_name
+from fusenode.capture.source_types import is_still, matching_stills
+from fusenode.core.errors import InputError
+
+_FIRST_FILES = 4  # A folder whose first files are all of one kind is not searched further.
+
+
+def list_images(path: Path) -> list[Path]:
+    """Returns in natural order the images of a folder or of a pattern with *, or the one file.
+
+    Raises:
+        InputError: The folder holds no images.
+    """
+    if not path.is_dir():
+        return sorted(matching_stills(path), key=_natural_order) or [path]
+    found = [file for file in path.iterdir() if is_still(file) and not file.name.startswith(".")]
+    if not found:
+        raise InputError(f"{path} holds no images; name the folder with the pictures themselves")
+    return sorted(found, key=_natural_order)
+
+
+def _natural_order(path: Path) -> tuple[list[str | float], str]:
+    """Sorts 2 before 10. Names that are decimal time stamps sort by value: 1.25 before 1.5."""
+    number = r"(\d+\.\d+)" if re.fullmatch(r"\d+\.\d+", path.stem) else r"(\d+)"
+    pieces = re.split(number, path.stem.casefold())
+    return [
+        piece if index % 2 == 0 else float(piece) if "." in piece else int(piece)
+        for index, piece in enumerate(pieces)
+    ], path.name
+
+
+def split_by_camera(paths: Sequence[Path]) -> dict[str, list[Path]] | None:
+    """Returns the "camera" and "thermal" files in matching order, or None if all are of one kind.
+
+    Raises:
+        InputError: The files are from both cameras, but one has no partner.
+    """
+    by_word: dict[str, list[Path]] = {}
+    for path in paths:
+        by_word.setdefault(band_word(path), []).append(path)
+    visible, thermal = (
+        next((by_word[word] for word in (*words, "") if word in by_word), [])
+        for words in BAND_WORDS.values()
+    )
+    if visible is thermal:  # The names mark neither, so only the contents can tell.
+        if len({bool(read_flir_jpeg(path)) for path in thermal[:_FIRST_FILES]}) < 2:
+            return None
+        thermal = [path for path in thermal if read_flir_jpeg(path)]
+        visible = sorted({*visible} - {*thermal}, key=_natural_order)
+    ordered = partners_by_name(visible, thermal, min_share=0.5)
+    return {"camera": visible, "thermal": ordered} if ordered else None
