@@ -3,7 +3,7 @@
 import errno
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,8 @@ _CHECK_USB = "check its cable, and its USB bus's bandwidth"
 class Camera(PictureSource):
     """A USB or built-in camera. Its driver may choose other settings, which `status` reports.
 
-    `topic`, `kind`, `profile`, `latency_ms` and `intrinsics` are as for `PictureSource`.
+    `topic`, `kind`, `profile`, `latency_ms`, `intrinsics` and `radiometry` are as for
+    `PictureSource`.
 
     Args:
         source: The camera's number, its path, or part of its name.
@@ -55,13 +56,14 @@ class Camera(PictureSource):
         latency_ms: float = 0,
         kind: str = "camera",
         intrinsics: Intrinsics | None = None,
+        radiometry: Mapping[str, Any] | None = None,
     ) -> None:
         device = v4l2.find_camera(source)
         device.check_usable()
         if kind == "thermal" and not profile and not format:
             known = profiles.profile_for(device.name, device.usb_id)
             profile = known.name if known else None
-        super().__init__(topic, kind, profile, latency_ms, intrinsics)
+        super().__init__(topic, kind, profile, latency_ms, intrinsics, radiometry)
         if device.usb_id == profiles.HIKMICRO_USB_ID:
             if profile:
                 raise InputError(f"{device.path} {profiles.HIKMICRO_ADVICE}")

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import av
 
@@ -34,7 +34,8 @@ _FULL_RANGE_PROGRAMS = ("rpicam-vid", "libcamera-vid")
 class Command(LivePictureDecoder):
     """Runs a camera program, without a shell, and decodes what it writes.
 
-    `topic`, `kind`, `profile`, `latency_ms` and `intrinsics` are as for `PictureSource`.
+    `topic`, `kind`, `profile`, `latency_ms`, `intrinsics` and `radiometry` are as for
+    `PictureSource`.
 
     Args:
         command: The program and its arguments.
@@ -63,8 +64,11 @@ class Command(LivePictureDecoder):
         env: Mapping[str, str] | None = None,
         kind: str = "camera",
         intrinsics: Intrinsics | None = None,
+        radiometry: Mapping[str, Any] | None = None,
     ) -> None:
-        super().__init__(topic, CameraClock().add_stream(), profile, latency_ms, kind, intrinsics)
+        super().__init__(
+            topic, CameraClock().add_stream(), profile, latency_ms, kind, intrinsics, radiometry
+        )
         name = f"the output of {command[0]}"
         options = dict(QUICK_START)
         if format == "yuv420p" and Path(command[0]).name in _FULL_RANGE_PROGRAMS:

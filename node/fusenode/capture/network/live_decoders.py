@@ -1,6 +1,6 @@
 """Turns the packets of a live stream into messages that are stamped by the node's clock."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import av
@@ -34,8 +34,9 @@ class LivePictureDecoder(PictureSource):
         latency_ms: float = 0,
         kind: str = "camera",
         intrinsics: Intrinsics | None = None,
+        radiometry: Mapping[str, Any] | None = None,
     ) -> None:
-        super().__init__(topic, kind, profile, latency_ms, intrinsics)
+        super().__init__(topic, kind, profile, latency_ms, intrinsics, radiometry)
         self._timing = timing
         self._skipped = SkippedPackets()
         self._converter: tuple[PacketReader, FrameConverter] | None = None
