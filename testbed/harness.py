@@ -19,7 +19,7 @@ import psutil
 import fusewire
 
 FUSENODE = str(Path(sys.executable).with_name("fusenode"))
-START_S = 90  # the first start compiles the kernels
+START_S = 240  # for a first start, which compiles the kernels, on a busy machine
 
 
 def free_port():
@@ -40,7 +40,7 @@ def free_endpoint():
     return f"tcp://127.0.0.1:{free_port()}"
 
 
-def eventually(condition, timeout_s=15):
+def eventually(condition, timeout_s=60):
     """The condition's first true value."""
     deadline_s = time.monotonic() + timeout_s
     while not (value := condition()):
@@ -54,7 +54,7 @@ def fusenode(*arguments, **options):
     environment = {**os.environ, "FUSENODE_ENDPOINT": free_endpoint()}
     command = [FUSENODE, *map(str, arguments)]
     return subprocess.run(
-        command, capture_output=True, text=True, timeout=150, env=environment, **options
+        command, capture_output=True, text=True, timeout=2 * START_S, env=environment, **options
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fusenode.core.errors import InputError
+from fusenode.core.errors import InputError, suggestion
 from fusewire import topics
 
 SENSOR_KINDS = ("camera", "thermal", "depth", "microphone")
@@ -40,8 +40,8 @@ def stream_named(name: str, streams: Sequence[Stream]) -> Stream:
         if name in (stream.name, stream.topic):
             return stream
     if "/" not in name:
-        known = ", ".join(stream.name for stream in streams or USUAL_STREAMS.values())
-        raise InputError(f"there is no sensor named {name!r}; choose from {known}, or give a topic")
+        known = [stream.name for stream in streams or USUAL_STREAMS.values()]
+        raise InputError(f"there is no sensor named {name!r}; {suggestion(name, known)}")
     topics.check_name(name)
     return Stream(name, "microphone" if name.endswith("/audio") else "camera", name)
 

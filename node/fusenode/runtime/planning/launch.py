@@ -8,11 +8,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
+from fusenode.core.errors import suggestion
 from fusenode.core.options import Positive
 from fusenode.recording.options import COMPRESSIONS, RecordOptions
 from fusenode.runtime.planning import tables, values
 from fusenode.runtime.planning.tables import Section
-from fusenode.runtime.planning.values import PartName, suggestion
+from fusenode.runtime.planning.values import PartName
 from fusewire import DEFAULT_ENDPOINT, keys
 
 VERSION = 1

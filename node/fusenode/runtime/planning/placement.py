@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fusenode.core.description import USUAL_FUSION_TOPICS
-from fusenode.core.errors import InputError
+from fusenode.core.errors import InputError, suggestion
 from fusenode.runtime.loading import PartSpec
 from fusenode.runtime.planning.launch import SHORT_SENSOR_TABLES, Launch, Rig
 from fusenode.runtime.planning.routing import FUSED_KINDS, streams_of
-from fusenode.runtime.planning.values import suggestion
 from fusewire import Network, keys
 from fusewire.endpoint import Endpoint
 

@@ -1,6 +1,5 @@
 """The types of the values in a launch file, which accept the forms that people write."""
 
-import difflib
 import re
 import shlex
 from collections.abc import Collection
@@ -15,7 +14,7 @@ from pydantic import (
 )
 
 from fusenode.capture.source_types import absolute_source
-from fusenode.core.errors import InputError
+from fusenode.core.errors import InputError, suggestion
 from fusenode.core.options import split_numbers
 from fusenode.core.secrets import has_reference
 from fusenode.core.sensors import USUAL_STREAMS
@@ -26,17 +25,6 @@ from fusewire.gateway.listeners import check_loopback
 
 MAX_SIDE = 8192
 NETWORK_PORT = 7610
-
-
-def suggestion(word: str, choices: Collection[str]) -> str:
-    """Returns the remedy for an unknown word: the choice that was probably meant, or all."""
-    same_initial = [choice for choice in choices if choice[:1] == word[:1]]
-    close = (
-        difflib.get_close_matches(word, choices, n=1, cutoff=0.8)
-        or difflib.get_close_matches(word, same_initial, n=1, cutoff=0.6)
-        or [choice for choice in choices if word.startswith(choice)]
-    )
-    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
 
 
 def chosen(text: str, choices: Collection[str]) -> str:
