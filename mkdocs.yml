@@ -61,6 +61,7 @@ nav:
       - guides/subscribing.md
       - guides/extending.md
       - guides/recording.md
+      - guides/files.md
       - guides/bags.md
       - guides/ros.md
   - Deployment:

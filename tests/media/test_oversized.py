@@ -132,6 +132,7 @@ def test_a_network_stream_counts_a_huge_picture_as_refused_and_plays_on(tmp_path
 
 
 @pytest.mark.parametrize("codec", ["libx264", "mpeg2video"])
+@pytest.mark.slow
 def test_a_program_stream_with_many_pictures_in_a_pack_loses_none(tmp_path, codec):
     source = "-f", "lavfi", "-i", "testsrc=s=64x48:r=25:d=2", "-pix_fmt", "yuv420p"
     path = ffmpeg(*source, "-c:v", codec, "-f", "mpeg", tmp_path / "a.mpg")

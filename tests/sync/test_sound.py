@@ -32,6 +32,7 @@ def test_the_polarity_is_remembered_through_a_quiet_passage():
 
 
 @pytest.mark.parametrize("codec", ["pcm_alaw", "pcm_mulaw"])
+@pytest.mark.slow
 def test_narrow_band_sound_in_antiphase_arrives_intact(tmp_path, codec):
     tone = "aevalsrc=0.5*sin(2*PI*3100*t)|-0.5*sin(2*PI*3100*t):s=8000:d=1"
     sound = read_sound(ffmpeg("-f", "lavfi", "-i", tone, "-c:a", codec, tmp_path / "a.wav"), 2)

@@ -25,6 +25,7 @@ ENTRIES = [("/a", types.IMAGE, bytes([0, 1, 0, 0, n]), n + 1) for n in range(6)]
 
 @pytest.mark.parametrize("stated", [0, 1000, 16_000, 10**6, 0x7FFFFFFF, 0xFFFFFFFF])
 @pytest.mark.parametrize("signal", ["sine=r=8000", "anullsrc=r=8000:cl=mono"])
+@pytest.mark.slow
 def test_a_wav_plays_whole_whatever_length_it_states(tmp_path, stated, signal):
     path = ffmpeg("-f", "lavfi", "-i", signal, "-t", 1, tmp_path / "a.wav")
     data = bytearray(path.read_bytes())
@@ -44,6 +45,7 @@ def test_a_wav_plays_whole_whatever_length_it_states(tmp_path, stated, signal):
         ("a.ts", ()),
     ],
 )
+@pytest.mark.slow
 def test_a_video_without_its_index_plays_up_to_where_it_ends(tmp_path, name, options):
     path = ffmpeg(*VIDEO, *options, tmp_path / name)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
@@ -54,6 +56,7 @@ def test_a_video_without_its_index_plays_up_to_where_it_ends(tmp_path, name, opt
     assert video.count == pytest.approx(len(images), abs=10)
 
 
+@pytest.mark.slow
 def test_an_mp4_without_its_index_says_so(tmp_path):
     data = (path := ffmpeg(*VIDEO, tmp_path / "a.mp4")).read_bytes()
     start = data.index(b"mdat")

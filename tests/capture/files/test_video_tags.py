@@ -14,6 +14,8 @@ from fusenode.recognizers.media import read_pictures
 from testbed.harness import texture, write_video
 from tests.capture.files.videos import ffmpeg, pictures
 
+pytestmark = pytest.mark.slow
+
 COLOURS = np.uint8([[(20, 20, 20), (40, 60, 200), (60, 190, 50), (200, 90, 30), (210, 210, 210)]])
 BARS = cv2.resize(COLOURS, (80, 16), interpolation=cv2.INTER_NEAREST)
 

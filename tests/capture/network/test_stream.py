@@ -195,6 +195,7 @@ def test_without_reports_arrivals_time_the_pictures_and_packets_repeat_them(vide
 
 
 @pytest.mark.parametrize(("setup_s", "is_held_back"), [(0.12, False), (1.3, True)])
+@pytest.mark.slow
 def test_a_reconnection_with_another_delay_waits_for_its_late_report(setup_s, is_held_back):
     with MockRtspCamera(report_s=None) as camera:
         stream = _CameraStream(CAMERA, CameraClock(), url_of(camera.port, "visible"), "camera")
