@@ -135,6 +135,11 @@ def test_difficult_objects_and_crowds_are_neither_examples_nor_background(tmp_pa
     assert read_examples(write(tmp_path, {"a.png": None} | labels)) == ([], [])
 
 
+def test_frames_whose_labels_are_unknown_do_not_teach_an_object_called_images(tmp_path):
+    with pytest.raises(InputError, match="no boxes in any known format"):
+        read_examples(write(tmp_path, {"images/a.png": None, "labels/a.json": "{}"}))
+
+
 def test_other_files_leave_a_folder_for_each_label_as_it_is(tmp_path):
     others = {"cat/a.txt": "my cat", "cat/a.xml": "<x/>", "a.json": "{", "a.csv": "\xff"}
     (example,), _ = read_examples(write(tmp_path, {"cat/a.png": None} | others))

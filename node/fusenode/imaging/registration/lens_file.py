@@ -128,7 +128,7 @@ def _camera_matrix(fields: dict[str, Any]) -> list[float] | None:
     intrinsics = _numbers(fields, "intrinsics") or []
     if len(intrinsics) == 9:
         return intrinsics
-    if fields.get("cameramodel", "pinhole") != "pinhole" or len(intrinsics) != 4:
+    if _plain(str(fields.get("cameramodel") or "pinhole")) != "pinhole" or len(intrinsics) != 4:
         raise InputError(
             "its camera_model is not pinhole; calibrate as pinhole-radtan or pinhole-equi"
         )

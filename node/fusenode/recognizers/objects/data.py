@@ -21,6 +21,7 @@ from fusenode.recognizers.objects.tables import ViewAnnotation, read_views
 
 log = logging.getLogger(__name__)
 
+_FOLDERS_OF_FRAMES = {"images", "jpegimages"}  # as labelling tools name them
 _UNREADABLE = (".heic", ".heif", ".dng")  # formats that phones use
 
 
@@ -98,6 +99,11 @@ def _examples_in_folders(data: Path) -> list[Example]:
     if not paths:
         raise InputError(
             f"{data} holds no objects; give it LABEL/ folders, boxes.csv or LABEL.ply files"
+        )
+    if {path.parent.name.lower() for path in paths} <= _FOLDERS_OF_FRAMES:
+        raise InputError(
+            f"{paths[0].parent} has no boxes in any known format; add boxes.csv, or YOLO, COCO or "
+            "Pascal VOC labels, or name the folder after the object that it shows"
         )
     views = read_views(table, paths) if (table := entry(data, "views.csv")) else {}
     return [
