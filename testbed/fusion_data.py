@@ -1,6 +1,7 @@
 """The footage that fusion is measured on: public sets, and scenes whose truth is known."""
 
 from itertools import islice
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,6 +12,15 @@ PAIRS = DATA / "visible-ir"
 STILL_SETS = ("vifb", "roadscene", "tno-stills")
 FIXED_CAMERA_SETS = ("m3svd-stairs", "m3svd-smoke", "m3svd-night", "tno-nato-camp")
 NOISE_SIGMAS = ((4, 16), (12, 12), (16, 4))
+MSRS_PARTS = ("development", "held-out", "all")
+_MSRS_RUN = 10  # Neighbouring pairs show the same street, so they are held out together.
+
+
+class LabelledPair(NamedTuple):
+    name: str  # It ends in D by day, and in N by night.
+    visible: np.ndarray
+    ir: np.ndarray
+    boxes: np.ndarray  # Rows of class, centre and size, as shares of the picture.
 
 
 def read_frames(path):
@@ -29,6 +39,16 @@ def read_pairs(name, count=None):
     folder = PAIRS / name
     pairs = zip(read_frames(folder / "visible"), read_frames(folder / "ir"), strict=True)
     return list(islice(pairs, count))
+
+
+def read_msrs(part):
+    """The labelled road scenes. Every third run of ten pairs is held out from tuning."""
+    labels, scenes = sorted((PAIRS / "msrs" / "labels").iterdir()), []
+    for index, (file, pair) in enumerate(zip(labels, read_pairs("msrs"), strict=True)):
+        if part in ("all", "held-out" if index // _MSRS_RUN % 3 == 2 else "development"):
+            boxes = np.array(file.read_text().split(), float).reshape(-1, 5)
+            scenes.append(LabelledPair(file.stem, *pair, boxes))
+    return scenes
 
 
 def known_scene(picture, sigmas, *, pan_px=(0.0, 0.0), frames=20, seed=0):
