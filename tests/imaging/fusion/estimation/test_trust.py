@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration
 from fusenode.imaging.fusion import ImageFusion
-from fusenode.imaging.fusion.estimation import affine_model, ir_trust
+from fusenode.imaging.fusion.estimation import trust
 from fusenode.imaging.thermal import ThermalSettings
 from fusenode.jit.planes import halved
 from testbed.fusion_metrics import grey
