@@ -37,7 +37,7 @@ _UPPER, _LOWER, _BOTH = _CHROMA_ROWS = range(3)
 
 
 class Colour:
-    """Adds the visible picture's chroma, which is each channel less the grey, to a fused picture."""
+    """Adds the visible picture's chroma (each channel less the grey) to a fused picture."""
 
     def __init__(self, shape: tuple[int, int], bands: Bands) -> None:
         height, width = shape

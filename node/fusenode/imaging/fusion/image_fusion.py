@@ -140,9 +140,9 @@ class ImageFusion:
 
         Args:
             visible: A uint8 grey or BGR picture, or None if the camera has stalled.
-            ir: A thermal frame of any size, as uint16 counts or as a uint8 grey or colour picture,
-                or None if that camera has stalled. If it is the slower camera, pass its last frame
-                again.
+            ir: A thermal frame of any size, as uint16 counts, float temperatures, or a uint8 grey
+                or colour picture. It is None if that camera has stalled. If it is the slower
+                camera, pass its last frame again.
             *more: Up to two frames from further imagers, which are passed as `ir` is. An imager
                 that the constructor's `more` does not describe is not thermal, and has the same
                 view as the visible one.

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class ImagerInput:
-    """Conditions and places one imager's frames. `frame` is the last one, or None if it is absent."""
+    """Conditions and places one imager's frames. `frame` is the latest, or None."""
 
     def __init__(self, imager: Imager) -> None:
         self.imager = imager

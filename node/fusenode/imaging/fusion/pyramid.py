@@ -2,8 +2,8 @@
 
 A level's detail is `fine - expand(coarse)`. It is recomputed rather than stored, since that is
 cheaper than the memory traffic. Pixels are handled in quads, the 2x2 under one coarse pixel;
-statistics and weights belong to cells of 4x4. Borders repeat the edge pixel. A level is a stack that
-holds one picture for each sensor.
+statistics and weights belong to cells of 4x4. Borders repeat the edge pixel. A level is a stack
+that holds one picture for each sensor.
 
 The arithmetic is 16-bit fixed point, and the binomial filters are chains of averages, which
 cannot overflow.

@@ -66,7 +66,7 @@ class SensorTrust:
         self._publish(is_doubted=not self._sees_all, age_s=0.0)
 
     def update(self, frame: PlacedFrame, steps: Sequence[tuple[int, int]]) -> None:
-        """Follows a frame's age. `steps` is the camera's last move on each level from the second."""
+        """Follows a frame's age. `steps` is the camera's move on each level but the finest."""
         visible = self._visible
         self.repeats = 0 if frame.fresh else self.repeats + 1
         if self.repeats == 1:
