@@ -10,7 +10,7 @@ from fusenode.activity.features.backbone import Backbone, Backbones
 from fusenode.activity.features.extractor import StampedPicture, StampedSound, observe
 from fusenode.activity.features.windows import Clip
 from fusenode.activity.training import train_classifier
-from fusenode.recognizers.activity.graph import INPUT, Graph
+from fusenode.recognizers.pretrained.graph import INPUT, Graph
 from testbed.harness import texture, write_video
 
 RATE_HZ, FRAME_HZ = 8000, 10

@@ -8,7 +8,7 @@ from fusenode.activity.features.backbone import Backbone, Backbones
 from fusenode.activity.features.extractor import StampedSound, check_backbones, observe
 from fusenode.core import extras
 from fusenode.recognizers.activity.backbones import load_backbone, load_backbones
-from fusenode.recognizers.activity.graph import INPUT, Graph
+from fusenode.recognizers.pretrained.graph import INPUT, Graph
 from testbed.needs import missing, shared_data
 from tests.activity.scenes import backbones
 

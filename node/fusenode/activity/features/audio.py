@@ -3,10 +3,7 @@
 Such a half second is called a hop.
 """
 
-from functools import cache
-
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from fusenode.activity.features.backbone import Backbone
@@ -14,14 +11,12 @@ from fusenode.activity.features.windows import NOISY, OK, SILENT, Observation
 from fusenode.activity.parameters import AUDIO_FEATURES
 from fusenode.core.arrays import Floats
 from fusenode.core.errors import InputError
+from fusenode.neural.log_mel import FRAME_STRIDE, MEL_BANDS, RATE_HZ, log_mel, power_spectrogram
 from fusenode.sync.sound import Resampler, as_mono
 
-RATE_HZ = 16_000
 HOP_SAMPLES = 8_000
 _HOP_NS = HOP_SAMPLES * 10**9 // RATE_HZ
-_FRAME_SAMPLES, _FRAME_STRIDE, _MEL_BANDS = 400, 160, 80
-_FRAMES = HOP_SAMPLES // _FRAME_STRIDE
-_HANN = np.hanning(_FRAME_SAMPLES + 1)[:-1]
+_FRAMES = HOP_SAMPLES // FRAME_STRIDE
 _MAX_SLIP_NS = 100_000_000  # a larger error in a timestamp is a gap in the sound
 
 
@@ -30,13 +25,13 @@ class AudioFeatures:
 
     def __init__(self, backbone: Backbone) -> None:
         shape = backbone.input_shape
-        wanted = [HOP_SAMPLES] if len(shape) == 1 else [_MEL_BANDS, _FRAMES]
+        wanted = [HOP_SAMPLES] if len(shape) == 1 else [MEL_BANDS, _FRAMES]
         if len(shape) != len(wanted) or any(
             size not in (None, right) for size, right in zip(shape, wanted, strict=True)
         ):
             raise InputError(
                 f"the backbone {backbone.name} does not take half a second of sound; give one "
-                f"whose input is (1, {HOP_SAMPLES}) or (1, {_MEL_BANDS}, {_FRAMES})"
+                f"whose input is (1, {HOP_SAMPLES}) or (1, {MEL_BANDS}, {_FRAMES})"
             )
         self._backbone, self._takes_samples = backbone, len(shape) == 1
         self._resampler: Resampler | None = None
@@ -68,32 +63,6 @@ class AudioFeatures:
         mel = log_mel(power)
         embedding = self._backbone.embed(hop if self._takes_samples else mel)
         return Observation(self._pending_ns, _condition(hop, power), embedding, _dynamics(mel))
-
-
-def power_spectrogram(hop: Floats) -> Floats:
-    """Returns the power as (frequencies, frames)."""
-    padded = np.pad(hop, _FRAME_SAMPLES // 2, "reflect")
-    frames = sliding_window_view(padded, _FRAME_SAMPLES)[::_FRAME_STRIDE][:-1]
-    return np.abs(np.fft.rfft(frames * _HANN).T) ** 2
-
-
-def log_mel(power: Floats) -> Floats:
-    """Returns the log mel spectrogram (bands, frames), scaled as Whisper expects."""
-    bels = np.log10(np.maximum(_mel_filters() @ power, 1e-10))
-    return np.asarray(np.maximum(bels, bels.max() - 8) / 4 + 1, np.float32)
-
-
-@cache
-def _mel_filters() -> Floats:
-    """Returns triangular filters of equal area on Slaney's mel scale.
-
-    That scale is linear up to 1 kHz, which is 15 mel, and logarithmic above.
-    """
-    mels = np.linspace(0, 15 + 27 * np.log(RATE_HZ / 2000) / np.log(6.4), _MEL_BANDS + 2)
-    edges_hz = np.where(mels < 15, mels * 1000 / 15, 1000 * 6.4 ** ((mels - 15) / 27))
-    bins_hz = np.fft.rfftfreq(_FRAME_SAMPLES, 1 / RATE_HZ)
-    triangles = sliding_window_view(edges_hz, 3)
-    return np.array([np.interp(bins_hz, t, [0, 2 / (t[2] - t[0]), 0]) for t in triangles])
 
 
 def _dynamics(mel: Floats) -> Floats:

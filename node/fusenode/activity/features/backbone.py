@@ -9,6 +9,7 @@ import numpy as np
 from fusenode.core.arrays import Floats
 from fusenode.core.errors import InputError
 from fusenode.core.extras import require
+from fusenode.neural.session import open_session
 
 
 class Backbone:
@@ -16,15 +17,9 @@ class Backbone:
 
     def __init__(self, name: str, graph: bytes, threads: int = 1) -> None:
         require("activity", "onnxruntime")
-        import onnxruntime
-
         self.name, self.graph = name, graph
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.log_severity_level = 4
         try:
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            self._session = open_session(graph, threads)
             (self._input,) = self._session.get_inputs()
         except Exception as error:  # ONNX Runtime's errors share no other base
             raise self._unusable(error) from None

@@ -7,7 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from fusenode.recognizers.activity.graph import INPUT, Graph
+from fusenode.recognizers.pretrained.graph import INPUT, Graph
+from fusenode.recognizers.pretrained.whisper import encoder_layers
 
 Config = Mapping[str, Any]
 
@@ -42,18 +43,9 @@ def whisper(graph: Graph, config: Config, frames: int = 50) -> bytes:
 
     The early layers are included because they keep more about sounds other than speech.
     """
-    x = graph.gelu(graph.convolution(INPUT, "model.encoder.conv1"))
-    x = graph.gelu(graph.convolution(x, "model.encoder.conv2", stride=2))
     positions = graph.weights["model.encoder.embed_positions.weight"][: frames // 2]
-    x = graph.op("Add", graph.op("Transpose", x, perm=[0, 2, 1]), positions)
-    means = []
-    for layer in (f"model.encoder.layers.{n}" for n in range(config["encoder_layers"])):
-        y = graph.layer_norm(x, f"{layer}.self_attn_layer_norm", 1e-5)
-        names = [f"{layer}.self_attn.{name}_proj" for name in ("q", "k", "v", "out")]
-        x = graph.op("Add", x, graph.attention(y, names, config["encoder_attention_heads"]))
-        y = graph.linear(graph.layer_norm(x, f"{layer}.final_layer_norm", 1e-5), f"{layer}.fc1")
-        x = graph.op("Add", x, graph.linear(graph.gelu(y), f"{layer}.fc2"))
-        means.append(graph.op("ReduceMean", x, axes=[1], keepdims=0))
+    layers = encoder_layers(graph, config, positions)
+    means = [graph.op("ReduceMean", x, axes=[1], keepdims=0) for x in layers]
     return graph.finish([1, config["num_mel_bins"], frames], graph.op("Concat", *means, axis=1))
 
 

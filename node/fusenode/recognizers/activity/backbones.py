@@ -1,14 +1,12 @@
 """Finds a backbone: an ONNX file, or weights in a folder or on Hugging Face."""
 
-import logging
 from pathlib import Path
 
 from fusenode.activity.features.backbone import Backbone, Backbones
 from fusenode.core.errors import InputError
 from fusenode.core.extras import require
 from fusenode.core.files import read_json
-
-log = logging.getLogger(__name__)
+from fusenode.recognizers.pretrained.hub import fetch
 
 DEFAULT_VIDEO = "facebook/dinov2-small"
 DEFAULT_AUDIO = "openai/whisper-tiny"
@@ -43,36 +41,17 @@ def _export(name: str, quantised: bool) -> bytes:
     from safetensors.numpy import load_file
 
     from fusenode.recognizers.activity.architectures import EXPORTERS
-    from fusenode.recognizers.activity.graph import Graph
+    from fusenode.recognizers.pretrained.graph import Graph
 
-    config_file = _fetch(name, "config.json")
+    config_file = fetch(name, "config.json")
     try:
         config = read_json(config_file)
         export = EXPORTERS[config.get("model_type") or config["architecture"]]
-        weights = load_file(_fetch(name, "model.safetensors"))
+        weights = load_file(fetch(name, "model.safetensors"))
         return export(Graph(weights, quantised=quantised), config)
     except InputError:
         raise
     except (KeyError, TypeError, AttributeError, ValueError, SafetensorError):
         raise InputError(
             f"{name} is none of {', '.join(EXPORTERS)}; export it to ONNX and name that file"
-        ) from None
-
-
-def _fetch(name: str, file: str) -> Path:
-    if Path(name).is_dir():
-        if not (path := Path(name, file)).is_file():
-            raise InputError(f"{name} has no {file}; name a copy of a Hugging Face model")
-        return path
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    try:
-        if isinstance(cached := try_to_load_from_cache(name, file), str):
-            return Path(cached)
-        log.info("downloading %s of %s", file, name)
-        return Path(hf_hub_download(name, file))
-    except Exception as error:  # the client also raises its HTTP library's errors
-        raise InputError(
-            f"cannot get {file} of {name} from Hugging Face ({type(error).__name__}); "
-            "check the name and the network, or name a folder or an ONNX file"
         ) from None

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 Weights = Mapping[str, NDArray[Any]]
+Shape = Sequence[int | str | None] | None  # a variable size is a name or None
 
 INPUT = "input"
 _OPSET, _IR_VERSION = 17, 8
@@ -33,15 +34,21 @@ class Graph:
     def linear(self, x: str, name: str) -> str:
         matrix = self.weights[f"{name}.weight"].T
         if self._quantised:
-            step = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / _WEIGHT_LEVELS
-            levels, x_step, x_zero = self._add("DynamicQuantizeLinear", [x], {}, 3)
-            x = self.op("MatMulInteger", levels, np.rint(matrix / step).astype(np.int8), x_zero)
-            x = self.op("Cast", x, to=TensorProto.FLOAT)
-            x = self.op("Mul", x, self.op("Mul", x_step, step))
+            x = self.quantised_product(x, *self.quantise(matrix))
         else:
             x = self.op("MatMul", x, matrix)
         bias = self.weights.get(f"{name}.bias")
         return x if bias is None else self.op("Add", x, bias)
+
+    def quantise(self, matrix: NDArray[Any]) -> tuple[str, str]:
+        """Stores a matrix as integers. Returns their name, and that of each column's step."""
+        step = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / _WEIGHT_LEVELS
+        return self._constant(np.rint(matrix / step).astype(np.int8)), self._constant(step)
+
+    def quantised_product(self, x: str, matrix: str, step: str) -> str:
+        levels, x_step, x_zero = self._add("DynamicQuantizeLinear", [x], {}, 3)
+        x = self.op("Cast", self.op("MatMulInteger", levels, matrix, x_zero), to=TensorProto.FLOAT)
+        return self.op("Mul", x, self.op("Mul", x_step, step))
 
     def convolution(self, x: str, name: str, stride: int = 1, *, padded: bool = True) -> str:
         kernel = self.weights[f"{name}.weight"]
@@ -68,26 +75,41 @@ class Graph:
 
     def attention(self, x: str, names: Sequence[str], heads: int) -> str:
         """`names` are those of the query, key, value and output projections."""
-        width = len(self.weights[f"{names[0]}.weight"])
-        query, key, value = (
-            self.op(
-                "Transpose",
-                self.op("Reshape", self.linear(x, n), [1, -1, heads, width // heads]),
-                perm=order,
-            )
-            for n, order in zip(names, ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]), strict=False)
-        )
+        query, key, value = (self.heads(x, name, heads) for name in names[:3])
+        return self.attend(query, self.op("Transpose", key, perm=[0, 1, 3, 2]), value, names[3], heads)
+
+    def heads(self, x: str, name: str, heads: int) -> str:
+        """Projects `x`, and splits the result into (1, heads, tokens, features)."""
+        shape = [1, -1, heads, len(self.weights[f"{name}.weight"]) // heads]
+        return self.op("Transpose", self.op("Reshape", self.linear(x, name), shape), perm=[0, 2, 1, 3])
+
+    def attend(
+        self, query: str, key: str, value: str, name: str, heads: int, bias: str | None = None
+    ) -> str:
+        """`key` is (1, heads, features, tokens), and `name` is that of the output projection."""
+        width = len(self.weights[f"{name}.weight"])
         scores = self.op("Mul", self.op("MatMul", query, key), (width // heads) ** -0.5)
+        scores = self.op("Add", scores, bias) if bias else scores
         mixed = self.op("MatMul", self.op("Softmax", scores), value)
         mixed = self.op("Reshape", self.op("Transpose", mixed, perm=[0, 2, 1, 3]), [1, -1, width])
-        return self.linear(mixed, names[3])
+        return self.linear(mixed, name)
 
     def finish(self, input_shape: Sequence[int], output: str) -> bytes:
+        """Returns the ONNX file of a graph that turns `INPUT` into one vector."""
+        return self.serialise({INPUT: (np.float32, input_shape)}, {output: [1, "features"]})
+
+    def serialise(
+        self, inputs: Mapping[str, tuple[type, Shape]], outputs: Mapping[str, Shape]
+    ) -> bytes:
+        """Returns the ONNX file. Each input has a type and a shape. Outputs are float32."""
         graph = helper.make_graph(
             self._nodes,
             "backbone",
-            [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, input_shape)],
-            [helper.make_tensor_value_info(output, TensorProto.FLOAT, [1, "features"])],
+            [
+                helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(np.dtype(t)), s)
+                for n, (t, s) in inputs.items()
+            ],
+            [helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in outputs.items()],
             self._constants,
         )
         opsets = [helper.make_opsetid("", _OPSET)]

@@ -1,0 +1,1 @@
+"""Fetches pretrained weights, and writes them as ONNX graphs without PyTorch."""
