@@ -18,6 +18,7 @@ from fusenode.speech.lips.mouth_features import LOOKAHEAD_NS, Mouth, MouthHistor
 from fusenode.speech.model import SpeechModel
 from fusenode.speech.phone_models.learning import Learner
 from fusenode.speech.phone_models.phone_model import PhoneModel
+from fusenode.speech.second_pass.decoder import TwoPassDecoder
 from fusenode.sync.sound import Resampler, as_mono
 
 Streams: TypeAlias = Literal["fused", "audio", "video"]
@@ -36,8 +37,8 @@ class SpeechRecognizer:
     Args:
         model: A model, or the path of its folder.
         streams: "fused" uses sound and lips. "audio" and "video" use only one, for comparison.
-        strictness: From 0 to 5. It scales the evidence that a command needs. At 0, a command
-            only has to be more likely than no command.
+        strictness: From 0 to 5. Higher values give fewer false commands and more misses. With a
+            model that has Whisper, a command needs a confidence of strictness / (strictness + 1).
         learn: Lets a model that was built from a grammar adapt to clear commands. Nothing is
             saved unless you call `recognizer.model.save`.
 
@@ -70,15 +71,17 @@ class SpeechRecognizer:
             raise InputError(f"a strictness of {strictness} is out of range; give one from 0 to 5")
         self._audio_only, self._video_only = streams == "audio", streams == "video"
         self.learns = learn and isinstance(self.model, PhoneModel) and not self._video_only
-        self._decoder = Decoder(
-            self.model.grammar,
-            self.model.network(),
-            self.model.state_count,
-            self.model.PARAMETERS,
-            strictness,
-        )
+        self._decoder = self._new_decoder(strictness)
         self._reset_sound()
         self._reset_pictures()
+
+    def _new_decoder(self, strictness: float) -> Decoder | TwoPassDecoder:
+        model = self.model
+        if isinstance(model, PhoneModel) and model.rescorer and not self._video_only:
+            return TwoPassDecoder(model, strictness)
+        return Decoder(
+            model.grammar, model.network(), model.state_count, model.PARAMETERS, strictness
+        )
 
     def _reset_sound(self) -> None:
         self._resampler: Resampler | None = None
@@ -108,6 +111,8 @@ class SpeechRecognizer:
         trial.see(np.zeros((48, 48), np.uint8), 0)
         trial.hear(np.zeros(8000), 16_000)
         trial.finish()
+        if isinstance(self.model, PhoneModel) and self.model.rescorer:
+            self.model.rescorer.whisper.listen(np.zeros(1, np.float32))
         if self.learns:
             Learner.warm_up()
         if self.uses_lips:
@@ -193,7 +198,7 @@ class SpeechRecognizer:
             rest = self._resampler.push(self._samples[:0], last=True)
             self._samples = np.concatenate([self._samples, rest])
             results = self._analyse()
-            self._waiting.append(self._front_end.push(self._samples, last=True))
+            self._queue(self._samples, last=True)
             results += self._decode(wait=False) + self._learn_from(self._decoder.finish())
         self._reset_sound()
         self._reset_pictures()
@@ -208,10 +213,15 @@ class SpeechRecognizer:
     def _analyse(self) -> list[SpeechHypothesis]:
         size, results = self.model.PARAMETERS.block_frames * self._front_end.hop, []
         while len(self._samples) >= size:
-            self._waiting.append(self._front_end.push(self._samples[:size]))
+            self._queue(self._samples[:size])
             self._samples = self._samples[size:]
             results += self._decode(wait=True)
         return results
+
+    def _queue(self, samples: Floats, *, last: bool = False) -> None:
+        if isinstance(self._decoder, TwoPassDecoder):
+            self._decoder.record(samples)
+        self._waiting.append(self._front_end.push(samples, last=last))
 
     def _decode(self, *, wait: bool) -> list[SpeechHypothesis]:
         """Decodes the queued frames. With `wait`, it stops where pictures are still due."""

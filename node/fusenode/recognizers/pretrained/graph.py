@@ -76,12 +76,16 @@ class Graph:
     def attention(self, x: str, names: Sequence[str], heads: int) -> str:
         """`names` are those of the query, key, value and output projections."""
         query, key, value = (self.heads(x, name, heads) for name in names[:3])
-        return self.attend(query, self.op("Transpose", key, perm=[0, 1, 3, 2]), value, names[3], heads)
+        return self.attend(
+            query, self.op("Transpose", key, perm=[0, 1, 3, 2]), value, names[3], heads
+        )
 
     def heads(self, x: str, name: str, heads: int) -> str:
         """Projects `x`, and splits the result into (1, heads, tokens, features)."""
         shape = [1, -1, heads, len(self.weights[f"{name}.weight"]) // heads]
-        return self.op("Transpose", self.op("Reshape", self.linear(x, name), shape), perm=[0, 2, 1, 3])
+        return self.op(
+            "Transpose", self.op("Reshape", self.linear(x, name), shape), perm=[0, 2, 1, 3]
+        )
 
     def attend(
         self, query: str, key: str, value: str, name: str, heads: int, bias: str | None = None

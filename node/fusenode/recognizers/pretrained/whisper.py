@@ -84,7 +84,9 @@ def decoder(graph: Graph, config: Config) -> bytes:
         y = graph.heads(y, f"{name}.q_proj", heads)
         y = graph.attend(y, keys, values, f"{name}.out_proj", heads, "sound_bias")
         x = _feed_forward(graph, graph.op("Add", x, y), layer)
-    x = graph.layer_norm(graph.op("Gather", x, "wanted", axis=1), "model.decoder.layer_norm", _EPSILON)
+    x = graph.layer_norm(
+        graph.op("Gather", x, "wanted", axis=1), "model.decoder.layer_norm", _EPSILON
+    )
     logits = graph.quantised_product(x, table, steps)
     return graph.serialise(inputs, dict.fromkeys([logits, *cache]))
 

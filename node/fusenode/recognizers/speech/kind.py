@@ -13,6 +13,7 @@ from fusenode.core.progress import stage_progress
 from fusenode.core.recognizers import RecognizeFile, RecognizerKind
 from fusenode.recognizers.report import Plot, check_plot
 from fusenode.recognizers.speech import commands
+from fusenode.recognizers.speech.options import DEFAULT_WHISPER
 
 if TYPE_CHECKING:
     from fusenode.speech import PhoneModel, SpeechModel
@@ -53,6 +54,22 @@ class SpeechKind(RecognizerKind):
         sphinx: Annotated[
             Path | None, Option(metavar="FOLDER", help="Where CMU Sphinx's en-us model is.")
         ] = None,
+        whisper: Annotated[
+            str,
+            Option(
+                metavar="NAME", help="The Whisper model or folder that checks commands, or none."
+            ),
+        ] = DEFAULT_WHISPER,
+        wake: Annotated[
+            str,
+            Option(
+                metavar="WORDS", help="Words that must begin every command.", show_default=False
+            ),
+        ] = "",
+        always: Annotated[
+            list[str] | None,
+            Option(metavar="WORDS", help="A phrase that is heard in mid-sentence too. Repeatable."),
+        ] = None,
         audio_model: Annotated[
             Path | None,
             Option(metavar="MODEL", help="Keep this model's audio stream and learn only the lips."),
@@ -64,10 +81,10 @@ class SpeechKind(RecognizerKind):
         """Build an English recogniser from a grammar alone, or learn words from labelled clips."""
         model: SpeechModel
         if data and not unlabelled:
-            if dictionary or learned_from or sphinx:
+            if dictionary or learned_from or sphinx or wake or always:
                 raise InputError(
-                    "--dictionary, --learned-from and --sphinx are not for labelled clips; "
-                    "add --unlabelled, or leave DATA out"
+                    "--dictionary, --learned-from, --sphinx, --wake and --always are not for "
+                    "labelled clips; add --unlabelled, or leave DATA out"
                 )
             protected = None if overwrite else output
             model = _train_word_model(data, grammar, audio_model, audio_only, protected)
@@ -79,7 +96,17 @@ class SpeechKind(RecognizerKind):
         elif not data and (unlabelled or audio_only):
             raise InputError("--unlabelled and --audio-only need clips; name their folder")
         else:
-            built = _build_phone_model(grammar, dictionary, sphinx)
+            from fusenode.recognizers.speech.data import read_grammar
+            from fusenode.recognizers.speech.training import build_speech
+
+            built = build_speech(
+                read_grammar(grammar),
+                dictionary=dictionary,
+                sphinx=sphinx,
+                whisper=None if whisper.lower() == "none" else whisper,
+                wake=wake,
+                always=always or (),
+            )
             model = _adapt_and_save(built, learned_from, data, audio_only, output, overwrite)
         streams = "sound and lips" if model.lips else "sound alone"
         log.info("the model knows %d words, by %s", len(model.grammar.vocabulary), streams)
@@ -164,13 +191,6 @@ def _train_word_model(
             check_nothing_learned(protected)
             check_destination(protected, "speech", loss_of_words(words, lips=lips))
         return train_speech(clips, sentences, audio_model=start, progress=progress)
-
-
-def _build_phone_model(grammar: Path, dictionary: Path | None, sphinx: Path | None) -> "PhoneModel":
-    from fusenode.recognizers.speech.data import read_grammar
-    from fusenode.recognizers.speech.training import build_speech
-
-    return build_speech(read_grammar(grammar), dictionary=dictionary, sphinx=sphinx)
 
 
 def _adapt_and_save(

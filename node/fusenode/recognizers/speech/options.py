@@ -4,6 +4,8 @@ from pydantic import Field
 
 from fusenode.core.options import Options
 
+DEFAULT_WHISPER = "openai/whisper-base.en"
+
 
 class SpeechOptions(Options):
     learn: bool | None = Field(

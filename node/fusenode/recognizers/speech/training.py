@@ -1,6 +1,7 @@
 """Builds a speech model from a grammar, and lets it learn from clips that have no transcripts."""
 
 import logging
+from collections.abc import Sequence
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,15 +10,29 @@ from fusenode.core.errors import InputError
 from fusenode.core.files import read_text
 from fusenode.core.progress import Progress, no_progress
 from fusenode.recognizers.speech.labels import clips_below, read_labels
+from fusenode.recognizers.speech.options import DEFAULT_WHISPER
 from fusenode.recognizers.speech.recognition import recognize_speech
 from fusenode.recognizers.tables import MAX_MB
 from fusenode.speech import Grammar, PhoneModel, SpeechRecognizer
-from fusenode.speech.grammar.pronouncing import guess_missing, look_up, parse_user_dictionary
+from fusenode.speech.grammar.jsgf import spoken_words
+from fusenode.speech.grammar.pronouncing import (
+    dictionary_entries,
+    guess_missing,
+    look_up,
+    parse_user_dictionary,
+)
+from fusenode.speech.grammar.wake import with_wake
 from fusenode.speech.phone_models.parameters import LEARNING
 from fusenode.speech.phone_models.sphinx import read_phone_set
+from fusenode.speech.second_pass.rescorer import Rescorer, find_spellings, write_prompt
+from fusenode.speech.second_pass.whisper import Whisper
 
 log = logging.getLogger(__name__)
 
+_WHISPER_NOTICE = """
+It also holds a quantised copy of Whisper, Copyright (c) 2022 OpenAI, which is published under the
+MIT License: https://github.com/openai/whisper/blob/main/LICENSE
+"""
 _DEBIAN = Path("/usr/share/pocketsphinx/model/en-us")
 _DEBIAN_LICENCE = Path("/usr/share/doc/pocketsphinx-en-us/copyright")
 _DICTIONARY = "cmudict-en-us.dict"
@@ -26,7 +41,13 @@ _MAX_PHONES = 300_000  # over all arcs, which is 60 for each arc of the largest 
 
 
 def build_speech(
-    grammar: Grammar, *, dictionary: str | Path | None = None, sphinx: str | Path | None = None
+    grammar: Grammar,
+    *,
+    dictionary: str | Path | None = None,
+    sphinx: str | Path | None = None,
+    whisper: str | Path | None = DEFAULT_WHISPER,
+    wake: str = "",
+    always: Sequence[str] = (),
 ) -> PhoneModel:
     """Builds an English speech model from a grammar, without any recordings.
 
@@ -37,13 +58,19 @@ def build_speech(
             guessed from its letters, with a warning.
         sphinx: The folder with CMU Sphinx's English model. By default, it is taken from the extra
             `speech` or from Debian's pocketsphinx-en-us.
+        whisper: The English Whisper model that checks each utterance, as a name on Hugging Face
+            or a folder, or None for none. If the default cannot be downloaded, the model is
+            built without it, with a warning.
+        wake: Words that must begin every command, such as "hey robot".
+        always: Phrases, such as "stop", that need no wake word and are heard in the middle of
+            other speech too.
 
     Returns:
         The model, which is not yet saved.
 
     Raises:
-        InputError: If the English model is not installed, a word cannot be guessed, or the
-            grammar is too large.
+        InputError: If the English model is not installed, a word cannot be guessed, the
+            grammar is too large, or `whisper` cannot be used.
     """
     folder = _find_sphinx(sphinx)
     phones, own = read_phone_set(folder / "en-us"), {}
@@ -55,6 +82,10 @@ def build_speech(
             read_text(dictionary, _MAX_DICTIONARY_MB), str(dictionary), names
         )
     grammar, entries = grammar.keeping_numerals(own), read_text(folder / _DICTIONARY, MAX_MB)
+    phrases = [spoken_words(each) for each in ([always] if isinstance(always, str) else always)]
+    if not all(phrases):
+        raise InputError("a phrase that is always heard has no words; give one such as 'stop'")
+    grammar = with_wake(grammar, spoken_words(wake), phrases)
     words = set(grammar.vocabulary)
     known = look_up(entries, words) | own
     known |= guess_missing(entries, words - known.keys())
@@ -63,7 +94,34 @@ def build_speech(
             f"the grammar spells out to over {_MAX_PHONES:,} phones; "
             "simplify it, or give its words fewer pronunciations"
         )
-    return PhoneModel(grammar, {w: known[w] for w in sorted(words)}, phones, _notice(folder))
+    pronunciations, notice, rescorer = {w: known[w] for w in sorted(words)}, _notice(folder), None
+    if network := _load_whisper(whisper, is_required=bool(phrases)):
+        spellings = find_spellings(pronunciations, dictionary_entries(entries))
+        rescorer = Rescorer(
+            Path(str(whisper)).name, network, spellings, write_prompt(grammar, network.tokens)
+        )
+        notice += _WHISPER_NOTICE
+    return PhoneModel(grammar, pronunciations, phones, notice, rescorer)
+
+
+def _load_whisper(name: str | Path | None, *, is_required: bool) -> Whisper | None:
+    from fusenode.recognizers.speech.whisper_export import export_whisper
+
+    if name is None:
+        if is_required:
+            raise InputError("phrases that are always heard need Whisper; drop --whisper none")
+        return None
+    try:
+        return export_whisper(str(name))
+    except InputError as error:
+        if is_required or name != DEFAULT_WHISPER:
+            raise
+        log.warning(
+            "building without Whisper, so the model will mishear new speakers and take ordinary "
+            "talk for commands; build it again once this is solved: %s",
+            error,
+        )
+        return None
 
 
 def learn_speech(

@@ -1,5 +1,7 @@
 """Converts one of OpenAI's English Whisper models into the form that a speech model stores."""
 
+from functools import lru_cache
+
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
@@ -16,6 +18,7 @@ _ENGLISH_TOKENS, _ORDINARY_TOKENS = 51_864, 50_256
 _SPACE = "\u0120"  # as vocab.json writes it
 
 
+@lru_cache(1)  # a program may build models for several grammars
 def export_whisper(name: str) -> Whisper:
     """`name` is a model on Hugging Face, or a folder that holds a copy of one."""
     config_file = fetch(name, "config.json")

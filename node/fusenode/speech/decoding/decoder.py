@@ -10,7 +10,6 @@ lips went out of sight during a command and the fused search then finds none.
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ import numpy as np
 from fusenode.core.arrays import Floats
 from fusenode.speech.decoding.network import SearchNetwork
 from fusenode.speech.decoding.parameters import DECODER, ModelParameters
+from fusenode.speech.decoding.revisions import Revisions
 from fusenode.speech.decoding.search import BeamSearch, SearchPath, WordSpan
 from fusenode.speech.decoding.weighting import FrameScores
 from fusenode.speech.frames import FRAME_NS
@@ -52,8 +52,7 @@ class Decoder:
         self._fused: BeamSearch | None = None
         self._finals, self._continuable = grammar.finals, {arc.source for arc in grammar.arcs}
         self._unfinished = sorted(self._continuable - self._finals - {0})
-        self._partial: SpeechHypothesis | None = None
-        self._id = -1
+        self._revisions = Revisions()
         self.origin_ns = 0  # the time of frame 0
         self._restart()
 
@@ -73,8 +72,8 @@ class Decoder:
 
         search = max(self._searches, key=lambda search: search.score)
         if search.score - search.background <= 0:
-            return self._withdraw()
-        best = search.best()
+            return self._revisions.withdraw()
+        best = self._leading = search.best()
         if best.spans:
             pause = 0 if best.node is None else search.frame - best.spans[-1].end
             ending = (
@@ -83,7 +82,7 @@ class Decoder:
             if pause >= (ending if best.node in self._finals else DECODER.give_up_frames):
                 return [] if self._fall_back_on_audio() else self._conclude()
             if search.frame - best.spans[0].start > DECODER.max_frames:
-                return self._abandon()
+                return self.abandon()
         return self._revise(search, best)
 
     def finish(self) -> list[SpeechHypothesis]:
@@ -96,7 +95,21 @@ class Decoder:
     def interrupt(self) -> list[SpeechHypothesis]:
         """Withdraws the utterance after sound was lost, and restarts at frame 0."""
         self._restart()
-        return self._withdraw()
+        return self._revisions.withdraw()
+
+    @property
+    def leading_sentence(self) -> tuple[str, ...]:
+        """The completed words of the current partial hypothesis."""
+        spans = self._leading.spans if self._leading and self._revisions.partial else []
+        return tuple(self._words(spans))
+
+    @property
+    def sentence_frames(self) -> tuple[int, int] | None:
+        """The first frame of those words, and the frame after the latest speech."""
+        if not self._leading or not self.leading_sentence:
+            return None
+        spans, is_pausing = self._leading.spans, self._leading.node is not None
+        return spans[0].start, spans[-1].end if is_pausing else self._searches[0].frame
 
     @property
     def _searches(self) -> list[BeamSearch]:
@@ -105,6 +118,7 @@ class Decoder:
     def _restart(self) -> None:
         self._audio_searches = [BeamSearch(self._network, self._parameters.beam)]
         self._fused = None
+        self._leading: SearchPath | None = None
         self._conditions: deque[tuple[float, float]] = deque(
             maxlen=DECODER.max_frames + DECODER.give_up_frames
         )
@@ -113,17 +127,17 @@ class Decoder:
         """Returns a partial hypothesis if the words or their stability have changed."""
         spans = best.spans + ([best.current] if best.current else [])
         lead = best.score - search.background - DECODER.partial_lead
-        if not spans or (not self._partial and lead < 0):
+        if not spans or (not self._revisions.partial and lead < 0):
             return []
         rivals = search.rivals(DECODER.stable_margin)
         agreed = min(_common_prefix_length(best.spans, rival.spans) for rival in rivals)
-        results = self._withdraw_if_contradicted(spans)
-        partial = self._partial.words if self._partial else ()
+        results = self._revisions.withdraw_if_contradicted(self._words(spans))
+        partial = self._revisions.partial.words if self._revisions.partial else ()
         stable = max(agreed, sum(word.stable for word in partial))
         said = [(self._vocabulary[span.word], place < stable) for place, span in enumerate(spans)]
         if said != [(word.word, word.stable) for word in partial]:
-            self._partial = self._hypothesis(search, spans, rivals, stable, lead, final=False)
-            results.append(self._partial)
+            revision = self._hypothesis(search, spans, rivals, stable, lead, final=False)
+            results += self._revisions.publish(revision)
         return results
 
     def _best_ending(self) -> tuple[BeamSearch, list[SearchPath]]:
@@ -149,14 +163,12 @@ class Decoder:
         """Accepts the best complete sentence as a command, or rejects the utterance."""
         search, sentences = self._best_ending()
         if not sentences or (margin := self._margin(sentences[0])) <= 0:
-            return self._abandon()
+            return self.abandon()
         spans = sentences[0].spans
-        results = self._withdraw_if_contradicted(spans)
-        results.append(self._hypothesis(search, spans, sentences, len(spans), margin, final=True))
-        confidences = [word.confidence for word in results[-1].words]
+        final = self._hypothesis(search, spans, sentences, len(spans), margin, final=True)
+        confidences = [word.confidence for word in final.words]
         self.last_command = AcceptedCommand(spans, confidences, margin, self._snr_db(spans))
-        self._partial = None
-        return results + self._abandon()
+        return self._revisions.publish(final) + self.abandon()
 
     def _margin(self, sentence: SearchPath) -> float:
         """Returns by how much the sentence passes the harder of two tests. Above 0 it is
@@ -186,28 +198,12 @@ class Decoder:
         """Returns the audio's weight and the SNR for each frame since this one: (frames, 2)."""
         return np.array(list(self._conditions)[frame - self._searches[0].frame :])
 
-    def _abandon(self) -> list[SpeechHypothesis]:
+    def abandon(self) -> list[SpeechHypothesis]:
         """Drops all paths that contain words, and withdraws any partial hypothesis."""
         del self._audio_searches[1:]
         self._fused = None
         self._audio_searches[0].forget_words()
-        return self._withdraw()
-
-    def _withdraw_if_contradicted(self, spans: Sequence[WordSpan]) -> list[SpeechHypothesis]:
-        stable = [word.word for word in self._partial.words if word.stable] if self._partial else []
-        kept = stable == [self._vocabulary[span.word] for span in spans[: len(stable)]]
-        return [] if kept else self._withdraw()
-
-    def _withdraw(self) -> list[SpeechHypothesis]:
-        partial, self._partial = self._partial, None
-        if partial is None:
-            return []
-        revision = partial.revision + 1
-        return [
-            replace(
-                partial, revision=revision, final=True, confidence=0.0, words=(), alternatives=()
-            )
-        ]
+        return self._revisions.withdraw()
 
     def _hypothesis(
         self,
@@ -237,19 +233,16 @@ class Decoder:
         )
         share = is_speech / sum(odds)
         alternatives = tuple(
-            Alternative(self._text(path), round(share * its_odds, 3))
+            Alternative(" ".join(self._words(path.spans)), round(share * its_odds, 3))
             for path, its_odds in zip(paths[1:], odds[1:], strict=True)
             if final
         )
         weights = self._conditions_since(spans[0].start)[:, 0]
         # The weights are all zero only when the lips are decoded without audio.
         audio_weight = float(weights.mean() if search is self._fused else weights.any())
-        if not self._partial:
-            # Ids are based on the time, so that a restarted decoder repeats none.
-            self._id = max(self._id + 1, words[0].start_ns // 10**6)
         return SpeechHypothesis(
-            id=self._id,
-            revision=self._partial.revision + 1 if self._partial else 0,
+            id=0,
+            revision=0,
             final=final,
             start_ns=words[0].start_ns,
             end_ns=words[-1].end_ns,
@@ -259,8 +252,8 @@ class Decoder:
             audio_weight=round(audio_weight, 3),
         )
 
-    def _text(self, path: SearchPath) -> str:
-        return " ".join(self._vocabulary[span.word] for span in path.spans)
+    def _words(self, spans: Sequence[WordSpan]) -> list[str]:
+        return [self._vocabulary[span.word] for span in spans]
 
 
 def _word_posterior(span: WordSpan, paths: Sequence[SearchPath], odds: Sequence[float]) -> float:

@@ -10,6 +10,7 @@ from fusenode.speech.decoding.network import SearchNetwork
 from fusenode.speech.decoding.parameters import PHONE_MODEL
 from fusenode.speech.decoding.weighting import StreamWeighting
 from fusenode.speech.grammar.automaton import Grammar
+from fusenode.speech.grammar.wake import WakeGrammar, with_wake
 from fusenode.speech.model import KIND, PHONE_FRONT_END, VERSION, SpeechModel, loss_of_words
 from fusenode.speech.phone_models import mfcc
 from fusenode.speech.phone_models.acoustic_model import PHONE_STATES, PhoneSet, TiedMixtures
@@ -17,6 +18,7 @@ from fusenode.speech.phone_models.learned_statistics import LearnedStatistics
 from fusenode.speech.phone_models.parameters import LEARNING
 from fusenode.speech.phone_models.phone_loop import PhoneLoop
 from fusenode.speech.phone_models.triphones import Pronunciations, TriphoneGraph
+from fusenode.speech.second_pass.rescorer import Rescorer
 
 _NOTICE = "NOTICE.txt"
 
@@ -28,6 +30,7 @@ class PhoneModel(SpeechModel):
         pronunciations: Each word's pronunciations, as lists of phone names.
         phones: The speaker-independent acoustic model.
         notice: The licence of the acoustic model and the dictionary.
+        rescorer: The second pass, or None if it was built without Whisper.
         mixtures: The general mixtures, followed by the adapted ones once there are any.
         learned: The statistics that it has gathered by listening.
     """
@@ -35,11 +38,18 @@ class PhoneModel(SpeechModel):
     FRONT_END, _ORIGIN = PHONE_FRONT_END, "that was built from a grammar"
     PARAMETERS = PHONE_MODEL
     rate_hz = mfcc.RATE_HZ
+    grammar: WakeGrammar
 
     def __init__(
-        self, grammar: Grammar, pronunciations: Pronunciations, phones: PhoneSet, notice: str
+        self,
+        grammar: Grammar,
+        pronunciations: Pronunciations,
+        phones: PhoneSet,
+        notice: str,
+        rescorer: Rescorer | None = None,
     ) -> None:
-        self.grammar, self.pronunciations = grammar, pronunciations
+        self.grammar = grammar if isinstance(grammar, WakeGrammar) else with_wake(grammar, (), ())
+        self.pronunciations, self.rescorer = pronunciations, rescorer
         self.phones, self.notice = phones, notice
         self.graph = TriphoneGraph(grammar, pronunciations, phones)
         senones = self.graph.senones
@@ -118,19 +128,27 @@ class PhoneModel(SpeechModel):
         """
         self.check_destination(path, overwrite=overwrite)
         arrays = {field.name: getattr(self.phones, field.name) for field in fields(PhoneSet)}
-        settings = {
+        settings: dict[str, Any] = {
             "front_end": self.FRONT_END,
             "grammar": self.grammar.jsgf,
             "pronunciations": {w: list(map(" ".join, p)) for w, p in self.pronunciations.items()},
             "phones": " ".join(arrays.pop("names")),
             "notice": self.notice,
+            "wake": self.grammar.wake,
+            "always": self.grammar.always,
         }
+        if self.rescorer:
+            settings["rescorer"], its_arrays = self.rescorer.to_parts()
+            arrays |= its_arrays
         save_model(path, KIND, VERSION, settings, arrays, overwrite=overwrite)
         (Path(path) / _NOTICE).write_text(self.notice, encoding="utf-8")
         self.learned.save(path, self.phones, overwrite=overwrite)
 
     @classmethod
     def _from_parts(cls, folder: Path, settings: dict[str, Any], arrays: dict[str, Any]) -> Self:
+        rescorer = (
+            Rescorer.from_parts(settings["rescorer"], arrays) if "rescorer" in settings else None
+        )
         phones, jsgf = PhoneSet(settings["phones"].split(), **arrays), settings["grammar"]
         variants = {
             w: [variant.split() for variant in p] for w, p in settings["pronunciations"].items()
@@ -138,5 +156,6 @@ class PhoneModel(SpeechModel):
         if len(phones.names) != len(phones.stay) or not all(variants.values()):
             raise ValueError("the manifest was edited")
         grammar = Grammar.from_jsgf(jsgf, known=variants) if jsgf else Grammar.word_loop(variants)
-        model = cls(grammar, variants, phones, settings["notice"])
+        grammar = with_wake(grammar, settings.get("wake", ()), settings.get("always", ()))
+        model = cls(grammar, variants, phones, settings["notice"], rescorer)
         return model.with_learned(LearnedStatistics.load(folder, phones))

@@ -1,0 +1,16 @@
+"""A second pass, in which OpenAI's Whisper helps to decide what each utterance was.
+
+The HMM search gives partial results while somebody speaks. When the nearest voice pauses, Whisper
+and the HMMs both score the best few sentences, and compare them with anything else that might
+have been said.
+
+    decoder        runs both passes on a stream, and publishes the results
+    endpointing    finds where the nearest voice begins and ends
+    history        keeps the recent sound and scores
+    judging        scores one utterance, using the next three
+    transcription  searches Whisper's output, with `spelling`, `tokens` and `whisper`
+    alignment      scores and times a given sentence with the HMMs
+    confidence     turns the scores into a probability
+    spotting       finds the phrases that are always heard
+    rescorer       what a model stores for all this
+"""

@@ -1,7 +1,56 @@
+"""The tuned constants of this package, and the data that they were chosen on."""
+
 from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class EndpointParameters:
+    """Where an utterance begins and ends. A frame is 10 ms.
+
+    They were set by hand on the development speakers of `benchmarks/speech_commands.py`.
+    """
+
+    end_frames: int = 30  # the pause after which an utterance is judged
+    open_end_frames: int = 45  # the pause that ends a sentence which could continue
+    join_frames: int = 60  # speech after a shorter pause continues a rejected utterance
+    give_up_frames: int = 100  # the pause that ends an unfinished sentence
+    context_frames: int = 150  # of a rejected utterance, heard again with what continues it
+    margin_frames: int = 25  # heard before and after an utterance
+    max_frames: int = 2000  # a longer utterance is not a command
+    background_frames: int = 400  # before an utterance, from which the background is measured
+    lead_in_frames: int = 50  # before that margin, with which its level is compared
+    floor_quantile: float = 0.15  # of the recent levels, which is the level of steady noise
+    above_floor_db: float = 8.0  # a voice is at least this far above that level
+    near_db: float = 8.0  # sound this close to an utterance's peak is always part of it
+    range_db: float = 30.0  # and sound this far below the peak never is
+    spotting_period_frames: int = 120  # between searches of long speech for always-heard phrases
+    spotting_frames: int = 260  # the length of each of those searches
+
+
+ENDPOINT = EndpointParameters()
+
+
 @dataclass(frozen=True)
 class SearchParameters:
-    width: int = 4
-    beam: float = 6.0
-    free_beam: float = 16.0
-SEARCH=SearchParameters()
+    """The search of Whisper's output. Set by hand on the same data; scores are natural logs."""
+
+    width: int = 4  # the transcripts that are continued, besides the first pass's proposals
+    beam: float = 6.0  # a transcript this far below the best one is dropped
+    free_beam: float = 20.0  # and so is one this far below the free transcript
+    proposals: int = 4  # the most sentences taken from the first pass
+    tokens_per_s: float = 10.0  # more than anybody says; it ends a transcript that repeats itself
+    prompt_tokens: int = 56  # of example sentences, which show Whisper the grammar's words
+
+
+SEARCH = SearchParameters()
+
+
+@dataclass(frozen=True)
+class ConfidenceParameters:
+    """How the two passes' scores are combined."""
+
+    hmm_weight: float = 0.1
+    adapted_hmm_weight: float = 0.3
+
+
+CONFIDENCE = ConfidenceParameters()

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-_SPEECH = re.compile(r" ?['-]?[A-Za-z]+| ?[-,.!?']| ?\.\.\.")
+_SPEECH = re.compile(r" ?['-]?[A-Za-z]+| ?[-,.!?']| ?\.\.\.| ")
 
 
 def letters_of(text: str) -> str:
@@ -55,7 +55,9 @@ class Tokens:
         tokens = []
         while text:
             prefixes = (text[:size] for size in range(min(len(text), 20), 0, -1))
-            fitting = (t for p in prefixes for t in self.spelled(letters_of(p)) if self.texts[t] == p)
+            fitting = (
+                t for p in prefixes for t in self.spelled(letters_of(p)) if self.texts[t] == p
+            )
             if (token := next(fitting, None)) is not None:
                 tokens.append(token)
             text = text[1 if token is None else len(self.texts[token]) :]

@@ -77,9 +77,13 @@ def transcribe(
             token, probability = _best_token(rows[free_node], tokens)
             free.append((tokens.texts[token] if token < tokens.end else "", probability))
             free_probability *= probability
-            free_branch = _Branch(free_probability, free_node, token) if token < tokens.end else None
+            free_branch = (
+                _Branch(free_probability, free_node, token) if token < tokens.end else None
+            )
         best = max(sentences.values(), default=0.0)
-        branches = _prune(_extend(beam, rows, grammar), grammar, proposals, sentences, free_probability)
+        branches = _prune(
+            _extend(beam, rows, grammar), grammar, proposals, sentences, free_probability
+        )
         if free_probability < best or not (branches or sentences or unfinished or whole):
             free_branch = None
         growing = [*branches.values(), *([free_branch] if free_branch else [])]
@@ -147,7 +151,9 @@ def _prune(
 ) -> dict[Step, _Branch]:
     """Keeps the best few transcripts, and the best one that can still become each proposal."""
     ranked = sorted(branches, key=branches.__getitem__, reverse=True)
-    best = max([*sentences.values(), *(branches[step].probability for step in ranked[:1])], default=0)
+    best = max(
+        [*sentences.values(), *(branches[step].probability for step in ranked[:1])], default=0
+    )
     floor = max(best * math.exp(-SEARCH.beam), free_probability * math.exp(-SEARCH.free_beam))
     kept = [step for step in ranked[: SEARCH.width] if branches[step].probability > floor]
     for proposal in proposals:

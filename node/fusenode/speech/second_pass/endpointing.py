@@ -1,0 +1,115 @@
+"""Finds where the nearest voice begins and ends, from the level of the sound.
+
+The loudest sound is taken to be the nearest voice. Its threshold lies just above whatever was
+heard before it, so a quieter talker counts as a pause. Sound at about its own level is never
+background, so a command in the middle of a sentence is not an utterance of its own.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fusenode.core.arrays import Floats
+from fusenode.speech.second_pass.parameters import ENDPOINT
+
+_VOICE_BINS = slice(2, 40)  # 200 Hz to 4 kHz, which narrow-band sound also has
+_SMOOTHING_FRAMES = 4
+_SYLLABLE_FRAMES = 15  # the fainter sound on either side of a loud frame
+_POWER_FLOOR = 1e-8  # about that of 16-bit rounding
+
+
+class Span(NamedTuple):
+    """A first frame, and the frame after the last."""
+
+    start: int
+    end: int
+
+
+class Loudness(NamedTuple):
+    """How a stretch of sound compares with its surroundings."""
+
+    is_loud: np.ndarray  # whether each frame is close to the peak
+    snr_db: float  # of the peak, above the steady noise
+    prominence_db: float  # of the peak, above the loudest sound just before
+
+
+class Endpointer:
+    """Follows one stream.
+
+    Attributes:
+        since: The first frame that may belong to the current utterance.
+    """
+
+    def __init__(self) -> None:
+        self.since = self._first = 0
+        self._powers: Floats = np.empty(0)
+        self._levels_db: Floats = np.empty(0)  # from the frame `_first` on
+        self._commands: list[Span] = []
+
+    def push(self, frames: Floats) -> None:
+        """`frames` has a row of samples for each frame."""
+        spectra = np.fft.rfft(frames * np.hanning(frames.shape[1]))[:, _VOICE_BINS]
+        new = (np.abs(spectra) ** 2).sum(axis=1) + _POWER_FLOOR
+        before = self._powers if len(self._powers) else new[:1].repeat(_SMOOTHING_FRAMES - 1)
+        powers = np.concatenate([before, new])
+        self._powers = powers[1 - _SMOOTHING_FRAMES :]
+        levels_db = 10 * np.log10(np.convolve(powers, np.ones(_SMOOTHING_FRAMES), "valid"))
+        first = max(self.since - ENDPOINT.background_frames, self._first)
+        self._levels_db = np.concatenate([self._levels_db[first - self._first :], levels_db])
+        self._first = first
+
+    def exclude(self, command: Span) -> None:
+        """Keeps an accepted command from being taken for the background of the next one."""
+        self._commands = [*(each for each in self._commands if each.end > self._first), command]
+
+    def utterance(self, words: Span | None) -> Span | None:
+        """Returns the current utterance so far, if there is one.
+
+        `words` is where the first pass hears a sentence. In loud noise, it hears more than the
+        level shows.
+        """
+        if not len(levels_db := self._levels_db[self.since - self._first :]):
+            return None
+        peak_db, spans = levels_db.max(), []
+        lowest_db = self._floor_db() + ENDPOINT.above_floor_db
+        if peak_db > lowest_db:
+            loud = np.flatnonzero(levels_db > max(lowest_db, self._threshold_db(peak_db)))
+            after_pause = loud[1:][np.diff(loud) > ENDPOINT.join_frames]
+            start = after_pause[after_pause <= levels_db.argmax()].max(initial=loud[0])
+            spans.append(Span(self.since + int(start), self.since + int(loud[-1]) + 1))
+        if words and words.end > self.since:
+            start = max(words.start, self.since)
+            if (
+                levels_db[start - self.since : words.end - self.since].max()
+                > peak_db - ENDPOINT.near_db
+            ):
+                spans.append(Span(start, words.end))
+        return Span(min(s.start for s in spans), max(s.end for s in spans)) if spans else None
+
+    def loudness(self, span: Span) -> Loudness:
+        start, end = span.start - self._first, span.end - self._first
+        levels_db, floor_db = self._levels_db[start:end], self._floor_db()
+        before_db = self._levels_db[max(start - ENDPOINT.lead_in_frames, 0) : start]
+        peak_db = float(levels_db.max())
+        is_loud = levels_db > peak_db - ENDPOINT.near_db
+        return Loudness(
+            is_loud, peak_db - floor_db, peak_db - float(before_db.max(initial=floor_db))
+        )
+
+    def _floor_db(self) -> float:
+        recent = np.sort(self._levels_db[-ENDPOINT.background_frames :])
+        return float(recent[int(ENDPOINT.floor_quantile * len(recent))])
+
+    def _threshold_db(self, peak_db: float) -> float:
+        near = self._levels_db > peak_db - ENDPOINT.near_db
+        onset = self.since - self._first + int(near[self.since - self._first :].argmax())
+        voiced = np.convolve(near, np.ones(2 * _SYLLABLE_FRAMES + 1))[_SYLLABLE_FRAMES:] > 0
+        for start, end in self._commands:
+            voiced[max(start - self._first, 0) : max(end - self._first, 0)] = True
+        background = self._levels_db[:onset][~voiced[:onset]][-ENDPOINT.background_frames :]
+        if len(background) < _SYLLABLE_FRAMES:
+            return peak_db - ENDPOINT.range_db
+        # The more the background varies, the higher its next peak may be.
+        median_db, high_db = np.sort(background)[[len(background) // 2, len(background) * 9 // 10]]
+        reach_db = high_db + 0.7 * (high_db - median_db) + 2
+        return float(min(max(reach_db, peak_db - ENDPOINT.range_db), peak_db - ENDPOINT.near_db))
