@@ -39,11 +39,11 @@ def noise(name):
 class Pocketsphinx:
     """Its stock model, which has never heard these speakers, with the same grammar."""
 
-    def __init__(self):
+    def __init__(self, jsgf=GRAMMAR):
         from pocketsphinx import Decoder
 
         self._decoder = Decoder(
-            jsgf=str(GRAMMAR),
+            jsgf=str(jsgf),
             beam=1e-100,
             wbeam=1e-80,
             pbeam=1e-100,

@@ -30,9 +30,10 @@ def model():
 
 @cache
 def built():
+    """It has no second pass, which tests/speech/second_pass covers."""
     if not find_spec("pocketsphinx"):
         missing("needs the extra `speech`")
-    return build_speech(read_grammar(GRAMMAR))
+    return build_speech(read_grammar(GRAMMAR), whisper=None)
 
 
 @cache

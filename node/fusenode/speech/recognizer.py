@@ -19,7 +19,8 @@ from fusenode.speech.model import SpeechModel
 from fusenode.speech.phone_models.learning import Learner
 from fusenode.speech.phone_models.phone_model import PhoneModel
 from fusenode.speech.second_pass.decoder import TwoPassDecoder
-from fusenode.sync.sound import Resampler, as_mono
+from fusenode.speech.second_pass.quiet_gate import QuietGate
+from fusenode.sync.sound import ChannelMixer, Resampler
 
 Streams: TypeAlias = Literal["fused", "audio", "video"]
 
@@ -71,7 +72,7 @@ class SpeechRecognizer:
             raise InputError(f"a strictness of {strictness} is out of range; give one from 0 to 5")
         self._audio_only, self._video_only = streams == "audio", streams == "video"
         self.learns = learn and isinstance(self.model, PhoneModel) and not self._video_only
-        self._decoder = self._new_decoder(strictness)
+        self._decoder, self._mixer = self._new_decoder(strictness), ChannelMixer()
         self._reset_sound()
         self._reset_pictures()
 
@@ -90,7 +91,8 @@ class SpeechRecognizer:
         self._learner = Learner() if self.learns else None
         self._samples: Floats = np.empty(0, np.float32)
         self._waiting: list[Frames] = []
-        self._sample_count = self._frame_count = 0
+        self._gate = QuietGate()
+        self._sample_count = self._frame_count = self._skipped_ns = 0
 
     def _reset_pictures(self) -> None:
         self._reader, self._mouths = self.model.mouth_reader(), MouthHistory()
@@ -168,7 +170,7 @@ class SpeechRecognizer:
         Raises:
             InputError: The samples or their rate cannot be used.
         """
-        mono = as_mono(samples)
+        mono = self._mixer.push(samples)
         stamp_error_ns = 0 if stamp_ns is None else stamp_ns - self._heard_ns
         results = []
         if self._resampler and (
@@ -208,7 +210,9 @@ class SpeechRecognizer:
     def _heard_ns(self) -> int:
         """The time at which the sound received so far ends."""
         rate_hz = self._resampler.from_hz if self._resampler else 1
-        return self._decoder.origin_ns + int(self._sample_count * 10**9 // rate_hz)
+        return (
+            self._decoder.origin_ns - self._skipped_ns + int(self._sample_count * 10**9 // rate_hz)
+        )
 
     def _analyse(self) -> list[SpeechHypothesis]:
         size, results = self.model.PARAMETERS.block_frames * self._front_end.hop, []
@@ -219,9 +223,23 @@ class SpeechRecognizer:
         return results
 
     def _queue(self, samples: Floats, *, last: bool = False) -> None:
+        blocks = [samples]
         if isinstance(self._decoder, TwoPassDecoder):
-            self._decoder.record(samples)
-        self._waiting.append(self._front_end.push(samples, last=last))
+            blocks = blocks if last else self._skip_quiet(samples)
+            for block in blocks:
+                self._decoder.record(block)
+        self._waiting += [self._front_end.push(block, last=last) for block in blocks]
+
+    def _skip_quiet(self, block: Floats) -> list[Floats]:
+        """Returns the blocks to analyse. While pictures arrive, that is all of them."""
+        latest_ns = self._mouths.latest_ns
+        block_ns = self._decoder.origin_ns + self._frame_count * FRAME_NS
+        is_watched = latest_ns is not None and latest_ns > block_ns - _MAX_WAIT_NS
+        dropped, blocks = self._gate.push(block, keep_open=is_watched)
+        dropped_ns = dropped * 10**9 // self.model.rate_hz
+        self._decoder.origin_ns += dropped_ns
+        self._skipped_ns += dropped_ns
+        return blocks
 
     def _decode(self, *, wait: bool) -> list[SpeechHypothesis]:
         """Decodes the queued frames. With `wait`, it stops where pictures are still due."""

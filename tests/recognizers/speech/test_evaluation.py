@@ -30,7 +30,9 @@ def test_intents_slots_and_false_commands_are_scored():
     grid.built()
     path, said = read_labels(shared_data("av-speech/grid-s1"), "dev")[0][1:]
     verb, *rest = said.split()
-    model = build_speech(Grammar.from_text(f"public <go> = {verb} {{verb}} {' '.join(rest)};"))
+    model = build_speech(
+        Grammar.from_text(f"public <go> = {verb} {{verb}} {' '.join(rest)};"), whisper=None
+    )
     labels = [
         (said, None, {}),
         (None, "Go", {"verb": verb.upper()}),

@@ -79,7 +79,9 @@ def test_a_line_that_is_not_one_phrase_is_named(line, remedy):
 
 def test_a_missing_word_is_guessed_with_a_warning(caplog):
     grid.built()
-    guessed = build_speech(Grammar.from_text("blorping ptz fork-arm 7")).pronunciations
+    guessed = build_speech(
+        Grammar.from_text("blorping ptz fork-arm 7"), whisper=None
+    ).pronunciations
     assert ["B", "L", "AO", "R", "P", "IH", "NG"] in guessed["blorping"]
     assert guessed["ptz"] == [["P", "IY", "T", "IY", "Z", "IY"]]
     assert " ".join(guessed["fork-arm"][0]) == "F AO R K AA R M"
@@ -90,7 +92,7 @@ def test_a_command_has_its_intent_and_slots_after_saving(tmp_path, recognizer, c
     verb, *rest = commands(recognise(recognizer, clip.samples))[0].split()
     rest[3] = "0..9 {digit}"
     jsgf = f"public <other> = hello; public <order> = {verb} {{verb}} {' '.join(rest)};"
-    build_speech(Grammar.from_text(jsgf)).save(tmp_path / "model")
+    build_speech(Grammar.from_text(jsgf), whisper=None).save(tmp_path / "model")
     *partials, final = recognise(SpeechRecognizer(tmp_path / "model"), clip.samples)
     digit = value_of([clip.transcript.split()[4]])
     assert (final.intent, final.to_dict()["slots"]) == ("order", {"verb": verb, "digit": digit})
@@ -101,9 +103,9 @@ def test_a_missing_word_is_named_and_can_be_added(tmp_path, recognizer, clip):
     said = commands(recognise(recognizer, clip.samples))[0].split()
     grammar = Grammar.from_text(" ".join(["zzyx2", *said[1:]]))
     with pytest.raises(InputError, match=r"lacks: zzyx2.*--dictionary"):
-        build_speech(grammar)
+        build_speech(grammar, whisper=None)
     (tmp_path / "own").write_text("ZZYX2\t" + " ".join(grid.built().pronunciations[said[0]][0]))
-    model = build_speech(grammar, dictionary=tmp_path / "own")
+    model = build_speech(grammar, dictionary=tmp_path / "own", whisper=None)
     assert commands(recognise(SpeechRecognizer(model), clip.samples))[0].startswith("zzyx")
 
 
@@ -128,11 +130,11 @@ def test_a_missing_or_damaged_acoustic_model_gets_its_remedy(tmp_path, monkeypat
     monkeypatch.setattr(training, "find_spec", lambda _: None)
     monkeypatch.setattr(training, "_DEBIAN", tmp_path / "absent")
     with pytest.raises(InputError, match="apt install pocketsphinx-en-us"):
-        build_speech(grammar)
-    assert "Alpha Cephei" in build_speech(grammar, sphinx=tmp_path).notice
+        build_speech(grammar, whisper=None)
+    assert "Alpha Cephei" in build_speech(grammar, sphinx=tmp_path, whisper=None).notice
     (copy / "en-us" / "means").write_bytes((copy / "en-us" / "means").read_bytes()[:999])
     with pytest.raises(InputError, match="damaged"):
-        build_speech(grammar, sphinx=copy)
+        build_speech(grammar, sphinx=copy, whisper=None)
 
 
 def test_a_saved_model_carries_its_licence_and_gives_the_same_results(recognizer, clip, tmp_path):
@@ -147,4 +149,4 @@ def test_too_many_long_pronunciations_are_refused(tmp_path):
     ways = (f"go {vowel}{' B' * 39}" for vowel in ("AA", "AE", "AH", "AO"))
     (dictionary := tmp_path / "own.dict").write_text("\n".join(ways))
     with pytest.raises(InputError, match="over 300,000 phones"):
-        build_speech(Grammar.from_text("go " * 2000), dictionary=dictionary)
+        build_speech(Grammar.from_text("go " * 2000), dictionary=dictionary, whisper=None)

@@ -57,7 +57,7 @@ def test_a_command_so_short_that_other_speech_passes_for_it_teaches_nothing(word
     words = recognise(SpeechRecognizer(grid.built()), clip.samples)[-1].words[-word_count:]
     text, quiet = " ".join(word.word for word in words), grid.room_tone(clip, 0.5)
     samples = np.concatenate([quiet, clip.samples[words[0].start_ns // 62_500 :], quiet])
-    recognizer = SpeechRecognizer(build_speech(Grammar.from_text(text)), learn=True)
+    recognizer = SpeechRecognizer(build_speech(Grammar.from_text(text), whisper=None), learn=True)
     assert commands(recognise(recognizer, samples)) == [text]
     assert recognizer.model.learned.commands == learned
 
@@ -80,7 +80,7 @@ def test_the_lips_carry_over_to_words_that_were_never_said():
     """Each word stands for a GRID word that looks the same."""
     colours = {"blue": "plew", "green": "keen", "red": "wren", "white": "wide"}
     rules = grid.GRAMMAR.read_text().replace(" | ".join(colours), " | ".join(colours.values()))
-    model = build_speech(Grammar.from_text(rules)).with_learned(grid.taught().learned)
+    model = build_speech(Grammar.from_text(rules), whisper=None).with_learned(grid.taught().learned)
     reader, right = SpeechRecognizer(model, "video", strictness=0), 0
     for clip in grid.clips("dev", 3):
         read = " ".join(commands(recognise(reader, clip.samples, film(clip)))).split()

@@ -113,7 +113,17 @@ def test_only_more_learning_replaces_what_was_learned(tmp_path):
     with pytest.raises(InputError, match=r"2 other commands.*--overwrite"):
         after(2).save(model)
     after(2).save(other)
-    command = "train", "speech", "--grammar", grid.GRAMMAR, "--learned-from", other, "-o", model
+    command = (
+        "train",
+        "speech",
+        "--grammar",
+        grid.GRAMMAR,
+        "--whisper=none",
+        "--learned-from",
+        other,
+        "-o",
+        model,
+    )
     assert "--overwrite" in error_of(*command)
     assert fusenode(*command, "--overwrite").returncode == 0
     assert learned(model).commands == 1

@@ -8,7 +8,6 @@ import numpy as np
 
 from fusenode.core.arrays import Floats
 from fusenode.core.errors import InputError
-from fusenode.core.extras import require
 from fusenode.neural.session import open_session
 
 
@@ -16,7 +15,6 @@ class Backbone:
     """One pretrained network. `graph` is the content of its ONNX file."""
 
     def __init__(self, name: str, graph: bytes, threads: int = 1) -> None:
-        require("activity", "onnxruntime")
         self.name, self.graph = name, graph
         try:
             self._session = open_session(graph, threads)

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from fusenode.activity.features.backbone import Backbone, Backbones
 from fusenode.core.errors import InputError
-from fusenode.core.extras import require
 from fusenode.core.files import read_json
 from fusenode.recognizers.pretrained.hub import fetch
 
@@ -36,7 +35,6 @@ def load_backbone(name: str | Path, *, quantised: bool = True) -> Backbone:
 
 
 def _export(name: str, quantised: bool) -> bytes:
-    require("activity", "onnx", "safetensors", "huggingface_hub")
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
 

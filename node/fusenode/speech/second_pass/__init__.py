@@ -5,6 +5,7 @@ and the HMMs both score the best few sentences, and compare them with anything e
 have been said.
 
     decoder        runs both passes on a stream, and publishes the results
+    quiet_gate     leaves long stretches of steady sound out
     endpointing    finds where the nearest voice begins and ends
     history        keeps the recent sound and scores
     judging        scores one utterance, using the next three

@@ -5,14 +5,17 @@ heard before it, so a quieter talker counts as a pause. Sound at about its own l
 background, so a command in the middle of a sentence is not an utterance of its own.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from fusenode.core.arrays import Floats
+from fusenode.speech.phone_models.mfcc import RATE_HZ
 from fusenode.speech.second_pass.parameters import ENDPOINT
 
-_VOICE_BINS = slice(2, 40)  # 200 Hz to 4 kHz, which narrow-band sound also has
+_VOICE_BAND_HZ = 200, 4000  # narrow-band sound has it too
+_hann = cache(np.hanning)
 _SMOOTHING_FRAMES = 4
 _SYLLABLE_FRAMES = 15  # the fainter sound on either side of a loud frame
 _POWER_FLOOR = 1e-8  # about that of 16-bit rounding
@@ -33,6 +36,14 @@ class Loudness(NamedTuple):
     prominence_db: float  # of the peak, above the loudest sound just before
 
 
+def voice_powers(frames: Floats) -> Floats:
+    """Returns the power in the band of the voice, for each row of 16 kHz samples."""
+    size = frames.shape[1]
+    low, high = (hz * size // RATE_HZ for hz in _VOICE_BAND_HZ)
+    spectra = np.fft.rfft(frames * _hann(size))[:, low:high]
+    return np.asarray((np.abs(spectra) ** 2).sum(axis=1) + _POWER_FLOOR)
+
+
 class Endpointer:
     """Follows one stream.
 
@@ -48,8 +59,7 @@ class Endpointer:
 
     def push(self, frames: Floats) -> None:
         """`frames` has a row of samples for each frame."""
-        spectra = np.fft.rfft(frames * np.hanning(frames.shape[1]))[:, _VOICE_BINS]
-        new = (np.abs(spectra) ** 2).sum(axis=1) + _POWER_FLOOR
+        new = voice_powers(frames)
         before = self._powers if len(self._powers) else new[:1].repeat(_SMOOTHING_FRAMES - 1)
         powers = np.concatenate([before, new])
         self._powers = powers[1 - _SMOOTHING_FRAMES :]

@@ -31,6 +31,18 @@ ENDPOINT = EndpointParameters()
 
 
 @dataclass(frozen=True)
+class GateParameters:
+    """When sound is too steady to hold speech. They were set by hand. A block is 80 ms."""
+
+    steady_blocks: int = 20  # longer than the pause that ends an unfinished sentence
+    steady_db: float = 4.0  # the levels of that many blocks differ by less than this
+    lead_in_blocks: int = 4  # before a change of level, which may hold a faint first phone
+
+
+GATE = GateParameters()
+
+
+@dataclass(frozen=True)
 class SearchParameters:
     """The search of Whisper's output. Set by hand on the same data; scores are natural logs."""
 

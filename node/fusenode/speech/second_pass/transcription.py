@@ -119,7 +119,7 @@ def _best_token(row: Floats, tokens: Tokens) -> tuple[int, float]:
 def _extend(
     beam: dict[Step, tuple[float, int]], rows: dict[int, Floats], grammar: SpelledGrammar
 ) -> dict[Step, _Branch]:
-    """Adds each allowed token to each transcript, and merges those that then have the same words."""
+    """Adds each allowed token to each transcript, and merges those with the same words."""
     branches: dict[Step, _Branch] = {}
     for (words, position), (probability, node) in beam.items():
         for step, share, token in _steps(rows[node], position, grammar):
