@@ -39,6 +39,8 @@ class ScriptedTree:
             (*TOKENS.start, *map(TEXTS.index, text.split("|")), TOKENS.end): probability
             for text, probability in transcripts.items()
         }
+
+    def clear(self):
         self._paths = []
 
     def __len__(self):

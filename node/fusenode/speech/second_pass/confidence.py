@@ -1,28 +1,67 @@
+"""Estimates the probability that an utterance was a command, by logistic regression.
+
+The main evidence is how Whisper rates the sentence against its own free transcript. The HMMs add
+an independent opinion, and show whether the sentence accounts for all of the loud sound.
+"""
+
 import math
-from typing import NamedTuple
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from fusenode.speech.second_pass.alignment import Alignment
+from fusenode.speech.second_pass.endpointing import Loudness
+from fusenode.speech.second_pass.parameters import CONFIDENCE, Evidence
+from fusenode.speech.second_pass.tokens import letters_of
+from fusenode.speech.second_pass.transcription import Sentence, Transcription
 
 
-class Evidence(NamedTuple):
-    score: float
-    free: float
-    unfinished: float
-    no_speech: float
-    edits: int
-    letters: int
-    lead: float
-    frames: int
-    uncovered: int
-    snr_db: float
-    prominence_db: float
-    proposed: bool
+def is_plausible(score: float, alignment: Alignment) -> bool:
+    """Returns whether a sentence with this score from Whisper is worth examining further."""
+    return score + CONFIDENCE.screening_hmm_weight * alignment.lead > CONFIDENCE.screening_score
 
 
-def command_probability(e):
-    z = (
-        3
-        + (e.score * 0.3 + 0.3 * min(e.score - e.free, 0)) * (2 if e.letters < 8 else 1)
-        + min(max(e.lead, -50), 100) * 0.04
-        - 3 * e.no_speech
-        - e.uncovered * 0.1
+def gather_evidence(
+    sentence: Sentence,
+    prompted: Transcription,
+    unprompted: Transcription,
+    alignment: Alignment,
+    loudness: Loudness,
+) -> Evidence:
+    """Most values are compressed with a logarithm, so that none can outweigh all the others."""
+    letters, score = letters_of("".join(sentence)), prompted.sentences[sentence]
+    unprompted_score = unprompted.sentences.get(sentence, -CONFIDENCE.max_deficit)
+    unexplained = loudness.is_loud.copy()
+    for span in alignment.spans:
+        unexplained[span.start : span.end] = False
+    return Evidence(
+        constant=1.0,
+        length=math.log(len(letters)),
+        surprise=_compress(-score),
+        deficit=_compress(prompted.free_score - score),
+        unprompted_deficit=_compress(unprompted.free_score - unprompted_score),
+        edits=_compress(_edits(letters, prompted, score)),
+        unprompted_edits=_compress(_edits(letters, unprompted, unprompted_score)),
+        unfinished=_compress(prompted.unfinished - score),
+        no_speech=unprompted.no_speech,
+        hmm_lead=math.asinh(alignment.lead / CONFIDENCE.lead_unit),
+        unexplained=_compress(float(unexplained.sum()) / CONFIDENCE.phone_frames),
+        prominence=float(np.clip(loudness.prominence_db / CONFIDENCE.full_prominence_db, -1, 1)),
     )
-    return 1 / (1 + math.exp(-max(z, -30)))
+
+
+def command_probability(evidence: Evidence) -> float:
+    return 0.5 + 0.5 * math.tanh(float(np.dot(CONFIDENCE.weights, evidence)) / 2)
+
+
+def _compress(value: float) -> float:
+    return math.log1p(min(max(value, 0), CONFIDENCE.max_deficit))
+
+
+def _edits(letters: str, heard: Transcription, score: float) -> int:
+    """Counts the letters that differ from the free transcript, if Whisper prefers that."""
+    if score >= heard.free_score:
+        return 0
+    free = letters_of("".join(text for text, _ in heard.free))
+    blocks = SequenceMatcher(None, letters, free, autojunk=False).get_matching_blocks()
+    return max(len(letters), len(free)) - sum(block.size for block in blocks)

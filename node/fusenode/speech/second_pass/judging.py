@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from fusenode.core.arrays import Floats
@@ -10,14 +9,18 @@ from fusenode.speech.frames import FRAME_RATE_HZ
 from fusenode.speech.grammar.automaton import Grammar
 from fusenode.speech.phone_models.triphones import TriphoneGraph
 from fusenode.speech.second_pass.alignment import Alignment, align
-from fusenode.speech.second_pass.confidence import Evidence, command_probability
+from fusenode.speech.second_pass.confidence import (
+    command_probability,
+    gather_evidence,
+    is_plausible,
+)
 from fusenode.speech.second_pass.endpointing import Loudness
 from fusenode.speech.second_pass.parameters import CONFIDENCE, SEARCH
 from fusenode.speech.second_pass.rescorer import Rescorer
 from fusenode.speech.second_pass.spelling import SpelledGrammar
 from fusenode.speech.second_pass.spotting import find_phrase
-from fusenode.speech.second_pass.tokens import letters_of
 from fusenode.speech.second_pass.transcription import Sentence, Transcription, transcribe
+from fusenode.speech.second_pass.whisper import TokenTree
 
 
 class Utterance(NamedTuple):
@@ -53,25 +56,30 @@ class Judge:
         self._prompt = [tokens.previous, *tokens.encode(rescorer.prompt)]
 
     def judge(self, utterance: Utterance) -> Verdict:
-        heard = self._transcribe(utterance)
+        tree = self._whisper.listen(utterance.samples.ravel())
+        heard = self._transcribe(tree, utterance, self._prompt)
         best = max(heard.sentences.values(), default=-math.inf)
-        is_unfinished = heard.unfinished > max(best, heard.free_score - SEARCH.beam)
         return Verdict(
-            self._candidates(utterance, heard), is_unfinished, self._spot(utterance, heard.free)
+            candidates=self._candidates(tree, utterance, heard),
+            is_unfinished=heard.unfinished > max(best, heard.free_score - SEARCH.beam),
+            spotted=self._spot(utterance, heard.free),
         )
 
     def spot(self, utterance: Utterance) -> Candidate | None:
         """Searches speech that is still going on. Its last word may be cut off, and is ignored."""
-        free = self._transcribe(utterance).free
+        tree = self._whisper.listen(utterance.samples.ravel())
+        free = self._transcribe(tree, utterance, self._prompt).free
         starts = [place for place, (text, _) in enumerate(free) if text.startswith(" ")]
         return self._spot(utterance, free[: max(starts, default=0)])
 
-    def _transcribe(self, utterance: Utterance) -> Transcription:
+    def _transcribe(
+        self, tree: TokenTree, utterance: Utterance, prompt: Sequence[int]
+    ) -> Transcription:
         return transcribe(
-            self._whisper.listen(utterance.samples.ravel()),
+            tree,
             self._whisper.tokens,
             self._grammar,
-            self._prompt,
+            prompt,
             utterance.proposals,
             max_tokens=round(SEARCH.tokens_per_s * len(utterance.samples) / FRAME_RATE_HZ) + 2,
             whole=bool(self._always),
@@ -84,7 +92,9 @@ class Judge:
                 return Candidate(phrase, probability, alignment)
         return None
 
-    def _candidates(self, utterance: Utterance, heard: Transcription) -> list[Candidate]:
+    def _candidates(
+        self, tree: TokenTree, utterance: Utterance, heard: Transcription
+    ) -> list[Candidate]:
         ranked = sorted(heard.sentences, key=heard.sentences.__getitem__, reverse=True)
         aligned = {
             sentence: alignment
@@ -99,31 +109,11 @@ class Judge:
         scores = {s: heard.sentences[s] + weight * each.lead for s, each in aligned.items()}
         order = sorted(scores, key=scores.__getitem__, reverse=True)
         odds = [math.exp(scores[sentence] - scores[order[0]]) for sentence in order]
-        share = command_probability(_evidence(order[0], aligned[order[0]], utterance, heard)) / sum(
-            odds
-        )
+        best = order[0]
+        if not is_plausible(heard.sentences[best], aligned[best]):
+            return []
+        # The prompt helps to tell sentences apart, but also makes a near miss sound like one.
+        unprompted = self._transcribe(tree, utterance._replace(proposals=[best]), prompt=())
+        evidence = gather_evidence(best, heard, unprompted, aligned[best], utterance.loudness)
+        share = command_probability(evidence) / sum(odds)
         return [Candidate(s, share * its, aligned[s]) for s, its in zip(order, odds, strict=True)]
-
-
-def _evidence(
-    sentence: Sentence, alignment: Alignment, utterance: Utterance, heard: Transcription
-) -> Evidence:
-    letters, free = letters_of("".join(sentence)), letters_of("".join(t for t, _ in heard.free))
-    common = sum(b.size for b in SequenceMatcher(None, letters, free, False).get_matching_blocks())
-    uncovered = utterance.loudness.is_loud.copy()
-    for span in alignment.spans:
-        uncovered[span.start : span.end] = False
-    return Evidence(
-        score=heard.sentences[sentence],
-        free=heard.free_score,
-        unfinished=heard.unfinished,
-        no_speech=heard.no_speech,
-        edits=max(len(letters), len(free)) - common,
-        letters=len(letters),
-        lead=alignment.lead,
-        frames=sum(span.end - span.start for span in alignment.spans),
-        uncovered=int(uncovered.sum()),
-        snr_db=utterance.loudness.snr_db,
-        prominence_db=utterance.loudness.prominence_db,
-        proposed=sentence in utterance.proposals,
-    )

@@ -1,6 +1,7 @@
 """The tuned constants of this package, and the data that they were chosen on."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -57,12 +58,42 @@ class SearchParameters:
 SEARCH = SearchParameters()
 
 
+class Evidence(NamedTuple):
+    """The terms of the logistic regression in `confidence`, or their weights."""
+
+    constant: float
+    length: float  # of the sentence, in letters
+    surprise: float  # Whisper's negative log probability of the sentence
+    deficit: float  # by how much Whisper prefers its free transcript
+    unprompted_deficit: float  # the same, without the prompt
+    edits: float  # the letters in which the free transcript differs
+    unprompted_edits: float
+    unfinished: float  # by how much Whisper prefers the mere beginning of a sentence
+    no_speech: float  # Whisper's probability that nobody spoke
+    hmm_lead: float  # the HMMs' log likelihood ratio against other sound
+    unexplained: float  # the loud frames that are outside the words
+    prominence: float  # the level above the sound just before
+
+
 @dataclass(frozen=True)
 class ConfidenceParameters:
-    """How the two passes' scores are combined."""
+    """How the scores of the two passes are combined.
 
+    `weights` were fitted with whisper-base.en, on the development speakers of
+    `benchmarks/speech_commands.py`. The others were set by hand on the same data.
+    """
+
+    # These scale the HMMs' scores, which are added to Whisper's to rank the sentences.
     hmm_weight: float = 0.1
     adapted_hmm_weight: float = 0.3
+    # A sentence whose scores add up to less than this is rejected at once, to save time.
+    screening_hmm_weight: float = 0.08
+    screening_score: float = -4.5
+    max_deficit: float = 40.0  # a larger value of any term counts as this much
+    lead_unit: float = 20.0  # the HMMs' lead is compressed above this
+    phone_frames: int = 8  # the unit of the unexplained frames
+    full_prominence_db: float = 15.0
+    weights: Evidence = Evidence(2, 1, -1.5, -0.7, -0.5, -0.5, -0.3, -1, -2, 1.2, -1, 0)  # noqa: RUF009
 
 
 CONFIDENCE = ConfidenceParameters()

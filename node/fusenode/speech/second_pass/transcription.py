@@ -56,6 +56,7 @@ def transcribe(
     The `proposals` are scored even if they are unlikely. Without `whole`, the free transcript
     stops as soon as no sentence of the grammar can compete with it.
     """
+    tree.clear()
     start = [*prompt, *tokens.start]
     logits = tree.grow(range(TokenTree.ROOT, len(start) - 1), start, last=2)
     no_speech = float(_softmax(logits[0])[tokens.no_speech])

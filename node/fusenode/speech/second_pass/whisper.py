@@ -75,7 +75,11 @@ class TokenTree:
         self._decoder = decoder
         self._sound = {f"sound_{n}": each for n, each in enumerate(sound)}
         self._sound["sound_bias"] = sound_bias
-        self._past = [sound[0][..., :0], sound[1][:, :, :0]] * (len(sound) // 2)
+        self._no_past = [sound[0][..., :0], sound[1][:, :, :0]] * (len(sound) // 2)
+        self.clear()
+
+    def clear(self) -> None:
+        self._past = self._no_past
         self._paths: list[list[int]] = []  # each node's ancestors, and itself
 
     def __len__(self) -> int:
