@@ -4,12 +4,14 @@ import itertools
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from fusenode.capture.scene import Scene
 from fusenode.recognizers.speech.labels import read_labels
 from fusenode.runtime.planning.launch_file import SHIPPED
 from fusewire.ros import cdr
+from testbed import flir_files
 from testbed.harness import write_images, write_video
 from testbed.needs import REPOSITORY, shared_data
 from tests.activity.scenes import ACTIVITIES, STRANGE, write_clip
@@ -29,6 +31,20 @@ def sights():
     Path("rig.toml").write_text("camera.source = 'sim'")
     Path("examples").symlink_to(REPOSITORY / "examples")
     return {"visible": visible[0], "ir": ir[0], "raw": bytes(256 * 384 * 2)}
+
+
+def thermal_files():
+    names = sights()
+    counts = flir_files.counts_of(np.linspace(10, 40, 4800).reshape(60, 80))
+    Path("FLIR0001.jpg").write_bytes(
+        flir_files.jpeg(counts, photo=names["visible"], placement=(1, 0, 0))
+    )
+    cv2.imwritemulti("stack.tif", [counts] * 2)
+    shutil.copytree("visible", "nir")
+    shutil.copytree("ir", "ir2")
+    bands = {"W": names["visible"], "Z": names["visible"], "T": names["ir"]}
+    write_images(Path("flight"), {f"DJI_0001_{band}.JPG": bands[band] for band in bands})
+    return names
 
 
 def recordings():
@@ -104,6 +120,8 @@ def models():
 _BY_PAGE = {
     "activity": activity_clips,
     "bags": bag,
+    "fusing-files": thermal_files,
+    "inspection": thermal_files,
     "objects": things,
     "objects-shapes": shapes,
     "objects-teaching": things,

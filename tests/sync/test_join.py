@@ -128,3 +128,47 @@ def test_stamps_rise_no_frame_vanishes_and_the_budget_holds(camera, ir, camera_m
     assert len(led) + join.overtaken == len(camera)
     assert all(now_ns - joined.stamp_ns - camera_ms * MS <= wait_ns for joined, now_ns in led)
     assert all(joined.camera or joined.others[0] for joined, _ in results)
+
+
+def play_rig(camera, *others, delays_ms=(0, 0, 0, 0)):
+    """Like `play`, for several other imagers. It calls `pop` only when a worker would be woken."""
+    join, results = Join(has_others=[True] * len(others)), []
+    adders = [join.add_camera, *(partial(join.add_other, n) for n in range(len(others)))]
+    arrivals = sorted(
+        (stamp + delays_ms[n] * MS, n, stamp)
+        for n, series in enumerate((camera, *others))
+        for stamp in series
+    )
+    for now_ns, n, stamp_ns in arrivals:
+        while (deadline_ns := join.deadline_ns) is not None and deadline_ns < now_ns:
+            results += iter(partial(join.pop, deadline_ns), None)
+            assert join.deadline_ns is None or join.deadline_ns > deadline_ns
+        adders[n](Frame(stamp_ns), now_ns)
+        results += iter(partial(join.pop, now_ns), None)
+    return results + list(iter(join.pop, None))
+
+
+@given(st.integers(0, 300), st.integers(0, 300))
+def test_each_imager_is_matched_at_its_own_rate_and_delay(first_ms, second_ms):
+    results = play_rig(
+        stamps(30), stamps(30), stamps(30), stamps(9), delays_ms=(0, first_ms, second_ms, 0)
+    )
+    assert [joined.stamp_ns for joined in results] == stamps(30)
+    assert all(joined.skews_ns[:2] == [0, 0] for joined in results[15:])
+    assert all(joined.others[2] and joined.ages_s[2] < 0.112 for joined in results[15:])
+
+
+def test_imagers_stall_one_after_another_and_the_first_that_delivers_sets_the_rate():
+    camera = stamps(30, 0, 1) + stamps(30, 4, 5)
+    results = play_rig(camera, stamps(10, 0, 2.5), stamps(20, 0, 5))
+    times_ns = [joined.stamp_ns for joined in results]
+    assert times_ns == sorted(set(times_ns))
+
+    def present(start_s):
+        during = [j for j in results if start_s <= j.stamp_ns / 1e9 + 0.001 < start_s + 0.5]
+        return len(during), {tuple(map(bool, joined.frames)) for joined in during}
+
+    assert present(0.4) == (15, {(True, True, True)})
+    assert present(1.5) == (5, {(False, True, True)})
+    assert present(3.0) == (10, {(False, False, True)})
+    assert present(4.2) == (15, {(True, False, True)})

@@ -14,6 +14,7 @@ from fusenode.imaging.thermal.scale_bar import draw_hottest, draw_scale
 
 _MIN_SPAN_CELSIUS = 1.0
 _COLD_PERCENTILE = 0.5
+_COLD_MARGIN = 0.12  # of the span. The palette starts with black, which would hide the detail.
 _SPAN_RATE = 0.1  # the share of the way to a frame's own span that a video's scale moves
 _DETAIL_SIGMA = 1 / 400  # as a share of the picture's longer side
 _DETAIL_GAIN = 2.5
@@ -89,7 +90,7 @@ class InspectionPicture:
             return self._span
         low, high = float(np.percentile(readings, _COLD_PERCENTILE)), float(readings.max())
         margin = max(_MIN_SPAN_CELSIUS - (high - low), 0) / 2
-        low, high = low - margin, high + margin
+        low, high = low - max(margin, _COLD_MARGIN * (high - low)), high + margin
         if self._span:
             low, high = np.add(self._span, _SPAN_RATE * np.subtract((low, high), self._span))
         self._span = low, high
