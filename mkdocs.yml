@@ -45,6 +45,8 @@ nav:
       - guides/thermal.md
       - guides/calibration.md
       - guides/fusion.md
+      - guides/fusing-files.md
+      - guides/inspection.md
       - guides/named-sensors.md
       - guides/viewer.md
       - guides/simulator.md

@@ -10,6 +10,7 @@ from fusenode.capture.source_types import matching_stills, split_bag
 from fusenode.cli import options
 from fusenode.cli.groups import with_groups
 from fusenode.core.errors import InputError
+from fusenode.imaging.fusion import MAX_IMAGERS
 from fusenode.media.suffixes import IMAGE_SUFFIXES
 
 if TYPE_CHECKING:
@@ -92,11 +93,11 @@ def fuse(
 def _inputs_of(arguments: list[str]) -> list["FileInput"]:
     """The second input is thermal and the others are cameras, unless written as KIND:PATH."""
     from fusenode.capture.files.pairs import FileInput, holds_both_cameras
-    from fusenode.runtime.planning.routing import FUSED_KINDS, MAX_FUSED
+    from fusenode.runtime.planning.routing import FUSED_KINDS
 
-    if len(arguments) > MAX_FUSED:
+    if len(arguments) > MAX_IMAGERS:
         raise InputError(
-            f"at most {MAX_FUSED} inputs can be fused; name a folder, or quote a pattern with *"
+            f"at most {MAX_IMAGERS} inputs can be fused; name a folder, or quote a pattern with *"
         )
     if len(arguments) == 1 and not arguments[0].startswith(tuple(f"{k}:" for k in FUSED_KINDS)):
         if not holds_both_cameras(arguments[0]):

@@ -3,6 +3,7 @@
 import logging
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import cv2
 
@@ -32,10 +33,12 @@ def fuse_pairs(
     unrelated stills, so fusion and alignment start afresh at each new scene in it.
     """
     imagers = [ImagerSettings(**fields) for fields in settings.settings_of(others)]
+    later = iter(pairs)
+    first = next(later)  # so that a faulty input is reported before any compilation
     fusion = RigFusion(imagers, **settings.picture_options)
     unaligned: dict[str, set[int]] = {}  # the imagers' places, by each scene's first name
     previous = None
-    for pair in pairs:
+    for pair in chain([first], later):
         if previous is None or not (pairs.from_video or _is_same_scene(previous, pair)):
             scene = _Scene(pair, fusion, imagers)
             unaligned[pair.name] = scene.unaligned
