@@ -91,7 +91,7 @@ class ImageFiles(PictureSource):
         if isinstance(frame, FlirFrame):
             return self._image_of_flir(frame, path, stamp_ns)
         pixels = frame()
-        is_png_of_counts = (path.suffix.lower(), pixels.dtype, pixels.ndim) == (".png", "u2", 2)
+        is_png_of_counts = path.suffix.lower() == ".png" and pixels.itemsize == pixels.ndim == 2
         if is_png_of_counts and self._kind == "thermal" and has_swapped_bytes(pixels):
             pixels = pixels.byteswap()
             if not self._has_warned_of_swap:

@@ -98,7 +98,7 @@ class FlirFrame:
             body = np.frombuffer(record[_PICTURE_HEADER_BYTES:], np.uint8)
             if body[:4].tobytes() == _PNG_SIGNATURE:
                 counts = decode_picture(body, cv2.IMREAD_UNCHANGED)
-                if counts is None or (counts.shape, counts.dtype) != ((height, width), np.uint16):
+                if counts is None or counts.shape != (height, width) or counts.itemsize != 2:
                     raise ValueError("not the stated picture")
                 return min(counts.byteswap(), counts, key=roughness)  # Most cameras swap them.
             if body[:2].tobytes() == b"\xff\xd8" and body.size < 2 * width * height:
@@ -225,7 +225,8 @@ def read_flir_jpeg(path: Path) -> FlirFrame | None:
 
 def read_flir_sequence(path: Path) -> list[FlirFrame]:
     """Returns the frames of a `.fff` or `.seq` file. A cut one gives those that are complete."""
-    data, frames = _mapped(path), []
+    data = _mapped(path)
+    frames: list[FlirFrame] = []
     while not frames or data:
         try:
             frames.append(frame := FlirFrame(data, path))

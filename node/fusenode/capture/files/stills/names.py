@@ -90,7 +90,7 @@ def _keyings(first: Sequence[Path], second: Sequence[Path]) -> Iterator[tuple[_K
     for key in keys:
         yield {key(path): path for path in first}, {key(path): path for path in second}, 0.0
     for step in (1, -1):  # FLIR's and DJI's older cameras count each picture of a shot.
-        left = {_numbers(path, step): path for path in first}
+        left: _Keys = {_numbers(path, step): path for path in first}
         yield left, {_numbers(path): path for path in second}, 0.5
 
 
