@@ -5,12 +5,13 @@ from __future__ import annotations
 import logging
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from fusenode.capture.source_types import split_bag
 from fusenode.cli import options
+from fusenode.cli.groups import with_groups
 from fusenode.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ LensFile = Annotated[
 ]
 
 
+@with_groups(ir_options=options.thermal_table)
 def calibrate(
     visible: Annotated[Path, Argument(help="An image, a folder of images, a video or BAG#TOPIC.")],
     ir: Annotated[Path, Argument(help="The same from the thermal camera.")],
@@ -49,13 +51,14 @@ def calibrate(
         float | None,
         Option(metavar="HZ", min=0.001, max=1000, help="The rate of inputs that state none."),
     ] = None,
-    ir_profile: options.IrProfile = None,
     ir_palette: options.IrPalette = None,
     ir_mask: options.IrMask = None,
     overwrite: options.Overwrite = False,
+    *,
+    ir_options: dict[str, Any],
 ) -> None:
     """Find how to align the thermal picture to the visible one, from an ordinary scene."""
-    from fusenode.capture.files.pairs import read_pairs
+    from fusenode.capture.files.pairs import FileInput, read_inputs
     from fusenode.imaging import registration
     from fusenode.imaging.calibration import check_replaceable, size_of
     from fusenode.imaging.registration.lens_file import read_lens, split_choices
@@ -64,15 +67,16 @@ def calibrate(
     from fusenode.imaging.registration.points_file import read_points
     from fusenode.imaging.stills import write_image
     from fusenode.imaging.thermal import ThermalSettings
-    from fusenode.runtime.planning.launch_file import checked
+    from fusenode.runtime.planning.launch_file import checked, merged
     from fusenode.runtime.planning.tables import Fusion, Thermal
 
     settings = checked(Fusion, {"palette": ir_palette or "auto", "masks": ir_mask or ()})
     thermal = ThermalSettings(settings.palette, settings.masks)
-    profile = checked(Thermal, {"source": 0, "profile": ir_profile}).profile
+    sensor = checked(Thermal, merged({"source": 0}, ir_options))
+    ir_input = FileInput(str(ir), "thermal", sensor.profile, sensor.radiometry)
     lens, thermal_lens = (read_lens(path) if path else None for path in (visible_lens, ir_lens))
     picked = read_points(points) if points else None
-    pairs = read_pairs(str(visible), str(ir), ir_profile=profile, rate_hz=rate)
+    pairs = read_inputs([FileInput(str(visible), "camera"), ir_input], rate)
     overlay = overlay or output.parent / f"{output.stem}.overlay.png"
     files = (split_bag(source)[0] for source in (visible, ir))
     lens_files = (split_choices(source)[0] for source in (visible_lens, ir_lens) if source)

@@ -130,9 +130,9 @@ def has_time_stamps(container: InputContainer) -> bool:
 
 def pixel_aspect(track: av.VideoStream) -> Fraction | None:
     """Returns the shape of a pixel if the container overrides the codec's, which may change."""
-    codec = track.codec_context
-    if codec and track.sample_aspect_ratio != codec.sample_aspect_ratio:
-        return track.sample_aspect_ratio
+    codec, aspect = track.codec_context, track.sample_aspect_ratio
+    if codec and aspect and aspect != codec.sample_aspect_ratio:
+        return Fraction(aspect.numerator, aspect.denominator)
     return None
 
 

@@ -49,7 +49,7 @@ class FrameConverter:
             return frame.to_ndarray()
         bits = layout.components[0].bits
         if layout.name.startswith("gray"):
-            grey = frame.to_ndarray()
+            grey: NDArray[Any] = frame.to_ndarray()
             is_scaled = self._kind == "camera" and not self._is_raw and 8 < bits < 16
             return (grey >> (bits - 8)).astype(np.uint8) if is_scaled else grey
         if transfer in hdr.TRANSFERS:

@@ -333,6 +333,16 @@ def test_compressed_floating_point_depth_arrives_in_metres_with_its_intrinsics(t
     assert (played.data[0, 0], played.meta["intrinsics"]) == (0.5, [500, 510, 3, 2])
 
 
+def test_a_stated_scale_turns_a_bags_counts_into_temperatures(tmp_path):
+    entry = *cdr.encode(Image("a", np.full((4, 6), 500, np.uint16), NOW)), NOW
+    source, radiometry = (
+        f"{write_bag(tmp_path / 'bag', [entry])}#/a",
+        {"scale": 0.1, "unit": "celsius"},
+    )
+    (played,) = BagPictures("a/image", source, kind="thermal", radiometry=radiometry).read(Clock())
+    assert played.celsius()[0, 0] == pytest.approx(50, abs=0.06)
+
+
 def test_twelve_bit_colour_fills_the_scale_and_a_darker_frame_stays_darker(tmp_path):
     entries = []
     for number, value in enumerate((4000, 400)):

@@ -2,7 +2,7 @@
 
 import io
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import islice
@@ -151,8 +151,9 @@ class BagPictures(PictureSource):
         latency_ms: float = 0,
         kind: str = "camera",
         intrinsics: Intrinsics | None = None,
+        radiometry: Mapping[str, Any] | None = None,
     ) -> None:
-        super().__init__(topic, kind, profile, latency_ms, intrinsics)
+        super().__init__(topic, kind, profile, latency_ms, intrinsics, radiometry)
         self._bag_topic = bag_topic = _BagTopic(source, pictures.TYPES, "pictures")
         self.count, self.duration_ns = bag_topic.count, bag_topic.duration_ns
         self.rate_hz = 1e9 / bag_topic.period_ns
@@ -177,11 +178,11 @@ class BagPictures(PictureSource):
                     bag_topic.typename, fields, keep_yuv=bool(self._profile), depth=depth
                 )
             if pixels is not None:
-                image = self._image(pixels, stamp_ns)
+                has_counts = self._kind == "thermal" and pixels.dtype == "uint16"
+                scale = scales.at(stamp_of(fields)) if has_counts else None
+                image = self._image(pixels, stamp_ns, scale)
                 if frame_id := frame_id_of(fields):
                     image.meta["frame_id"] = frame_id
-                if image.encoding == "mono16" and (scale := scales.at(stamp_of(fields))):
-                    image.meta["kelvin_per_count"] = scale
                 yield image
 
         return self._bag_topic.play(convert)
