@@ -17,6 +17,7 @@ from testbed.needs import REPOSITORY, shared_data
 from tests.activity.scenes import ACTIVITIES, STRANGE, write_clip
 from tests.activity.scenes import model as activity_model
 from tests.capture.bags import write_bag
+from tests.capture.files.videos import ffmpeg
 from tests.objects.things import depth_of, lump, placed, thing, write_ply
 from tests.recording.recordings import record, rig
 
@@ -44,6 +45,12 @@ def thermal_files():
     shutil.copytree("ir", "ir2")
     bands = {"W": names["visible"], "Z": names["visible"], "T": names["ir"]}
     write_images(Path("flight"), {f"DJI_0001_{band}.JPG": bands[band] for band in bands})
+    return names
+
+
+def bare_video():
+    names = sights()
+    ffmpeg("-i", "visible.mp4", "visible.h264")
     return names
 
 
@@ -120,6 +127,7 @@ def models():
 _BY_PAGE = {
     "activity": activity_clips,
     "bags": bag,
+    "files": bare_video,
     "fusing-files": thermal_files,
     "inspection": thermal_files,
     "objects": things,
