@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from testbed.harness import Node, error_of, fusenode, take
+from testbed.harness import Node, error_of, fusenode, take, write_images
 from testbed.needs import REPOSITORY
 
 EXAMPLE = REPOSITORY / "examples" / "sound-recognizer"
@@ -106,6 +106,15 @@ def test_it_runs_under_a_name_on_a_chosen_sensor():
     other = '[mic]\nsource = "sounds/test/alarm/1.wav"\n'
     Path("rig.toml").write_text(other + textwrap.dedent(launch))
     assert labels_on("hall/hypothesis", "run", "rig.toml") == ["doorbell"] * 4
+
+
+def test_health_says_that_the_rig_lacks_its_sensor():
+    write_images(Path("depths"), [np.full((8, 8), 900, np.uint16)])
+    depth = '[sensors.tof]\nkind = "depth"\nsource = "depths"\n'
+    Path("deaf.toml").write_text(f'loop = true\nmodels = ["models/sounds"]\n{depth}')
+    with Node("run", "deaf.toml") as node:
+        parts = node.parts_when(lambda parts: parts["sounds"]["state"] == "no input")
+    assert not parts["sounds"]["valid"]
 
 
 def test_help_lists_it_and_its_options():

@@ -5,13 +5,14 @@ from typing import Any
 
 from fusenode.core.recognizers import BUILT_IN
 from fusenode.core.sensors import SENSOR_KINDS, USUAL_STREAMS
+from fusewire import topics
 
 USUAL_FUSION_TOPICS = (USUAL_STREAMS["camera"].topic, USUAL_STREAMS["thermal"].topic)
 
 
 def alignment_topic(image_topic: str) -> str:
     """Returns the topic that says how this sensor's picture maps onto the fused one."""
-    return f"{image_topic.rpartition('/')[0]}/alignment"
+    return topics.alignment_of(image_topic.rpartition("/")[0])
 
 
 def hypothesis_topic(recognizer: str) -> str:

@@ -26,4 +26,8 @@ class Envelope:
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the fields as plain values, as they are published and printed."""
-        return asdict(self)
+        return asdict(self, dict_factory=_without_numpy)
+
+
+def _without_numpy(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: value.tolist() if hasattr(value, "tolist") else value for name, value in fields}

@@ -26,10 +26,7 @@ class Stream:
 
 # By kind. A user's own source may publish these without a table in the launch file.
 USUAL_STREAMS = {
-    "camera": Stream("camera", "camera", topics.CAMERA),
-    "thermal": Stream("ir", "thermal", topics.IR),
-    "depth": Stream("depth", "depth", topics.DEPTH),
-    "microphone": Stream("mic", "microphone", topics.MIC),
+    **{each["kind"]: Stream(name, **each) for name, each in topics.DEFAULT_STREAMS.items()},
     "fused": Stream("fused", "fused", topics.FUSED),
 }
 

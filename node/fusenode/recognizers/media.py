@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fusenode.capture.files.media import AudioFile, VideoFile, has_video
-from fusenode.core.arrays import Floats, Pixels
+from fusenode.core.arrays import Floats
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
 from fusenode.sync.sound import ChannelMixer
@@ -52,15 +53,31 @@ def read_sound(path: Path, max_s: float) -> Sound:
     return Sound(np.concatenate(parts), rate_hz)
 
 
-def read_pictures(path: Path) -> Iterator[tuple[int, Pixels]]:
-    """Reads a video's pictures. A file that holds only sound, or cannot be opened, gives none.
+def read_pictures(path: Path, kind: str = "camera") -> Iterator[tuple[int, NDArray[Any]]]:
+    """Reads the pictures of a video or a still, as a sensor would deliver them.
 
     Args:
-        path: A video file, in any format that FFmpeg reads.
+        path: A file in any format that FFmpeg reads. One that holds only sound gives no pictures.
+        kind: The kind of sensor. `camera` gives 8-bit grey or BGR. `thermal` keeps 16-bit counts,
+            and `depth` keeps 16-bit millimetres or float metres.
 
     Yields:
-        The time in nanoseconds from the file's start, and the picture as 8-bit grey or BGR.
+        The time in nanoseconds from the file's start, and the picture.
+
+    Raises:
+        InputError: If the file is missing, or holds neither pictures nor sound.
     """
+    image = None
     if has_video(path):
-        for image in VideoFile(topics.CAMERA, str(path)).read(Clock()):
+        for image in VideoFile(topics.CAMERA, str(path), kind=kind).read(Clock()):
             yield image.stamp_ns, image.data
+    if image is None and not _has_sound(path):
+        raise InputError(f"no picture can be read from {path}; check the path, and that it opens")
+
+
+def _has_sound(path: Path) -> bool:
+    try:
+        AudioFile(topics.MIC, str(path))
+    except InputError:
+        return False
+    return True

@@ -57,6 +57,7 @@ class Meter:
     def __init__(self, topics: Iterable[str], steady: Iterable[str] = ()) -> None:
         self.steps = 0  # counts the loop's iterations, for the watchdog
         self.jumps = ClockJumps()  # a source's loop replaces this with its own
+        self.lacks_input = False
         self._topics = {topic: _TopicMeter() for topic in topics}
         self._steady = list(steady)
         self._skipped: Counter[str] = Counter()
@@ -92,8 +93,9 @@ class Meter:
         with self._lock:
             stalled = any(self._topics[topic].is_stalled(now_ns) for topic in self._steady)
             reports = {topic: meter.report(now_ns) for topic, meter in self._topics.items()}
+            faults = (each["fault"] for each in reports.values() if each["fault"])
             return {
-                "fault": next((each["fault"] for each in reports.values() if each["fault"]), None),
+                "fault": "no input" if self.lacks_input else next(faults, None),
                 "clock_jumps": self.jumps.count,
                 "freq_ok": not stalled and now_ns - self._skipped_ns >= _RECENT_NS,
                 "valid": now_ns - self._rejected_ns >= _RECENT_NS,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from fusenode.core.parts import Worker
+from fusenode.core.recognizer_worker import RecognizerWorker
 from fusenode.runtime.calling import Caller, Method
 from fusenode.runtime.part.meter import Meter
 from fusenode.runtime.part.schedule import Schedule
@@ -71,7 +72,7 @@ class WorkerLoop:
         try:
             self._worker.resume(learned)
             self._tracer.note(self._worker.resume, learned)
-        except Exception as error:  # or a stale file would save_learned the worker down for good
+        except Exception as error:  # otherwise an outdated file would crash every restart
             log.warning("starts afresh, as it cannot use what it had learned: %r", error)
 
     def _process_inputs(self, timeout_s: float) -> None:
@@ -83,6 +84,7 @@ class WorkerLoop:
             self._warn_at_ns = None
             if self._subscriber and not messages:
                 self._warn_of_missing_input(self._subscriber)
+        self._meter.lacks_input = self._lacks_input()
         worker.subscribed = [t for t in worker.outputs if self._publisher.subscriber_count(t)]
         self._tracer.check_for_readers()
         for message in self._backlog.fresh(messages, now_ns) if self._backlog else messages:
@@ -91,6 +93,13 @@ class WorkerLoop:
             self._step(worker.update, message, now_ns())
             if isinstance(message, Event) and message.topic == topics.FUSION_SETTINGS:
                 self._save_at_ns = 0  # save the operator's choice at once, in case of a crash
+
+    def _lacks_input(self) -> bool:
+        """Whether this is a recogniser, and none of its streams has a publisher."""
+        directory = self._subscriber.directory if self._subscriber else None
+        if not (directory and isinstance(self._worker, RecognizerWorker)):
+            return False
+        return not any(stream.topic in directory.topics for stream in self._worker.streams)
 
     def _warn_of_missing_input(self, subscriber: Subscriber) -> None:
         try:
