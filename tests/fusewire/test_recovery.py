@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from fusewire import Audio, Hypothesis, codec
 from fusewire.gateway import history
-from fusewire.gateway.history import History
+from fusewire.gateway.history import TopicHistory
 from fusewire.local.receiver import Delivery
 from fusewire.messages import Position
 from fusewire.subscribing.recovery import Recovery
@@ -39,7 +39,7 @@ steps = st.lists(
 
 @given(steps, st.integers(0, 10))
 def test_each_final_since_joining_comes_once_and_in_order(steps, joins_at):
-    kept, epoch, seq = History(), 900, 0
+    kept, epoch, seq = TopicHistory(), 900, 0
     recovery, got, finals = None, [], []
     for number, (final, arrives, then) in enumerate(steps):
         if number == joins_at:
@@ -65,7 +65,7 @@ def test_each_final_since_joining_comes_once_and_in_order(steps, joins_at):
 
 def test_a_long_gap_comes_in_pages_and_what_is_too_old_is_passed_over(monkeypatch):
     monkeypatch.setattr(history, "MAX_BYTES", 10**6)
-    kept, recovery = History(), Recovery("run", None)
+    kept, recovery = TopicHistory(), Recovery("run", None)
     blocks = [Audio("a", np.zeros((5000, 1), np.int16), 0, 8000, seq=seq) for seq in range(200)]
     for block in blocks:
         keep(kept, block)

@@ -109,7 +109,7 @@ def test_it_runs_under_a_name_on_a_chosen_sensor():
 
 
 def test_health_says_that_the_rig_lacks_its_sensor():
-    write_images(Path("depths"), [np.full((8, 8), 900, np.uint16)])
+    write_images(Path("depths"), {"1.png": np.full((8, 8), 900, np.uint16)})
     depth = '[sensors.tof]\nkind = "depth"\nsource = "depths"\n'
     Path("deaf.toml").write_text(f'loop = true\nmodels = ["models/sounds"]\n{depth}')
     with Node("run", "deaf.toml") as node:

@@ -9,9 +9,9 @@ from typing import Any
 
 from fusenode.core.parts import Clock
 from fusenode.hosts import coding
+from fusenode.hosts.clock_probe import ClockProbe
 from fusenode.hosts.compressions import RAW, coded_topic
 from fusenode.hosts.relay import Relay, Route
-from fusenode.hosts.timekeeper import Timekeeper
 from fusenode.sync.host_clock import HostClock
 from fusewire import Hypothesis, Image, Message, Subscriber, topics
 from fusewire.endpoint import Endpoint
@@ -30,7 +30,7 @@ class Link(Relay):
     def __init__(self, host: str, peer: str, compression: str, lossless: Collection[str]) -> None:
         self._host, self._compression, self._lossless = host, compression, lossless
         self._peer = Subscriber(topics.DIRECTORY, endpoint=peer)
-        self._timekeeper: Timekeeper | None = None
+        self._clock_probe: ClockProbe | None = None
         self._was_up: bool | None = None
 
     def status(self) -> dict[str, Any]:
@@ -45,9 +45,9 @@ class Link(Relay):
 
     def routes(self, clock: Clock) -> dict[str, Route]:
         directory = self._peer.directory
-        if directory and not self._timekeeper:
-            self._timekeeper = Timekeeper(Endpoint.parse(directory.control), clock)
-            threading.Thread(target=self._timekeeper.run, name="timekeeper", daemon=True).start()
+        if directory and not self._clock_probe:
+            self._clock_probe = ClockProbe(Endpoint.parse(directory.control), clock)
+            threading.Thread(target=self._clock_probe.run, name="clock probe", daemon=True).start()
         self._log_changes(has_waited=clock.now_ns() > clock.start_ns + _WARN_AFTER_NS)
         if not (directory and self._their_clock()):
             return {}
@@ -66,14 +66,14 @@ class Link(Relay):
     def _their_clock(self, *, wait: bool = False) -> HostClock | None:
         """Returns None until the clock is measured, which is repeated when their node restarts."""
         while True:
-            directory, timekeeper = self._peer.directory, self._timekeeper
-            clock = timekeeper.clock_of(directory.key.name) if directory and timekeeper else None
+            directory, probe = self._peer.directory, self._clock_probe
+            clock = probe.clock_of(directory.key.name) if directory and probe else None
             if clock or not wait:
                 return clock
             time.sleep(_CLOCK_POLL_S)
 
     def _log_changes(self, *, has_waited: bool) -> None:
-        is_up = bool(self._timekeeper and self._timekeeper.is_answered and self._their_clock())
+        is_up = bool(self._clock_probe and self._clock_probe.is_answered and self._their_clock())
         if is_up != self._was_up and (is_up or has_waited or self._was_up):
             self._was_up = is_up
             if is_up:

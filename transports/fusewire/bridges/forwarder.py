@@ -19,7 +19,7 @@ log = logging.getLogger("fusewire")
 TICK_S = 0.05
 
 
-class Channel(NamedTuple):
+class BridgeChannel(NamedTuple):
     """A ROS publisher or a Foxglove channel, which carries one Output."""
 
     has_listeners: Callable[[], bool]
@@ -43,7 +43,7 @@ class Forwarder:
         self,
         endpoint: str,
         sensors: Sensors,
-        open_channel: Callable[[Output], Channel | None],
+        open_channel: Callable[[Output], BridgeChannel | None],
         *,
         leave_out: Collection[str] = (),
         needs_lens: bool = False,
@@ -105,7 +105,7 @@ class _TopicForwarder:
 
     def __init__(self, topic: str, kind: str, endpoint: str, sensors: Sensors) -> None:
         self.offered: set[str] = set()
-        self.routes: tuple[tuple[Output, Channel], ...] = ()
+        self.routes: tuple[tuple[Output, BridgeChannel], ...] = ()
         self._topic, self._endpoint, self._sensors = topic, endpoint, sensors
         self._on_demand = kind in (Image.kind, Packet.kind)
         self._running: tuple[Subscriber, threading.Thread] | None = None

@@ -19,7 +19,7 @@ from typing import Any
 from websockets import ConnectionClosed, Request, Response, Subprotocol
 from websockets.sync import server
 
-from fusewire.bridges.forwarder import TICK_S, Channel, Forwarder
+from fusewire.bridges.forwarder import TICK_S, BridgeChannel, Forwarder
 from fusewire.bridges.outputs import Output
 from fusewire.bridges.sensors import Sensors
 from fusewire.endpoint import is_loopback
@@ -162,7 +162,7 @@ class _Server:
             with suppress(OSError):
                 client.connection.socket.shutdown(socket.SHUT_RDWR)
 
-    def open_channel(self, output: Output) -> Channel:
+    def open_channel(self, output: Output) -> BridgeChannel:
         typename, channel_id = output.typename, len(self._channels) + 1
         limit = _QUEUED_PICTURES if typename.endswith("Image") else MAX_QUEUED
         channel = {
@@ -185,7 +185,9 @@ class _Server:
                     head = _MESSAGE_DATA.pack(1, subscription_id, max(stamp_ns, 0))
                     client.put(channel_id, head + payload, limit)
 
-        return Channel(lambda: any(channel_id in c.subscriptions for c in self._clients), send)
+        return BridgeChannel(
+            lambda: any(channel_id in c.subscriptions for c in self._clients), send
+        )
 
 
 def _plain(origin: str) -> str:

@@ -15,7 +15,7 @@ from rclpy.exceptions import InvalidTopicNameException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from fusewire.bridges.forwarder import TICK_S, Channel, Forwarder
+from fusewire.bridges.forwarder import TICK_S, BridgeChannel, Forwarder
 from fusewire.bridges.outputs import Output
 from fusewire.bridges.ros2_inputs import Inputs, message_class
 from fusewire.bridges.sensors import Sensors
@@ -36,7 +36,7 @@ def serve(
     endpoint: str,
     sensors: Sensors,
     sources: Mapping[str, str],
-    format: sound.Format | None,
+    format: sound.SoundFormat | None,
     ros_arguments: Sequence[str],
 ) -> None:
     """Runs until interrupted. `sources` gives the ROS topic for each sensor's name, or ""."""
@@ -87,7 +87,7 @@ def _enlarge_dds_shared_memory() -> None:
         )
 
 
-def _open_channel(node: Any, output: Output, inputs: set[str]) -> Channel | None:
+def _open_channel(node: Any, output: Output, inputs: set[str]) -> BridgeChannel | None:
     name = node.resolve_topic_name(output.name)
     if name in inputs:
         raise WireError(f"{name} would be both read and written; add --ros-args -r __ns:=/fusenode")
@@ -104,4 +104,4 @@ def _open_channel(node: Any, output: Output, inputs: set[str]) -> Channel | None
             fields["header"]["stamp"] = node.get_clock().now().nanoseconds
         publisher.publish(serialize(output.typename, fields))
 
-    return Channel(lambda: publisher.get_subscription_count() > 0, send)
+    return BridgeChannel(lambda: publisher.get_subscription_count() > 0, send)

@@ -41,7 +41,11 @@ class Inputs:
     """`sources` gives each sensor's ROS topic, and `format` is for sound that states none."""
 
     def __init__(
-        self, node: Any, sources: Mapping[str, str], sensors: Sensors, format: sound.Format | None
+        self,
+        node: Any,
+        sources: Mapping[str, str],
+        sensors: Sensors,
+        format: sound.SoundFormat | None,
     ) -> None:
         self._node, self._sensors, self._format = node, sensors, format
         self.topics: dict[str, type[Message]] = {}

@@ -13,7 +13,7 @@ from fusewire.endpoint import DEFAULT_ENDPOINT, default_endpoint, is_loopback
 from fusewire.errors import WireError
 from fusewire.gateway.local_users import LocalUsers
 from fusewire.local.pool import keep_freed_memory
-from fusewire.ros.sound import Format
+from fusewire.ros.sound import SoundFormat
 
 _ROS_ARGS = "--ros-args"
 
@@ -97,7 +97,9 @@ def _parser(program: str) -> argparse.ArgumentParser:
 
 def _ros2(options: argparse.Namespace, ros_arguments: Sequence[str]) -> None:
     sensors = Sensors(options.calibration)
-    format = None if options.mic_rate is None else Format(options.mic_rate, options.mic_channels)
+    format = (
+        None if options.mic_rate is None else SoundFormat(options.mic_rate, options.mic_channels)
+    )
     try:
         from fusewire.bridges import ros2
     except ImportError as error:

@@ -18,7 +18,7 @@ def has_history(topic: str, kind: str) -> bool:
     return kind in queued_kinds and not is_compressed_picture
 
 
-class History:
+class TopicHistory:
     """A bounded list of recent messages. Of hypotheses, it keeps only the final ones."""
 
     def __init__(self) -> None:

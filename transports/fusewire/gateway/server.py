@@ -13,7 +13,7 @@ from fusewire import codec
 from fusewire.directory import Directory
 from fusewire.endpoint import DEFAULT_ENDPOINT, Endpoint
 from fusewire.errors import WireError
-from fusewire.gateway.history import History, has_history
+from fusewire.gateway.history import TopicHistory, has_history
 from fusewire.gateway.listeners import Listener, LoopbackListener, Network, NetworkListener
 from fusewire.gateway.local_users import LocalUsers
 from fusewire.gateway.registry import Registry
@@ -77,7 +77,7 @@ class Gateway:
         self._key.memory[:] = self._secret
         self.directory = Directory(self._loopback.control_address, self._key.address)
         self._registry = Registry()
-        self._histories: defaultdict[str, History] = defaultdict(History)
+        self._histories: defaultdict[str, TopicHistory] = defaultdict(TopicHistory)
         self._pools: defaultdict[str, ArrayPool] = defaultdict(ArrayPool)
         self._epoch = new_epoch()
         self._sent: Counter[str] = Counter()
@@ -237,7 +237,7 @@ class Gateway:
     def _read_history(
         self, request: dict[str, Any], topic: str
     ) -> tuple[dict[str, Any], list[codec.Bytes]]:
-        history, run = self._histories.get(topic, History()), self._key.address.name
+        history, run = self._histories.get(topic, TopicHistory()), self._key.address.name
         reply: dict[str, Any] = {}
         if request["op"] == "finals":
             found = history.last_finals(MAX_FINALS)

@@ -41,7 +41,7 @@ def address_of(name: str) -> str:
     return name.replace("@", "\0", 1)
 
 
-class Link:
+class LocalLink:
     """One end of a link. Sending never blocks, because what does not fit is queued.
 
     It registers itself with `events` for reading, and also for writing while something is queued.

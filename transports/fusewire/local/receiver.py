@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from fusewire import codec
 from fusewire.local import link
-from fusewire.local.link import WINDOW, Link
+from fusewire.local.link import WINDOW, LocalLink
 from fusewire.local.memory import SLOT_IDLE_S, Address
 from fusewire.messages import Image, Message
 
@@ -50,7 +50,7 @@ class Receiver:
         with socket.socket(socket.AF_UNIX) as end:
             end.setblocking(False)
             end.connect(link.address_of(name))
-            self.link = Link(end.dup(), events, 2 * codec.MAX_ARRAY_BYTES)
+            self.link = LocalLink(end.dup(), events, 2 * codec.MAX_ARRAY_BYTES)
         self.name = name
         self.welcomed = False
         self._topic, self._wake = topic, wake

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from fusewire import codec
 from fusewire.local import link
-from fusewire.local.link import WINDOW, Link
+from fusewire.local.link import WINDOW, LocalLink
 from fusewire.local.memory import Slot, Slots
 from fusewire.messages import Image, Message
 
@@ -31,7 +31,7 @@ class _Frame(NamedTuple):
 
 @dataclass
 class _Reader:
-    link: Link
+    link: LocalLink
     topic: str | None = None  # None until the reader has sent the secret
     maps_memory: bool = True
     taken: int | None = None  # the last `seq` acknowledged; None unless in lockstep
@@ -115,7 +115,7 @@ class Sender:
         """Checks the peer's user, since an abstract socket has no file permissions."""
         credentials = end.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
         if _CREDENTIALS.unpack(credentials)[1] in (os.geteuid(), 0):
-            made = Link(end, self._events, codec.MAX_HEADER_BYTES)
+            made = LocalLink(end, self._events, codec.MAX_HEADER_BYTES)
             self._readers[made.fd] = _Reader(made)
         else:
             end.close()

@@ -54,7 +54,7 @@ def deserialize(typename: str, data: Bytes, encoding: str = "cdr") -> Fields:
     """
     fields_of(typename)
     try:
-        fields: Fields = _Reader(memoryview(data), encoding).read(typename)
+        fields: Fields = _MessageReader(memoryview(data), encoding).read(typename)
     except struct.error as error:
         raise WireError(f"{len(data)} bytes do not make a whole {typename}") from error
     return fields
@@ -101,7 +101,7 @@ class _Writer:
         self._size += len(piece)
 
 
-class _Reader:
+class _MessageReader:
     def __init__(self, data: memoryview, encoding: str) -> None:
         self._cdr = encoding == "cdr"
         if encoding not in ("cdr", "ros1") or (self._cdr and bytes(data[:2]) not in _CDR):

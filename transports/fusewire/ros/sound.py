@@ -29,15 +29,15 @@ _SAMPLE_TYPES = {
 }
 
 
-class Format(NamedTuple):
+class SoundFormat(NamedTuple):
     rate_hz: int
     channels: int
     sample_format: str = "s16le"
 
 
-def format_of(audio_info: Fields) -> Format:
+def format_of(audio_info: Fields) -> SoundFormat:
     sample_format = audio_info["sample_format"] or "s16le"
-    return Format(audio_info["sample_rate"], audio_info["channels"], sample_format)
+    return SoundFormat(audio_info["sample_rate"], audio_info["channels"], sample_format)
 
 
 def data_of(fields: Fields) -> memoryview:
@@ -48,7 +48,7 @@ def data_of(fields: Fields) -> memoryview:
 class Blocks:
     """Turns one topic's messages into Audio. `format` is for the types that state none."""
 
-    def __init__(self, topic: str, format: Format | None = None) -> None:
+    def __init__(self, topic: str, format: SoundFormat | None = None) -> None:
         self._topic, self._format = topic, format
         self._left_over = b""  # a message may end in the middle of a sample
         self._next_ns: int | None = None
@@ -58,7 +58,9 @@ class Blocks:
         is_raw_audio = "sample_rate" in fields
         format = self._format
         if is_raw_audio:
-            format = Format(fields["sample_rate"], fields["number_of_channels"], fields["format"])
+            format = SoundFormat(
+                fields["sample_rate"], fields["number_of_channels"], fields["format"]
+            )
         if format is None:
             raise WireError("the sound has no stated rate; give one")
         samples = self._samples(data_of(fields), format)
@@ -83,7 +85,7 @@ class Blocks:
             yield Audio(self._topic, block, stamp_ns, format.rate_hz, meta=meta)
             done += len(block)
 
-    def _samples(self, data: memoryview, format: Format) -> NDArray[Any]:
+    def _samples(self, data: memoryview, format: SoundFormat) -> NDArray[Any]:
         code = _SAMPLE_TYPES.get(format.sample_format.lower())
         if code is None:
             raise WireError(

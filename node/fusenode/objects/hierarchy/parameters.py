@@ -53,7 +53,7 @@ class ColourParameters:
 
 
 @dataclass(frozen=True)
-class LearningParameters:
+class HierarchyLearningParameters:
     """How primitives and compounds are learned and reused. Lengths are in network units.
 
     Chosen by hand, with no recorded fit; `benchmarks/objects_coil.py` measures them on COIL.
@@ -108,5 +108,5 @@ class InferenceParameters(NamedTuple):
 
 EDGES = EdgeParameters()
 COLOURS = ColourParameters()
-LEARNING = LearningParameters()
+LEARNING = HierarchyLearningParameters()
 INFERENCE = InferenceParameters()

@@ -14,7 +14,7 @@ _PERIOD_NS, _FIRST_PERIOD_NS = 100_000_000, 10_000_000
 _SILENCE_NS = 2_000_000_000
 
 
-class Timekeeper:
+class ClockProbe:
     def __init__(self, control: Endpoint, ours: Clock) -> None:
         self._control, self._now_ns = control, ours.now_ns
         self._theirs = "", HostClock()  # with the name of their run
