@@ -31,6 +31,14 @@ def test_every_way_of_storing_temperatures_gives_the_same(values, settings):
     np.testing.assert_allclose(celsius_of(values, **settings), CELSIUS, atol=0.03)
 
 
+def test_a_stream_that_gets_hotter_changes_its_step_and_stays_right():
+    converter = TemperatureConverter(Radiometry(scale=0.1, offset=0))
+    for celsius, expected_step in ((20, 0.01), (90, 0.01), (900, 0.02), (20, 0.02)):
+        counts, step = converter.convert(np.uint16([[10 * celsius, 0]]))
+        assert step == expected_step
+        np.testing.assert_allclose(counts * step - 273.15, [[celsius, 0]], atol=0.011)
+
+
 def test_a_furnace_is_not_clipped():
     np.testing.assert_allclose(
         celsius_of(CELSIUS + 1500, unit="celsius"), CELSIUS + 1500, atol=0.03

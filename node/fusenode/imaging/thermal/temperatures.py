@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _FINEST_KELVIN_PER_COUNT = 0.01
 _MAX_COUNT = 65_535
+_TABLE_MARGIN = 64
 _MAX_KELVIN = 5000.0  # Larger values mark missing data, since no thermal camera measures them.
 _ROOM_CELSIUS = 20.0
 # The coldest part of nearly every scene is in this range. The ranges of both units do not overlap.
@@ -38,6 +39,8 @@ class TemperatureConverter:
         self._radiometry = given = radiometry or Radiometry()
         self._unit = given.unit or (None if given.offset is None else "celsius")
         self._kelvin_per_count = _FINEST_KELVIN_PER_COUNT
+        self._table = Temperatures(np.empty(0, np.uint16), None)
+        self._table_scale: float | None = None
 
     def convert(self, values: NDArray[Any], kelvin_per_count: float | None = None) -> Temperatures:
         """Converts a frame. A picture that holds no temperatures is returned unchanged.
@@ -51,6 +54,11 @@ class TemperatureConverter:
         """
         given = self._radiometry
         if values.dtype.kind == "f" or given.states_scale:
+            if values.ndim != 2:
+                raise InputError("a colour picture holds no temperatures; give a grey one")
+            self._unit = self._unit or _unit_of(self._scaled(values))
+            if values.dtype == np.uint16 and self._unit:
+                return self._by_table(values, None)
             return self.from_kelvin(self._corrected(self._kelvin_of(values)))
         if values.dtype not in ("uint8", "uint16"):
             raise InputError(
@@ -66,7 +74,7 @@ class TemperatureConverter:
                 "emissivity needs temperatures, and these pictures hold none; "
                 "give --ir-profile, or --ir-scale and --ir-offset"
             )
-        return self.from_kelvin(self._corrected(values * kelvin_per_count))
+        return self._by_table(values, kelvin_per_count)
 
     def from_kelvin(self, kelvin: NDArray[Any]) -> Temperatures:
         """Rounds to 0.01 K. The step doubles for good whenever a frame is too hot for 16 bits."""
@@ -76,15 +84,27 @@ class TemperatureConverter:
         counts = np.rint(kelvin / self._kelvin_per_count).astype(np.uint16)
         return Temperatures(counts, self._kelvin_per_count)
 
-    def _kelvin_of(self, values: NDArray[Any]) -> NDArray[Any]:
-        if values.ndim != 2:
-            raise InputError("a colour picture holds no temperatures; give one with one channel")
-        given = self._radiometry
+    def _by_table(self, values: NDArray[Any], source_scale: float | None) -> Temperatures:
+        """Converts each possible count once, instead of each pixel of each frame.
+
+        The table reaches only a little above the hottest count so far, which keeps the step fine.
+        """
+        hottest = int(values.max())
+        if hottest >= len(self._table.counts) or source_scale != self._table_scale:
+            inputs = np.arange(min(hottest + _TABLE_MARGIN, _MAX_COUNT) + 1)
+            kelvin = inputs * source_scale if source_scale else self._kelvin_of(inputs)
+            self._table, self._table_scale = self.from_kelvin(self._corrected(kelvin)), source_scale
+        return self._table._replace(counts=self._table.counts.take(values))
+
+    def _scaled(self, values: NDArray[Any]) -> NDArray[Any]:
+        scale, offset = self._radiometry.scale or 1.0, self._radiometry.offset or 0.0
         with np.errstate(over="ignore"):
-            scaled = values.astype(np.float32) * (given.scale or 1.0) + (given.offset or 0.0)
-            self._unit = self._unit or _unit_of(scaled)
-            if self._unit == "fahrenheit":
-                scaled = (scaled - 32) / 1.8
+            return values.astype(np.float32) * scale + offset
+
+    def _kelvin_of(self, values: NDArray[Any]) -> NDArray[Any]:
+        scaled = self._scaled(values)
+        if self._unit == "fahrenheit":
+            scaled = (scaled - 32) / 1.8
         return scaled if self._unit in ("kelvin", None) else scaled + ZERO_CELSIUS_K
 
     def _corrected(self, apparent_kelvin: NDArray[Any]) -> NDArray[Any]:
