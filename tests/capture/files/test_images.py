@@ -21,7 +21,7 @@ def read(source, kind="camera", **options):
 )
 def test_images_come_in_natural_order_without_the_clutter(tmp_path, names):
     write_images(tmp_path, dict.fromkeys(reversed(names), texture(0)))
-    for clutter in ("._frame2.png", "Thumbs.db", "notes.txt"):
+    for clutter in ("._frame2.png", "Thumbs.db", "notes.txt", "FLIR0001.seq"):
         (tmp_path / clutter).write_text("clutter")
     assert [path.name for path in list_images(tmp_path)] == names
 

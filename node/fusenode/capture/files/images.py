@@ -65,7 +65,7 @@ class ImageFiles(PictureSource):
         if self._times_ns:
             rate_hz = (self.count - 1) * 1e9 / self._times_ns[-1]
         self.set_rate(rate_hz or DEFAULT_RATE_HZ)
-        self._has_warned_of_swap = False
+        self._warnings: set[str] = set()
 
     def set_rate(self, rate_hz: float) -> None:
         self.rate_hz, self.duration_ns = rate_hz, round(self.count * 1e9 / rate_hz)
@@ -94,9 +94,7 @@ class ImageFiles(PictureSource):
         is_png_of_counts = path.suffix.lower() == ".png" and pixels.itemsize == pixels.ndim == 2
         if is_png_of_counts and self._kind == "thermal" and has_swapped_bytes(pixels):
             pixels = pixels.byteswap()
-            if not self._has_warned_of_swap:
-                self._has_warned_of_swap = True
-                log.warning("%s has its bytes swapped, as FLIR stores them; undoing that", path)
+            self._warn_once(path, "has its bytes swapped, as FLIR stores them; undoing that")
         return self._image(pixels, stamp_ns)
 
     def _image_of_flir(self, frame: FlirFrame, path: Path, stamp_ns: int) -> Image:
@@ -109,7 +107,15 @@ class ImageFiles(PictureSource):
             return self._image(frame.photograph(), stamp_ns)
         if path.suffix.lower() in FLIR_SUFFIXES:
             raise InputError("it holds only thermal pictures; give it as the thermal source")
+        self._warn_once(
+            path, "holds no photograph, so its thermal preview is taken as the camera's"
+        )
         return self._image(read_image(path), stamp_ns)
+
+    def _warn_once(self, path: Path, problem: str) -> None:
+        if problem not in self._warnings:
+            self._warnings.add(problem)
+            log.warning("%s %s", path, problem)
 
 
 def _files_of(source: Path, kind: str) -> list[Path]:

@@ -41,6 +41,7 @@ def test_a_map_of_temperatures_keeps_its_gaps_and_has_one_frame(
     with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
         tiff.write(stored, compression=compression, extratags=[(42113, "s", 0, "-99", True)])
         tiff.write(stored[::2, ::2], subfiletype=1)
+        tiff.write(texture(0, (40, 30)))  # a preview that is not marked as one
     (image,) = read_thermal(tmp_path / "a.tif")
     np.testing.assert_allclose(image.celsius(), expected, atol=0.006)
 

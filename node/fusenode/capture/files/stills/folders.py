@@ -23,7 +23,8 @@ def list_images(path: Path) -> list[Path]:
     found = [file for file in path.iterdir() if is_still(file) and not file.name.startswith(".")]
     if not found:
         raise InputError(f"{path} holds no images; name the folder with the pictures themselves")
-    return sorted(found, key=_natural_order)
+    stills = [file for file in found if file.suffix.lower() not in (".seq", ".csq")]
+    return sorted(stills or found, key=_natural_order)  # Videos among stills are skipped.
 
 
 def _natural_order(path: Path) -> tuple[list[str | float], str]:

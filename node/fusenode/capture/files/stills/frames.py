@@ -12,6 +12,8 @@ from fusenode.capture.files.stills.flir import FlirFrame, read_flir_jpeg, read_f
 from fusenode.capture.source_types import FLIR_SUFFIXES, RAW_SUFFIX
 from fusenode.imaging.stills import read_image
 
+_TIFF_SIGNATURES = (b"II", b"MM")
+
 # A FLIR frame, or a function that decodes the pixels.
 StoredFrame = FlirFrame | Callable[[], NDArray[Any]]
 
@@ -23,7 +25,7 @@ def frames_in(path: Path) -> list[StoredFrame]:
         return [partial(np.fromfile, path, np.uint8)]
     if suffix in FLIR_SUFFIXES:
         return [*read_flir_sequence(path)]
-    if suffix in (".tif", ".tiff"):
+    if np.fromfile(path, np.uint8, 2).tobytes() in _TIFF_SIGNATURES:
         from fusenode.capture.files.stills import tiff  # tifffile takes a while to load
 
         return [partial(tiff.read_page, path, offset) for offset in tiff.list_pages(path)]

@@ -22,8 +22,13 @@ def list_pages(path: Path) -> list[int]:
     """Returns where each frame's directory starts, without thumbnails, overviews and masks."""
     with _opened(path) as tiff:
         first, *others = (page.aspage() for page in tiff.pages)
-        frames = [first, *(page for page in others if not (page.is_reduced or page.is_mask))]
-        return [page.offset for page in frames]
+        return [first.offset, *(page.offset for page in others if _is_frame(page, first))]
+
+
+def _is_frame(page: tifffile.TiffPage, first: tifffile.TiffPage) -> bool:
+    """A preview is not always marked as one, but it is smaller or has other pixels."""
+    is_alike = (page.dtype, page.ndim) == (first.dtype, first.ndim) and page.size >= first.size
+    return is_alike and not (page.is_reduced or page.is_mask)
 
 
 def read_page(path: Path, offset: int) -> NDArray[Any]:
