@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from fusenode.capture.profiles import PROFILES
-from fusenode.core.errors import InputError
+from fusenode.core.errors import InputError, suggestion
 from fusenode.core.options import Numbers, Options, Positive
 from fusenode.core.recognizers import kind_named, kind_of_model
 from fusenode.core.secrets import has_reference
@@ -223,8 +223,8 @@ class Fusion(Section):
     @property
     def calibrations(self) -> list[str]:
         """The paths of all calibration files."""
-        tables = self, *(self.sensors or {}).values()
-        return [table.calibration for table in tables if table.calibration]
+        further = (table.calibration for table in (self.sensors or {}).values())
+        return [path for path in (self.calibration, *further) if path]
 
     def settings_of(self, others: Sequence[Stream]) -> list[dict[str, Any]]:
         """Returns the fields of an `ImagerSettings` for each input that is aligned to the first.
@@ -233,7 +233,7 @@ class Fusion(Section):
         """
         own, names = self.sensors or {}, [stream.name for stream in others]
         if unknown := [name for name in own if name not in names]:
-            hint = values.suggestion(unknown[0], names)
+            hint = suggestion(unknown[0], names)
             raise InputError(f"{unknown[0]!r} is not an input that fusion aligns; {hint}")
         main = next((stream for stream in others if stream.kind == "thermal"), others[0])
         if self.colouring == INSPECTION and main.kind != "thermal":
