@@ -36,7 +36,7 @@ _MAX_LISTED = 12
 _MESSAGES_TO_MEASURE = 2000
 # Where two have the same byte rate, the more usual comes first.
 _USUAL_FORMATS = [
-    ros_sound.Format(rate_hz, channels)
+    ros_sound.SoundFormat(rate_hz, channels)
     for channel_counts in ((1, 2), (4, 6, 8))
     for rate_hz in (48_000, 44_100, 16_000, 22_050, 8_000, 32_000, 11_025, 24_000, 96_000)
     for channels in channel_counts
@@ -224,7 +224,7 @@ class BagSound(SoundSource):
         early_ns = bag_topic.period_ns if bag_topic.typename == types.AUDIO_DATA else 0
         self._delay_ns = max(early_ns - bag_topic.first_ns, 0)
         self.duration_ns = bag_topic.duration_ns + self._delay_ns
-        self._format: ros_sound.Format | None = None
+        self._format: ros_sound.SoundFormat | None = None
         self._codec: str | None = None
         if bag_topic.typename != types.RAW_AUDIO:
             self._find_format(rate_hz)
@@ -275,7 +275,7 @@ class BagSound(SoundSource):
         else:
             self._format = self._measure_format(rate_hz)
 
-    def _measure_format(self, rate_hz: int | None) -> ros_sound.Format:
+    def _measure_format(self, rate_hz: int | None) -> ros_sound.SoundFormat:
         """Infers the rate and the channels from the bytes per second, assuming 16-bit samples."""
         bag_topic = self._bag_topic
         messages = islice(bag_topic.messages(), _MESSAGES_TO_MEASURE)
@@ -283,7 +283,7 @@ class BagSound(SoundSource):
         span_s = (sizes[-1][0] - sizes[0][0]) / 1e9
         samples_per_s = sum(size for _, size in sizes[1:]) / 2 / span_s if span_s else 0
         if rate_hz:
-            return ros_sound.Format(rate_hz, max(round(samples_per_s / rate_hz), 1))
+            return ros_sound.SoundFormat(rate_hz, max(round(samples_per_s / rate_hz), 1))
         remedy = "set the microphone's rate_hz in a launch file"
         for format in _USUAL_FORMATS:
             if abs(samples_per_s / (format.rate_hz * format.channels) - 1) < 0.03:
