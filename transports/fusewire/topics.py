@@ -38,6 +38,11 @@ DEFAULT_STREAMS = {
 DEFAULT_RECOGNIZERS = {"objects": {"kind": "objects", "topic": OBJECTS, "inputs": [FUSED]}}
 
 
+def stream_of(sensor: str, kind: str) -> str:
+    """Returns the topic of a sensor with this name and kind."""
+    return f"{sensor}/{'audio' if kind == 'microphone' else 'image'}"
+
+
 def alignment_of(sensor: str) -> str:
     """Returns the topic on which the node publishes how it has aligned a sensor."""
     return f"{sensor}/alignment"

@@ -223,6 +223,27 @@ def test_without_rclpy_it_says_how_to_run_under_ros():
     assert "python3 -m fusewire bridge ros2" in error_of("bridge", "ros2")
 
 
+def test_further_sensors_come_in_under_their_own_names(ros_python, tmp_path, endpoint):
+    pixels = {"nir": texture(0), "tof": texture(1).astype("<u2") * 8}
+    send = [
+        ("/left/raw", IMAGE, image_fields(pixels["nir"], "mono8"), True),
+        ("/right/raw", IMAGE, image_fields(pixels["tof"], "16UC1"), True),
+    ]
+    arguments = ["--sensor", "nir", "camera", "/left/raw", "--sensor", "tof", "depth", "/right/raw"]
+    with Bridge(ros_python, endpoint, *arguments) as bridge, Peer(ros_python, send=send):
+        for name, sent in pixels.items():
+            with fusewire.Subscriber(f"{name}/image", endpoint=endpoint) as frames:
+                np.testing.assert_array_equal(until(frames, bool).data, sent)
+        bridge.finish()
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "remedy"), [("nir", "ir", "choose from camera"), ("ir", "thermal", "is taken")]
+)
+def test_a_wrong_further_sensor_gets_one_line(name, kind, remedy):
+    assert remedy in error_of("bridge", "ros2", "--sensor", name, kind, "/raw")
+
+
 def test_depth_comes_in_with_its_intrinsics_and_a_pose_goes_out(ros_python, tmp_path, endpoint):
     depth = texture(0).astype("<u2") * 8
     k = [100.0, 0.0, 79.5, 0.0, 101.0, 59.5, 0.0, 0.0, 1.0]

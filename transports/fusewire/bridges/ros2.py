@@ -35,11 +35,11 @@ _NEEDED_SHM_BYTES = 128 << 20  # twice the profile's segment; Docker gives 64 MB
 def serve(
     endpoint: str,
     sensors: Sensors,
-    sources: Mapping[str, str],
+    sources: Mapping[str, tuple[str, str]],
     format: sound.SoundFormat | None,
     ros_arguments: Sequence[str],
 ) -> None:
-    """Runs until interrupted. `sources` gives the ROS topic for each sensor's name, or ""."""
+    """Runs until interrupted. `sources` gives each sensor's kind, and its ROS topic or ""."""
     _enlarge_dds_shared_memory()
     with ExitStack() as stack:
         try:
@@ -50,15 +50,17 @@ def serve(
         stack.callback(rclpy.shutdown)
         node = rclpy.create_node("fusenode")
         stack.callback(node.destroy_node)
-        named = {name: node.declare_parameter(name, ros).value for name, ros in sources.items()}
-        named = {name: ros_topic for name, ros_topic in named.items() if ros_topic}
+        named = {
+            name: (kind, ros_topic)
+            for name, (kind, default) in sources.items()
+            if (ros_topic := node.declare_parameter(name, default).value)
+        }
+        ros_topics = [ros_topic for _, ros_topic in named.values()]
         try:
             inputs = Inputs(node, named, sensors, format)
-            taken = {node.resolve_topic_name(name) for name in named.values()}
+            taken = set(map(node.resolve_topic_name, ros_topics))
         except (InvalidTopicNameException, RuntimeError) as error:
-            raise WireError(
-                f"one of {', '.join(named.values())} is not a ROS topic name"
-            ) from error
+            raise WireError(f"one of {', '.join(ros_topics)} is not a ROS topic name") from error
         stack.callback(inputs.close)
         open_channel = partial(_open_channel, node, inputs=taken)
         forwarder = Forwarder(endpoint, sensors, open_channel, leave_out=inputs.topics)

@@ -38,22 +38,25 @@ def message_class(typename: str) -> Any:
 
 
 class Inputs:
-    """`sources` gives each sensor's ROS topic, and `format` is for sound that states none."""
+    """`sources` gives each sensor's kind and ROS topic. `format` is for sound that states none."""
 
     def __init__(
         self,
         node: Any,
-        sources: Mapping[str, str],
+        sources: Mapping[str, tuple[str, str]],
         sensors: Sensors,
         format: sound.SoundFormat | None,
     ) -> None:
-        self._node, self._sensors, self._format = node, sensors, format
+        self._node, self._sensors = node, sensors
         self.topics: dict[str, type[Message]] = {}
-        self._blocks: sound.Blocks | None = None
+        self._formats = {
+            topics.stream_of(name, kind): format for name, (kind, _) in sources.items()
+        }
+        self._blocks: dict[str, sound.Blocks] = {}
         self._publisher: Publisher | None = None
         self._subscriptions: list[_Subscription] = []
-        for sensor, ros_topic in sources.items():
-            self._subscribe(sensor, ros_topic, **topics.DEFAULT_STREAMS[sensor])
+        for sensor, (kind, ros_topic) in sources.items():
+            self._subscribe(sensor, kind, ros_topic)
 
     def tick(self, endpoint: str | None) -> None:
         """Connects to the node and to ROS's publishers. `endpoint` is None until a node answers."""
@@ -69,8 +72,8 @@ class Inputs:
         if self._publisher:
             self._publisher.close()
 
-    def _subscribe(self, sensor: str, ros_topic: str, *, kind: str, topic: str) -> None:
-        bit_depth = BitDepth()
+    def _subscribe(self, sensor: str, kind: str, ros_topic: str) -> None:
+        topic, bit_depth = topics.stream_of(sensor, kind), BitDepth()
 
         def take(typename: str, fields: Fields) -> None:
             stamp_ns = stamp_of(fields) or self._node.get_clock().now().nanoseconds
@@ -89,7 +92,7 @@ class Inputs:
             if typename == types.CAMERA_INFO:
                 self._sensors.driver_infos[sensor] = fields
             else:
-                self._take_audio_info(fields)
+                self._take_audio_info(topic, fields)
 
         typenames: Sequence[str]
         if kind == "microphone":
@@ -112,16 +115,18 @@ class Inputs:
                 self._publisher.publish(message)
 
     def _sound(self, topic: str, typename: str, fields: Fields, stamp_ns: int) -> Iterable[Audio]:
-        if typename != types.RAW_AUDIO and not self._format:
+        if typename != types.RAW_AUDIO and not self._formats[topic]:
             raise WireError("it states no rate; give --mic-rate, or publish audio_info beside it")
-        self._blocks = self._blocks or sound.Blocks(topic, self._format)
-        return self._blocks.add(fields, stamp_ns)
+        if topic not in self._blocks:
+            self._blocks[topic] = sound.Blocks(topic, self._formats[topic])
+        return self._blocks[topic].add(fields, stamp_ns)
 
-    def _take_audio_info(self, info: Fields) -> None:
+    def _take_audio_info(self, topic: str, info: Fields) -> None:
         if info["coding_format"].lower() in ("mp3", "flac"):
             raise WireError("the sound is compressed; run audio_capture with format:=wave")
-        if not self._format:
-            self._format, self._blocks = sound.format_of(info), None
+        if not self._formats[topic]:
+            self._formats[topic] = sound.format_of(info)
+            self._blocks.pop(topic, None)
 
 
 class _Subscription:

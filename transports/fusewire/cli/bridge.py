@@ -61,6 +61,14 @@ def _parser(program: str) -> argparse.ArgumentParser:
         ("--mic", "an AudioData, AudioDataStamped or RawAudio topic, as its microphone"),
     ):
         ros2.add_argument(option, metavar="TOPIC", default="", help=content)
+    ros2.add_argument(
+        "--sensor",
+        nargs=3,
+        metavar=("NAME", "KIND", "TOPIC"),
+        action="append",
+        default=[],
+        help="a further camera, thermal, depth or microphone, under its own name; repeatable",
+    )
     ros2.add_argument("--mic-rate", metavar="HZ", type=int, help="for AudioData with no audio_info")
     ros2.add_argument(
         "--mic-channels", metavar="N", type=int, default=1, help="for the same; 1 by default"
@@ -96,7 +104,7 @@ def _parser(program: str) -> argparse.ArgumentParser:
 
 
 def _ros2(options: argparse.Namespace, ros_arguments: Sequence[str]) -> None:
-    sensors = Sensors(options.calibration)
+    sensors, sources = Sensors(options.calibration), _ros_sources(options)
     format = (
         None if options.mic_rate is None else SoundFormat(options.mic_rate, options.mic_channels)
     )
@@ -108,8 +116,22 @@ def _ros2(options: argparse.Namespace, ros_arguments: Sequence[str]) -> None:
             f"this {python} cannot import rclpy; source ROS's setup.bash, install fusewire for "
             "ROS's own Python, and run `python3 -m fusewire bridge ros2` (see docs/guides/ros.md)"
         ) from error
-    sources = {name: getattr(options, name) for name in topics.DEFAULT_STREAMS}
     ros2.serve(options.endpoint, sensors, sources, format, ros_arguments)
+
+
+def _ros_sources(options: argparse.Namespace) -> dict[str, tuple[str, str]]:
+    """Returns each sensor's kind and ROS topic, by its name."""
+    usual = topics.DEFAULT_STREAMS
+    sources = {name: (each["kind"], getattr(options, name)) for name, each in usual.items()}
+    kinds = [kind for kind, _ in sources.values()]
+    for name, kind, ros_topic in options.sensor:
+        if kind not in kinds:
+            raise WireError(f"{kind!r} is not a kind of sensor; choose from {', '.join(kinds)}")
+        if name in sources:
+            raise WireError(f"the sensor name {name!r} is taken; choose another")
+        topics.check_name(topics.stream_of(name, kind))
+        sources[name] = kind, ros_topic
+    return sources
 
 
 def _foxglove(options: argparse.Namespace, _ros_arguments: Sequence[str]) -> None:
