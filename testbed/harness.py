@@ -19,7 +19,8 @@ import psutil
 import fusewire
 
 FUSENODE = str(Path(sys.executable).with_name("fusenode"))
-START_S = 240  # for a first start, which compiles the kernels, on a busy machine
+# For a first start, which compiles the kernels, on a busy machine. Emulators set a longer time.
+START_S = float(os.environ.get("FUSENODE_TEST_PATIENCE_S", 240))
 
 
 def free_port():

@@ -20,7 +20,7 @@ from testbed.harness import (
     python_command,
     take,
 )
-from testbed.network_cameras import Network as Cable
+from testbed.network_cameras import DelayingProxy
 
 KINDS = {"a/image": Image, "a/audio": Audio, "a/hypothesis": Hypothesis}
 READER = """
@@ -92,7 +92,7 @@ def test_what_was_sent_in_a_partition_comes_afterwards_but_nothing_from_before_j
     gateway, far_endpoint = remote
     with (
         Publisher(KINDS, endpoint=gateway.endpoint) as publisher,
-        Cable(int(far_endpoint.rpartition(":")[2])) as cable,
+        DelayingProxy(int(far_endpoint.rpartition(":")[2])) as cable,
     ):
         publisher.publish(hypothesis(-1))
         eventually(lambda: kept_finals(gateway))

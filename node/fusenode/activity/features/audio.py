@@ -12,7 +12,7 @@ from fusenode.activity.parameters import AUDIO_FEATURES
 from fusenode.core.arrays import Floats
 from fusenode.core.errors import InputError
 from fusenode.neural.log_mel import FRAME_STRIDE, MEL_BANDS, RATE_HZ, log_mel, power_spectrogram
-from fusenode.sync.sound import Resampler, as_mono
+from fusenode.sync.sound import ChannelMixer, Resampler
 
 HOP_SAMPLES = 8_000
 _HOP_NS = HOP_SAMPLES * 10**9 // RATE_HZ
@@ -37,13 +37,14 @@ class AudioFeatures:
         self._resampler: Resampler | None = None
         self._pending: Floats = np.zeros(0, np.float32)
         self._pending_ns = self._next_ns = 0
+        self._mixer = ChannelMixer()
 
     def push(self, samples: ArrayLike, rate_hz: int, stamp_ns: int) -> list[Observation]:
         """Returns an observation for each completed hop. A hop never spans a gap.
 
         `stamp_ns` is the time of the first sample.
         """
-        mono = as_mono(samples)
+        mono = self._mixer.push(samples)
         slip_ns = stamp_ns - self._next_ns
         if not self._resampler or self._resampler.from_hz != rate_hz or abs(slip_ns) > _MAX_SLIP_NS:
             self._resampler = Resampler(rate_hz, RATE_HZ)
