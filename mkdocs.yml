@@ -80,6 +80,7 @@ nav:
   - Methods and figures:
       - methods/fusion.md
       - methods/speech.md
+      - methods/speech-second-pass.md
       - methods/objects.md
       - methods/activity.md
       - methods/alignment.md
