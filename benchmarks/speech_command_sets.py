@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from measure import DATA, GRAMMAR
-from speech_data import GRID, OTHERS, noise
+from speech_data import GRID, OTHERS, SPEECH, noise
 
 from fusenode.recognizers.media import Sound
 from fusenode.recognizers.speech.labels import read_labels, read_word_times
@@ -110,6 +110,11 @@ def talk(split, step):
         yield Trial(in_hiss(load(path)), None)
 
 
+def noises(_split, _step):
+    for path in (COMMANDS / "barista/kitchen.flac", *sorted((SPEECH / "noise").glob("c*.flac"))):
+        yield Trial(load(path), None)
+
+
 def stop_over_talk(split, step):
     for (path, word), passage in list(
         zip(word_clips(split, "stop".__eq__), passages(split), strict=False)
@@ -145,6 +150,7 @@ SETS = {
     "ten words": ("words", words),
     "other words": ("words", other_words),
     "talk": ("words", talk),
+    "noises": ("words", noises),
     "stop over talk": ("words", stop_over_talk),
     "ten words, G.711": ("words", lambda split, step: words(split, 3 * step, narrow_band)),
     "espeak-ng commands": ("robot", synthetic),

@@ -21,7 +21,7 @@ def talk(db, syllables):
 def utterance(*stretches):
     endpointer = Endpointer()
     endpointer.push(noise(*stretches))
-    return endpointer.utterance(None)
+    return endpointer.utterance()
 
 
 def test_steady_noise_is_no_utterance():

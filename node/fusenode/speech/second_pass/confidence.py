@@ -18,7 +18,8 @@ from fusenode.speech.second_pass.transcription import Sentence, Transcription
 
 def is_plausible(score: float, alignment: Alignment) -> bool:
     """Returns whether a sentence with this score from Whisper is worth examining further."""
-    return score + CONFIDENCE.screening_hmm_weight * alignment.lead > CONFIDENCE.screening_score
+    lead = max(alignment.lead, -CONFIDENCE.lead_unit)
+    return score + CONFIDENCE.hmm_weight * lead > CONFIDENCE.screening_score
 
 
 def gather_evidence(
@@ -30,7 +31,8 @@ def gather_evidence(
 ) -> Evidence:
     """Most values are compressed with a logarithm, so that none can outweigh all the others."""
     letters, score = letters_of("".join(sentence)), prompted.sentences[sentence]
-    unprompted_score = unprompted.sentences.get(sentence, -CONFIDENCE.max_deficit)
+    lowest = unprompted.free_score - CONFIDENCE.max_deficit
+    unprompted_score = max(unprompted.sentences.get(sentence, lowest), lowest)
     unexplained = loudness.is_loud.copy()
     for span in alignment.spans:
         unexplained[span.start : span.end] = False
@@ -55,7 +57,7 @@ def command_probability(evidence: Evidence) -> float:
 
 
 def _compress(value: float) -> float:
-    return math.log1p(min(max(value, 0), CONFIDENCE.max_deficit))
+    return math.log1p(max(value, 0))
 
 
 def _edits(letters: str, heard: Transcription, score: float) -> int:

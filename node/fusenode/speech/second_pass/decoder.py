@@ -124,13 +124,12 @@ class TwoPassDecoder:
 
     def _utterance(self) -> Span | None:
         heard = [self._first.sentence_frames, self._proposal and self._proposal.span]
-        spans = [self._endpointer.utterance(Span(*words)) for words in heard if words]
-        spans = spans or [self._endpointer.utterance(None)]
-        if self._judged and self._judged.span.end > self._endpointer.since:
-            start, end = self._judged.span
-            spans.append(Span(max(start, self._endpointer.since), end))
-        found = [span for span in spans if span]
-        return Span(min(s.start for s in found), max(s.end for s in found)) if found else None
+        if self._judged:
+            heard.append(self._judged.span)
+        span = self._endpointer.utterance([Span(*each) for each in heard if each])
+        if span and self._judged and self._judged.verdict.is_unfinished:
+            return span._replace(start=min(span.start, self._judged.span.start))
+        return span
 
     def _conclude(self, span: Span, pause_frames: int) -> list[SpeechHypothesis]:
         """Judges the utterance, and ends it once the pause is long enough for that verdict."""
@@ -169,7 +168,9 @@ class TwoPassDecoder:
         spotted = self._judge.spot(self._excerpt(heard))
         if not spotted or spotted.probability < self._min_probability:
             return []
-        return self._publish([spotted], heard.start)
+        results = self._publish([spotted], heard.start)
+        self._published_end = heard.end  # the HMMs may have placed the phrase too early
+        return results
 
     def _with_margins(self, span: Span) -> Span:
         """What has been published is left out, so that nothing is published twice."""

@@ -5,6 +5,7 @@ heard before it, so a quieter talker counts as a pause. Sound at about its own l
 background, so a command in the middle of a sentence is not an utterance of its own.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -72,11 +73,11 @@ class Endpointer:
         """Keeps an accepted command from being taken for the background of the next one."""
         self._commands = [*(each for each in self._commands if each.end > self._first), command]
 
-    def utterance(self, words: Span | None) -> Span | None:
+    def utterance(self, speech: Sequence[Span] = ()) -> Span | None:
         """Returns the current utterance so far, if there is one.
 
-        `words` is where the first pass hears a sentence. In loud noise, it hears more than the
-        level shows.
+        `speech` is where words have been recognised, which in loud noise is more than the level
+        shows. Those of a quieter voice are ignored.
         """
         if not len(levels_db := self._levels_db[self.since - self._first :]):
             return None
@@ -87,13 +88,10 @@ class Endpointer:
             after_pause = loud[1:][np.diff(loud) > ENDPOINT.join_frames]
             start = after_pause[after_pause <= levels_db.argmax()].max(initial=loud[0])
             spans.append(Span(self.since + int(start), self.since + int(loud[-1]) + 1))
-        if words and words.end > self.since:
-            start = max(words.start, self.since)
-            if (
-                levels_db[start - self.since : words.end - self.since].max()
-                > peak_db - ENDPOINT.near_db
-            ):
-                spans.append(Span(start, words.end))
+        for start, end in ((max(start, self.since), end) for start, end in speech):
+            own_db = levels_db[start - self.since : max(end - self.since, 0)]
+            if own_db.max(initial=-np.inf) > peak_db - ENDPOINT.near_db:
+                spans.append(Span(start, end))
         return Span(min(s.start for s in spans), max(s.end for s in spans)) if spans else None
 
     def loudness(self, span: Span) -> Loudness:

@@ -104,9 +104,7 @@ class Judge:
         }
         if not aligned:
             return []
-        is_adapted = max(aligned.values()).stream > 0
-        weight = CONFIDENCE.adapted_hmm_weight if is_adapted else CONFIDENCE.hmm_weight
-        scores = {s: heard.sentences[s] + weight * each.lead for s, each in aligned.items()}
+        scores = _combined_scores(heard, aligned)
         order = sorted(scores, key=scores.__getitem__, reverse=True)
         odds = [math.exp(scores[sentence] - scores[order[0]]) for sentence in order]
         best = order[0]
@@ -117,3 +115,14 @@ class Judge:
         evidence = gather_evidence(best, heard, unprompted, aligned[best], utterance.loudness)
         share = command_probability(evidence) / sum(odds)
         return [Candidate(s, share * its, aligned[s]) for s, its in zip(order, odds, strict=True)]
+
+
+def _combined_scores(
+    heard: Transcription, aligned: dict[Sentence, Alignment]
+) -> dict[Sentence, float]:
+    """HMMs that have adapted to the voice, or that read the lips, are trusted more."""
+    best = max(aligned.values())
+    weight, lowest = CONFIDENCE.hmm_weight, best.lead - CONFIDENCE.max_hmm_difference
+    if best.stream:
+        weight, lowest = CONFIDENCE.adapted_hmm_weight, -math.inf
+    return {s: heard.sentences[s] + weight * max(each.lead, lowest) for s, each in aligned.items()}

@@ -51,6 +51,7 @@ class SearchParameters:
     beam: float = 6.0  # a transcript this far below the best one is dropped
     free_beam: float = 20.0  # and so is one this far below the free transcript
     proposals: int = 4  # the most sentences taken from the first pass
+    letter_reward: float = 1.5  # for each letter of a proposal that a transcript has covered
     tokens_per_s: float = 10.0  # more than anybody says; it ends a transcript that repeats itself
     prompt_tokens: int = 56  # of example sentences, which show Whisper the grammar's words
 
@@ -84,12 +85,12 @@ class ConfidenceParameters:
     """
 
     # These scale the HMMs' scores, which are added to Whisper's to rank the sentences.
-    hmm_weight: float = 0.1
-    adapted_hmm_weight: float = 0.3
+    hmm_weight: float = 0.08
+    adapted_hmm_weight: float = 0.25
+    max_hmm_difference: float = 40.0  # between sentences; unadapted HMMs can be very wrong
     # A sentence whose scores add up to less than this is rejected at once, to save time.
-    screening_hmm_weight: float = 0.08
     screening_score: float = -4.5
-    max_deficit: float = 40.0  # a larger value of any term counts as this much
+    max_deficit: float = 15.0  # a larger difference between scores counts as this much
     lead_unit: float = 20.0  # the HMMs' lead is compressed above this
     phone_frames: int = 8  # the unit of the unexplained frames
     full_prominence_db: float = 15.0

@@ -157,8 +157,15 @@ def _prune(
     )
     floor = max(best * math.exp(-SEARCH.beam), free_probability * math.exp(-SEARCH.free_beam))
     kept = [step for step in ranked[: SEARCH.width] if branches[step].probability > floor]
+
+    def promise(step: Step) -> float:
+        """Without a reward for letters, an unlikely sentence would only ever add punctuation."""
+        letters = len("".join(step.words) + step.position.letters)
+        return math.log(branches[step].probability or 1e-300) + SEARCH.letter_reward * letters
+
     for proposal in proposals:
-        step = next((step for step in ranked if _leads_to(step, proposal, grammar)), None)
+        leading = (step for step in ranked if _leads_to(step, proposal, grammar))
+        step = max(leading, key=promise, default=None)
         if step and branches[step].probability > sentences.get(proposal, 1e-100) / 3:
             kept.append(step)
     return {step: branches[step] for step in kept}
