@@ -11,7 +11,7 @@ import numpy as np
 
 from fusenode.speech.second_pass.alignment import Alignment
 from fusenode.speech.second_pass.endpointing import Loudness
-from fusenode.speech.second_pass.parameters import CONFIDENCE, Evidence
+from fusenode.speech.second_pass.parameters import CONFIDENCE, WEIGHTS, Evidence
 from fusenode.speech.second_pass.tokens import letters_of
 from fusenode.speech.second_pass.transcription import Sentence, Transcription
 
@@ -33,37 +33,43 @@ def gather_evidence(
     letters, score = letters_of("".join(sentence)), prompted.sentences[sentence]
     lowest = unprompted.free_score - CONFIDENCE.max_deficit
     unprompted_score = max(unprompted.sentences.get(sentence, lowest), lowest)
+    rival = _rival(letters, prompted, score)
+    unprompted_rival = _rival(letters, unprompted, unprompted_score)
     unexplained = loudness.is_loud.copy()
     for span in alignment.spans:
         unexplained[span.start : span.end] = False
+    length = math.log(max(len(letters), 2))
     return Evidence(
         constant=1.0,
-        length=math.log(len(letters)),
-        surprise=_compress(-score),
-        deficit=_compress(prompted.free_score - score),
-        unprompted_deficit=_compress(unprompted.free_score - unprompted_score),
-        edits=_compress(_edits(letters, prompted, score)),
-        unprompted_edits=_compress(_edits(letters, unprompted, unprompted_score)),
-        unfinished=_compress(prompted.unfinished - score),
-        no_speech=unprompted.no_speech,
+        length=length,
+        surprise=_compress(-score) / length,
+        edits=_compress(_edit_count(letters, rival)),
+        deficit=_compress(unprompted.free_score - unprompted_score),
+        extra_letters=_compress(len(unprompted_rival) - len(letters)),
+        rival=math.exp(unprompted.free_score) * (unprompted_rival != letters),
+        unfinished=math.exp(prompted.unfinished) * (prompted.unfinished > score),
         hmm_lead=math.asinh(alignment.lead / CONFIDENCE.lead_unit),
         unexplained=_compress(float(unexplained.sum()) / CONFIDENCE.phone_frames),
-        prominence=float(np.clip(loudness.prominence_db / CONFIDENCE.full_prominence_db, -1, 1)),
+        prominence=min(max(loudness.prominence_db / CONFIDENCE.full_prominence_db, -1), 1),
+        clarity=min(loudness.snr_db / CONFIDENCE.clear_snr_db, 1),
     )
 
 
 def command_probability(evidence: Evidence) -> float:
-    return 0.5 + 0.5 * math.tanh(float(np.dot(CONFIDENCE.weights, evidence)) / 2)
+    return 0.5 + 0.5 * math.tanh(float(np.dot(WEIGHTS, evidence)) / 2)
 
 
 def _compress(value: float) -> float:
     return math.log1p(max(value, 0))
 
 
-def _edits(letters: str, heard: Transcription, score: float) -> int:
-    """Counts the letters that differ from the free transcript, if Whisper prefers that."""
+def _rival(letters: str, heard: Transcription, score: float) -> str:
+    """Returns the letters of the free transcript if Whisper prefers it, or else `letters`."""
     if score >= heard.free_score:
-        return 0
-    free = letters_of("".join(text for text, _ in heard.free))
-    blocks = SequenceMatcher(None, letters, free, autojunk=False).get_matching_blocks()
-    return max(len(letters), len(free)) - sum(block.size for block in blocks)
+        return letters
+    return letters_of("".join(text for text, _ in heard.free))
+
+
+def _edit_count(a: str, b: str) -> int:
+    blocks = SequenceMatcher(None, a, b, autojunk=False).get_matching_blocks()
+    return max(len(a), len(b)) - sum(block.size for block in blocks)

@@ -64,25 +64,39 @@ class Evidence(NamedTuple):
 
     constant: float
     length: float  # of the sentence, in letters
-    surprise: float  # Whisper's negative log probability of the sentence
-    deficit: float  # by how much Whisper prefers its free transcript
-    unprompted_deficit: float  # the same, without the prompt
+    surprise: float  # Whisper's negative log probability of the sentence, for its length
     edits: float  # the letters in which the free transcript differs
-    unprompted_edits: float
-    unfinished: float  # by how much Whisper prefers the mere beginning of a sentence
-    no_speech: float  # Whisper's probability that nobody spoke
+    deficit: float  # by how much Whisper, without the prompt, prefers its free transcript
+    extra_letters: float  # by how much that transcript is longer
+    rival: float  # the probability of that transcript, if it is different
+    unfinished: float  # the probability of the mere beginning of a sentence, if that is higher
     hmm_lead: float  # the HMMs' log likelihood ratio against other sound
     unexplained: float  # the loud frames that are outside the words
     prominence: float  # the level above the sound just before
+    clarity: float  # the level above the noise; in clear sound, any doubt counts for more
+
+
+# Fitted with whisper-base.en to about 500 utterances by the development speakers of
+# `benchmarks/speech_commands.py`. Some were judged against a grammar that lacked their words.
+WEIGHTS = Evidence(
+    constant=4.84,
+    length=-0.66,
+    surprise=-1.26,
+    edits=-0.56,
+    deficit=-0.89,
+    extra_letters=-0.88,
+    rival=-4.19,
+    unfinished=-3.19,
+    hmm_lead=0.54,
+    unexplained=-1.74,
+    prominence=3.25,
+    clarity=-2.13,
+)
 
 
 @dataclass(frozen=True)
 class ConfidenceParameters:
-    """How the scores of the two passes are combined.
-
-    `weights` were fitted with whisper-base.en, on the development speakers of
-    `benchmarks/speech_commands.py`. The others were set by hand on the same data.
-    """
+    """How the scores of the two passes are combined. They were set by hand on the same data."""
 
     # These scale the HMMs' scores, which are added to Whisper's to rank the sentences.
     hmm_weight: float = 0.08
@@ -94,7 +108,7 @@ class ConfidenceParameters:
     lead_unit: float = 20.0  # the HMMs' lead is compressed above this
     phone_frames: int = 8  # the unit of the unexplained frames
     full_prominence_db: float = 15.0
-    weights: Evidence = Evidence(2, 1, -1.5, -0.7, -0.5, -0.5, -0.3, -1, -2, 1.2, -1, 0)  # noqa: RUF009
+    clear_snr_db: float = 40.0
 
 
 CONFIDENCE = ConfidenceParameters()

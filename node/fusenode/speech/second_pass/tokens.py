@@ -24,7 +24,6 @@ class Tokens:
     Attributes:
         start: The tokens with which a transcript without timestamps begins.
         end: The token that ends it.
-        no_speech: The token that follows `start[0]` if nobody speaks.
         previous: The token that introduces the text which came before the sound.
         numerals: The tokens that have digits. Without them, Whisper spells numbers out.
     """
@@ -33,7 +32,7 @@ class Tokens:
         self.texts, self.end = texts, len(texts)
         # The numbering of the English-only models.
         self.start = self.end + 1, self.end + 106
-        self.previous, self.no_speech = self.end + 104, self.end + 105
+        self.previous = self.end + 104
         self.numerals = np.flatnonzero([bool(re.search(r"\d", text)) for text in texts])
         by_letters = defaultdict(list)
         for token, text in enumerate(texts):

@@ -26,7 +26,6 @@ class Transcription(NamedTuple):
     sentences: dict[Sentence, float]  # complete sentences of the grammar
     unfinished: float  # the best beginning of a sentence
     free: list[tuple[str, float]]  # the text and the probability of each token
-    no_speech: float  # the probability that nobody spoke
 
     @property
     def free_score(self) -> float:
@@ -58,9 +57,8 @@ def transcribe(
     """
     tree.clear()
     start = [*prompt, *tokens.start]
-    logits = tree.grow(range(TokenTree.ROOT, len(start) - 1), start, last=2)
-    no_speech = float(_softmax(logits[0])[tokens.no_speech])
-    rows = {len(tree) - 1: _next_token(logits[1], tokens)}
+    logits = tree.grow(range(TokenTree.ROOT, len(start) - 1), start, last=1)
+    rows = {len(tree) - 1: _next_token(logits[0], tokens)}
     beam = {Step((), Position(0)): (1.0, len(tree) - 1)}
     free_node: int | None = len(tree) - 1
     free, free_probability = [], 1.0
@@ -97,7 +95,7 @@ def transcribe(
         beam = {step: (branch.probability, nodes[branch[1:]]) for step, branch in branches.items()}
         free_node = nodes[free_branch[1:]] if free_branch else None
     scores = {words: math.log(each) for words, each in sentences.items() if each}
-    return Transcription(scores, math.log(unfinished) if unfinished else -math.inf, free, no_speech)
+    return Transcription(scores, math.log(unfinished) if unfinished else -math.inf, free)
 
 
 def _softmax(logits: Floats) -> Floats:
