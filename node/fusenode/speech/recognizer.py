@@ -39,7 +39,8 @@ class SpeechRecognizer:
         model: A model, or the path of its folder.
         streams: "fused" uses sound and lips. "audio" and "video" use only one, for comparison.
         strictness: From 0 to 5. Higher values give fewer false commands and more misses. With a
-            model that has Whisper, a command needs a confidence of strictness / (strictness + 1).
+            model that has Whisper, the words need a mean confidence of
+            strictness / (strictness + 1).
         learn: Lets a model that was built from a grammar adapt to clear commands. Nothing is
             saved unless you call `recognizer.model.save`.
 

@@ -16,7 +16,13 @@ from fusenode.speech.phone_models.parameters import LEARNING
 from fusenode.speech.phone_models.phone_model import PhoneModel
 from fusenode.speech.second_pass.endpointing import Endpointer, Span
 from fusenode.speech.second_pass.history import History
-from fusenode.speech.second_pass.judging import Candidate, Judge, Utterance, Verdict
+from fusenode.speech.second_pass.judging import (
+    Candidate,
+    Judge,
+    Utterance,
+    Verdict,
+    word_probabilities,
+)
 from fusenode.speech.second_pass.parameters import ENDPOINT, SEARCH
 from fusenode.speech.second_pass.transcription import Sentence
 
@@ -45,8 +51,8 @@ class _Judged(NamedTuple):
 class TwoPassDecoder:
     """Has the interface of `Decoder`, but `record` must be given the sound before its scores.
 
-    A command needs a probability of strictness / (strictness + 1). So `strictness` is the number
-    of missed commands that are as bad as one false command.
+    A command's words need a mean probability of strictness / (strictness + 1). So `strictness` is
+    about the number of missed commands that are as bad as one false command.
     """
 
     def __init__(self, model: PhoneModel, strictness: float) -> None:
@@ -138,7 +144,7 @@ class TwoPassDecoder:
             self._judged = _Judged(self._judge.judge(self._excerpt(heard)), span, heard.start)
             self._spotted_end = self._now
         (candidates, is_unfinished, spotted), _, first_frame = self._judged
-        if candidates and candidates[0].probability >= self._min_probability:
+        if candidates and np.mean(word_probabilities(candidates)) >= self._min_probability:
             if pause_frames < ENDPOINT.open_end_frames and self._can_continue(
                 candidates[0].sentence
             ):
@@ -207,14 +213,13 @@ class TwoPassDecoder:
 
     def _publish(self, candidates: Sequence[Candidate], first_frame: int) -> list[SpeechHypothesis]:
         best, origin_ns = candidates[0], self.origin_ns + first_frame * FRAME_NS
+        probabilities = word_probabilities(candidates)
         words = tuple(
             Word(
                 word,
                 origin_ns + span.start * FRAME_NS,
                 origin_ns + span.end * FRAME_NS,
-                round(
-                    sum(c.probability for c in candidates if c.sentence[n : n + 1] == (word,)), 3
-                ),
+                round(probabilities[n], 3),
                 stable=True,
             )
             for n, (word, span) in enumerate(zip(best.sentence, best.alignment.spans, strict=True))

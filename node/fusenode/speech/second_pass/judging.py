@@ -44,6 +44,22 @@ class Verdict(NamedTuple):
     spotted: Candidate | None  # a phrase that is always heard
 
 
+def word_probabilities(candidates: Sequence[Candidate]) -> list[float]:
+    """Returns the probability of each word of the first candidate.
+
+    A candidate has the word if it has it at the same time.
+    """
+    timed = [list(zip(each.sentence, each.alignment.spans, strict=True)) for each in candidates]
+    return [
+        sum(
+            each.probability
+            for each, its in zip(candidates, timed, strict=True)
+            if any(w == word and s.start <= (span.start + span.end) // 2 < s.end for w, s in its)
+        )
+        for word, span in timed[0]
+    ]
+
+
 class Judge:
     """`always` has the phrases that are heard in the middle of other speech too."""
 
