@@ -47,6 +47,7 @@ from .recognizers.objects.evaluation import evaluate_objects as evaluate_objects
 from .recognizers.objects.recognition import recognize_objects as recognize_objects
 from .recognizers.speech.data import read_grammar as read_grammar
 from .recognizers.speech.data import read_speech_clips as read_speech_clips
+from .recognizers.speech.labelled import train_speech as train_speech
 from .recognizers.speech.recognition import recognize_speech as recognize_speech
 from .recognizers.speech.training import build_speech as build_speech
 from .recognizers.speech.training import learn_speech as learn_speech
@@ -55,4 +56,3 @@ from .speech import SpeechHypothesis as SpeechHypothesis
 from .speech import SpeechModel as SpeechModel
 from .speech import SpeechRecognizer as SpeechRecognizer
 from .speech import TrainingClip as TrainingClip
-from .speech import train_speech as train_speech

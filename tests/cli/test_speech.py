@@ -28,7 +28,7 @@ def digits(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def training(digits):
-    return fusenode("train", "speech", digits, "-o", digits / "model")
+    return fusenode("train", "speech", digits, "--own-voices", "-o", digits / "model")
 
 
 @pytest.fixture(scope="module")

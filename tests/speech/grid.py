@@ -25,7 +25,7 @@ def clips(split, step=1):
 
 @cache
 def model():
-    return train_speech(clips("train", 4), read_grammar(GRAMMAR))
+    return train_speech(clips("train", 4), read_grammar(GRAMMAR), other_speakers=False)
 
 
 @cache

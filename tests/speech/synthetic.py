@@ -45,7 +45,7 @@ def clip(phrase, pace=1.0):
 @cache
 def word_model():
     clips = [clip(phrase, pace) for phrase in PHRASES for pace in (0.94, 0.98, 1.02, 1.06)]
-    return train_speech(clips, Grammar.from_text("\n".join(PHRASES)))
+    return train_speech(clips, Grammar.from_text("\n".join(PHRASES)), other_speakers=False)
 
 
 @cache

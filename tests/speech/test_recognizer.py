@@ -194,3 +194,30 @@ def test_unusable_sound_is_refused(recognizer, samples, rate_hz):
 def test_an_unusable_picture_is_refused(recognizer):
     with pytest.raises(InputError, match="uint8"):
         recognizer.see(np.zeros((9, 9)), 0)
+
+
+def test_mouthing_in_loud_noise_gives_no_command(recognizer):
+    for clip in grid.clips("dev", 3)[:6]:
+        noise = grid.in_babble(clip, 0) - clip.samples
+        assert not commands(recognise(recognizer, noise, grid.film(clip)))
+
+
+def test_a_picture_that_freezes_is_no_worse_than_no_camera(recognizer):
+    frozen, blind = WordErrorCounts(), WordErrorCounts()
+    for clip in grid.clips("dev", 3)[:8]:
+        film, sound = grid.film(clip), grid.in_babble(clip, 3)
+        stuck = [(ns, film[min(n, 30)][1]) for n, (ns, _) in enumerate(film)]
+        for tally, pictures in ((frozen, stuck), (blind, ())):
+            heard = commands(recognise(recognizer, sound, pictures))
+            tally.add(clip.transcript, " ".join(heard).split())
+    assert frozen.errors <= blind.errors
+
+
+@pytest.mark.parametrize("offset_ms", [-280, 0, 200])
+@pytest.mark.parametrize("has_lips", [True, False])
+def test_an_offset_between_picture_and_sound_is_found(has_lips, offset_ms):
+    recognizer = SpeechRecognizer(grid.model() if has_lips else grid.built(), learn=True)
+    for clip in grid.clips("dev", 3)[:6]:
+        late = [(ns + offset_ms * 10**6, picture) for ns, picture in grid.film(clip)]
+        recognise(recognizer, clip.samples, late, chunk=1600)
+    assert recognizer.picture_offset_ns / 10**6 == pytest.approx(offset_ms, abs=40)

@@ -1,7 +1,7 @@
 """The interface that word models and phone models share, and the loading of either."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
@@ -40,6 +40,7 @@ class SpeechModel(ABC):
         grammar: The sentences that it can recognise.
         rate_hz: The sample rate that it works at. The recogniser resamples other sound.
         lips: The model of the video stream, or None if it uses the audio alone.
+        general: In a trained model, the speaker-independent model for other people, or None.
     """
 
     FRONT_END: ClassVar[str]
@@ -48,14 +49,15 @@ class SpeechModel(ABC):
     grammar: Grammar
     rate_hz: int
     lips: LipModel | None
+    general: "SpeechModel | None" = None
 
     @abstractmethod
     def network(self) -> SearchNetwork:
         """Returns the network to search. Words are numbered as in `grammar.vocabulary`."""
 
     @abstractmethod
-    def state_count(self, word: str) -> int:
-        """Returns the number of HMM states in the word's shortest pronunciation."""
+    def word_states(self, word: str, before: str | None, after: str | None) -> Sequence[int]:
+        """Returns the HMM states of the word's shortest pronunciation. None is a pause."""
 
     @abstractmethod
     def front_end(self) -> FrontEnd:

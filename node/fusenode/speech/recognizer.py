@@ -9,13 +9,17 @@ from numpy.typing import ArrayLike
 from fusenode.core.arrays import Floats, Ints, Pixels
 from fusenode.core.errors import InputError
 from fusenode.speech.decoding.decoder import Decoder
+from fusenode.speech.decoding.synchrony import Synchrony
 from fusenode.speech.decoding.weighting import FrameScores, lip_evidence
 from fusenode.speech.frames import FRAME_NS, Frames, frame_times_ns
 from fusenode.speech.hmm.mixtures import Mixtures
 from fusenode.speech.hypothesis import SpeechHypothesis
 from fusenode.speech.lips.lip_model import LipModel
 from fusenode.speech.lips.mouth_features import LOOKAHEAD_NS, Mouth, MouthHistory
+from fusenode.speech.lips.offset import OffsetEstimator
+from fusenode.speech.lips.parameters import OFFSET
 from fusenode.speech.model import SpeechModel
+from fusenode.speech.other_speakers import ResultMerger
 from fusenode.speech.phone_models.learning import Learner
 from fusenode.speech.phone_models.phone_model import PhoneModel
 from fusenode.speech.second_pass.decoder import TwoPassDecoder
@@ -74,6 +78,9 @@ class SpeechRecognizer:
         self._audio_only, self._video_only = streams == "audio", streams == "video"
         self.learns = learn and isinstance(self.model, PhoneModel) and not self._video_only
         self._decoder, self._mixer = self._new_decoder(strictness), ChannelMixer()
+        self._offset, self._merger = OffsetEstimator(), ResultMerger()
+        general = None if self._video_only else self.model.general
+        self._general = SpeechRecognizer(general, "audio", strictness) if general else None
         self._reset_sound()
         self._reset_pictures()
 
@@ -82,7 +89,7 @@ class SpeechRecognizer:
         if isinstance(model, PhoneModel) and model.rescorer and not self._video_only:
             return TwoPassDecoder(model, strictness)
         return Decoder(
-            model.grammar, model.network(), model.state_count, model.PARAMETERS, strictness
+            model.grammar, model.network(), model.word_states, model.PARAMETERS, strictness
         )
 
     def _reset_sound(self) -> None:
@@ -93,6 +100,7 @@ class SpeechRecognizer:
         self._samples: Floats = np.empty(0, np.float32)
         self._waiting: list[Frames] = []
         self._gate = QuietGate()
+        self._offset.interrupt()
         self._sample_count = self._frame_count = self._skipped_ns = 0
 
     def _reset_pictures(self) -> None:
@@ -108,6 +116,11 @@ class SpeechRecognizer:
         """Whether pictures are used, either for lip reading or to learn it."""
         return self._lips is not None or (self.learns and not self._audio_only)
 
+    @property
+    def picture_offset_ns(self) -> int:
+        """How much later than the sound the pictures seem to be stamped. `finish` keeps it."""
+        return self._offset.offset_ns
+
     def warm_up(self) -> None:
         """Compiles or loads all kernels now, so that the first command is not delayed."""
         trial = SpeechRecognizer(self.model)
@@ -120,6 +133,9 @@ class SpeechRecognizer:
             Learner.warm_up()
         if self.uses_lips:
             Mixtures.warm_up()
+            Synchrony.warm_up()
+        if self._general:
+            self._general.warm_up()
 
     def use(self, model: SpeechModel) -> None:
         """Switches to another version of the model. Call it between commands.
@@ -188,7 +204,10 @@ class SpeechRecognizer:
         self._sample_count += len(mono)
 
         self._samples = np.concatenate([self._samples, self._resampler.push(mono)])
-        return results + self._analyse()
+        results += self._analyse()
+        if self._general:
+            return self._merger.merge(results, self._general.hear(mono, rate_hz, stamp_ns, gap=gap))
+        return results
 
     def finish(self) -> list[SpeechHypothesis]:
         """Ends the stream. The recogniser is then ready for another.
@@ -205,6 +224,8 @@ class SpeechRecognizer:
             results += self._decode(wait=False) + self._learn_from(self._decoder.finish())
         self._reset_sound()
         self._reset_pictures()
+        if self._general:
+            return self._merger.merge(results, self._general.finish(), last=True)
         return results
 
     @property
@@ -259,20 +280,27 @@ class SpeechRecognizer:
     def _awaits_pictures(self, time_ns: int) -> bool:
         latest_ns = self._mouths.latest_ns
         waited_ns = len(self._waiting) * self.model.PARAMETERS.block_frames * FRAME_NS
-        if latest_ns is None or waited_ns > _MAX_WAIT_NS + LOOKAHEAD_NS:
+        ahead_ns = self.picture_offset_ns + LOOKAHEAD_NS
+        if latest_ns is None or waited_ns > _MAX_WAIT_NS + max(ahead_ns, LOOKAHEAD_NS):
             return False
-        return time_ns - _MAX_WAIT_NS < latest_ns < time_ns + LOOKAHEAD_NS
+        return time_ns + min(ahead_ns, 0) - _MAX_WAIT_NS < latest_ns < time_ns + ahead_ns
 
     def _score(self, frames: Frames, times_ns: Ints) -> FrameScores:
         """Scores the HMM states with each stream that is in use."""
         audio, lips = [] if self._video_only else self._scorer(frames), None
-        contexts, seen = self._mouths.contexts(times_ns)
+        contexts, seen = self._mouths.contexts(times_ns + self.picture_offset_ns)
         self.sees_face = bool(seen.any())
         if self._learner:
             self._learner.remember(frames, audio, contexts, seen)
         if self._lips and (self._video_only or (self.sees_face and self._lips.trust)):
-            lips = lip_evidence(self._lips.scale * self._lips.log_likelihoods(contexts))
+            scores = self._lips.scale * self._lips.log_likelihoods(contexts)
+            lips = lip_evidence(scores)
             lips *= np.float32(1 if self._video_only else self._lips.trust) * seen[:, None]
+        if audio and self.sees_face:
+            if self._lips and self._lips.trust >= OFFSET.min_trust:
+                self._offset.compare_scores(audio[-1][:, :-1], scores, seen)
+            else:
+                self._offset.compare_changes(frames.features, contexts, seen)
         return self._weighting.weigh(audio, lips, frames.level_db, frames.floor_db)
 
     def _learn_from(self, results: list[SpeechHypothesis]) -> list[SpeechHypothesis]:

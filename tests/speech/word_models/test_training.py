@@ -20,7 +20,7 @@ def test_an_audio_model_gets_lips_from_a_few_clips_and_bad_ones_are_named(caplog
         "no face": replace(few[0], pictures=lambda: [(0, np.zeros((99, 99), np.uint8))]),
     }
     named = [replace(clip, name=f"bad{number}") for number, clip in enumerate(bad.values())]
-    model = train_speech(few + named, audio_model=deaf_blind)
+    model = train_speech(few + named, audio_model=deaf_blind, other_speakers=False)
     for clip, fault in zip(named, bad, strict=True):
         assert any(clip.name in line and fault in line for line in caplog.messages)
     assert model.audio is deaf_blind.audio

@@ -77,9 +77,13 @@ class SpeechKind(RecognizerKind):
         audio_only: Annotated[
             bool, Option("--audio-only", help="Ignore the clips' video.")
         ] = False,
+        own_voices: Annotated[
+            bool, Option("--own-voices", help="Recognise only the people in the labelled clips.")
+        ] = False,
     ) -> None:
         """Build an English recogniser from a grammar alone, or learn words from labelled clips."""
         model: SpeechModel
+        checker = None if whisper.lower() == "none" else whisper
         if data and not unlabelled:
             if dictionary or learned_from or sphinx or wake or always:
                 raise InputError(
@@ -87,8 +91,12 @@ class SpeechKind(RecognizerKind):
                     "labelled clips; add --unlabelled, or leave DATA out"
                 )
             protected = None if overwrite else output
-            model = _train_word_model(data, grammar, audio_model, audio_only, protected)
+            model = _train_word_model(
+                data, grammar, audio_model, audio_only, protected, own_voices, checker
+            )
             model.save(output, overwrite=overwrite)
+        elif own_voices:
+            raise InputError("--own-voices is for labelled clips; name their folder, or drop it")
         elif not grammar:
             raise InputError("there are no commands to recognise; add --grammar FILE")
         elif audio_model:
@@ -103,7 +111,7 @@ class SpeechKind(RecognizerKind):
                 read_grammar(grammar),
                 dictionary=dictionary,
                 sphinx=sphinx,
-                whisper=None if whisper.lower() == "none" else whisper,
+                whisper=checker,
                 wake=wake,
                 always=always or (),
             )
@@ -167,6 +175,8 @@ def _train_word_model(
     audio_model: Path | None,
     audio_only: bool,
     protected: Path | None,
+    own_voices: bool,
+    whisper: str | None,
 ) -> "SpeechModel":
     """Refuses to train a model that knows less than the one in the folder `protected`."""
     if audio_model and audio_only:
@@ -174,7 +184,8 @@ def _train_word_model(
 
     from fusenode.jit import announce_compilation
     from fusenode.recognizers.speech.data import read_grammar, read_speech_clips
-    from fusenode.speech import WordModel, train_speech
+    from fusenode.recognizers.speech.labelled import train_speech
+    from fusenode.speech import WordModel
     from fusenode.speech.grammar.jsgf import spoken_words
     from fusenode.speech.model import loss_of_words
     from fusenode.speech.phone_models.learned_statistics import check_nothing_learned
@@ -190,7 +201,14 @@ def _train_word_model(
             words, lips = start.topology.lexicon if start else said, any(c.pictures for c in clips)
             check_nothing_learned(protected)
             check_destination(protected, "speech", loss_of_words(words, lips=lips))
-        return train_speech(clips, sentences, audio_model=start, progress=progress)
+        return train_speech(
+            clips,
+            sentences,
+            audio_model=start,
+            other_speakers=not own_voices,
+            whisper=whisper,
+            progress=progress,
+        )
 
 
 def _adapt_and_save(

@@ -104,6 +104,11 @@ def build_speech(
     return PhoneModel(grammar, pronunciations, phones, notice, rescorer)
 
 
+def unknown_words(words: Sequence[str]) -> set[str]:
+    """Returns the words that the English dictionary lacks."""
+    return {*words} - look_up(read_text(_find_sphinx(None) / _DICTIONARY, MAX_MB), {*words}).keys()
+
+
 def _load_whisper(name: str | Path | None, *, is_required: bool) -> Whisper | None:
     from fusenode.recognizers.speech.whisper_export import export_whisper
 

@@ -3,13 +3,14 @@
 Several searches run in parallel: one for each acoustic model (general and adapted), and one for
 audio and lips fused. All scores are likelihood ratios against the same background, so the best
 search gives the result. If the visible lips are not saying what is heard, the fused search
-scores worse, and the result is exactly that of the audio alone. The audio also decides if the
-lips went out of sight during a command and the fused search then finds none.
+scores worse, and the result is exactly that of the audio alone. A command of the fused search
+counts only if a voice is in synchrony with the lips. If the fused search ends without a command,
+the audio decides, as it would have without a camera.
 """
 
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from fusenode.speech.decoding.network import SearchNetwork
 from fusenode.speech.decoding.parameters import DECODER, ModelParameters
 from fusenode.speech.decoding.revisions import Revisions
 from fusenode.speech.decoding.search import BeamSearch, SearchPath, WordSpan
+from fusenode.speech.decoding.synchrony import Synchrony, WordStates
 from fusenode.speech.decoding.weighting import FrameScores
 from fusenode.speech.frames import FRAME_NS
 from fusenode.speech.grammar.automaton import Grammar
@@ -34,20 +36,27 @@ class AcceptedCommand(NamedTuple):
     snr_db: float  # of its loudest frame
 
 
+class _Conclusion(NamedTuple):
+    final: SpeechHypothesis
+    command: AcceptedCommand
+    by_lips: bool
+
+
 class Decoder:
-    """Decodes one stream. `state_count` gives the number of HMM states in a word."""
+    """Decodes one stream."""
 
     def __init__(
         self,
         grammar: Grammar,
         network: SearchNetwork,
-        state_count: Callable[[str], int],
+        word_states: WordStates,
         parameters: ModelParameters,
         strictness: float = 1.0,
     ) -> None:
         self._network, self._parameters, self._strictness = network, parameters, strictness
         self._vocabulary = grammar.vocabulary
-        self._state_counts = [state_count(word) for word in self._vocabulary]
+        self._state_counts = [len(word_states(word, None, None)) for word in self._vocabulary]
+        self._synchrony = Synchrony(self._vocabulary, word_states)
         self.last_command: AcceptedCommand | None = None
         self._fused: BeamSearch | None = None
         self._finals, self._continuable = grammar.finals, {arc.source for arc in grammar.arcs}
@@ -59,6 +68,7 @@ class Decoder:
     def advance(self, evidence: FrameScores) -> list[SpeechHypothesis]:
         """Searches a block of frames, and returns the new hypotheses."""
         audio, fused = evidence.audio, evidence.fused
+        self._synchrony.remember(self._searches[0].frame, audio[-1], fused)
         del self._audio_searches[len(audio) :]
         while len(self._audio_searches) < len(audio):
             self._audio_searches.append(self._audio_searches[0].copy())
@@ -69,26 +79,11 @@ class Decoder:
         if self._fused:
             self._fused.advance(audio[-1] if fused is None else fused)
         self._conditions.extend([(evidence.audio_weight, evidence.snr_db)] * len(audio[0]))
-
-        search = max(self._searches, key=lambda search: search.score)
-        if search.score - search.background <= 0:
-            return self._revisions.withdraw()
-        best = self._leading = search.best()
-        if best.spans:
-            pause = 0 if best.node is None else search.frame - best.spans[-1].end
-            ending = (
-                DECODER.open_end_frames if best.node in self._continuable else DECODER.end_frames
-            )
-            if pause >= (ending if best.node in self._finals else DECODER.give_up_frames):
-                return [] if self._fall_back_on_audio() else self._conclude()
-            if search.frame - best.spans[0].start > DECODER.max_frames:
-                return self.abandon()
-        return self._revise(search, best)
+        return self._follow()
 
     def finish(self) -> list[SpeechHypothesis]:
         """Concludes the utterance at the end of the stream, and restarts at frame 0."""
-        self._fall_back_on_audio()
-        results = self._conclude()
+        results = self._conclude(last=True)
         self._restart()
         return results
 
@@ -118,10 +113,35 @@ class Decoder:
     def _restart(self) -> None:
         self._audio_searches = [BeamSearch(self._network, self._parameters.beam)]
         self._fused = None
+        self._by_audio: _Conclusion | None = None  # it waits for the fused search to end
         self._leading: SearchPath | None = None
         self._conditions: deque[tuple[float, float]] = deque(
             maxlen=DECODER.max_frames + DECODER.give_up_frames
         )
+
+    def _follow(self) -> list[SpeechHypothesis]:
+        search = _leader(self._searches)
+        if search is self._fused and not self._by_audio:
+            by_audio = _leader(self._audio_searches)
+            if by_audio.score > by_audio.background and self._has_ended(by_audio.best()):
+                self._by_audio = self._conclusion(self._audio_searches)
+        if self._by_audio and search is not self._fused:
+            return self._conclude()
+        if search.score - search.background <= 0:
+            return self._accept(self._by_audio) if self._by_audio else self._revisions.withdraw()
+        best = self._leading = search.best()
+        if self._has_ended(best):
+            return self._conclude()
+        if best.spans and search.frame - best.spans[0].start > DECODER.max_frames:
+            return self.abandon()
+        return self._revise(search, best)
+
+    def _has_ended(self, path: SearchPath) -> bool:
+        if not path.spans or path.node is None:
+            return False
+        ending = DECODER.open_end_frames if path.node in self._continuable else DECODER.end_frames
+        pause = self._searches[0].frame - path.spans[-1].end
+        return pause >= (ending if path.node in self._finals else DECODER.give_up_frames)
 
     def _revise(self, search: BeamSearch, best: SearchPath) -> list[SpeechHypothesis]:
         """Returns a partial hypothesis if the words or their stability have changed."""
@@ -140,37 +160,51 @@ class Decoder:
             results += self._revisions.publish(revision)
         return results
 
-    def _best_ending(self) -> tuple[BeamSearch, list[SearchPath]]:
-        """Returns the search with the best complete sentence, and its complete sentences."""
-        endings = [(search, search.sentences(self._finals)) for search in self._searches]
-        return max(endings, key=lambda end: end[1][0].score if end[1] else -math.inf)
-
-    def _fall_back_on_audio(self) -> bool:
-        """Drops the fused search if it lost sight of the lips and now finds no command.
-
-        A hand in front of the mouth gives wrong scores for some frames before it is detected.
-        """
-        if not self._fused or not (spans := self._fused.best().spans):
-            return False
-        lips_lost = (self._conditions_since(spans[0].start)[:, 0] == 1).any()
-        _, sentences = self._best_ending()
-        if not lips_lost or (sentences and self._margin(sentences[0]) > 0):
-            return False
-        self._fused = None
-        return True
-
-    def _conclude(self) -> list[SpeechHypothesis]:
+    def _conclude(self, *, last: bool = False) -> list[SpeechHypothesis]:
         """Accepts the best complete sentence as a command, or rejects the utterance."""
-        search, sentences = self._best_ending()
-        if not sentences or (margin := self._margin(sentences[0])) <= 0:
+        conclusion = self._conclusion(self._searches)
+        if conclusion and (not conclusion.by_lips or self._was_heard(conclusion)):
+            return self._accept(conclusion)
+        if not self._fused or (not conclusion and self._lips_show_a_break(self._fused)):
             return self.abandon()
+        self._fused = None
+        if self._by_audio:
+            return self._accept(self._by_audio)
+        return self._conclude(last=True) if last else self._follow()
+
+    def _conclusion(self, searches: Sequence[BeamSearch]) -> _Conclusion | None:
+        """Returns the best complete sentence of these searches, if it is good enough."""
+        endings = [(search, search.sentences(self._finals)) for search in searches]
+        search, sentences = max(endings, key=lambda end: end[1][0].score if end[1] else -math.inf)
+        if not sentences or (margin := self._margin(sentences[0], searches)) <= 0:
+            return None
         spans = sentences[0].spans
         final = self._hypothesis(search, spans, sentences, len(spans), margin, final=True)
         confidences = [word.confidence for word in final.words]
-        self.last_command = AcceptedCommand(spans, confidences, margin, self._snr_db(spans))
-        return self._revisions.publish(final) + self.abandon()
+        command = AcceptedCommand(spans, confidences, margin, self._snr_db(spans))
+        return _Conclusion(final, command, search is self._fused)
 
-    def _margin(self, sentence: SearchPath) -> float:
+    def _accept(self, conclusion: _Conclusion) -> list[SpeechHypothesis]:
+        self.last_command = conclusion.command
+        return self._revisions.publish(conclusion.final) + self.abandon()
+
+    def _was_heard(self, by_lips: _Conclusion) -> bool:
+        by_audio = self._by_audio or self._conclusion(self._audio_searches)
+        is_agreed = by_audio is not None and by_audio.final.text == by_lips.final.text
+        return is_agreed or self._has_voice(by_lips.command.spans)
+
+    def _has_voice(self, spans: Sequence[WordSpan]) -> bool:
+        return self._synchrony.strength(spans) > self._parameters.min_synchrony
+
+    def _lips_show_a_break(self, fused: BeamSearch) -> bool:
+        """Whether the speaker's lips stayed in view, and stopped before the sentence's end."""
+        best = fused.best()
+        if fused is not _leader(self._searches) or not best.spans or best.node in self._finals:
+            return False
+        stayed_in_view = (self._conditions_since(best.spans[0].start)[:, 0] < 1).all()
+        return bool(stayed_in_view) and self._has_voice(best.spans)
+
+    def _margin(self, sentence: SearchPath, searches: Sequence[BeamSearch]) -> float:
         """Returns by how much the sentence passes the harder of two tests. Above 0 it is
         accepted.
 
@@ -184,7 +218,7 @@ class Decoder:
         )
         frames = sum(span.end - span.start for span in spans)
         last_states = self._state_counts[spans[-1].word]
-        unfinished = max(search.score_at(self._unfinished) for search in self._searches)
+        unfinished = max(search.score_at(self._unfinished) for search in searches)
         to_beat = (
             self._searches[0].background + per_frame * max(frames - DECODER.edge_frames, 0),
             unfinished + per_state * last_states,
@@ -201,7 +235,7 @@ class Decoder:
     def abandon(self) -> list[SpeechHypothesis]:
         """Drops all paths that contain words, and withdraws any partial hypothesis."""
         del self._audio_searches[1:]
-        self._fused = None
+        self._fused = self._by_audio = None
         self._audio_searches[0].forget_words()
         return self._revisions.withdraw()
 
@@ -254,6 +288,10 @@ class Decoder:
 
     def _words(self, spans: Sequence[WordSpan]) -> list[str]:
         return [self._vocabulary[span.word] for span in spans]
+
+
+def _leader(searches: Sequence[BeamSearch]) -> BeamSearch:
+    return max(searches, key=lambda search: search.score)
 
 
 def _word_posterior(span: WordSpan, paths: Sequence[SearchPath], odds: Sequence[float]) -> float:

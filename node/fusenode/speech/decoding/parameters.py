@@ -48,6 +48,31 @@ class ScoreLimits:
 LIMITS = ScoreLimits()
 
 
+@dataclass(frozen=True)
+class SynchronyParameters:
+    """The test that a voice goes with the lips. Set by hand on the same clips, in babble."""
+
+    kept_frames: int = 1000  # of a longer sentence, only the end is tested
+    margin_frames: int = 20  # of the pause on either side of the sentence
+    shifts: int = 10  # that are compared with the true timing
+    min_shift_frames: int = 15
+    stay: float = 0.6  # the self-transition probability of every state
+
+
+SYNCHRONY = SynchronyParameters()
+
+
+@dataclass(frozen=True)
+class LipsDecideParameters:
+    """When a command that was read from the lips skips the second pass. Set on the same clips."""
+
+    max_snr_db: float = 27.0  # of its loudest frame, which is about 15 dB above the mean SNR
+    lead_per_frame: float = 0.15  # that it needs over "no command", at a strictness of 1
+
+
+LIPS_DECIDE = LipsDecideParameters()
+
+
 class ModelParameters(NamedTuple):
     """The values that differ between word models and phone models.
 
@@ -60,6 +85,7 @@ class ModelParameters(NamedTuple):
     # The lead that it needs over any unfinished sentence, for each state of its last word.
     lead_per_last_state: tuple[float, float]
     audio_weights_by_snr_db: dict[float, float]  # the audio's weight against the lips
+    min_synchrony: float  # that a command needs if it relies on the lips; see `Synchrony`
     beam: float  # paths this far below the best are dropped
     block_frames: int  # frames processed together, whatever the size of the caller's chunks
 
@@ -69,6 +95,7 @@ WORD_MODEL = ModelParameters(
     lead_per_frame=(0.85, 1.8),
     lead_per_last_state=(0.5, 4.5),
     audio_weights_by_snr_db={5.0: 0.3, 30.0: 0.68},
+    min_synchrony=11.0,
     beam=150.0,
     block_frames=4,
 )
@@ -76,7 +103,10 @@ PHONE_MODEL = ModelParameters(
     snrs_db=(25.0, 42.0),
     lead_per_frame=(0.15, 0.4),
     lead_per_last_state=(0.0, 1.5),
-    audio_weights_by_snr_db={15.0: 0.45, 28.0: 0.65, 45.0: 0.9},
+    audio_weights_by_snr_db={19.0: 0.33, 30.0: 0.65, 45.0: 0.9},
+    min_synchrony=13.0,
     beam=90.0,
     block_frames=8,
 )
+# A stored phone model that names no weights was built with these.
+FIRST_PHONE_WEIGHTS = {15.0: 0.45, 28.0: 0.65, 45.0: 0.9}

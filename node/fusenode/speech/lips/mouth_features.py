@@ -4,14 +4,16 @@ An audio frame's context is the concatenated features of six pictures around its
 """
 
 from bisect import bisect_left
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
 from fusenode.core.arrays import Floats, Ints, Pixels
 from fusenode.core.errors import InputError
+from fusenode.speech.frames import FRAME_NS
 from fusenode.speech.lips.face_tracking import MOUTH, FaceTracker
-from fusenode.speech.lips.parameters import MOUTH_FEATURES
+from fusenode.speech.lips.parameters import MOUTH_FEATURES, OFFSET
 
 _DCT_ROWS, _DCT_COLUMNS = 14, 12
 # offsets in time, so that the frame rate does not matter
@@ -33,9 +35,16 @@ def _dct_basis(size: int, count: int) -> Floats:
 _DOWN, _ACROSS = _dct_basis(MOUTH.height, _DCT_ROWS), _dct_basis(MOUTH.width, _DCT_COLUMNS).T
 
 
+def movement(contexts: Floats) -> Floats:
+    """Returns how the coarse, symmetric part of the DCT changes over 80 ms."""
+    dcts = contexts.reshape(len(contexts), len(_CONTEXT_NS), _DCT_ROWS, _DCT_COLUMNS)
+    return (dcts[:, 4, :6, :5:2] - dcts[:, 2, :6, :5:2]).reshape(len(contexts), -1)
+
+
 class Mouth(NamedTuple):
     stamp_ns: int
-    dct: Floats | None  # minus its running mean; None if the mouth is not visible
+    dct: Floats | None  # minus its running mean; None if the mouth is hidden or frozen
+    is_blocked: bool = False  # it is certainly hidden, so the pictures around it are doubtful too
 
 
 class MouthReader:
@@ -50,6 +59,8 @@ class MouthReader:
         self._latest_ns: int | None = None
         self._mean = np.zeros(_DCT_ROWS * _DCT_COLUMNS, np.float32)
         self._mean_ns: int | None = None
+        self._recent_means: deque[tuple[int, Floats]] = deque()  # each with its time
+        self._freezes = _FreezeDetector()
 
     def read(self, picture: Pixels, stamp_ns: int) -> Mouth | None:
         """Returns the picture's features, or None if it follows the last one too soon."""
@@ -66,21 +77,51 @@ class MouthReader:
             return None
         self._latest_ns = stamp_ns
         crop = self._tracker.mouth(picture, stamp_ns)
-        return Mouth(stamp_ns, None if crop is None else self._centred_dct(crop, stamp_ns))
-
-    def _centred_dct(self, crop: Floats, stamp_ns: int) -> Floats | None:
+        if crop is None:
+            return Mouth(stamp_ns, None, is_blocked=True)
         dct: Floats = (_DOWN @ crop @ _ACROSS).ravel()
-        elapsed_ns = (
-            MOUTH_FEATURES.new_appearance_ns if self._mean_ns is None else stamp_ns - self._mean_ns
-        )
-        if (
-            elapsed_ns < MOUTH_FEATURES.new_appearance_ns
-            and np.linalg.norm(dct - self._mean) > MOUTH_FEATURES.covered_distance
-        ):
-            return None
-        self._mean += min(elapsed_ns / MOUTH_FEATURES.mean_memory_ns, 1) * (dct - self._mean)
-        self._mean_ns = stamp_ns
-        return dct - self._mean
+        if self._freezes.is_frozen(dct, stamp_ns):
+            return Mouth(stamp_ns, None, is_blocked=True)
+        return self._centred(dct, stamp_ns)
+
+    def _centred(self, dct: Floats, stamp_ns: int) -> Mouth:
+        limits = MOUTH_FEATURES
+        elapsed_ns = limits.new_appearance_ns if self._mean_ns is None else stamp_ns - self._mean_ns
+        distance = float(np.linalg.norm(dct - self._mean))
+        if elapsed_ns < limits.new_appearance_ns and distance > limits.covered_distance:
+            asymmetry = float(np.linalg.norm((dct - self._mean)[1::2]))
+            if is_blocked := asymmetry > limits.blocked_asymmetry:
+                self._mean = self._recent_means[0][1]  # from before the hand began to enter
+            return Mouth(stamp_ns, None, is_blocked)
+        step = min(elapsed_ns / limits.mean_memory_ns, 1)
+        self._mean, self._mean_ns = self._mean + step * (dct - self._mean), stamp_ns
+        self._recent_means.append((stamp_ns, self._mean))
+        while stamp_ns - self._recent_means[0][0] > limits.doubtful_ns:
+            self._recent_means.popleft()
+        return Mouth(stamp_ns, dct - self._mean)
+
+
+class _FreezeDetector:
+    """Notices when a live picture stops changing, while frames still arrive.
+
+    Drawn or heavily compressed video stands still whenever the mouth does, so it is not suspected.
+    """
+
+    def __init__(self) -> None:
+        self._dct: Floats | None = None
+        self._changed_ns = self._live_since_ns = 0
+        self._was_repeated = True
+
+    def is_frozen(self, dct: Floats, stamp_ns: int) -> bool:
+        distance = np.inf if self._dct is None else np.linalg.norm(dct - self._dct)
+        if distance < MOUTH_FEATURES.repeat_distance:
+            self._was_repeated = True
+            was_live = self._changed_ns - self._live_since_ns >= MOUTH_FEATURES.live_ns
+            return was_live and stamp_ns - self._changed_ns > MOUTH_FEATURES.frozen_ns
+        if self._was_repeated:
+            self._live_since_ns = stamp_ns
+        self._dct, self._changed_ns, self._was_repeated = dct, stamp_ns, False
+        return False
 
 
 class MouthHistory:
@@ -90,37 +131,39 @@ class MouthHistory:
         self.latest_ns: int | None = None  # of any picture, with a face or without
         self._stamps_ns: list[int] = []
         self._rows: list[Floats] = []
+        self._blocked_ns: list[int] = []
 
     def add(self, mouth: Mouth) -> None:
         if self.latest_ns is not None and mouth.stamp_ns < self.latest_ns:
-            self._stamps_ns, self._rows = [], []
+            self._stamps_ns, self._rows, self._blocked_ns = [], [], []
         self.latest_ns = mouth.stamp_ns
         if mouth.dct is not None:
             self._stamps_ns.append(mouth.stamp_ns)
             self._rows.append(mouth.dct)
             del self._stamps_ns[:-_MAX_PICTURES], self._rows[:-_MAX_PICTURES]
+        elif mouth.is_blocked:
+            self._blocked_ns.append(mouth.stamp_ns)
+            del self._blocked_ns[:-_MAX_PICTURES]
 
     def contexts(self, times_ns: Ints) -> tuple[Floats, np.ndarray]:
         """Returns the context for each time, and whether a mouth was visible near that time.
 
-        Times must not decrease between calls, because older pictures are discarded.
+        Old pictures are discarded, so times may go back only as far as the offset can change.
         """
-        stale = bisect_left(
-            self._stamps_ns, times_ns[0] + _CONTEXT_NS[0] - MOUTH_FEATURES.max_offset_ns
-        )
+        earliest_ns = times_ns[0] + _CONTEXT_NS[0] - MOUTH_FEATURES.max_offset_ns
+        stale_ns = earliest_ns - 2 * OFFSET.max_frames * FRAME_NS
+        del self._blocked_ns[: bisect_left(self._blocked_ns, stale_ns)]
+        stale = bisect_left(self._stamps_ns, stale_ns)
         del self._stamps_ns[:stale], self._rows[:stale]
-        if not (
-            count := bisect_left(
-                self._stamps_ns, times_ns[-1] + LOOKAHEAD_NS + MOUTH_FEATURES.max_offset_ns
-            )
-        ):
+        latest_ns = times_ns[-1] + LOOKAHEAD_NS + MOUTH_FEATURES.max_offset_ns
+        near = slice(*(bisect_left(self._stamps_ns, ns) for ns in (earliest_ns, latest_ns)))
+        if not len(stamps_ns := np.array(self._stamps_ns[near])):
             unseen = np.zeros(len(times_ns), bool)
             return np.zeros((len(times_ns), CONTEXT_SIZE), np.float32), unseen
-        stamps_ns = np.array(self._stamps_ns[:count])
         midpoints_ns = stamps_ns[:-1] + np.diff(stamps_ns) // 2
         nearest = midpoints_ns.searchsorted(times_ns[:, None] + _CONTEXT_NS)
-        seen = (
-            np.abs(stamps_ns[midpoints_ns.searchsorted(times_ns)] - times_ns)
-            <= MOUTH_FEATURES.max_offset_ns
-        )
-        return np.array(self._rows[:count])[nearest].reshape(len(times_ns), -1), seen
+        distances_ns = np.abs(stamps_ns[midpoints_ns.searchsorted(times_ns)] - times_ns)
+        bounds_ns = times_ns + _CONTEXT_NS[0] - MOUTH_FEATURES.doubtful_ns, times_ns + LOOKAHEAD_NS
+        blocked_before, blocked_after = np.searchsorted(self._blocked_ns, bounds_ns)
+        seen = (distances_ns <= MOUTH_FEATURES.max_offset_ns) & (blocked_before == blocked_after)
+        return np.array(self._rows[near])[nearest].reshape(len(times_ns), -1), seen

@@ -34,13 +34,44 @@ class MouthParameters:
     # A DCT further than this from the mean shows a covered mouth. Speech reached 11, and a hand
     # gave over 18.
     covered_distance: float = 14.0
+    # The part of that distance which is not symmetric. Above this, it is not just a wide mouth.
+    blocked_asymmetry: float = 4.0
+    # A hand disturbs the features before it is detected, and after it has seemed to leave.
+    doubtful_ns: int = 120_000_000
     new_appearance_ns: float = 2e9  # a change that lasts this long is new lighting or a new face
+    # A DCT this close to the last one shows a repeated picture. Live ones differ by about 1, and
+    # by over 0.1 in 99 of 100.
+    repeat_distance: float = 0.02
+    frozen_ns: int = 100_000_000  # a picture that is repeated for this long is frozen,
+    live_ns: int = 500_000_000  # if no picture was repeated for this long before
     max_offset_ns: int = 70_000_000  # a picture further from an audio frame is not used for it
     min_step_ns: int = 24_000_000  # skips every second picture of a 50 or 60 Hz camera
     taper_share: float = 0.12  # of the crop at each edge, over which it is faded out
 
 
 MOUTH_FEATURES = MouthParameters()
+
+
+@dataclass(frozen=True)
+class OffsetParameters:
+    """The estimate of the offset between picture and sound. A frame is 10 ms.
+
+    Set by hand on development clips of the GRID corpus's talker 1, clean and in babble.
+    """
+
+    max_frames: int = 32
+    step_frames: int = 4  # between candidates; a picture lasts about as long
+    memory_frames: int = 6000  # the time constant for forgetting, while a mouth is visible
+    min_trust: float = 0.5  # that a lip model needs before its scores are used
+    audio_floor: float = -8.0  # the lowest audio score of a state
+    mean_frames: int = 300  # the time constant of each state's usual score
+    correlated_frames: int = 6  # that count as one observation
+    min_deviations: float = 2.0  # by which another offset's agreement must lead the current one's
+    judging_frames: int = 100  # how often the correlations are compared
+    min_peak_ratio: float = 1.5  # of the best offset's correlations; unrelated lips reached 1.4
+
+
+OFFSET = OffsetParameters()
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from fusenode.core.models import check_destination, save_model
 from fusenode.speech.decoding.network import SearchNetwork
-from fusenode.speech.decoding.parameters import PHONE_MODEL
+from fusenode.speech.decoding.parameters import FIRST_PHONE_WEIGHTS, PHONE_MODEL
 from fusenode.speech.decoding.weighting import StreamWeighting
 from fusenode.speech.grammar.automaton import Grammar
 from fusenode.speech.grammar.wake import WakeGrammar, with_wake
@@ -57,6 +57,7 @@ class PhoneModel(SpeechModel):
         self.mixtures = [
             TiedMixtures(phones.means, phones.variances, phones.weights(senones), owners)
         ]
+        self._audio_weights = self.PARAMETERS.audio_weights_by_snr_db
         self.learned, self.lips = LearnedStatistics.nothing(phones), None
 
     def with_learned(self, learned: LearnedStatistics, *, refit: bool = True) -> Self:
@@ -100,8 +101,8 @@ class PhoneModel(SpeechModel):
     def phone_count(self, word: str) -> int:
         return min(map(len, self.pronunciations[word]))
 
-    def state_count(self, word: str) -> int:
-        return PHONE_STATES * self.phone_count(word)
+    def word_states(self, word: str, before: str | None, after: str | None) -> list[int]:
+        return min(self.graph.chains(word, before, after), key=len)
 
     def front_end(self) -> mfcc.MfccStream:
         return mfcc.MfccStream(self.phones)
@@ -110,9 +111,7 @@ class PhoneModel(SpeechModel):
         return PhoneLoop(self.phones, self.mixtures)
 
     def weighting(self) -> StreamWeighting:
-        return StreamWeighting(
-            self.learned.speech_level_db, self.PARAMETERS.audio_weights_by_snr_db
-        )
+        return StreamWeighting(self.learned.speech_level_db, self._audio_weights)
 
     def check_destination(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Raises the InputError that `save` would raise, without writing."""
@@ -134,6 +133,7 @@ class PhoneModel(SpeechModel):
             "pronunciations": {w: list(map(" ".join, p)) for w, p in self.pronunciations.items()},
             "phones": " ".join(arrays.pop("names")),
             "notice": self.notice,
+            "audio_weights": list(self._audio_weights.items()),
             "wake": self.grammar.wake,
             "always": self.grammar.always,
         }
@@ -158,4 +158,6 @@ class PhoneModel(SpeechModel):
         grammar = Grammar.from_jsgf(jsgf, known=variants) if jsgf else Grammar.word_loop(variants)
         grammar = with_wake(grammar, settings.get("wake", ()), settings.get("always", ()))
         model = cls(grammar, variants, phones, settings["notice"], rescorer)
+        weights = dict(settings.get("audio_weights", FIRST_PHONE_WEIGHTS))
+        model._audio_weights = {float(snr_db): float(each) for snr_db, each in weights.items()}
         return model.with_learned(LearnedStatistics.load(folder, phones))

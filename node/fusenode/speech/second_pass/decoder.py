@@ -7,6 +7,7 @@ import numpy as np
 
 from fusenode.core.arrays import Floats
 from fusenode.speech.decoding.decoder import AcceptedCommand, Decoder
+from fusenode.speech.decoding.parameters import LIPS_DECIDE
 from fusenode.speech.decoding.revisions import Revisions
 from fusenode.speech.decoding.weighting import FrameScores
 from fusenode.speech.frames import FRAME_NS
@@ -58,8 +59,9 @@ class TwoPassDecoder:
     def __init__(self, model: PhoneModel, strictness: float) -> None:
         assert model.rescorer
         grammar = self._grammar = model.grammar
-        self._first = Decoder(grammar, model.network(), model.state_count, model.PARAMETERS, 0)
+        self._first = Decoder(grammar, model.network(), model.word_states, model.PARAMETERS, 0)
         self._judge = Judge(model.rescorer, grammar, model.graph, grammar.always)
+        self._strictness = strictness
         self._min_probability = max(strictness / (strictness + 1), 0.02)
         self._revisions = Revisions()
         self.last_command: AcceptedCommand | None = None
@@ -121,12 +123,33 @@ class TwoPassDecoder:
         results = []
         for each in hypotheses:
             if each.is_command and (command := self._first.last_command):
+                if self._is_for_the_lips_to_decide(each, command):
+                    return results + self._publish_unjudged(each, command)
                 texts = [each.text, *(other.text for other in each.alternatives)]
                 sentences = [tuple(text.split()) for text in texts[: SEARCH.proposals]]
                 self._proposal = _Proposal(sentences, command)
             elif each.words:
                 results += self._revisions.publish(each)
         return results
+
+    def _is_for_the_lips_to_decide(self, final: SpeechHypothesis, command: AcceptedCommand) -> bool:
+        """In loud noise, Whisper hears less than the first pass does with the lips."""
+        frames = command.spans[-1].end - command.spans[0].start
+        is_clear = command.margin > self._strictness * LIPS_DECIDE.lead_per_frame * frames
+        is_new = command.spans[0].start >= self._published_end
+        return (
+            final.audio_weight < 1
+            and command.snr_db < LIPS_DECIDE.max_snr_db
+            and is_clear
+            and is_new
+        )
+
+    def _publish_unjudged(
+        self, final: SpeechHypothesis, command: AcceptedCommand
+    ) -> list[SpeechHypothesis]:
+        self._published_end = command.spans[-1].end
+        self._endpointer.exclude(Span(command.spans[0].start, self._published_end))
+        return self._revisions.publish(final) + self._close(keep_frames=_JITTER_FRAMES)
 
     def _utterance(self) -> Span | None:
         heard = [self._first.sentence_frames, self._proposal and self._proposal.span]

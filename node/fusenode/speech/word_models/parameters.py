@@ -61,6 +61,7 @@ class TrainingParameters:
     mmi_steps: int = 4  # of discriminative training
     mmi_frames: int = 200_000  # the most frames in each step
     trusted_frames_per_state: int = 150  # the video that gives the lips their full weight
+    offset_clips: int = 12  # from which the offset between picture and sound is estimated
     faces_averaged: int = 40  # the most clips that contribute to the average face
     components: int = 16  # the most Gaussians in an audio state
     frames_per_component: int = 120  # the training frames that each Gaussian needs

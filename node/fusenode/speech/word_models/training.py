@@ -27,6 +27,7 @@ from fusenode.speech.lips.lip_model import (
     score_spread,
 )
 from fusenode.speech.lips.mouth_features import MouthHistory, MouthReader
+from fusenode.speech.lips.offset import OffsetEstimator
 from fusenode.speech.word_models import reestimation
 from fusenode.speech.word_models.augmentation import Augmenter
 from fusenode.speech.word_models.corpus import AlignedClip, Corpus, TrainingClip, analyse
@@ -47,24 +48,7 @@ def train_speech(
     audio_model: WordModel | None = None,
     progress: Progress = no_progress,
 ) -> WordModel:
-    """Trains a model of whole words on labelled clips.
-
-    Clips that show a face also train lip reading. Unusable clips are logged and skipped.
-
-    Args:
-        clips: The training clips, for example from `read_speech_clips`.
-        grammar: The sentences to recognise. By default, any sequence of the trained words, or
-            the grammar of `audio_model`.
-        audio_model: A trained model whose audio stream is kept. Only the lips are then trained.
-        progress: Called with the name of a step, the work done and the total.
-
-    Returns:
-        The model, which is not yet saved.
-
-    Raises:
-        InputError: No clip is usable, the grammar has a word that no clip says, or `audio_model`
-            is given and no clip shows a face.
-    """
+    """Trains the words and the lips. `fusenode.train_speech` describes the arguments."""
     for clip in clips:
         if not spoken_words(clip.transcript):
             log.warning("skipped %s: its transcript is empty", clip.name)
@@ -72,7 +56,7 @@ def train_speech(
         raise InputError("there is no clip to train on; give some with their transcripts")
     if audio_model:
         grammar = grammar.keeping_numerals(audio_model.topology.lexicon) if grammar else None
-        model = replace(audio_model, grammar=grammar or audio_model.grammar)
+        model = replace(audio_model, grammar=grammar or audio_model.grammar, general=None)
         sounds = [clip.sound(model.rate_hz) for clip in clips]
         corpus = Corpus(clips, sounds, model.rate_hz, model.speech_mean)
         aligned = corpus.align(model.topology, model.audio)
@@ -88,7 +72,9 @@ def train_speech(
     return replace(model, lips=lips)
 
 
-def lip_contexts(clip: TrainingClip, face: Floats, frame_count: int) -> tuple[Floats, np.ndarray]:
+def lip_contexts(
+    clip: TrainingClip, face: Floats, frame_count: int, offset_ns: int = 0
+) -> tuple[Floats, np.ndarray]:
     """Returns the result of `MouthHistory.contexts` for every audio frame of the clip."""
     reader, mouths = MouthReader(face), MouthHistory()
     try:
@@ -97,7 +83,7 @@ def lip_contexts(clip: TrainingClip, face: Floats, frame_count: int) -> tuple[Fl
                 mouths.add(mouth)
     except InputError as error:
         log.warning("skipped the rest of the video of %s: %s", clip.name, error)
-    return mouths.contexts(frame_times_ns(0, frame_count))
+    return mouths.contexts(frame_times_ns(0, frame_count) + offset_ns)
 
 
 def fit_audio_mixtures(
@@ -182,9 +168,9 @@ def _adapt_lips(
         if with_video:
             log.warning("found no face in the videos, so the model will use the audio alone")
         return None
-    contexts, states = [], []
+    contexts, states, offset_ns = [], [], _picture_offset_ns(subset, face)
     for done, each in enumerate(with_video, 1):
-        context, seen = lip_contexts(each.clip, face, len(each.states))
+        context, seen = lip_contexts(each.clip, face, len(each.states), offset_ns)
         if seen.mean() < TRAINING.min_visible_share:
             log.warning(
                 "skipped the video of %s: no face is in view for most of it", each.clip.name
@@ -207,6 +193,17 @@ def _adapt_lips(
     frames_per_state = np.count_nonzero(labels != SILENCE) / len(model.topology.stay)
     trust = min(frames_per_state / TRAINING.trusted_frames_per_state, 1) ** 0.5
     return LipModel(face, projection, mixtures, round(scale, 4), round(float(trust), 3))
+
+
+def _picture_offset_ns(clips: Sequence[AlignedClip], face: Floats) -> int:
+    estimator = OffsetEstimator()
+    for each in clips[: TRAINING.offset_clips]:
+        contexts, seen = lip_contexts(each.clip, face, len(each.states), estimator.offset_ns)
+        estimator.compare_changes(each.frames.features, contexts, seen)
+        estimator.interrupt()
+    if estimator.offset_ns:
+        log.info("allowing for pictures that are %+d ms late", estimator.offset_ns // 10**6)
+    return estimator.offset_ns
 
 
 def _first_picture(clip: TrainingClip) -> list[Pixels]:

@@ -1,5 +1,7 @@
 """A model of whole words, trained on labelled clips, and its file format."""
 
+import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
@@ -23,6 +25,8 @@ from fusenode.speech.phone_models.learned_statistics import (
 )
 from fusenode.speech.word_models.plp import ORDER, PlpStream
 
+_GENERAL = "general"  # the subfolder with the speaker-independent model
+
 
 @dataclass(frozen=True, eq=False)
 class WordModel(SpeechModel):
@@ -38,6 +42,7 @@ class WordModel(SpeechModel):
     speech_level_db: float  # the median peak level of the training clips
     audio: Mixtures
     lips: LipModel | None = None
+    general: SpeechModel | None = None
 
     def __post_init__(self) -> None:
         self.grammar.check_vocabulary(self.topology.lexicon)
@@ -45,8 +50,8 @@ class WordModel(SpeechModel):
     def network(self) -> SearchNetwork:
         return build_network(self.grammar, self.topology, self.grammar.vocabulary)
 
-    def state_count(self, word: str) -> int:
-        return len(self.topology.lexicon[word])
+    def word_states(self, word: str, before: str | None, after: str | None) -> Sequence[int]:
+        return self.topology.lexicon[word]
 
     def front_end(self) -> PlpStream:
         return PlpStream(self.rate_hz, self.speech_mean)
@@ -78,6 +83,10 @@ class WordModel(SpeechModel):
         save_model(path, KIND, VERSION, settings, arrays, loss, overwrite=overwrite)
         if overwrite and revision_on_disk(path) is not None:
             erase_learned(path)
+        if self.general:
+            self.general.save(Path(path) / _GENERAL, overwrite=True)
+        elif _has_general(Path(path)):
+            shutil.rmtree(Path(path) / _GENERAL)
 
     @classmethod
     def _from_parts(cls, folder: Path, settings: dict[str, Any], arrays: dict[str, Any]) -> Self:
@@ -107,7 +116,12 @@ class WordModel(SpeechModel):
             float(settings["speech_level_db"]),
             _mixtures_from(arrays, "audio", count),
             lips,
+            SpeechModel.load(folder / _GENERAL) if _has_general(folder) else None,
         )
+
+
+def _has_general(folder: Path) -> bool:
+    return (folder / _GENERAL / "manifest.json").is_file()
 
 
 def _arrays_of(mixtures: Mixtures, stream: str) -> dict[str, Any]:

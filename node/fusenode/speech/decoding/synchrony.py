@@ -1,0 +1,77 @@
+"""Tests whether a voice said the sentence that the lips showed.
+
+In loud noise, the lips alone can make a sentence score well. So its states are aligned again with
+the sound shifted against the lips. Noise fits them as well at any shift, but a voice fits them
+much better without one. This needs no model of the noise.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from fusenode.core.arrays import Floats
+from fusenode.speech.decoding.parameters import SYNCHRONY
+from fusenode.speech.decoding.search import WordSpan
+from fusenode.speech.hmm.topology import SILENCE
+from fusenode.speech.hmm.viterbi import best_path
+
+# Gives a word's HMM states, between two other words. None is a pause.
+WordStates: TypeAlias = Callable[[str, str | None, str | None], Sequence[int]]
+
+
+class Synchrony:
+    """Keeps a stream's recent scores."""
+
+    def __init__(self, vocabulary: Sequence[str], word_states: WordStates) -> None:
+        self._vocabulary, self._word_states = vocabulary, word_states
+        self._blocks: deque[tuple[int, Floats, Floats]] = deque()  # each with its first frame
+
+    @staticmethod
+    def warm_up() -> None:
+        _aligned_score(np.zeros((1, 1), np.float32), np.zeros(1, bool))
+
+    def remember(self, frame: int, audio: Floats, fused: Floats | None) -> None:
+        if not frame:
+            self._blocks.clear()
+        self._blocks.append((frame, audio, audio if fused is None else fused))
+        while frame - self._blocks[0][0] > SYNCHRONY.kept_frames:
+            self._blocks.popleft()
+
+    def strength(self, spans: Sequence[WordSpan]) -> float:
+        """Returns the true alignment's lead over the shifted ones.
+
+        It is divided by the root of the duration, so that chance gives the same spread for any.
+        """
+        first = self._blocks[0][0]
+        if not (spans := [span for span in spans if span.start >= first]):
+            return 0.0
+        states = self._chain(spans)
+        start = max(spans[0].start - SYNCHRONY.margin_frames - first, 0)
+        frames = slice(start, spans[-1].end + SYNCHRONY.margin_frames - first)
+        audio = np.concatenate([scores[:, states] for _, scores, _ in self._blocks])[frames]
+        lips = np.concatenate([scores[:, states] for _, _, scores in self._blocks])[frames] - audio
+        least = min(SYNCHRONY.min_shift_frames, len(audio) // 2)
+        shifts = np.linspace(least, len(audio) - least, SYNCHRONY.shifts).astype(int)
+        true, *shifted = (
+            _aligned_score(np.roll(audio, shift, axis=0) + lips, states == SILENCE)
+            for shift in (0, *shifts)
+        )
+        return (true - float(np.mean(shifted))) / math.sqrt(len(audio))
+
+    def _chain(self, spans: Sequence[WordSpan]) -> np.ndarray:
+        states = [SILENCE]
+        for span in spans:
+            before = next((self._vocabulary[s.word] for s in spans if s.end == span.start), None)
+            after = next((self._vocabulary[s.word] for s in spans if s.start == span.end), None)
+            states += self._word_states(self._vocabulary[span.word], before, after)
+            states += [] if after else [SILENCE]
+        return np.array(states)
+
+
+def _aligned_score(scores: Floats, optional: np.ndarray) -> float:
+    stay = np.full(scores.shape[1], SYNCHRONY.stay)
+    cells = best_path(np.ascontiguousarray(scores, np.float32), stay, optional)
+    return float(scores[np.arange(len(cells)), cells].sum())
