@@ -12,25 +12,10 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from fusenode.cli import (
-    bridge,
-    calibrate,
-    devices,
-    evaluate,
-    fuse,
-    inspect,
-    keys,
-    models,
-    options,
-    process,
-    recognize,
-    record,
-    replay,
-    run,
-    top,
-    train,
-    view,
-)
+from fusenode.cli import bridge, calibrate, devices, fuse, keys, options, run
+from fusenode.cli.recognition import evaluate, models, recognize, train
+from fusenode.cli.recordings import process, record, replay
+from fusenode.cli.watching import inspect, top, view
 from fusenode.core.errors import InputError
 from fusenode.core.logs import log_to_stderr
 from fusenode.core.recognizers import BUILT_IN

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from fusenode.cli import options, playing
+from fusenode.cli import options
 from fusenode.cli.groups import with_groups
+from fusenode.cli.recordings import playing
 from fusenode.core.errors import InputError
 
 _KEYS = {" ": "pause", "p": "pause", "s": "step", ".": "step"}
@@ -30,7 +31,7 @@ def replay(
     fusion: dict[str, Any],
 ) -> None:
     """Play a recording through a node. Space pauses, and s steps one frame."""
-    from fusenode.cli.key_presses import listening_to_keys
+    from fusenode.cli.recordings.key_presses import listening_to_keys
     from fusenode.recording.foreign import open_recording
     from fusenode.recording.replay import span_ns
     from fusenode.runtime.loading import PartSpec

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from fusenode.cli import models
+from fusenode.cli.recognition import models
 from fusenode.core.errors import InputError
 from fusenode.core.recognizers import kind_of_model
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from fusenode.cli import models
+from fusenode.cli.recognition import models
 from fusenode.core.recognizers import kind_of_model
 
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from fusenode.cli import options, playing
+from fusenode.cli import options
 from fusenode.cli.groups import with_groups
+from fusenode.cli.recordings import playing
 from fusenode.core.errors import InputError
 from fusenode.core.progress import stage_progress
 

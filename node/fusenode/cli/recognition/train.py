@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 from typer.main import get_group
 
-from fusenode.cli import models
 from fusenode.cli.groups import Command, with_parameters
+from fusenode.cli.recognition import models
 from fusenode.core.errors import InputError
 from fusenode.core.models import check_destination
 from fusenode.core.recognizers import BUILT_IN, kind_named, kind_names

@@ -1,0 +1,1 @@
+"""The commands that train and run models: `train`, `recognize` and `evaluate`."""

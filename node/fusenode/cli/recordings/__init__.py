@@ -1,0 +1,1 @@
+"""The commands that make and play recordings: `record`, `replay` and `process`."""

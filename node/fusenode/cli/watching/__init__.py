@@ -1,0 +1,1 @@
+"""The commands that show a running node: `topics`, `echo`, `top` and `view`."""
