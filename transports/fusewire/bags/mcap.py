@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fusewire.bags.entries import Entry, Topic, ros2_typename
-from fusewire.bags.mcap_records import MAGIC, Chunk, Damaged, Op, Span
+from fusewire.bags.mcap_records import MAGIC, ByteSpan, Chunk, Damaged, Op
 from fusewire.errors import WireError
 
 log = logging.getLogger("fusewire")
@@ -94,7 +94,7 @@ def _open(path: str | Path) -> Iterator["_File"]:
             fd = stream.fileno()
             if os.pread(fd, len(MAGIC), 0) != MAGIC:
                 raise WireError("it is not an MCAP file; check the path")
-            whole = Span(lambda at, size: os.pread(fd, size, at), 0, os.fstat(fd).st_size)
+            whole = ByteSpan(lambda at, size: os.pread(fd, size, at), 0, os.fstat(fd).st_size)
             yield _File(whole, path)
     except OSError as error:
         raise WireError(f"cannot read {path}: {error.strerror}") from error
@@ -105,14 +105,14 @@ def _open(path: str | Path) -> Iterator["_File"]:
 
 
 class _File:
-    def __init__(self, whole: Span, path: str | Path) -> None:
+    def __init__(self, whole: ByteSpan, path: str | Path) -> None:
         self._path = path
         self.channels: dict[int, _Channel] = {}
         self._typenames: dict[int, str] = {}
         self._whole = whole
         self._data = self._from(len(MAGIC))
         self.profile = self._data.record()[1].text() if self._data.starts_with_record() else ""
-        self._summary: dict[int, list[Span]] = {}
+        self._summary: dict[int, list[ByteSpan]] = {}
         self._is_index_in_order, self._last_chunk_at = True, 0
         try:
             self.closed = self._read_summary()
@@ -124,13 +124,13 @@ class _File:
             raise Damaged(f"channel {channel_id} is used but never defined")
         return self.channels[channel_id]
 
-    def message_head(self, body: Span) -> tuple[_Channel, int]:
+    def message_head(self, body: ByteSpan) -> tuple[_Channel, int]:
         channel_id, _, log_time_ns, _ = body.numbers("HIQQ")
         return self.channel(channel_id), log_time_ns
 
     def records(
         self, topics: Collection[str] | None = None, start_ns: int = 0, *, checked: bool = False
-    ) -> Iterator[tuple[int, Span]]:
+    ) -> Iterator[tuple[int, ByteSpan]]:
         """Yields the data section's records, also those in chunks that may hold wanted ones."""
         for op, body in self._indexed(topics, start_ns) if self._has_index() else self._walk():
             for record in self._opened(body, topics, checked) if op == Op.CHUNK else [(op, body)]:
@@ -138,8 +138,8 @@ class _File:
                 yield record
 
     def _opened(
-        self, body: Span, topics: Collection[str] | None, checked: bool
-    ) -> list[tuple[int, Span]]:
+        self, body: ByteSpan, topics: Collection[str] | None, checked: bool
+    ) -> list[tuple[int, ByteSpan]]:
         """An uncompressed chunk is read and checked only if it holds a wanted message."""
         chunk = Chunk.parse(body)
         try:
@@ -154,7 +154,9 @@ class _File:
             return []
         return records
 
-    def _holds_any(self, records: list[tuple[int, Span]], topics: Collection[str] | None) -> bool:
+    def _holds_any(
+        self, records: list[tuple[int, ByteSpan]], topics: Collection[str] | None
+    ) -> bool:
         for op, body in records:
             self._register_definition(op, body.copy())
             if op == Op.MESSAGE and (
@@ -163,7 +165,7 @@ class _File:
                 return True
         return False
 
-    def overview(self) -> Iterator[tuple[int, Span]]:
+    def overview(self) -> Iterator[tuple[int, ByteSpan]]:
         """Yields the statistics, metadata and attachments if indexed, or else every record."""
         if self._has_index() and Op.STATISTICS in self._summary:
             statistics = self._summary[Op.STATISTICS][0]
@@ -179,8 +181,8 @@ class _File:
         self._summary = {}
         yield from self.records()
 
-    def _from(self, offset: int) -> Span:
-        return Span(self._whole.fetch, offset, self._whole.end)
+    def _from(self, offset: int) -> ByteSpan:
+        return ByteSpan(self._whole.fetch, offset, self._whole.end)
 
     def _read_summary(self) -> bool:
         footer_at = len(self._whole) - _FOOTER_BYTES - len(MAGIC)
@@ -190,7 +192,7 @@ class _File:
         if op != Op.FOOTER:
             return False
         if summary_at := footer.numbers("Q")[0]:
-            for op, body in Span(self._whole.fetch, summary_at, footer_at).records():
+            for op, body in ByteSpan(self._whole.fetch, summary_at, footer_at).records():
                 if op == Op.CHUNK_INDEX:
                     self._extend_chunk_index(body)
                 else:
@@ -200,9 +202,9 @@ class _File:
                 self._register_definition(op, body)
         return True
 
-    def _extend_chunk_index(self, body: Span) -> None:
+    def _extend_chunk_index(self, body: ByteSpan) -> None:
         """Keeps only the byte range of the chunk indexes, as there can be millions."""
-        whole = Span(body.fetch, body.start - _PREFIX_BYTES, body.end)
+        whole = ByteSpan(body.fetch, body.start - _PREFIX_BYTES, body.end)
         self._summary.setdefault(Op.CHUNK_INDEX, [whole])[0].end = body.end
         _, _, offset = body.numbers("QQQ")
         self._is_index_in_order &= offset >= self._last_chunk_at
@@ -211,7 +213,7 @@ class _File:
     def _has_index(self) -> bool:
         return all(op in self._summary for op in (Op.SCHEMA, Op.CHANNEL, Op.CHUNK_INDEX))
 
-    def _register_definition(self, op: int, body: Span) -> None:
+    def _register_definition(self, op: int, body: ByteSpan) -> None:
         if op == Op.SCHEMA:
             (schema_id,) = body.numbers("H")
             self._typenames[schema_id] = ros2_typename(body.text())
@@ -220,7 +222,9 @@ class _File:
             typename = self._typenames.get(schema_id, "")
             self.channels[channel_id] = _Channel(body.text(), typename, body.text())
 
-    def _indexed(self, topics: Collection[str] | None, start_ns: int) -> Iterator[tuple[int, Span]]:
+    def _indexed(
+        self, topics: Collection[str] | None, start_ns: int
+    ) -> Iterator[tuple[int, ByteSpan]]:
         offsets = self._chunk_offsets(topics, start_ns)
         for offset in offsets if self._is_index_in_order else sorted(offsets):
             yield self._from(offset).record()
@@ -235,7 +239,7 @@ class _File:
             if wanted and end_ns >= start_ns:
                 yield offset
 
-    def _walk(self) -> Iterator[tuple[int, Span]]:
+    def _walk(self) -> Iterator[tuple[int, ByteSpan]]:
         rest = self._data.copy()
         while rest:
             try:

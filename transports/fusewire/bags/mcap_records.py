@@ -37,7 +37,7 @@ class Damaged(WireError):
     """The bytes are not a valid record."""
 
 
-class Span:
+class ByteSpan:
     """A byte range of a file or an unpacked chunk. Reading a value advances its start."""
 
     def __init__(self, fetch: Fetch, start: int, end: int) -> None:
@@ -46,14 +46,14 @@ class Span:
     def __len__(self) -> int:
         return max(self.end - self.start, 0)
 
-    def copy(self) -> "Span":
-        return Span(self.fetch, self.start, self.end)
+    def copy(self) -> "ByteSpan":
+        return ByteSpan(self.fetch, self.start, self.end)
 
-    def take(self, size: int) -> "Span":
+    def take(self, size: int) -> "ByteSpan":
         if size > len(self):
             raise Damaged("a record is cut short")
         self.start += size
-        return Span(self.fetch, self.start - size, self.start)
+        return ByteSpan(self.fetch, self.start - size, self.start)
 
     def content(self) -> bytes | memoryview:
         if len(self) > MAX_BYTES:
@@ -65,7 +65,7 @@ class Span:
     def numbers(self, codes: str) -> tuple[int, ...]:
         return struct.unpack("<" + codes, self.take(struct.calcsize("<" + codes)).content())
 
-    def sized(self, code: str = "I") -> "Span":
+    def sized(self, code: str = "I") -> "ByteSpan":
         return self.take(*self.numbers(code))
 
     def text(self) -> str:
@@ -83,13 +83,13 @@ class Span:
         entries = items.take(len(items) // 10 * 10).content()
         return dict(struct.iter_unpack("<HQ", entries))
 
-    def record(self) -> tuple[int, "Span"]:
+    def record(self) -> tuple[int, "ByteSpan"]:
         op, size = _PREFIX.unpack(self.take(_PREFIX.size).content())
         if not op:  # a power cut can leave zeros at the end of a file
             raise Damaged("there are zeros in place of a record")
         return op, self.take(size)
 
-    def records(self) -> Iterator[tuple[int, "Span"]]:
+    def records(self) -> Iterator[tuple[int, "ByteSpan"]]:
         rest = self.copy()
         while rest:
             yield rest.record()
@@ -105,15 +105,15 @@ class Chunk(NamedTuple):
     size: int
     crc: int  # 0 if the writer left it out
     compression: str
-    packed: Span
+    packed: ByteSpan
 
     @classmethod
-    def parse(cls, body: Span) -> "Chunk":
+    def parse(cls, body: ByteSpan) -> "Chunk":
         body = body.copy()
         _, _, size, crc = body.numbers("QQQI")
         return cls(size, crc, body.text(), body.sized("Q"))
 
-    def unpacked(self, *, checked: bool = True) -> Span:
+    def unpacked(self, *, checked: bool = True) -> ByteSpan:
         """Returns the chunk's records. They stay on disk if uncompressed and not `checked`."""
         if not self.compression and not checked:
             return self.packed
@@ -126,7 +126,7 @@ class Chunk(NamedTuple):
         if self.compression:
             content = memoryview(_decompress(self.compression, content, self.size))
         self._check_crc(content)
-        return Span(lambda offset, size: content[offset : offset + size], 0, len(content))
+        return ByteSpan(lambda offset, size: content[offset : offset + size], 0, len(content))
 
     def is_whole(self) -> bool:
         try:

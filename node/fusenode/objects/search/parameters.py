@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class SearchParameters:
+class ObjectSearchParameters:
     """How a picture is searched, and how the candidates are scored.
 
     The weights of Hough peaks were chosen on the training frames of LINEMOD-Occluded
@@ -37,4 +37,4 @@ class SearchParameters:
     angle_tolerance: float = 0.15  # is added to the limit of the angle, in radians
 
 
-SEARCH = SearchParameters()
+SEARCH = ObjectSearchParameters()
