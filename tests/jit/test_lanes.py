@@ -21,6 +21,7 @@ def operate(x, y, levels, high, pairs, split, swapped):
         store_pairs(swapped, (row, 0), odd + 63, even - 64)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
 def test_the_operations_that_depend_on_the_processor_agree_with_numpy(machine, monkeypatch):
     compiled = numba.njit(operate)

@@ -264,6 +264,7 @@ kernel.drivers["video0"] = Steady(root / "video0", WEBCAM)
 """
 
 
+@pytest.mark.slow
 def test_a_node_that_is_stopped_restores_the_exposure(tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(WEBCAM_IN_EVERY_PROCESS)
     (tmp_path / "rig.toml").write_text("[camera]\nsource = 'C920'\nexposure_ms = 5")

@@ -1,6 +1,8 @@
 import ctypes
 import subprocess
 
+import pytest
+
 from fusenode.capture.devices import videodev
 from testbed.needs import program
 
@@ -30,6 +32,7 @@ def facts():
     yield "V4L2_PIX_FMT_Y16_BE", videodev.fourcc_code("Y16 -BE")
 
 
+@pytest.mark.slow
 def test_every_structure_and_constant_is_as_in_the_kernels_header():
     lines = ["#include <stddef.h>", "#include <sys/time.h>", "#include <linux/videodev2.h>"]
     lines += [f'_Static_assert({fact} == {value}, "{fact}");' for fact, value in facts()]
