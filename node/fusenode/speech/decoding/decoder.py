@@ -178,6 +178,10 @@ class Decoder:
         search, sentences = max(endings, key=lambda end: end[1][0].score if end[1] else -math.inf)
         if not sentences or (margin := self._margin(sentences[0], searches)) <= 0:
             return None
+        lowest_weight, full_lips_strength = self._parameters.rescoring
+        weights = self._conditions_since(sentences[0].spans[0].start)[:, 0]
+        if search is self._fused and weights.min() < lowest_weight:
+            sentences = self._synchrony.rescored(sentences, full_lips_strength)
         spans = sentences[0].spans
         final = self._hypothesis(search, spans, sentences, len(spans), margin, final=True)
         confidences = [word.confidence for word in final.words]

@@ -86,6 +86,9 @@ class ModelParameters(NamedTuple):
     lead_per_last_state: tuple[float, float]
     audio_weights_by_snr_db: dict[float, float]  # the audio's weight against the lips
     min_synchrony: float  # that a command needs if it relies on the lips; see `Synchrony`
+    # The audio weight below which the best sentences are rescored, and the synchrony at which the
+    # lips then keep their full weight; see `Synchrony.rescored`.
+    rescoring: tuple[float, float]
     beam: float  # paths this far below the best are dropped
     block_frames: int  # frames processed together, whatever the size of the caller's chunks
 
@@ -96,6 +99,7 @@ WORD_MODEL = ModelParameters(
     lead_per_last_state=(0.5, 4.5),
     audio_weights_by_snr_db={5.0: 0.3, 30.0: 0.68},
     min_synchrony=11.0,
+    rescoring=(0.0, 0.0),
     beam=150.0,
     block_frames=4,
 )
@@ -103,8 +107,9 @@ PHONE_MODEL = ModelParameters(
     snrs_db=(25.0, 42.0),
     lead_per_frame=(0.15, 0.4),
     lead_per_last_state=(0.0, 1.5),
-    audio_weights_by_snr_db={19.0: 0.33, 30.0: 0.65, 45.0: 0.9},
-    min_synchrony=13.0,
+    audio_weights_by_snr_db={17.0: 0.33, 22.0: 0.55, 28.0: 0.65, 45.0: 0.9},
+    min_synchrony=11.5,
+    rescoring=(0.44, 16.0),
     beam=90.0,
     block_frames=8,
 )

@@ -14,7 +14,7 @@ import numpy as np
 
 from fusenode.core.arrays import Floats
 from fusenode.speech.decoding.parameters import SYNCHRONY
-from fusenode.speech.decoding.search import WordSpan
+from fusenode.speech.decoding.search import SearchPath, WordSpan
 from fusenode.speech.hmm.topology import SILENCE
 from fusenode.speech.hmm.viterbi import best_path
 
@@ -45,14 +45,10 @@ class Synchrony:
 
         It is divided by the root of the duration, so that chance gives the same spread for any.
         """
-        first = self._blocks[0][0]
-        if not (spans := [span for span in spans if span.start >= first]):
+        if not (spans := [span for span in spans if span.start >= self._blocks[0][0]]):
             return 0.0
         states = self._chain(spans)
-        start = max(spans[0].start - SYNCHRONY.margin_frames - first, 0)
-        frames = slice(start, spans[-1].end + SYNCHRONY.margin_frames - first)
-        audio = np.concatenate([scores[:, states] for _, scores, _ in self._blocks])[frames]
-        lips = np.concatenate([scores[:, states] for _, _, scores in self._blocks])[frames] - audio
+        audio, lips = self._scores(states, around=spans)
         least = min(SYNCHRONY.min_shift_frames, len(audio) // 2)
         shifts = np.linspace(least, len(audio) - least, SYNCHRONY.shifts).astype(int)
         true, *shifted = (
@@ -60,6 +56,37 @@ class Synchrony:
             for shift in (0, *shifts)
         )
         return (true - float(np.mean(shifted))) / math.sqrt(len(audio))
+
+    def rescored(self, sentences: list[SearchPath], full_lips_strength: float) -> list[SearchPath]:
+        """Ranks the sentences again, with less weight for the lips if the voice is clear.
+
+        Finding a command among other voices takes a large weight for the lips. But a voice with
+        over `full_lips_strength` tells similar words apart better than they do.
+        """
+        best = sentences[0]
+        if best.spans[0].start < self._blocks[0][0]:
+            return sentences
+        share = np.float32(full_lips_strength / max(self.strength(best.spans), full_lips_strength))
+        scores = []
+        for sentence in sentences:
+            states = self._chain(sentence.spans)
+            audio, lips = self._scores(states, around=best.spans)
+            old, new = (_aligned_score(audio + k * lips, states == SILENCE) for k in (1, share))
+            scores.append(sentence.score + new - old)
+        # The best keeps its score, which is compared with that of "no command".
+        ranked = (
+            sentence._replace(score=best.score + score - max(scores))
+            for sentence, score in zip(sentences, scores, strict=True)
+        )
+        return sorted(ranked, key=lambda sentence: -sentence.score)
+
+    def _scores(self, states: np.ndarray, around: Sequence[WordSpan]) -> tuple[Floats, Floats]:
+        """Returns the audio's and the lips' scores of the states, in and around these words."""
+        first, margin = self._blocks[0][0], SYNCHRONY.margin_frames
+        frames = slice(max(around[0].start - margin - first, 0), around[-1].end + margin - first)
+        audio = np.concatenate([scores[:, states] for _, scores, _ in self._blocks])[frames]
+        fused = np.concatenate([scores[:, states] for _, _, scores in self._blocks])[frames]
+        return audio, fused - audio
 
     def _chain(self, spans: Sequence[WordSpan]) -> np.ndarray:
         states = [SILENCE]
