@@ -41,6 +41,12 @@ def flicker(pairs, fused_frames):
     return np.sqrt(squares / count)
 
 
+def dark_margin(profile, left, right):
+    """How far a profile dips beside a body in columns `left` to `right`, as a share of contrast."""
+    ground = profile[: left // 3].mean()
+    return (ground - profile[left // 3 : left - 1].min()) / (profile[(left + right) // 2] - ground)
+
+
 def detail_error(fused, scene):
     """The error without its slowly varying part, since the scene's offset is unobservable."""
     error = np.float32(fused) - scene

@@ -15,6 +15,8 @@ BYTES, SHORTS, FLOATS = (types.Array(t, 2, "A") for t in (types.uint8, types.int
 SHORT_STACK, FLOAT_STACK = (types.Array(t, 3, "A") for t in (types.int16, types.float32))
 BYTE_STACK = types.Array(types.uint8, 3, "A")
 SHORT_STACKS, FLOAT_STACKS = SHORT_STACK.copy(ndim=4), FLOAT_STACK.copy(ndim=4)
+# One flag for each sensor. As a tuple's length is a constant, loops over the sensors are unrolled.
+SENSOR_FLAGS = types.UniTuple(types.boolean, 2)
 CONTIGUOUS_BYTES = BYTES.copy(layout="C")
 PICTURE = BYTES.copy(readonly=True)
 

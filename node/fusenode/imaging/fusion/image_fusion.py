@@ -16,6 +16,7 @@ from fusenode.imaging.fusion import fixed_rules
 from fusenode.imaging.fusion.colour import Colour, WarmHighlights
 from fusenode.imaging.fusion.estimation.estimator import SceneEstimator
 from fusenode.imaging.fusion.estimation.sensor_statistics import SensorStatistics
+from fusenode.imaging.fusion.exposure import Exposure
 from fusenode.imaging.fusion.imager_input import ImagerInput
 from fusenode.imaging.fusion.options import COLOURINGS, MAX_IMAGERS, METHODS, Imager
 from fusenode.imaging.fusion.placement import PlacedFrame, resize_into
@@ -88,7 +89,7 @@ class ImageFusion:
         self._method, self._warm, self._bands = method, colouring == "warm", Bands(threads)
         self._reference = None if reference is None else _grey(_picture(reference, "reference"))
         self._output_size = None if output_size is None else _size(output_size, "the output size")
-        self._images = ArrayPool()
+        self._images, self._exposure = ArrayPool(), Exposure()
         self._loaded = False
         self._visible_shape: tuple[int, ...] | None = None
         self._stage: _OutputStage | None = None
@@ -125,7 +126,7 @@ class ImageFusion:
             on_compile: Called once beforehand if the kernels are not cached and must be compiled,
                 which takes many seconds.
         """
-        load_kernels(self._bands.count, on_compile)
+        load_kernels(self._bands.count, on_compile, len(self._names))
         self._loaded = True
 
     def update(
@@ -184,6 +185,9 @@ class ImageFusion:
             source.place(calibration, stage.size, self._visible_shape)
             for source, calibration in zip(self._inputs, calibrations, strict=True)
         ]
+        if visible is not None and self._method not in _FIXED_RULES:
+            dimness = max(source.exposure.dimness for source in self._inputs)
+            visible = self._exposure.of_visible(visible, dimness)
         in_colour = len(shape) == 3 or self._warm
         image = self._images.empty((*stage.shape, 3) if in_colour else stage.shape, np.uint8)
         return FusionResult(image, stage.draw(visible, placed, image))
@@ -194,7 +198,8 @@ class ImageFusion:
         _check_calibration(imager.calibration)
         self.noise, self._stage = self.noise, None
         self._names.append(imager.name)
-        self._inputs.append(ImagerInput(imager))
+        self._loaded = False
+        self._inputs.append(ImagerInput(imager, balanced=self._method not in _FIXED_RULES))
 
     def _stage_for(self, size: Size) -> "_OutputStage":
         if self._stage is None or self._stage.size != size:

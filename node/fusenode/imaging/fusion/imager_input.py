@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration, Size
+from fusenode.imaging.fusion.exposure import Exposure
 from fusenode.imaging.fusion.options import Imager
 from fusenode.imaging.fusion.placement import PlacedFrame, Placement
+from fusenode.imaging.fusion.prediction import MotionPredictor
 from fusenode.imaging.thermal import ThermalConditioner, ThermalFrame, ThermalSettings
 
 _ASPECT_TOLERANCE = 0.02  # Encoders round sizes, for example 1080 rows to 1088.
@@ -20,13 +22,17 @@ log = logging.getLogger(__name__)
 class ImagerInput:
     """Conditions and places one imager's frames. `frame` is the latest, or None."""
 
-    def __init__(self, imager: Imager) -> None:
-        self.imager = imager
+    def __init__(self, imager: Imager, *, balanced: bool) -> None:
+        self.imager, self.exposure = imager, Exposure()
+        self._is_stretched = balanced and imager.thermal
         self.frame: ThermalFrame | None = None
         self._label = "IR" if imager.name == "ir" else imager.name
         palette = imager.palette if imager.thermal else "white-hot"
         self._conditioner = ThermalConditioner(ThermalSettings(palette, imager.masks))
         self._placement: tuple[object, Placement] | None = None
+        self._stretched: NDArray[Any]
+        self._predictor = MotionPredictor()
+        self._prediction: NDArray[Any] | None = None
         self._age_s, self._warned = 0.0, False
 
     def take(self, frame: NDArray[Any] | None, age_s: float) -> None:
@@ -35,7 +41,11 @@ class ImagerInput:
                 f"the {self._label} frame's age is {age_s}; give it in seconds, or leave it out"
             )
         self.frame = None if frame is None else self._conditioner.update(frame)
-        self._age_s = age_s
+        if self.frame is not None and self._is_stretched:
+            if self.frame.fresh:
+                self._stretched = self.exposure.of_thermal(self.frame.image)
+            self.frame = ThermalFrame(self._stretched, self.frame.fresh, self.frame.valid)
+        self._age_s, self._prediction = age_s, self._predictor.update(self.frame, age_s)
 
     def place(
         self, calibration: Calibration | None, size: Size, visible_shape: tuple[int, ...] | None
@@ -48,7 +58,7 @@ class ImagerInput:
             if calibration:
                 self._check_aspect("visible", calibration.visible_size, visible_shape)
                 self._check_aspect(self._label, calibration.ir_size, self.frame.image.shape)
-        return self._placement[1].place(self.frame, self._age_s, None)
+        return self._placement[1].place(self.frame, self._age_s, self._prediction)
 
     def _check_aspect(self, name: str, size: Size | None, shape: tuple[int, ...] | None) -> None:
         """Warns once of a changed aspect ratio, which usually means that the camera has cropped."""

@@ -6,13 +6,22 @@ from typing import NamedTuple
 class FusionParameters(NamedTuple):
     """The constants that were tuned, as opposed to those that follow from the mathematics.
 
-    They were chosen on the RoadScene, TNO and M3SVD data sets and on synthetic scenes whose truth
-    is known. VIFB was kept for testing. The two model errors were fitted on the synthetic scenes;
-    for the other values, it is not recorded which of the sets decided them.
+    The tone curves and warm bodies were chosen on the development part of MSRS, and the error terms
+    on synthetic scenes whose truth is known. The rest were chosen on those scenes and on RoadScene,
+    TNO and M3SVD. VIFB was kept for testing.
 
     Numba compiles the values into the kernels, so they cannot change at run time. Variances are in
     grey levels squared, and a cell is 4x4 pixels of a pyramid level.
     """
+
+    # --- Tone curves (exposure.py). All levels are a picture's mean grey level. ---
+    dim_thermal_levels: tuple[float, float] = (55.0, 30.0)  # From not dim to fully dim.
+    max_thermal_gain: float = 2.2  # The largest slope of a thermal picture's curve.
+    lifted_level: float = 45.0  # A darker visible picture is lifted towards this.
+    max_lift: float = 1.8  # The largest slope of its curve.
+    dusk_levels: tuple[float, float] = (90.0, 45.0)  # From day to night.
+    lamp_dimming: float = 0.55  # The share by which white is lowered at night, for a dim IR.
+    exposure_play: float = 0.06  # The mean may change by this share before the curve does.
 
     # --- Salience (pyramid.py) ---
     salience_threshold: float = 2.0  # Energy is salient above this many noise variances.
@@ -40,12 +49,11 @@ class FusionParameters(NamedTuple):
     # Model error, as a share of the scene's variance: beta is not exactly 1.
     gain_error: float = 0.002
     # Where a sensor has no picture, the scene may hold this multiple of the level's mean contrast.
-    unseen_contrast: float = 1.3
+    unseen_contrast: float = 1.45
     min_unseen_contrast: float = 1.5  # That contrast is at least this many grey levels.
     doubt_error: float = 0.03  # The share of its square that any doubt about a sensor adds.
     outdated_error: float = 0.5  # The share of an outdated detail's variance that is error.
     clipped_level: float = 250.0  # From here to white, a cell counts more and more as saturated.
-    warm_vote_gain: float = 0.3  # A thermal sensor's extra votes, for each grey level of warmth.
 
     # --- The choice of the leading sensor (estimation/estimator.py) ---
     # The margin, as a share of all votes, at which a sensor leads completely.
@@ -65,26 +73,22 @@ class FusionParameters(NamedTuple):
     night_mean: float = 50.0  # Below this mean grey level, the IR may brighten the picture freely.
     day_mean: float = 100.0  # Above this one, it may do so only within the tolerance.
 
-    # --- Warm bodies and dark scenes (estimation/warm_bodies.py) ---
-    ground_radius_px: int = 4  # On the last level but one. Anything warm and larger is ground.
-    body_reach_cells: int = 3  # The thermal sensor leads up to this far from a body.
-    min_warmth: float = 6.0  # A body is this many grey levels above its ground,
-    warmth_deviations: float = 1.5  # plus this many mean deviations of the thermal picture.
-    max_fill: float = 1.0  # Dark clothes are filled by up to this multiple of the warmth.
-    glare_removal: float = 0.0  # The share of a body's warmth that is taken from lamps beside it.
+    # --- Warm bodies (estimation/warm_bodies.py) ---
+    ground_radius_px: int = 5  # On the last level but one. Anything warm and larger is ground.
+    body_reach_cells: int = 4  # The thermal sensor leads up to this far from a body.
+    min_warmth: float = 12.0  # A body is this many grey levels above its ground,
+    warmth_deviations: float = 2.5  # plus this many mean deviations of the thermal picture.
+    warm_vote_gain: float = 0.8  # A thermal sensor's extra votes, for each grey level of warmth.
+    max_fill: float = 0.6  # Dark clothes are filled by up to this multiple of the warmth.
+    glare_removal: float = 0.5  # The share of a body's warmth that is taken from lamps beside it.
     body_white: float = 250.0  # The warmest point of a body is at most this bright.
     min_body_gain: float = 0.3  # On a bright ground, a body keeps at least this share of contrast.
-    dim_ir_level: float = 50.0  # Bodies are amplified if the thermal picture's mean is below this.
-    max_body_gain: float = 2.0
-    dark_scene_level: float = 55.0  # The picture is lifted if its mean is below this.
-    max_lift: float = 2.5  # The largest slope of the tone curve.
-    fine_lift_share: float = 0.3  # The two finest levels hold the noise, and get only this share.
 
     # --- Averaging over time (estimation/temporal_filter.py) ---
-    max_keep_still: float = 0.88  # The largest weight of the last picture, for a still camera.
+    max_keep_still: float = 0.92  # The largest weight of the last picture, for a still camera.
     max_keep_panning: float = 0.7  # It is lower in a pan, because each shift blurs a little.
     change_margin: float = 1.6  # A still cell may change by this multiple of its noise variance.
-    change_tolerance: float = 4.0  # The further variance that codecs and gain controls cause.
+    change_tolerance: float = 12.0  # The further variance that codecs and gain controls cause.
     min_limit_levels: float = 2.8  # The grey levels of the past that may remain in a moving cell.
     # Added in a still cell, in standard deviations of the allowed change.
     limit_deviations: float = 1.6
@@ -106,6 +110,13 @@ class FusionParameters(NamedTuple):
     fade_start_s: float = 0.5  # The whole frame begins to fade out at this age.
     fade_end_s: float = 1.5  # It is not used from this age on.
     trust_return_frames: int = 16  # Trust returns slowly, or it would blink at the sensor's rate.
+
+    # --- A slow imager's motion (prediction.py) ---
+    max_prediction_s: float = 0.2  # Motion is measured and extrapolated over at most this time.
+    prediction_share: float = 0.9  # Limbs swing, so their speed does not quite last.
+    max_flow_width_px: int = 320  # A wider picture is shrunk before its flow is measured.
+    moved_levels: int = 10  # A smaller change between frames is not motion.
+    prediction_reach_px: int = 15  # Only pixels in a square of this side round a change are moved.
 
     # --- Noise and camera motion (estimation/sensor_statistics.py) ---
     noise_quantile: float = 0.3  # The patches that change least hold nothing but noise.

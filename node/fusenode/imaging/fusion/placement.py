@@ -36,29 +36,33 @@ class Placement:
     def __init__(
         self, name: str, calibration: Calibration | None, size: Size, frame: ThermalFrame
     ) -> None:
-        valid = np.full(frame.image.shape, 255, np.uint8) if frame.valid is None else frame.valid
-        cells, own_size = halved(size, 2), size_of(valid)  # (width, height), like `size`
+        own_size = size_of(frame.image)
+        self._cells = halved(size, 2)  # (width, height), like `size`
         calibration = calibration and calibration.resized(size, own_size)
-        zoom = _zoom(calibration, own_size) if calibration else min(np.divide(size, own_size))
+        zoom = _zoom(calibration, own_size) if calibration else np.divide(size, own_size).mean()
         self._half = None
         if zoom >= (2 if calibration else FUSION.min_doubling_zoom):
             size, zoom = halved(size), zoom / 2
             self._half = plane(size[::-1], np.uint8)
         self._warp = calibration and _Warp(calibration, size, own_size, zoom)
-        if self._warp:
-            seen = self._warp.sample(valid, cells)
-            if not seen.any() and not self._warp.overlaps():
-                raise InputError(
-                    f"the calibration puts the {name} picture outside the visible one; "
-                    "make a new one with `fusenode calibrate`"
-                )
-        else:
-            seen = cv2.resize(valid, cells, interpolation=cv2.INTER_AREA)
-        self._seen: Plane = seen / np.float32(255)
+        self._valid, self._seen = frame.valid, self._seen_cells(frame)
+        if self._warp and not self._seen.any() and not self._warp.overlaps():
+            raise InputError(
+                f"the calibration puts the {name} picture outside the visible one; "
+                "make a new one with `fusenode calibrate`"
+            )
 
     def place(self, frame: ThermalFrame, age_s: float, prediction: Plane | None) -> PlacedFrame:
+        if frame.valid is not self._valid and not np.array_equal(frame.valid, self._valid):  # type: ignore[arg-type]
+            self._valid, self._seen = frame.valid, self._seen_cells(frame)
         draw = partial(self._draw, frame.image if prediction is None else prediction)
         return PlacedFrame(draw, self._seen, frame.fresh, age_s, prediction is not None)
+
+    def _seen_cells(self, frame: ThermalFrame) -> Plane:
+        valid = np.full(frame.image.shape, 255, np.uint8) if frame.valid is None else frame.valid
+        if self._warp:
+            return self._warp.sample(valid, self._cells) / np.float32(255)
+        return cv2.resize(valid, self._cells, interpolation=cv2.INTER_AREA) / np.float32(255)
 
     def _draw(self, picture: Plane, target: Plane) -> None:
         placed = target if self._half is None else self._half

@@ -43,6 +43,7 @@ from fusenode.jit.planes import (
     FLOAT_STACK,
     FLOAT_STACKS,
     FLOATS,
+    SENSOR_FLAGS,
     SHORT_STACK,
     SHORT_STACKS,
     SHORTS,
@@ -57,14 +58,12 @@ _TO_DETAIL = PIXEL_BITS - _DETAIL_BITS
 _ALMOST_ONE = 2**15 - 1
 _WHITE = 255 << _DETAIL_BITS
 
-GAIN_BITS = 13
-_MAX_GAINED = 2 ** (GAIN_BITS - 1) - 1
 
 # A cell's moments are indexed [row, moment, sensor, column]. The mean product of the details of
 # sensors i and j, with j <= i, is moment PRODUCT + j of sensor i.
 SALIENCE, BRIGHTNESS, PRODUCT = range(3)
 # The columns of a level's table of sensors. The noise variance is linear in the brightness.
-NOISE_AT_BLACK, NOISE_SLOPE, MIN_NOISE, IS_THERMAL, IS_DOUBTED, AGE_DOUBT = SENSOR_FIELDS = range(6)
+NOISE_AT_BLACK, NOISE_SLOPE, MIN_NOISE, IS_DOUBTED, AGE_DOUBT = SENSOR_FIELDS = range(5)
 
 
 @inlined
@@ -324,22 +323,27 @@ def _weight(weights: Plane, which: int, y: int, x: int) -> Lanes:
 
 
 @inlined
+def _share_of(weight: Lanes, even: Lanes, odd: Lanes) -> Lanes:
+    """Multiplies the even and the odd columns by shares from 0 to 1."""
+    return multiply_high(weight, to_shorts(even * _ALMOST_ONE, odd * _ALMOST_ONE)) << 1
+
+
+@inlined
 def _with_finer_lead(weight: Lanes, shrinkage: Lanes, leads: Plane, y: int, x: int) -> Lanes:
     """Adds the part of a weight that follows the finer level's lead, without overflow."""
     even, odd = load_pairs(leads, (y, x))
-    part = multiply_high(shrinkage, to_shorts(even * _ALMOST_ONE, odd * _ALMOST_ONE)) << 1
+    part = _share_of(shrinkage, even, odd)
     return minimum(weight, _ALMOST_ONE - part) + part
 
 
 @inlined
-def _gained(weight: Lanes, gains: Plane, kind: int, y: int, x: int, fine: Plane) -> Lanes:
-    """Multiplies a weight by a gain. A gain covers 4x4 pixels of the finest level."""
+def _gained(weight: Lanes, gains: Plane, y: int, x: int, fine: Plane) -> Lanes:
+    """Multiplies a weight by a gain of at most 1, which covers 4x4 pixels of the finest level."""
     if is_finest(fine):
-        even = odd = load(gains, (kind, y >> 1, x >> 1))
+        even = odd = load(gains, (y >> 1, x >> 1))
     else:
-        even, odd = load_pairs(gains, (kind, y, x))
-    product = multiply_high(weight, to_shorts(even * 2**GAIN_BITS, odd * 2**GAIN_BITS))
-    return minimum(maximum(product, -_MAX_GAINED), _MAX_GAINED) << 16 - GAIN_BITS
+        even, odd = load_pairs(gains, (y, x))
+    return _share_of(weight, even, odd)
 
 
 @inlined
@@ -364,7 +368,7 @@ def _pixel(s: Lanes, smooth: Lanes) -> Lanes:
 
 
 @banded_kernel(
-    *_on_either_level(SHORTS, SHORT_STACK, FLOAT_STACK, FLOATS, FLOAT_STACK, SHORTS, fused=True)
+    *_on_either_level(SHORTS, SHORT_STACK, FLOAT_STACK, SENSOR_FLAGS, FLOATS, SHORTS, fused=True)
 )
 def blend(
     band: int,
@@ -374,7 +378,7 @@ def blend(
     reference: Plane,
     weights: Plane,
     finer_leads: Plane,
-    sensors: Plane,
+    thermal: tuple[bool, ...],
     gains: Plane,
     coarse_fused: Plane,
     fused: Plane,
@@ -389,12 +393,12 @@ def blend(
         reference: The reference picture's detail, or an empty array.
         weights: (cell rows, sensors, quad columns). A last weight is the prior's, if it is needed.
         finer_leads: The next finer level's leads, (rows, sensors, columns), or an empty array.
-        sensors: The level's table of sensors.
-        gains: The contrast of other and of thermal sensors, from `warm_bodies`, or an empty array.
+        thermal: Whether each sensor is thermal.
+        gains: The thermal sensors' contrast, from `warm_bodies`, or an empty array.
         coarse_fused: The fused picture on the next coarser level.
         fused: Receives the fused picture.
     """
-    count, zero = len(fine), to_shorts(splat(0), splat(0))
+    count, zero = len(thermal), to_shorts(splat(0), splat(0))
     for y in rows_of_band(band, bands, coarse.shape[1]):
         lower = min(2 * y + 1, fused.shape[0] - 1)
         for x in range(0, coarse.shape[2], SHORT_LANES):
@@ -407,8 +411,8 @@ def blend(
                 if not is_finest(fine) and finer_leads.size:
                     shrinkage = (4 << WEIGHT_BITS) - of_prior
                     weight = _with_finer_lead(weight, shrinkage, finer_leads[:, i], y, x)
-                if gains.size:
-                    weight = _gained(weight, gains, int(sensors[i, IS_THERMAL]), y, x, fine)
+                if gains.size and thermal[i]:
+                    weight = _gained(weight, gains, y, x, fine)
                 s = _sum(s, _weighted(weight, _detail(fine[i], coarse[i], y, x)))
             smooth = _expand(coarse_fused, y, x, fused)
             store_pairs(fused, (lower, 2 * x), _pixel(s[2], smooth[2]), _pixel(s[3], smooth[3]))

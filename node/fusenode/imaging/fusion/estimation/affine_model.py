@@ -24,7 +24,6 @@ from fusenode.imaging.fusion.pyramid import (
     AGE_DOUBT,
     BRIGHTNESS,
     IS_DOUBTED,
-    IS_THERMAL,
     PRODUCT,
     SALIENCE,
     WEIGHT_BITS,
@@ -38,6 +37,7 @@ from fusenode.jit.planes import (
     FLOAT32,
     FLOAT_STACKS,
     FLOATS,
+    SENSOR_FLAGS,
     SHORT_STACK,
     Plane,
 )
@@ -49,7 +49,7 @@ PASSED_VOTES, SHARED_BIAS = PASSED_DOWN = range(2)
 # One row's intermediate results for each sensor. The correlation rho_ij is at _RHO + j.
 _NOISE, _TRUST, _SIGMA, _VOTES, _SCORE, _WEIGHT, _RHO = range(7)
 # Those that belong to the cell come after them, in the place of the first sensor.
-_RATE, _OPPOSED, _SIGMA_SCENE, _PRIOR_WEIGHT = range(_RHO + 4, _RHO + 8)
+_RATE, _OPPOSED, _SCALE, _SIGMA_SCENE, _PRIOR_WEIGHT = range(_RHO + 4, _RHO + 9)
 WORK_ROWS = _PRIOR_WEIGHT + 1
 
 _MAX_WEIGHT = 1.99  # What the fixed point can hold.
@@ -135,7 +135,7 @@ def _update_correlations(count: int, y: int, moments: Plane, state: Plane, work:
 
 @inlined
 def _count_votes(
-    count: int,
+    thermal: tuple[bool, ...],
     y: int,
     moments: Plane,
     sensors: Plane,
@@ -144,8 +144,8 @@ def _count_votes(
     warm_votes: Plane,
     work: Plane,
 ) -> None:
-    for i in range(count):
-        is_doubted, is_warm = sensors[i, IS_DOUBTED], warm_votes.size and sensors[i, IS_THERMAL]
+    for i in range(len(thermal)):
+        is_doubted, is_warm = sensors[i, IS_DOUBTED] > 0, warm_votes.size > 0 and thermal[i]
         for x in range(0, work.shape[2], LANES):
             votes = load(moments, (y, SALIENCE, i, x)) + load(work, (_SIGMA, i, x))
             if coarser.size:
@@ -176,9 +176,9 @@ def _update_leads(count: int, y: int, state: Plane, work: Plane, softness: float
             score = maximum(1 - slope * (most - load(work, (_SCORE, i, x))), 0)
             store(work, (_SCORE, i, x), score)
             total += score
-        store(work, (_OPPOSED, 0, x), 1 / total)
+        store(work, (_SCALE, 0, x), 1 / total)
     for x in range(0, work.shape[2], LANES):
-        scale, rate, rest = load(work, (_OPPOSED, 0, x)), load(work, (_RATE, 0, x)), splat(1)
+        scale, rate, rest = load(work, (_SCALE, 0, x)), load(work, (_RATE, 0, x)), splat(1)
         for i in range(count):
             lead = _mix(load(state, (y, LEAD, i, x)), scale * load(work, (_SCORE, i, x)), rate)
             lead = minimum(lead, load(work, (_TRUST, i, x)))
@@ -236,11 +236,10 @@ def _ml_weights(count: int, y: int, state: Plane, work: Plane) -> None:
     For another sensor i, beta = rho sigma_i / sigma_l and v = noise_i + (1 - rho^2) sigma_i^2. The
     terms of the precision are multiplied by sigma_l^2, which saves a division.
     """
-    for i in range(count):
-        for x in range(0, work.shape[2], LANES):
+    for x in range(0, work.shape[2], LANES):
+        for i in range(count):
             store(work, (_WEIGHT, i, x), 0)
-    for leader in range(count):
-        for x in range(0, work.shape[2], LANES):
+        for leader in range(count):
             sigma, lead = load(work, (_SIGMA, leader, x)), load(state, (y, LEAD, leader, x))
             precision = own = sigma * sigma / load(work, (_NOISE, leader, x))
             for i in range(count):
@@ -326,13 +325,14 @@ def _add_unseen_variance(
             level, seen = load(moments, (y, BRIGHTNESS, i, x)), load(work, (_SIGMA_SCENE, 0, x))
             white = (level - FUSION.clipped_level) * (1 / (254 - FUSION.clipped_level))
             blind, variance = clip(maximum(white, 1 - level), 0, 1), load(model_variance, (y, x))
-            doubt = maximum(blind, age_doubt)
+            doubt, sigma = maximum(blind, age_doubt), load(work, (_SIGMA, i, x))
+            drawn = load(work, (_WEIGHT, i, x)) * sigma
+            variance += blind * drawn * drawn  # The edge of a glare is not part of the scene.
             if is_doubted:
                 trust, current = load(work, (_TRUST, i, x)), load(trusts, (CURRENT, i, y, x))
-                sigma = load(work, (_SIGMA, i, x))
-                lost, misplaced = maximum(sigma - seen, 0), load(work, (_WEIGHT, i, x)) * sigma
+                lost = maximum(sigma - seen, 0)
                 variance += (1 - trust) * lost * lost
-                variance += FUSION.outdated_error * (trust - current) * misplaced * misplaced
+                variance += FUSION.outdated_error * (trust - current) * drawn * drawn
                 blind = maximum(blind, 1 - load(trusts, (IN_VIEW, i, y, x)))
                 doubt = maximum(doubt, 1 - current)
             hidden = maximum(contrast - seen, 0)
@@ -356,11 +356,21 @@ def _to_quad_columns(count: int, y: int, work: Plane, weights: Plane) -> None:
 
 
 @banded_kernel(
-    (*[FLOAT_STACKS] * 6, *[FLOATS] * 3, BOOLEAN, *[FLOAT32] * 3, SHORT_STACK, FLOATS, FLOATS)
+    (
+        SENSOR_FLAGS,
+        *[FLOAT_STACKS] * 6,
+        *[FLOATS] * 3,
+        BOOLEAN,
+        *[FLOAT32] * 3,
+        SHORT_STACK,
+        FLOATS,
+        FLOATS,
+    )
 )
 def weigh(
     band: int,
     bands: int,
+    thermal: tuple[bool, ...],
     moments: Plane,
     state: Plane,
     trusts: Plane,
@@ -383,6 +393,7 @@ def weigh(
     Args:
         band: The band of rows to work on.
         bands: The number of bands.
+        thermal: Whether each sensor is thermal.
         moments: This frame's moments, from `pyramid.measure`.
         state: The running leads and covariance, which are updated.
         trusts: The planes of `trust`, for each sensor.
@@ -400,13 +411,13 @@ def weigh(
         noise: Receives the noise variance of this and all coarser levels.
         model_variance: Receives the variance that averaging over time cannot remove.
     """
-    count, work, slowest = len(sensors), scratch[band], max(frame_share, FUSION.min_update_rate)
+    count, work, slowest = len(thermal), scratch[band], max(frame_share, FUSION.min_update_rate)
     contrast = FUSION.unseen_contrast * _mean_contrast(count, moments)
     contrast = max(contrast, FUSION.min_unseen_contrast)
     for y in rows_of_band(band, bands, len(moments)):
         _update_variances(count, y, moments, sensors, state, work, slowest)
         _update_correlations(count, y, moments, state, work)
-        _count_votes(count, y, moments, sensors, trusts, coarser, warm_votes, work)
+        _count_votes(thermal, y, moments, sensors, trusts, coarser, warm_votes, work)
         _update_leads(count, y, state, work, softness)
         if for_finer.size:
             _pass_to_finer_level(count, y, moments, work, coarser, for_finer)

@@ -46,9 +46,9 @@ def _offset(levels: Plane, trusts: Plane) -> float:
 
 
 @kernel((SHORT_STACK, FLOAT_STACK, SHORTS))
-def blend_base(levels: Plane, trusts: Plane, fused: Plane) -> float:
-    """Fuses the sensors' base levels, and returns the result's mean grey level."""
-    offset, total = _offset(levels, trusts), 0.0
+def blend_base(levels: Plane, trusts: Plane, fused: Plane) -> None:
+    """Fuses the sensors' base levels."""
+    offset = _offset(levels, trusts)
     for y in range(fused.shape[0]):
         for x in range(fused.shape[1]):
             visible, (other, trust) = levels[0, y, x] / _STEPS, _others(levels, trusts, y, x)
@@ -60,6 +60,4 @@ def blend_base(levels: Plane, trusts: Plane, fused: Plane) -> float:
             with_visible, without = visible + trust * (level - visible), trust * other
             level = min(max(without + trusts[0, y, x] * (with_visible - without), 0.0), 255.0)
             fused[y, x] = level * _STEPS + 0.5
-            total += level
         repeat_row_edges(fused, y)
-    return total / fused.size

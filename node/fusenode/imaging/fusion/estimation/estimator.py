@@ -17,7 +17,6 @@ from fusenode.imaging.fusion.estimation.warm_bodies import BODY_LEVEL, WarmBodie
 from fusenode.imaging.fusion.parameters import FUSION
 from fusenode.imaging.fusion.placement import PlacedFrame
 from fusenode.imaging.fusion.pyramid import (
-    IS_THERMAL,
     PRODUCT,
     SENSOR_FIELDS,
     blend,
@@ -96,7 +95,7 @@ class SceneEstimator:
         bands: Bands,
     ) -> None:
         count, depth = len(thermal), _depth(min(shape))
-        self._shape, self._bands = shape, bands
+        self._shape, self._thermal, self._bands = shape, thermal, bands
 
         def stack(n: int) -> Plane:
             return plane((count, *halved(shape, n)), np.int16 if n else np.uint8)
@@ -105,7 +104,6 @@ class SceneEstimator:
         self._without_bodies = [stack(n) for n in range(BODY_LEVEL, depth + 1)]
         self._scratch = plane((2 * bands.count, halved(shape)[1]), np.int16)
         table = np.zeros((depth, count, len(SENSOR_FIELDS)), np.float32)
-        table[..., IS_THERMAL] = thermal
         stacks = [*pairwise(self._pyramid[: BODY_LEVEL + 1]), *pairwise(self._without_bodies)]
         details = [_NO_DETAIL] * depth if reference is None else _details(reference, depth)
         self._levels = [
@@ -138,6 +136,8 @@ class SceneEstimator:
         self._take_visible(frames[0])
         for sensor, frame in zip(self._inputs[1:], frames[1:], strict=True):
             self._take(sensor, frame, before)
+            if frames[0] is None and frame is not None:  # Even an old picture is better than none.
+                sensor.trust.restore()
         if frames[0] is not None:
             self.sensors[0].remember(range(1, len(self._pyramid)))
         # A level's cells are as large as the pixels of the level two above it.
@@ -146,7 +146,7 @@ class SceneEstimator:
         self._reduce(self._without_bodies)
         self._measure()
         variances = self._weigh()
-        lift = self._blend(image, enhance=frames[0] is not None)
+        self._blend(image)
         noise, visible_noise, keep = self._levels[0].noise, None, 0.0
         if self._temporal_filter:
             repeats = max(sensor.trust.repeats for sensor in self._inputs)
@@ -154,7 +154,7 @@ class SceneEstimator:
             visible_noise, keep = self.sensors[0].noise[0], self._temporal_filter.still_keep
         else:
             variances[-1] += noise
-        variance = partial(_pixel_variance, variances, lift, self._shape)
+        variance = partial(_pixel_variance, variances, self._shape)
         return FusionByproducts(self._pyramid[0], self._trusts[0], variance, visible_noise, keep)
 
     def _take_visible(self, frame: PlacedFrame | None) -> None:
@@ -238,41 +238,31 @@ class SceneEstimator:
         for level in reversed(self._levels):
             rows, columns = level.noise.shape
             variance, atlas = atlas[:rows, :columns], atlas[rows:]
-            self._bands.run(
-                affine_model.weigh,
-                level.pixels,
-                *(
-                    level.moments,
-                    level.state,
-                    level.trusts,
-                    coarser,
-                    level.for_finer,
-                    level.scratch,
-                ),
-                *(level.sensors, _NO_PLANE if level.index else self._bodies.votes, coarser_noise),
-                *(level.uses_finer_lead, level.softness, *shares),
-                *(level.weights, level.noise, variance),
-            )
+            votes = self._bodies.votes[level.index] if level.index < BODY_LEVEL else _NO_PLANE
+            cells = level.moments, level.state, level.trusts, coarser, level.for_finer
+            inputs = self._thermal, *cells, level.scratch, level.sensors, votes, coarser_noise
+            settings = level.uses_finer_lead, level.softness, *shares
+            outputs = level.weights, level.noise, variance
+            self._bands.run(affine_model.weigh, level.pixels, *inputs, *settings, *outputs)
             coarser, coarser_noise = level.for_finer, level.noise
             variances.append(variance)
         return variances
 
-    def _blend(self, image: Plane, *, enhance: bool) -> float:
-        """Collapses the fused pyramid into `image`, and returns how much it has been lifted."""
-        coarse, gains, lift = self._base, _NO_STACK, 1.0
-        mean_level = blend_base(self._without_bodies[-1], self._trusts[-2], coarse)
+    def _blend(self, image: Plane) -> None:
+        """Collapses the fused pyramid into `image`."""
+        coarse, gains = self._base, _NO_PLANE
+        blend_base(self._without_bodies[-1], self._trusts[-2], coarse)
         for level in reversed(self._levels):
             fused, leads = level.fused if level.index else image, _NO_STACK
             if level.uses_finer_lead:
                 leads = self._levels[level.index - 1].state[:, affine_model.LEAD]
             pictures = level.fine, level.coarse, level.reference
-            weights = level.weights, leads, level.sensors, gains
+            weights = level.weights, leads, self._thermal, gains
             self._bands.run(blend, level.pixels, *pictures, *weights, coarse, fused)
             if level.index == BODY_LEVEL:
-                lift = self._bodies.restore(fused, mean_level, enhance=enhance)
+                self._bodies.restore(fused)
                 gains = self._bodies.gains
             coarse = fused
-        return lift
 
 
 def _depth(side: int) -> int:
@@ -304,9 +294,9 @@ def _shift_on_level(before: Shift, now: Shift, level: int) -> tuple[int, int]:
     )
 
 
-def _pixel_variance(coarse_to_fine: list[Plane], lift: float, shape: tuple[int, int]) -> Plane:
+def _pixel_variance(coarse_to_fine: list[Plane], shape: tuple[int, int]) -> Plane:
     """Sums the levels' variances, which are nearly independent, and that of rounding to 8 bits."""
     total: Plane = np.full((1, 1), 1 / 12, np.float32)
     for variance in coarse_to_fine:
         total = variance + cv2.resize(total, variance.shape[::-1])
-    return cv2.resize(total * (1 + FUSION.fine_lift_share * (lift - 1)) ** 2, shape[::-1])
+    return cv2.resize(total, shape[::-1])

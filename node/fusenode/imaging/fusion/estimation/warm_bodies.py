@@ -1,4 +1,4 @@
-"""Carries warm bodies past the coarse levels of the pyramid, and lifts a dark scene.
+"""Carries warm bodies past the coarse levels of the pyramid.
 
 In the paper's model, a sensor sees beta s + alpha. The heat that a body gives off belongs to the
 thermal sensor's offset alpha, since the camera cannot see it. If it were fused as detail, it would
@@ -9,26 +9,31 @@ So on the quarter-size level, the bodies are taken out of every sensor's picture
 
     warmth = thermal picture - ground        (the ground is the picture without small warm regions)
 
-What remains is fused as usual. Then the warmth is added back, with a gain that amplifies a dim
-thermal picture and keeps the body below white. On the two finer levels, the thermal sensors get
-extra votes and the same gain near a body, so that they draw its outline.
+What remains is fused as usual. Then the warmth is added back, with a gain that keeps the body below
+white. On the two finer levels, the thermal sensors get extra votes and the same gain near a body,
+so that they draw its outline.
 """
 
-from collections.abc import Sequence
-
 import cv2
-import numpy as np
 
 from fusenode.imaging.fusion.parameters import FUSION
 from fusenode.imaging.fusion.pyramid import repeat_row_edges
 from fusenode.jit.kernels import inlined, kernel
-from fusenode.jit.lane_access import PIXEL_BITS, load, store, store_rounded
+from fusenode.jit.lane_access import PIXEL_BITS, load, load_pairs, store, store_rounded
 from fusenode.jit.lanes import LANES, Lanes, clip, maximum, minimum, splat
-from fusenode.jit.planes import FLOAT32, FLOAT_STACK, FLOATS, SHORT_STACK, SHORTS, Plane, plane
+from fusenode.jit.planes import (
+    FLOAT32,
+    FLOAT_STACK,
+    FLOATS,
+    SENSOR_FLAGS,
+    SHORT_STACK,
+    SHORTS,
+    Plane,
+    halved,
+    plane,
+)
 
 BODY_LEVEL = 2
-# The maps on that level. PEAK is the highest warmth within reach, and NEARNESS is 1 near a body.
-_WARMTH, _PEAK, _NEARNESS, _SPARE = _MAPS = range(4)
 _STEPS = 2**PIXEL_BITS
 
 
@@ -36,43 +41,36 @@ class WarmBodies:
     """Finds the warm bodies in each frame.
 
     Attributes:
-        votes: The thermal sensors' extra votes in each cell of the finest level.
-        gains: The contrast of the other sensors, and of the thermal ones, in those cells.
+        votes: The thermal sensors' extra votes in the cells of each of the two finest levels.
+        gains: The thermal sensors' contrast in each cell of the finest level.
     """
 
     def __init__(
-        self, thermal: Sequence[bool], shape: Sequence[int], ground: Sequence[int]
+        self, thermal: tuple[bool, ...], shape: tuple[int, int], ground_shape: tuple[int, int]
     ) -> None:
-        self._thermal = np.float32(thermal).reshape(1, -1)
-        self._maps, self.gains = plane((len(_MAPS), *shape)), plane((2, *shape))
-        self.votes = plane(tuple(shape))
-        self._small_grounds = plane((len(thermal) + 1, *ground))  # The last is working space.
+        self._thermal = thermal
+        self._warmth, self._peak, self.gains = plane((3, *shape))
+        self.votes = plane(shape), plane(halved(shape))
+        self._small_grounds = plane((len(thermal) + 1, *ground_shape))  # One is working space.
         self._grounds = plane((len(thermal), *shape))
         self._resizes = list(zip(self._small_grounds, self._grounds, strict=False))
-        self._thermal_mean = 255.0
+        self._threshold = 255.0
 
     def remove(
         self, pictures: Plane, trusts: Plane, coarse: Plane, coarse_trusts: Plane, rest: Plane
     ) -> None:
         """Writes the quarter-size `pictures` into `rest`, without their bodies."""
-        found = find_grounds(coarse, coarse_trusts, self._thermal, self._small_grounds)
-        self._thermal_mean, deviation = found
+        deviation = find_grounds(coarse, coarse_trusts, self._thermal, self._small_grounds)
+        self._threshold = FUSION.min_warmth + FUSION.warmth_deviations * deviation
         for small, ground in self._resizes:
             cv2.resize(small, ground.shape[::-1], ground)
-        threshold = FUSION.min_warmth + FUSION.warmth_deviations * deviation
-        find_bodies(
-            pictures, self._grounds, trusts, self._thermal, threshold, self._maps, self.votes
-        )
-        remove_bodies(pictures, self._grounds, self._maps, rest)
+        maps = self._warmth, self._peak, self._threshold
+        find_warmth(pictures, self._grounds, trusts, self._thermal, self.gains, *maps[:2])
+        remove_bodies(pictures, self._grounds, *maps, rest, *self.votes)
 
-    def restore(self, fused: Plane, mean_level: float, *, enhance: bool) -> float:
-        """Lifts the quarter-size picture `fused`, adds the bodies, and returns the lift."""
-        lift = gain = 1.0
-        if enhance:
-            lift = min(max(FUSION.dark_scene_level / (mean_level + 1e-3), 1), FUSION.max_lift)
-            gain = FUSION.dim_ir_level / (self._thermal_mean + 1e-3)
-        restore_bodies(fused, self._maps, lift, min(max(gain, 1), FUSION.max_body_gain), self.gains)
-        return lift
+    def restore(self, fused: Plane) -> None:
+        """Adds the bodies to the quarter-size picture `fused`."""
+        restore_bodies(fused, self._warmth, self._peak, self._threshold, self.gains)
 
 
 @inlined
@@ -116,29 +114,29 @@ def _mean_and_deviation(picture: Plane, trusts: Plane) -> tuple[float, float, fl
     return mean / _STEPS, deviation / (area * _STEPS), area
 
 
-@kernel((SHORT_STACK, FLOAT_STACK, FLOATS, FLOAT_STACK))
+@kernel((SHORT_STACK, FLOAT_STACK, SENSOR_FLAGS, FLOAT_STACK))
 def find_grounds(
-    pictures: Plane, trusts: Plane, thermal: Plane, grounds: Plane
-) -> tuple[float, float]:
+    pictures: Plane, trusts: Plane, thermal: tuple[bool, ...], grounds: Plane
+) -> float:
     """Finds what each sensor would see without the bodies.
 
     A thermal ground is the picture's opening, but no colder than its mean, so that a branch against
     a cold sky is not a body. Any other sensor's ground follows from the opening of its difference
-    from the thermal picture with the widest view. That picture's mean and deviation are returned.
+    from the thermal picture with the widest view. That picture's mean deviation is returned.
     """
     (count, rows, columns), between = pictures.shape, grounds[-1]
-    widest, widest_area, result = 0, 0.0, (255.0, 0.0)
+    widest, widest_area, result = 0, 0.0, 0.0
     for i in range(count):
-        if thermal[0, i]:
+        if thermal[i]:
             mean, deviation, area = _mean_and_deviation(pictures[i], trusts[i])
             if area > widest_area:
-                widest, widest_area, result = i, area, (mean, deviation)
+                widest, widest_area, result = i, area, deviation
             for y in range(rows):
                 for x in range(0, columns, LANES):
                     store(grounds, (i, y, x), maximum(load(pictures, (i, y, x)), mean))
             _open(grounds[i], between)
     for i in range(count):
-        if not thermal[0, i]:
+        if not thermal[i]:
             for y in range(rows):
                 for x in range(0, columns, LANES):
                     excess = load(pictures, (widest, y, x)) - load(pictures, (i, y, x))
@@ -151,68 +149,75 @@ def find_grounds(
     return result
 
 
-@kernel((SHORT_STACK, FLOAT_STACK, FLOAT_STACK, FLOATS, FLOAT32, FLOAT_STACK, FLOATS))
-def find_bodies(
+@kernel((SHORT_STACK, FLOAT_STACK, FLOAT_STACK, SENSOR_FLAGS, FLOATS, FLOATS, FLOATS))
+def find_warmth(
     pictures: Plane,
     grounds: Plane,
     trusts: Plane,
-    thermal: Plane,
-    threshold: float,
-    maps: Plane,
-    votes: Plane,
+    thermal: tuple[bool, ...],
+    scratch: Plane,
+    warmth: Plane,
+    peak: Plane,
 ) -> None:
-    """Fills `maps` and `votes`. A region is more and more a body from `threshold` to twice that."""
-    count, rows, columns = pictures.shape
-    for y in range(rows):
-        for x in range(0, columns, LANES):
-            warmth = splat(0)
-            for i in range(count):
-                if thermal[0, i]:
+    """Fills `warmth` from the warmest thermal sensor, and `peak` with its maximum within reach."""
+    for y in range(warmth.shape[0]):
+        for x in range(0, warmth.shape[1], LANES):
+            warmest = splat(0)
+            for i in range(len(thermal)):
+                if thermal[i]:
                     excess = load(pictures, (i, y, x)) - load(grounds, (i, y, x))
-                    warmth = maximum(warmth, load(trusts, (i, y, x)) * excess)
-            store(maps, (_WARMTH, y, x), warmth)
-    _dilate(maps[_WARMTH], FUSION.body_reach_cells, 1, maps[_SPARE], maps[_PEAK])
-    for y in range(rows):
-        for x in range(0, columns, LANES):
-            peak = load(maps, (_PEAK, y, x))
-            nearness = clip(peak * (1 / threshold) - 1, 0, 1)
-            store(maps, (_NEARNESS, y, x), nearness)
-            store(votes, (y, x), FUSION.warm_vote_gain * nearness * peak)
+                    warmest = maximum(warmest, load(trusts, (i, y, x)) * excess)
+            store(warmth, (y, x), warmest)
+    _dilate(warmth, FUSION.body_reach_cells, 1, scratch, peak)
 
 
 @inlined
-def _body(maps: Plane, y: int, x: int) -> Lanes:
-    return load(maps, (_NEARNESS, y, x)) * load(maps, (_WARMTH, y, x))
+def _nearness(peak: Lanes, threshold: float) -> Lanes:
+    """Returns 0 where the peak is below the threshold, and 1 where it is twice that."""
+    return clip(peak * (1 / threshold) - 1, 0, 1)
 
 
-@kernel((SHORT_STACK, FLOAT_STACK, FLOAT_STACK, SHORT_STACK))
-def remove_bodies(pictures: Plane, grounds: Plane, maps: Plane, rest: Plane) -> None:
+@kernel((SHORT_STACK, FLOAT_STACK, FLOATS, FLOATS, FLOAT32, SHORT_STACK, FLOATS, FLOATS))
+def remove_bodies(
+    pictures: Plane,
+    grounds: Plane,
+    warmth: Plane,
+    peak: Plane,
+    threshold: float,
+    rest: Plane,
+    votes: Plane,
+    coarser_votes: Plane,
+) -> None:
     """Moves each picture towards its ground, by no more than the warmth allows."""
     count, rows, columns = pictures.shape
     for y in range(rows):
-        for i in range(count):
-            for x in range(0, columns, LANES):
-                body, level = _body(maps, y, x), load(pictures, (i, y, x))
-                lamp = load(maps, (_NEARNESS, y, x)) * load(maps, (_PEAK, y, x))
-                down = maximum(body, FUSION.glare_removal * lamp)
-                level += clip(load(grounds, (i, y, x)) - level, 0 - down, FUSION.max_fill * body)
+        for x in range(0, columns, LANES):
+            warmest = load(peak, (y, x))
+            nearness = _nearness(warmest, threshold)
+            body = nearness * load(warmth, (y, x))
+            down = 0 - maximum(body, FUSION.glare_removal * nearness * warmest)
+            store(votes, (y, x), FUSION.warm_vote_gain * nearness * warmest)
+            for i in range(count):
+                level = load(pictures, (i, y, x))
+                level += clip(load(grounds, (i, y, x)) - level, down, FUSION.max_fill * body)
                 store_rounded(rest, (i, y, x), clip(level, 0, 255))
+        for i in range(count):
             repeat_row_edges(rest[i], y)
+        for x in range(0, 0 if y % 2 else coarser_votes.shape[1], LANES):
+            store(coarser_votes, (y >> 1, x), load_pairs(votes, (y, 2 * x))[0])
 
 
-@kernel((SHORTS, FLOAT_STACK, FLOAT32, FLOAT32, FLOAT_STACK))
-def restore_bodies(fused: Plane, maps: Plane, lift: float, gain: float, gains: Plane) -> None:
-    """Applies a tone curve with slope `lift` at black, adds the bodies, and fills `gains`."""
+@kernel((SHORTS, FLOATS, FLOATS, FLOAT32, FLOATS))
+def restore_bodies(
+    fused: Plane, warmth: Plane, peak: Plane, threshold: float, gains: Plane
+) -> None:
+    """Adds the bodies with as much of their contrast as fits below white, and fills `gains`."""
     for y in range(fused.shape[0]):
         for x in range(0, fused.shape[1], LANES):
-            level = load(fused, (y, x))
-            shoulder = 1 / (1 + (lift - 1) * (1 / 255) * level)
-            level, slope = lift * shoulder * level, lift * shoulder * shoulder
-            room = (FUSION.body_white - level) / (load(maps, (_PEAK, y, x)) + 1)
-            body_gain = clip(room, FUSION.min_body_gain, gain)
-            store_rounded(fused, (y, x), minimum(level + body_gain * _body(maps, y, x), 255))
-            fine_gain = 1 + FUSION.fine_lift_share * (slope - 1)
-            nearness = load(maps, (_NEARNESS, y, x))
-            store(gains, (0, y, x), fine_gain)
-            store(gains, (1, y, x), fine_gain + nearness * (body_gain - fine_gain))
+            level, warmest = load(fused, (y, x)), load(peak, (y, x))
+            gain = clip((FUSION.body_white - level) / (warmest + 1), FUSION.min_body_gain, 1)
+            nearness = _nearness(warmest, threshold)
+            level += gain * nearness * load(warmth, (y, x))
+            store_rounded(fused, (y, x), minimum(level, 255))
+            store(gains, (y, x), 1 + nearness * (gain - 1))
         repeat_row_edges(fused, y)
