@@ -65,7 +65,7 @@ def test_measure_gives_each_cells_moments_and_salience(shape, kind, count, seed)
     random, (rows, columns) = np.random.default_rng(seed), halved(shape, 2)
     fine, coarse, details = sensors(random, shape, kind, count)
     moments = plane((rows, pyramid.PRODUCT + count, count, columns))
-    finer = as_plane(random.uniform(0, 9, (2 * rows, 1, count, 2 * columns)))
+    finer = as_plane(random.uniform(0, 9, (2 * rows, pyramid.PRODUCT, count, 2 * columns)))
     table = np.zeros((count, len(pyramid.SENSOR_FIELDS)), np.float32)
     table[:, pyramid.NOISE_AT_BLACK], table[:, pyramid.NOISE_SLOPE] = 30, 0.2
     scratch = plane((1, count, 8, 2 * columns), np.int16)

@@ -16,9 +16,9 @@ class FusionParameters(NamedTuple):
 
     # --- Tone curves (exposure.py). All levels are a picture's mean grey level. ---
     dim_thermal_levels: tuple[float, float] = (55.0, 30.0)  # From not dim to fully dim.
-    max_thermal_gain: float = 2.2  # The largest slope of a thermal picture's curve.
-    lifted_level: float = 45.0  # A darker visible picture is lifted towards this.
-    max_lift: float = 1.8  # The largest slope of its curve.
+    max_thermal_gain: float = 2.5  # The largest slope of a thermal picture's curve.
+    lifted_level: float = 50.0  # A darker visible picture is lifted towards this.
+    max_lift: float = 2.0  # The largest slope of its curve.
     dusk_levels: tuple[float, float] = (90.0, 45.0)  # From day to night.
     lamp_dimming: float = 0.55  # The share by which white is lowered at night, for a dim IR.
     exposure_play: float = 0.06  # The mean may change by this share before the curve does.
@@ -49,11 +49,12 @@ class FusionParameters(NamedTuple):
     # Model error, as a share of the scene's variance: beta is not exactly 1.
     gain_error: float = 0.002
     # Where a sensor has no picture, the scene may hold this multiple of the level's mean contrast.
-    unseen_contrast: float = 1.45
+    unseen_contrast: float = 1.35
     min_unseen_contrast: float = 1.5  # That contrast is at least this many grey levels.
-    doubt_error: float = 0.03  # The share of its square that any doubt about a sensor adds.
+    doubt_error: float = 0.015  # The share of its square that any doubt about a sensor adds.
     outdated_error: float = 0.5  # The share of an outdated detail's variance that is error.
     clipped_level: float = 250.0  # From here to white, a cell counts more and more as saturated.
+    clipped_spread: float = 1.5  # A coarser cell counts as this much more saturated than its parts.
 
     # --- The choice of the leading sensor (estimation/estimator.py) ---
     # The margin, as a share of all votes, at which a sensor leads completely.
@@ -79,7 +80,7 @@ class FusionParameters(NamedTuple):
     min_warmth: float = 12.0  # A body is this many grey levels above its ground,
     warmth_deviations: float = 2.5  # plus this many mean deviations of the thermal picture.
     warm_vote_gain: float = 0.8  # A thermal sensor's extra votes, for each grey level of warmth.
-    max_fill: float = 0.6  # Dark clothes are filled by up to this multiple of the warmth.
+    max_fill: float = 1.7  # Dark clothes are filled by up to this multiple of the warmth.
     glare_removal: float = 0.5  # The share of a body's warmth that is taken from lamps beside it.
     body_white: float = 250.0  # The warmest point of a body is at most this bright.
     min_body_gain: float = 0.3  # On a bright ground, a body keeps at least this share of contrast.

@@ -27,6 +27,7 @@ from fusenode.jit.lanes import (
     SHORT_LANES,
     Lanes,
     average,
+    clip,
     maximum,
     minimum,
     multiply_high,
@@ -61,7 +62,7 @@ _WHITE = 255 << _DETAIL_BITS
 
 # A cell's moments are indexed [row, moment, sensor, column]. The mean product of the details of
 # sensors i and j, with j <= i, is moment PRODUCT + j of sensor i.
-SALIENCE, BRIGHTNESS, PRODUCT = range(3)
+SALIENCE, BRIGHTNESS, CLIPPED, PRODUCT = range(4)
 # The columns of a level's table of sensors. The noise variance is linear in the brightness.
 NOISE_AT_BLACK, NOISE_SLOPE, MIN_NOISE, IS_DOUBTED, AGE_DOUBT = SENSOR_FIELDS = range(5)
 
@@ -255,10 +256,10 @@ def _load_quad(details: Plane, sensor: int, row: int, x: int) -> Quad:
 
 
 @inlined
-def _finer_salience(finer: Plane, sensor: int, y: int, x: int) -> Lanes:
-    upper = load_pairs(finer, (2 * y, SALIENCE, sensor, 2 * x))
-    lower = load_pairs(finer, (min(2 * y + 1, finer.shape[0] - 1), SALIENCE, sensor, 2 * x))
-    return FUSION.finer_salience_gain / 4 * (upper[0] + upper[1] + lower[0] + lower[1])
+def _finer_mean(finer: Plane, moment: int, sensor: int, y: int, x: int) -> Lanes:
+    upper = load_pairs(finer, (2 * y, moment, sensor, 2 * x))
+    lower = load_pairs(finer, (min(2 * y + 1, finer.shape[0] - 1), moment, sensor, 2 * x))
+    return (upper[0] + upper[1] + lower[0] + lower[1]) * 0.25
 
 
 def _on_either_level(*others: Any, fused: bool = False) -> list[tuple[Any, ...]]:
@@ -283,6 +284,7 @@ def measure(
     """Fills `moments`. `finer` holds the moments of the level below, or is empty.
 
     Salience is how far a sensor's detail stands above its noise, on this and all finer levels.
+    CLIPPED is 1 where the picture is black or white.
     `scratch` is (bands, sensors, 8, quad columns), for the details of one row of cells.
     """
     columns, details, one = moments.shape[3], scratch[band], to_shorts(splat(1), splat(1))
@@ -300,8 +302,13 @@ def measure(
                 brightness = to_floats(levels) * (0.5 / 2**PIXEL_BITS)
                 noise = FUSION.salience_threshold * noise_at(brightness, sensors, i)
                 salience = sqrt(maximum(energy - noise, 0))
-                if not is_finest(fine):
-                    salience += _finer_salience(finer, i, y, x)
+                if is_finest(fine):
+                    white = (brightness - FUSION.clipped_level) * (1 / (254 - FUSION.clipped_level))
+                    clipped = maximum(white, 1 - brightness)
+                else:
+                    salience += FUSION.finer_salience_gain * _finer_mean(finer, SALIENCE, i, y, x)
+                    clipped = FUSION.clipped_spread * _finer_mean(finer, CLIPPED, i, y, x)
+                store(moments, (y, CLIPPED, i, x), clip(clipped, 0, 1))
                 store(moments, (y, SALIENCE, i, x), salience)
                 store(moments, (y, BRIGHTNESS, i, x), brightness)
                 store(moments, (y, PRODUCT + i, i, x), energy)

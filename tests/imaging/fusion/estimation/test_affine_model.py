@@ -30,7 +30,9 @@ class Cells:
     def weigh(self, covariance, salience=0, *, trust=1, frame_share=1, noise_share=1):
         count = self.count
         moments, trusts = plane((1, pyramid.PRODUCT + count, count, 16)), plane((3, count, 1, 16))
-        moments[0] = np.vstack([np.zeros(count) + salience, [128] * count, covariance])[..., None]
+        moments[0] = np.vstack(
+            [np.zeros(count) + salience, [128] * count, [0] * count, covariance]
+        )[..., None]
         trusts[:], trusts[:, 1:], self.sensors[1:, pyramid.IS_DOUBTED] = 1, trust, trust < 1
         weights = plane((1, count + 1, 32), np.int16)
         scratch, empty = plane((1, affine_model.WORK_ROWS, count, 16)), self.noise[:0]

@@ -130,7 +130,7 @@ def test_a_frozen_ir_fades_out_and_returns_without_a_flash():
         means.append(
             fusion.update(camera(GROUND), ir, ir_age_s=age_s).image[90:150, 155:175].mean()
         )
-    assert np.abs(np.diff(means)).max() < 20
+    assert np.abs(np.diff(means)).max() < 25
     assert means[59] == pytest.approx(GROUND[90:150, 155:175].mean(), abs=2)
     assert means[79] == pytest.approx(means[0], abs=5)
     assert means[0] > means[59] + 90

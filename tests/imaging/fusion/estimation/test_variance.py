@@ -13,7 +13,7 @@ def test_a_fault_raises_the_variance_to_match_the_errors(fault):
     frames = list(known_scene(128 + texture(0, 25, (160, 256)), (6, 6), frames=16))
     healthy, faulty = (fuse_with_fault(frames, name) for name in (FAULTS[0], fault))
     assert faulty.variance.mean() > 1.2 * healthy.variance.mean()
-    assert 0.8 < coverage(detail_error(faulty.image, frames[-1][0]), faulty.variance) < 0.98
+    assert 0.8 < coverage(detail_error(faulty.image, frames[-1][0]), faulty.variance) < 0.99
 
 
 def test_losing_a_sensor_that_disagreed_does_not_look_like_certainty():

@@ -23,6 +23,7 @@ from fusenode.imaging.fusion.parameters import FUSION
 from fusenode.imaging.fusion.pyramid import (
     AGE_DOUBT,
     BRIGHTNESS,
+    CLIPPED,
     IS_DOUBTED,
     PRODUCT,
     SALIENCE,
@@ -322,9 +323,8 @@ def _add_unseen_variance(
     for i in range(count):
         is_doubted, age_doubt = sensors[i, IS_DOUBTED], sensors[i, AGE_DOUBT]
         for x in range(0, work.shape[2], LANES):
-            level, seen = load(moments, (y, BRIGHTNESS, i, x)), load(work, (_SIGMA_SCENE, 0, x))
-            white = (level - FUSION.clipped_level) * (1 / (254 - FUSION.clipped_level))
-            blind, variance = clip(maximum(white, 1 - level), 0, 1), load(model_variance, (y, x))
+            blind, seen = load(moments, (y, CLIPPED, i, x)), load(work, (_SIGMA_SCENE, 0, x))
+            variance = load(model_variance, (y, x))
             doubt, sigma = maximum(blind, age_doubt), load(work, (_SIGMA, i, x))
             drawn = load(work, (_WEIGHT, i, x)) * sigma
             variance += blind * drawn * drawn  # The edge of a glare is not part of the scene.

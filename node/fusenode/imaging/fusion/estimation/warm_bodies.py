@@ -194,12 +194,12 @@ def remove_bodies(
         for x in range(0, columns, LANES):
             warmest = load(peak, (y, x))
             nearness = _nearness(warmest, threshold)
-            body = nearness * load(warmth, (y, x))
-            down = 0 - maximum(body, FUSION.glare_removal * nearness * warmest)
+            body = load(warmth, (y, x))
+            down, up = 0 - maximum(body, FUSION.glare_removal * warmest), FUSION.max_fill * body
             store(votes, (y, x), FUSION.warm_vote_gain * nearness * warmest)
             for i in range(count):
                 level = load(pictures, (i, y, x))
-                level += clip(load(grounds, (i, y, x)) - level, down, FUSION.max_fill * body)
+                level += nearness * clip(load(grounds, (i, y, x)) - level, down, up)
                 store_rounded(rest, (i, y, x), clip(level, 0, 255))
         for i in range(count):
             repeat_row_edges(rest[i], y)
