@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import fusenode
-from fusenode.capture.files.pairs import read_pairs
 from fusenode.capture.scene import Scene
+from testbed.file_pairs import read_pairs
 from testbed.harness import (
     Node,
     Process,

@@ -29,6 +29,7 @@ class PictureSource(Source):
         intrinsics: A depth camera's fx, fy, cx and cy in pixels, for each picture's header.
         radiometry: The fields of a `Radiometry`, which turn a thermal source's values into
             temperatures.
+        bits: How many of the low bits a camera uses in 16-bit pictures. By default, it is inferred.
     """
 
     def __init__(
@@ -39,12 +40,13 @@ class PictureSource(Source):
         latency_ms: float,
         intrinsics: Intrinsics | None,
         radiometry: Mapping[str, Any] | None = None,
+        bits: int | None = None,
     ) -> None:
         self.outputs = {topic: Image}
-        self._topic, self._kind = topic, kind
+        self._topic, self._kind, self._bits = topic, kind, bits
         self._intrinsics = intrinsics
         self._latency_ns = round(latency_ms * 1e6)
-        self._convert = pixel_converter(kind)
+        self._convert = pixel_converter(kind, bits)
         self._decoder = PacketDecoder(kind)
         self._profile = PROFILES[profile] if profile else None
         self._radiometry = Radiometry(**radiometry or {})

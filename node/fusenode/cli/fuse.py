@@ -46,6 +46,7 @@ def fuse(
             help="The rate of image files (30 by default), and of a video that states none.",
         ),
     ] = None,
+    camera_bits: options.CameraBits = None,
     thermal: dict[str, Any],
     fusion: dict[str, Any],
 ) -> None:
@@ -64,6 +65,7 @@ def fuse(
     settings = checked(Fusion, merged({}, fusion))
     first_thermal = checked(Thermal, merged({"source": 0}, thermal))
     inputs = _inputs_of([each for each in (visible, ir, *(more or ())) if each is not None])
+    inputs = [each._replace(bits=camera_bits) if each.kind == "camera" else each for each in inputs]
     kinds = [each.kind for each in inputs]
     if "thermal" in kinds:
         place = kinds.index("thermal")

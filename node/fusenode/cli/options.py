@@ -35,6 +35,9 @@ AllowUser = Annotated[
     Option(metavar="NAME", help="A further user of this machine who may connect. Repeatable."),
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what has the same name.")]
+CameraBits = Annotated[
+    int | None, Option(min=8, max=16, metavar="N", help="How many of a file's 16 bits are used.")
+]
 IrProfile = Annotated[
     str | None,
     Option(metavar="NAME", help="The camera of raw IR frames: lepton, boson, p2pro or tc001."),

@@ -59,6 +59,7 @@ def run(
         str | None, Option(metavar="FOURCC", help="The format to ask for, such as MJPG.")
     ] = None,
     camera_exposure: Annotated[float | None, Option(metavar="MS", help="A fixed exposure.")] = None,
+    camera_bits: options.CameraBits = None,
     ir_size: Size = None,
     ir_rate: Rate = None,
     mic_channels: Annotated[
@@ -108,6 +109,7 @@ def run(
             "rate_hz": camera_rate,
             "format": camera_format,
             "exposure_ms": camera_exposure,
+            "bits": camera_bits,
         },
         "ir": {"source": here(ir), "size": ir_size, "rate_hz": ir_rate, **thermal},
         "mic": {"source": here(mic), "channels": mic_channels},

@@ -125,7 +125,7 @@ def has_time_stamps(container: InputContainer) -> bool:
     """Returns False for a bare stream, such as H.264 or Motion JPEG. FFmpeg invents its times."""
     format = container.format
     is_bare = av.format.Flags.no_timestamps in av.format.Flags(format.flags)
-    return not (is_bare or format.name.endswith(("pipe", "rawvideo")))
+    return not (is_bare or format.name.endswith(("_pipe", "image2pipe", "rawvideo")))
 
 
 def pixel_aspect(track: av.VideoStream) -> Fraction | None:

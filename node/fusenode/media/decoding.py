@@ -114,7 +114,7 @@ def _timed_frames(
             decoding_times.append(packet.dts)
         for frame in frames:
             frame.pts = decoding_times.popleft() if decoding_times else frame.pts
-            yield frame, times.add(frame.pts, _length_ns(frame, track))
+            yield frame, times.add(frame.pts, _length_ns(frame, track), is_key=frame.key_frame)
     if times.skipped_ns:
         log.warning("the clock of %s jumps forward; it was played without those pauses", name)
 

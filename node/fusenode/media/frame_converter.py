@@ -1,5 +1,6 @@
 """Converts decoded frames to the picture that a player would show."""
 
+import re
 import struct
 from fractions import Fraction
 from typing import Any
@@ -7,12 +8,14 @@ from typing import Any
 import av
 import numpy as np
 from av.sidedata.sidedata import SideDataContainer
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 from numpy.typing import NDArray
 
 from fusenode.media import hdr
 
 _MAX_STRETCH = 4  # No camera's pixels are further from square, so such a tag is damaged.
+_DEEP_PLANAR = re.compile(r"(yuva?\d+|gbra?)p(9|1\d)le")
+_MAX_TINT = 2  # how far a grey picture's chroma may be from neutral, in 8-bit steps
 
 
 class FrameConverter:
@@ -20,7 +23,8 @@ class FrameConverter:
 
     Args:
         kind: The kind of sensor. Grey of 9 to 15 bits becomes 8-bit for a "camera", and keeps its
-            counts otherwise. "depth" is never stretched, since its intrinsics would then be wrong.
+            counts otherwise. "thermal" also keeps them if the grey is stored in a colour format.
+            "depth" is never stretched, since its intrinsics would then be wrong.
         is_raw: The frames are for a thermal camera's profile. They are not stretched, and YUYV is
             left unconverted, since some cameras send raw counts in that format.
         pixel_aspect: The container's width of a pixel over its height. It overrides the codec's.
@@ -31,6 +35,7 @@ class FrameConverter:
     ) -> None:
         self._kind, self._is_raw, self._pixel_aspect = kind, is_raw, pixel_aspect
         self._reformatter = VideoReformatter()
+        self._may_hold_counts = kind == "thermal"  # until the stream shows a colour
         self._is_mirrored, self._quarter_turns = False, 0
 
     def convert(self, frame: av.VideoFrame, codec: Any) -> NDArray[Any]:
@@ -54,6 +59,10 @@ class FrameConverter:
             return (grey >> (bits - 8)).astype(np.uint8) if is_scaled else grey
         if transfer in hdr.TRANSFERS:
             return hdr.tone_map(self._bgr16(frame), transfer)
+        if self._may_hold_counts and _DEEP_PLANAR.fullmatch(layout.name):
+            if (counts := _counts_of(frame)) is not None:
+                return counts
+            self._may_hold_counts = False
         # A camera may use only 10 or 12 of these 16 bits, so they are kept for `VisibleScale`.
         if (layout.is_rgb and bits == 16) or (layout.is_bayer and "16" in layout.name):
             return self._bgr16(frame)
@@ -71,6 +80,22 @@ class FrameConverter:
             self._is_mirrored, self._quarter_turns = a * d < b * c, round(frame.rotation / 90)
         elif frame.key_frame:
             self._is_mirrored, self._quarter_turns = False, 0
+
+
+def _counts_of(frame: av.VideoFrame) -> NDArray[Any] | None:
+    """Returns the grey in a planar frame of over 8 bits, or None if the frame has colour."""
+    bits = frame.format.components[0].bits
+    step = 1 << (bits - 8)
+    grey, *others = (
+        np.frombuffer(plane, "<u2").reshape(plane.height, -1)[:, : plane.width].astype(np.int32)
+        for plane in frame.planes[:3]
+    )
+    neutral = grey if frame.format.is_rgb else 128 * step
+    if any(np.abs(plane - neutral).max() > _MAX_TINT * step for plane in others):
+        return None
+    if frame.color_range == ColorRange.MPEG and not frame.format.is_rgb:
+        grey = np.rint((grey - 16 * step) * ((2**bits - 1) / (219 * step))).clip(0, 0xFFFF)
+    return grey.astype(np.uint16)
 
 
 def _with_square_pixels(pixels: NDArray[Any], aspect: Fraction | None) -> NDArray[Any]:

@@ -10,9 +10,10 @@ from fusenode.core.errors import InputError
 from fusenode.imaging.pixels import VisibleScale, as_thermal
 
 
-def pixel_converter(kind: str) -> Callable[[NDArray[Any]], NDArray[Any]]:
+def pixel_converter(kind: str, bits: int | None = None) -> Callable[[NDArray[Any]], NDArray[Any]]:
     """Returns the conversion for one stream of a "camera", "thermal" or "depth" sensor."""
-    return {"camera": VisibleScale().as_visible, "thermal": as_thermal, "depth": _as_depth}[kind]
+    as_visible = VisibleScale(bits).as_visible
+    return {"camera": as_visible, "thermal": as_thermal, "depth": _as_depth}[kind]
 
 
 def _as_depth(pixels: NDArray[Any]) -> NDArray[Any]:

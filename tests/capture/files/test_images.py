@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from fusenode import Clock, InputError
-from fusenode.capture.files.images import ImageFiles, list_images
+from fusenode.capture.files.images import ImageFiles
+from fusenode.capture.files.stills.folders import list_images
 from testbed.harness import texture, write_images
 from testbed.needs import shared_data
 

@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 
 from fusenode import InputError
-from fusenode.capture.files.pairs import read_pairs
+from fusenode.capture.files.pairs import FileInput, read_inputs
+from testbed.file_pairs import read_pairs
 from testbed.harness import numbered_frames, write_images, write_video
 
 
@@ -54,3 +56,21 @@ def test_a_folder_gets_30_hz_unless_it_has_the_videos_frames(tmp_path, caplog, c
     ir = write_images(tmp_path / "i", {f"{n}.png": f for n, f in enumerate(numbered_frames(count))})
     assert list(read_pairs(str(visible), str(ir)))[-1].ir[0, 0] == last
     assert f"at {rate} Hz" in caplog.text
+
+
+@pytest.mark.parametrize(("bits", "shown"), [(None, 250), (12, 62), (16, 3), (8, 255)])
+@pytest.mark.parametrize("name", ["a.png", "a.mkv"])
+def test_a_stated_bit_depth_replaces_the_inferred_one(tmp_path, name, bits, shown):
+    dark = np.full((16, 16), 1001, np.uint16)
+    write_images(tmp_path, {"a.png": dark})
+    write_video(tmp_path / "a.mkv", [dark])
+    source = str(tmp_path / name)
+    (pair,) = read_inputs([FileInput(source, "camera", bits=bits), FileInput(source, "thermal")])
+    assert (pair.visible[0, 0], pair.ir[0, 0]) == (shown, 1001)
+
+
+def test_a_palette_in_a_16_bit_picture_keeps_its_colours(tmp_path):
+    colour = np.full((8, 8, 3), (10, 100, 250), np.uint8)
+    write_images(tmp_path, {"a.png": colour.astype(np.uint16) * 257})
+    (pair,) = read_pairs(str(tmp_path), str(tmp_path))
+    np.testing.assert_array_equal(pair.ir, colour, strict=True)

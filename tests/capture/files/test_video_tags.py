@@ -151,3 +151,34 @@ def test_a_turning_or_mirroring_tag_is_obeyed_as_players_do(tmp_path, matrix):
     shown = pictures(tagged)[0].data
     assert shown.shape[:2] == ((240, 120) if b else (120, 240))
     assert np.abs(cv2.resize(shown, played.shape[1::-1]).astype(int) - played).mean() < 3
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.ts", "libx264"), ("a.mpg", "mpeg2video")])
+def test_a_clock_that_restarts_after_a_few_frames_is_noticed(tmp_path, name, codec):
+    part = encoded(tmp_path, name, [texture(0)] * 5, "-c:v", codec, "-bf", 2)
+    part.write_bytes(3 * part.read_bytes())
+    video = VideoFile("a", str(part))
+    assert [image.stamp_ns for image in video.read(Clock())] == [n * 4 * 10**7 for n in range(15)]
+    assert video.duration_ns == pytest.approx(6e8, abs=8e7)
+
+
+def test_a_y4m_file_states_its_rate(tmp_path):
+    path = encoded(tmp_path, "a.y4m", [BARS] * 3, "-pix_fmt", "yuv420p")
+    assert pictures(path)[-1].stamp_ns == 80_000_000
+
+
+@pytest.mark.parametrize(
+    ("layout", "range"), [("yuv420p10le", "pc"), ("yuv444p12le", "tv"), ("gbrp12le", "pc")]
+)
+def test_thermal_counts_survive_a_deep_colour_format(tmp_path, layout, range):
+    counts = np.tile(np.arange(500, 540, dtype="<u2"), (16, 1))
+    (raw := tmp_path / "a.raw").write_bytes(counts.tobytes())
+    source = "-f", "rawvideo", "-s", "40x16", "-pix_fmt", f"gray{layout[-4:]}", "-i", raw
+    options = "-vf", f"scale=in_range=pc:out_range={range}", "-color_range", range
+    path = ffmpeg(*source, *options, "-pix_fmt", layout, "-c:v", "ffv1", tmp_path / "a.mkv")
+    np.testing.assert_allclose(pictures(path, "thermal")[0].data, counts, atol=3)
+
+
+def test_a_palette_in_a_deep_colour_format_keeps_its_colours(tmp_path):
+    path = encoded(tmp_path, "a.mkv", [BARS], "-pix_fmt", "yuv444p10le", "-c:v", "ffv1")
+    assert colour_error(pictures(path, "thermal")[0].data) <= 4

@@ -150,3 +150,13 @@ def test_four_coefficients_need_a_model(tmp_path):
         read_lens(path)
     for model in ("fisheye", "pinhole"):
         assert read_lens(f"{path}#{model}").model == model
+
+
+@pytest.mark.parametrize("model", ["fisheye_model: true", "model: fisheye"])
+def test_a_rigs_file_may_name_its_cameras_by_band(tmp_path, model):
+    (tmp_path / "rig.yml").write_text(
+        "K_rgb: [600, 0, 320, 0, 600, 240, 0, 0, 1]\nD_rgb: [0.1, 0, 0, 0]\n"
+        f"K_ir: [150, 0, 80, 0, 150, 60, 0, 0, 1]\nD_ir: [0.2, 0, 0, 0]\n{model}"
+    )
+    lens = read_lens(tmp_path / "rig.yml#ir")
+    assert (lens.camera_matrix[0, 0], lens.distortion[0], lens.model) == (150, 0.2, "fisheye")

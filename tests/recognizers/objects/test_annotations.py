@@ -163,3 +163,14 @@ def test_other_files_leave_a_folder_for_each_label_as_it_is(tmp_path):
 def test_unusable_labels_are_explained(tmp_path, labels, reason):
     with pytest.raises(InputError, match=reason):
         read_examples(write(tmp_path, {"a.png": None} | labels))
+
+
+def test_yolos_settings_say_which_folder_is_which_split(tmp_path):
+    (tmp_path / "data.yaml").write_text(f"{NAMES}\ntrain: [./images/day1]\nval: ../images/day2/")
+    for day in ("day1", "day2"):
+        for kind in ("images", "labels"):
+            (tmp_path / kind / day).mkdir(parents=True)
+        cv2.imwrite(str(tmp_path / "images" / day / "a.png"), texture(0))
+        (tmp_path / "labels" / day / "a.txt").write_text(YOLO)
+    for split, day in ("train", "day1"), ("test", "day2"):
+        assert [path.parent.name for path in find_boxes(tmp_path, None, split).boxes] == [day]

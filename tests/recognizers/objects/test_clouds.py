@@ -63,3 +63,11 @@ def test_a_damaged_mesh_is_explained(tmp_path, suffix, data):
     (path := tmp_path / f"a.{suffix}").write_bytes(data)
     with pytest.raises(InputError, match="export it again"):
         read_cloud(path)
+
+
+def test_a_binary_stl_may_end_in_padding(tmp_path):
+    data = trimesh.creation.box((60, 30, 20)).export(file_type="stl")
+    (tmp_path / "a.stl").write_bytes(data + b"\r\n")
+    assert np.ptp(read_cloud(tmp_path / "a.stl").points, axis=0) == pytest.approx(
+        [0.06, 0.03, 0.02]
+    )

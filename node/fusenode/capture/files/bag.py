@@ -16,11 +16,11 @@ from fusenode.capture.sound_source import SoundSource
 from fusenode.capture.source_types import split_bag
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
+from fusenode.imaging.pixels import bit_depth
 from fusenode.media import containers, decoding, sound
 from fusenode.media.packets import PacketDecoder
 from fusewire import Audio, Image, WireError
 from fusewire.bags.bag import Bag
-from fusewire.bit_depth import BitDepth
 from fusewire.log_throttle import LogThrottle
 from fusewire.ros import pictures, types
 from fusewire.ros import sound as ros_sound
@@ -152,8 +152,9 @@ class BagPictures(PictureSource):
         kind: str = "camera",
         intrinsics: Intrinsics | None = None,
         radiometry: Mapping[str, Any] | None = None,
+        bits: int | None = None,
     ) -> None:
-        super().__init__(topic, kind, profile, latency_ms, intrinsics, radiometry)
+        super().__init__(topic, kind, profile, latency_ms, intrinsics, radiometry, bits)
         self._bag_topic = bag_topic = _BagTopic(source, pictures.TYPES, "pictures")
         self.count, self.duration_ns = bag_topic.count, bag_topic.duration_ns
         self.rate_hz = 1e9 / bag_topic.period_ns
@@ -166,7 +167,8 @@ class BagPictures(PictureSource):
         return self._bag_topic.timeline.jumps.count
 
     def read(self, clock: Clock) -> Iterator[Image]:
-        bag_topic, decoder, depth = self._bag_topic, PacketDecoder(self._kind), BitDepth()
+        bag_topic, decoder = self._bag_topic, PacketDecoder(self._kind)
+        depth = bit_depth(self._bits)
         scales = TemperatureScales(bag_topic.bag, bag_topic.topic)
 
         def convert(message: TimedMessage) -> Iterator[Image]:

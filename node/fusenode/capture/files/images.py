@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fusenode.capture.files.stills.flir import FlirFrame
-from fusenode.capture.files.stills.folders import list_images as list_images
-from fusenode.capture.files.stills.folders import split_by_camera
+from fusenode.capture.files.stills.folders import list_images, split_by_camera
 from fusenode.capture.files.stills.frames import StoredFrame, frames_in
 from fusenode.capture.picture_source import Intrinsics, PictureSource
 from fusenode.capture.source_types import FLIR_SUFFIXES, RAW_SUFFIX
@@ -51,13 +50,14 @@ class ImageFiles(PictureSource):
         kind: str = "camera",
         intrinsics: Intrinsics | None = None,
         radiometry: Mapping[str, Any] | None = None,
+        bits: int | None = None,
     ) -> None:
-        super().__init__(topic, kind, profile, latency_ms, intrinsics, radiometry)
+        super().__init__(topic, kind, profile, latency_ms, intrinsics, radiometry, bits)
         self.paths = _files_of(Path(source), kind)
-        self.is_sequence = len(first := frames_in(self.paths[0])) > 1
+        self.is_sequence = len(first := self._frames_in(self.paths[0])) > 1
         self._frames = {self.paths[0]: first}
         if self.is_sequence:
-            self._frames |= {path: frames_in(path) for path in self.paths[1:]}
+            self._frames |= {path: self._frames_in(path) for path in self.paths[1:]}
         stacked = [frame for frames in self._frames.values() for frame in frames]
         self.count = len(stacked) if self.is_sequence else len(self.paths)
         self._times_ns = _stated_times_ns(stacked) if self.is_sequence and not rate_hz else None
@@ -78,7 +78,7 @@ class ImageFiles(PictureSource):
                 continue
             if path.suffix.lower() == RAW_SUFFIX and not self._profile:
                 raise InputError(f"{path} is a raw frame; name its camera with --ir-profile")
-            frames = self._frames.get(path) or frames_in(path)
+            frames = self._frames.get(path) or self._frames_in(path)
             if len(frames) > 1 and not self.is_sequence:
                 raise InputError(f"{path} is a sequence among stills; play it by itself")
             try:
@@ -86,6 +86,9 @@ class ImageFiles(PictureSource):
             except InputError as error:
                 is_named = str(error).startswith(str(path))
                 raise InputError(str(error) if is_named else f"{path}: {error}") from error
+
+    def _frames_in(self, path: Path) -> list[StoredFrame]:
+        return frames_in(path, has_scale=self._radiometry.states_scale)
 
     def _image_of(self, frame: StoredFrame, path: Path, stamp_ns: int) -> Image:
         if isinstance(frame, FlirFrame):

@@ -45,8 +45,9 @@ class VideoFile(PictureSource):
         intrinsics: Intrinsics | None = None,
         rate_hz: float | None = None,
         radiometry: Mapping[str, Any] | None = None,
+        bits: int | None = None,
     ) -> None:
-        super().__init__(topic, kind, profile, latency_ms, intrinsics, radiometry)
+        super().__init__(topic, kind, profile, latency_ms, intrinsics, radiometry, bits)
         self._path = source
         with _open(source) as container:
             track = containers.video_track(container, source)
@@ -180,7 +181,8 @@ def _length(container: InputContainer, track: Any, name: str) -> tuple[int, int]
     default_ns = round(1e9 / containers.frame_rate_hz(track)) if track.type == "video" else 0
     for packet in _packets(container, track, name):
         ticks = packet.dts if container.format.name == "avi" else packet.pts
-        times.add(ticks, round((packet.duration or 0) * track.time_base * 10**9) or default_ns)
+        length_ns = round((packet.duration or 0) * track.time_base * 10**9) or default_ns
+        times.add(ticks, length_ns, is_key=packet.is_keyframe)
         count += 1
     return count, times.end_ns
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from fusenode.capture.files.images import DEFAULT_RATE_HZ, ImageFiles, list_images
+from fusenode.capture.files.images import DEFAULT_RATE_HZ, ImageFiles
 from fusenode.capture.files.stills.flir import read_flir_jpeg
-from fusenode.capture.files.stills.folders import split_by_camera
+from fusenode.capture.files.stills.folders import list_images, split_by_camera
 from fusenode.capture.files.stills.names import partners
 from fusenode.capture.source_types import SourceType, matching_stills, source_type_of, split_bag
 from fusenode.core.errors import InputError
@@ -40,6 +40,7 @@ class FileInput(NamedTuple):
     kind: str
     profile: str | None = None
     radiometry: Mapping[str, Any] | None = None
+    bits: int | None = None
 
 
 class Pair(NamedTuple):
@@ -115,14 +116,6 @@ class Pairs:
         is_one_file = len(paths) == 2 and paths[0] and paths[0] == paths[1]
         frame = read_flir_jpeg(paths[0][0]) if is_one_file else None
         return frame.calibration() if frame else None
-
-
-def read_pairs(
-    visible: str, ir: str, *, ir_profile: str | None = None, rate_hz: float | None = None
-) -> Pairs:
-    """Opens a camera's input and a thermal camera's, as `read_inputs` does."""
-    inputs = [FileInput(visible, "camera"), FileInput(ir, "thermal", ir_profile)]
-    return read_inputs(inputs, rate_hz)
 
 
 def read_inputs(inputs: Sequence[FileInput], rate_hz: float | None = None) -> Pairs:

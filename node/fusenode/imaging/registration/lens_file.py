@@ -25,7 +25,10 @@ _DISTORTION_KEYS = (
     "dist",
 )
 # A stereo calibration adds its camera's name to each key, as in M1, cameraMatrix2 or left_K.
-_STEREO_CAMERAS = ("0", "1", "2", "left", "right", "l", "r")
+_STEREO_CAMERAS = (
+    *("0", "1", "2", "left", "right", "l", "r"),
+    *("visible", "vis", "rgb", "color", "thermal", "ir"),
+)
 _STEREO_KEYS = {key: key for key in (*_MATRIX_KEYS, *_DISTORTION_KEYS)} | {"m": "k"}
 _MODELS = {
     "plumbbob": "pinhole",
@@ -144,9 +147,11 @@ def _stated_model(fields: dict[str, Any]) -> str | None:
                 "use plumb_bob, rational_polynomial, radtan or equidistant"
             )
         return _MODELS[_plain(name)]
-    if flag := _numbers(fields, "fisheyemodel"):
-        return "fisheye" if flag == [1] else "pinhole"
-    return None
+    if flag := fields.get("fisheyemodel"):
+        return "fisheye" if str(flag).strip().lower() in ("1", "1.", "1.0", "true") else "pinhole"
+    # A camera model of "pinhole" says nothing of the distortion, as Kalibr's fisheyes have it too.
+    names = (_plain(str(fields.get(key))) for key in ("model", "cameramodel"))
+    return "fisheye" if "fisheye" in map(_MODELS.get, names) else None
 
 
 def _lens(fields: dict[str, Any], chosen_model: str | None, name: str) -> Lens:

@@ -136,7 +136,9 @@ def _read_mesh(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
     # With a file object, trimesh opens no material or texture that the mesh names.
     data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-    if not _is_binary_stl(data):  # trimesh needs another library for text that is not UTF-8.
+    if size := _binary_stl_size(data):
+        data = data[:size]  # Some exporters add padding, which trimesh refuses.
+    else:  # trimesh needs another library for text that is not UTF-8.
         data = data.decode("ascii", "ignore").encode()
     loaded: Any = trimesh.load(io.BytesIO(data), path.suffix[1:].lower(), skip_materials=True)
     if isinstance(loaded, trimesh.Scene):
@@ -145,9 +147,10 @@ def _read_mesh(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return points, 0 * points, np.array(getattr(loaded, "faces", ()), int).reshape(-1, 3)
 
 
-def _is_binary_stl(data: bytes) -> bool:
-    """It has a header of 80 bytes, the number of triangles, and 50 bytes for each of them."""
-    return len(data) == 84 + 50 * int.from_bytes(data[80:84], "little")
+def _binary_stl_size(data: bytes) -> int:
+    """Returns 0 for text. A binary STL has 80 bytes, a count, and 50 bytes for each triangle."""
+    size = 84 + 50 * int.from_bytes(data[80:84], "little")
+    return size if size <= len(data) else 0
 
 
 def _read_ply(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -4,7 +4,7 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from fusenode.capture.files.images import list_images
+from fusenode.capture.files.stills.folders import list_images
 from fusenode.capture.source_types import is_still
 from fusenode.core.arrays import Pixels
 from fusenode.core.errors import InputError

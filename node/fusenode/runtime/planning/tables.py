@@ -76,11 +76,19 @@ class Camera(Sensor):
     """A device's FOURCC, such as `MJPG`, or FFmpeg's name for the format of a command."""
     exposure_ms: Positive | None = None
     """A device's fixed exposure time in milliseconds. It turns automatic exposure off."""
+    bits: Annotated[int, Field(ge=8, le=16)] | None = None
+    """How many of a file's or a bag's 16 bits a visible camera uses. By default, it is inferred."""
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
         if (self.source is None) == (self.command is None):
             raise ValueError("give either 'source' or 'command'")
+        return self
+
+    @model_validator(mode="after")
+    def _keeps_counts(self) -> Self:
+        if self.bits and self.kind != "camera":
+            raise ValueError(f"a {self.kind} camera keeps all its bits; remove 'bits'")
         return self
 
     @model_validator(mode="after")

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from fusenode import InputError
-from fusenode.capture.files.pairs import holds_both_cameras, read_pairs
+from fusenode.capture.files.pairs import holds_both_cameras
 from testbed import flir_files
+from testbed.file_pairs import read_pairs
 from testbed.harness import numbered_frames, write_images
 
 SHOTS = {
@@ -23,6 +24,7 @@ SHOTS = {
         ("DJI_0004", "DJI_0003_R"),
         ("DJI_0008", "DJI_0007_R"),
     ],
+    "flir duo": [(f"20190101_12000{n}_8b", f"20190101_12000{n}_R") for n in (0, 2, 4)],
     "autel": [(f"MAX_000{n}", f"IRX_000{n}") for n in (1, 2, 5)],
     "flir": [(f"DC_{n + 1}", f"IR_{n}") for n in (97, 99, 101)],
     "suffixes": [(f"{name}_rgb", f"{name}-thermal") for name in ("barn", "gate", "yard")],
@@ -75,3 +77,19 @@ def test_ordinary_names_are_one_cameras_and_pairing_by_order_is_announced(tmp_pa
     visible, ir = write(tmp_path / "v", ["r", "t", "v"]), write(tmp_path / "i", ["a", "b", "c"])
     assert numbers(visible, ir) == [(0, 0), (1, 1), (2, 2)]
     assert "paired in order" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("{}.png", "{}.tif"),
+        ("MAX_{}.png", "IRX_{}.tiff", "IRX_{}.jpg"),
+        ("rgb{}3.png", "ir{}7.tif"),
+    ],
+)
+def test_one_folder_is_separated_by_its_suffixes_or_its_words_alone(tmp_path, names):
+    for n in (1, 2):
+        frames = [np.full((8, 8), v, t) for v, t in ((n, "u1"), (1000 * n, "u2"), (0, "u1"))]
+        write_images(tmp_path, {name.format(n): f for name, f in zip(names, frames, strict=False)})
+    assert holds_both_cameras(str(tmp_path))
+    assert numbers(str(tmp_path), str(tmp_path)) == [(1, 1000), (2, 2000)]

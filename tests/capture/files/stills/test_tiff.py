@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from fusenode import InputError, read_thermal
+from fusenode import InputError, Radiometry, read_thermal
 from testbed.harness import texture
 
 PAGES = [texture(n, (40, 30)).astype(np.uint16) + 7000 for n in range(5)]
@@ -53,3 +53,34 @@ def test_a_huge_later_page_is_refused(tmp_path):
             tiff.pages[1].tags[name].overwrite(60000)
     with pytest.raises(InputError, match="over the limit"):
         list(read_thermal(tmp_path / "a.tif"))
+
+
+def test_a_stack_that_describes_only_its_first_frame_gives_them_all(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.stack(PAGES), imagej=True, truncate=True)
+    np.testing.assert_array_equal([each.data for each in read_thermal(tmp_path / "a.tif")], PAGES)
+
+
+def test_counts_that_are_marked_as_missing_have_no_temperature(tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.uint16([[250, 65535]]), extratags=[(42113, "s", 0, "65535")]
+    )
+    (image,) = read_thermal(tmp_path / "a.tif", Radiometry(scale=0.1, offset=0))
+    np.testing.assert_allclose(image.celsius(), [[25, np.nan]], atol=0.006)
+
+
+def test_a_scale_applies_to_packed_counts_as_they_are_stored(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.uint8([[0x10, 0x02, 0x00]]))
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as tiff:
+        tiff.pages[0].tags["ImageWidth"].overwrite(2)
+        tiff.pages[0].tags["BitsPerSample"].overwrite(12)
+    (image,) = read_thermal(tmp_path / "a.tif", Radiometry(scale=0.1, offset=0))
+    np.testing.assert_allclose(image.celsius(), [[25.6, 51.2]], atol=0.006)
+
+
+def test_an_intact_file_that_cannot_be_decoded_is_not_called_damaged(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", CELSIUS, compression="lzma")
+    bands = np.dstack([CELSIUS] * 2)
+    tifffile.imwrite(tmp_path / "b.tif", bands, photometric="minisblack", planarconfig="contig")
+    for name, cause in ("a.tif", "compressed with LZMA"), ("b.tif", "has two bands"):
+        with pytest.raises(InputError, match=cause):
+            list(read_thermal(tmp_path / name))

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 import pytest
 
-from fusenode.capture.files.pairs import read_pairs
 from fusenode.capture.scene import Scene
 from fusenode.imaging.calibration import Calibration
 from fusenode.imaging.registration import Aligner, RegistrationError
 from fusenode.imaging.registration.online import aligner
+from testbed.file_pairs import read_pairs
 from testbed.needs import shared_data
 from tests.imaging.registration.rigs import (
     IR_SIZE,

@@ -4,12 +4,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from fusenode.capture.files.stills.flir import read_flir_jpeg
-from fusenode.capture.files.stills.names import BAND_WORDS, band_word, partners_by_name
+from fusenode.capture.files.stills.flir import FlirFrame, read_flir_jpeg
+from fusenode.capture.files.stills.frames import frames_in
+from fusenode.capture.files.stills.names import BAND_WORDS, band_word, partners, partners_by_name
 from fusenode.capture.source_types import is_still, matching_stills
 from fusenode.core.errors import InputError
 
 _FIRST_FILES = 4  # A folder whose first files are all of one kind is not searched further.
+_TIFF_SUFFIXES = (".tif", ".tiff")
 
 
 def list_images(path: Path) -> list[Path]:
@@ -51,9 +53,33 @@ def split_by_camera(paths: Sequence[Path]) -> dict[str, list[Path]] | None:
         for words in BAND_WORDS.values()
     )
     if visible is thermal:  # The names mark neither, so only the contents can tell.
-        if len({bool(read_flir_jpeg(path)) for path in thermal[:_FIRST_FILES]}) < 2:
-            return None
-        thermal = [path for path in thermal if read_flir_jpeg(path)]
-        visible = sorted({*visible} - {*thermal}, key=_natural_order)
+        visible, thermal = _split_by_contents(thermal)
+    visible, thermal = _one_for_each_name(visible), _one_for_each_name(thermal)
     ordered = partners_by_name(visible, thermal, min_share=0.5)
+    if not ordered and visible and thermal and "" not in by_word:
+        ordered = partners(visible, thermal)  # Every name marks its camera, so there are two.
     return {"camera": visible, "thermal": ordered} if ordered else None
+
+
+def _split_by_contents(paths: list[Path]) -> tuple[list[Path], list[Path]]:
+    """Returns the visible and the thermal files. Both are empty if the first ones are alike."""
+    first = paths[:_FIRST_FILES]
+    if len({bool(read_flir_jpeg(path)) for path in first}) > 1:
+        thermal = {path for path in paths if read_flir_jpeg(path)}
+    elif len({path.stem for path in first}) < len(first):  # such as 0001.jpg and 0001.tif
+        suffixes = {path.suffix for path in first if _holds_counts(path)}
+        thermal = {path for path in paths if path.suffix in suffixes}
+    else:
+        return [], []
+    return [p for p in paths if p not in thermal], [p for p in paths if p in thermal]
+
+
+def _holds_counts(path: Path) -> bool:
+    frame = frames_in(path)[0]
+    return isinstance(frame, FlirFrame) or ((pixels := frame()).ndim == 2 and pixels.itemsize > 1)
+
+
+def _one_for_each_name(paths: list[Path]) -> list[Path]:
+    """Some cameras save a picture as a JPEG and as a TIFF. The TIFF has the measurements."""
+    tiffs = {path.stem for path in paths if path.suffix.lower() in _TIFF_SUFFIXES}
+    return [p for p in paths if p.stem not in tiffs or p.suffix.lower() in _TIFF_SUFFIXES]

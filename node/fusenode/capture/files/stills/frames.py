@@ -18,8 +18,11 @@ _TIFF_SIGNATURES = (b"II", b"MM")
 StoredFrame = FlirFrame | Callable[[], NDArray[Any]]
 
 
-def frames_in(path: Path) -> list[StoredFrame]:
-    """Returns a file's frames without decoding them. Raises InputError if it is damaged."""
+def frames_in(path: Path, *, has_scale: bool = False) -> list[StoredFrame]:
+    """Returns a file's frames without decoding them. Raises InputError if it is damaged.
+
+    `has_scale` says that the user has stated how the values become temperatures.
+    """
     suffix = path.suffix.lower()
     if suffix == RAW_SUFFIX:
         return [partial(np.fromfile, path, np.uint8)]
@@ -28,5 +31,5 @@ def frames_in(path: Path) -> list[StoredFrame]:
     if np.fromfile(path, np.uint8, 2).tobytes() in _TIFF_SIGNATURES:
         from fusenode.capture.files.stills import tiff  # tifffile takes a while to load
 
-        return [partial(tiff.read_page, path, offset) for offset in tiff.list_pages(path)]
+        return [*tiff.list_frames(path, has_scale=has_scale)]
     return [read_flir_jpeg(path) or partial(read_image, path)]

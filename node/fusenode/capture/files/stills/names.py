@@ -11,12 +11,12 @@ from fusenode.core.errors import InputError
 log = logging.getLogger(__name__)
 
 # The words by which names mark their camera. DJI has V (visible), W (wide), Z (zoom), T (thermal),
-# R (radiometric) and S (screen). Autel has MAX and IRX, and FLIR has DC and IR. The rest are from
-# data sets. Where a folder has several of one kind, the earliest here is used.
+# R (radiometric) and S (screen). Autel has MAX and IRX, and FLIR has DC, 8b and IR. The rest are
+# from data sets. Where a folder has several of one kind, the earliest here is used.
 BAND_WORDS = {
     "camera": (
         *("v", "w", "rgb", "vis", "visible", "vi", "visual", "color", "colour", "optical"),
-        *("photo", "eo", "dc", "max", "wide", "z", "zoom", "nir", "s"),
+        *("photo", "eo", "dc", "max", "wide", "z", "zoom", "nir", "s", "8b"),
     ),
     "thermal": (
         *("t", "r", "ir", "irx", "thermal", "therm", "thrm", "th", "lwir", "mwir", "tir"),
@@ -113,7 +113,7 @@ def _dji_shots(paths: Sequence[Path]) -> dict[Path, Hashable]:
 
 
 def _words(path: Path) -> list[str]:
-    return re.findall(r"\d+|[^\W\d_]+", path.stem.casefold())
+    return re.findall(r"(?<=_)8b$|\d+|[^\W\d_]+", path.stem.casefold())
 
 
 def _numbers(path: Path, step: int = 0) -> tuple[int, ...]:

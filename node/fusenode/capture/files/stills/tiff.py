@@ -1,8 +1,9 @@
 """Reads the pages of a TIFF file one at a time, so that a long stack need not fit in memory."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,23 @@ from fusewire.coded_pictures import decode_picture
 from fusewire.limits import OverLimit, check_picture_size
 
 _GDAL_NODATA_TAG = 42113
+_UNSUPPORTED_COMPRESSIONS = {tifffile.COMPRESSION[name] for name in ("LERC", "LZMA", "ZSTD")}
 
 
-def list_pages(path: Path) -> list[int]:
-    """Returns where each frame's directory starts, without thumbnails, overviews and masks."""
+def list_frames(path: Path, *, has_scale: bool) -> list[Callable[[], NDArray[Any]]]:
+    """Returns a function that reads each frame. Thumbnails, overviews and masks are left out.
+
+    With `has_scale`, the caller will turn integers into temperatures. They then keep their stored
+    values even if they are packed, and become NaN where they are marked as missing.
+    """
     with _opened(path) as tiff:
         first, *others = (page.aspage() for page in tiff.pages)
-        return [first.offset, *(page.offset for page in others if _is_frame(page, first))]
+        pages = [first, *(page for page in others if _is_frame(page, first))]
+        if not others and first.is_final and tiff.series[0].is_truncated:
+            # ImageJ describes only the first frame of a stack of over 4 GB. The others follow it.
+            count = min(tiff.series[0].size // first.size, tiff.filehandle.size // first.nbytes)
+            return [partial(_read_page, path, first.offset, has_scale, n) for n in range(count)]
+        return [partial(_read_page, path, page.offset, has_scale) for page in pages]
 
 
 def _is_frame(page: tifffile.TiffPage, first: tifffile.TiffPage) -> bool:
@@ -31,20 +42,32 @@ def _is_frame(page: tifffile.TiffPage, first: tifffile.TiffPage) -> bool:
     return is_alike and not (page.is_reduced or page.is_mask)
 
 
-def read_page(path: Path, offset: int) -> NDArray[Any]:
-    """Reads the page at `offset` at its full depth. Floats marked as missing become NaN."""
+def _read_page(path: Path, offset: int, has_scale: bool, skipped: int = 0) -> NDArray[Any]:
+    """Reads the page at `offset`, or the frame that is stored `skipped` frames after its own."""
     with _opened(path) as tiff:
         tiff.filehandle.seek(offset)
         page = tifffile.TiffPage(tiff, index=0)
         check_picture_size(page.imagewidth, page.imagelength * page.imagedepth)
+        _check_supported(page, path)
+        page.dataoffsets = tuple(start + skipped * page.nbytes for start in page.dataoffsets)
         is_plain = page.photometric == tifffile.PHOTOMETRIC.MINISBLACK and page.ndim == 2
         if is_plain and page.is_final and "Orientation" not in page.tags:
             pixels = page.asarray()  # OpenCV cannot read these in files of over 2 GB.
         else:
             pixels = _decoded(path, tiff, offset)
-        if pixels.dtype.kind == "f" and _GDAL_NODATA_TAG in page.tags:
-            pixels[pixels == page.nodata] = np.nan
+            if has_scale and page.bitspersample in (10, 12, 14):
+                pixels >>= 16 - page.bitspersample  # OpenCV has moved them to the high bits.
+        if (has_scale or pixels.dtype.kind == "f") and _GDAL_NODATA_TAG in page.tags:
+            return np.where(pixels == page.nodata, np.float32("nan"), pixels)
         return pixels
+
+
+def _check_supported(page: tifffile.TiffPage, path: Path) -> None:
+    if page.sampleformat == tifffile.SAMPLEFORMAT.IEEEFP and page.samplesperpixel == 2:
+        raise InputError(f"{path} has two bands; keep the first, as with `gdal_translate -b 1`")
+    if page.compression in _UNSUPPORTED_COMPRESSIONS:
+        name = tifffile.COMPRESSION(page.compression).name
+        raise InputError(f"{path} is compressed with {name}; save it with LZW or Deflate")
 
 
 def _decoded(path: Path, tiff: tifffile.TiffFile, offset: int) -> NDArray[Any]:
@@ -62,6 +85,8 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
     try:
         with tifffile.TiffFile(path) as tiff:
             yield tiff
+    except InputError:
+        raise
     except OverLimit as error:
         raise InputError(f"{path}: {error}") from None
     except (struct.error, ArithmeticError, LookupError, TypeError, ValueError):

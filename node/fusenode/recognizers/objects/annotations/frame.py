@@ -23,6 +23,7 @@ class LabelledFrame(NamedTuple):
     boxes: list[BoxAnnotation]
     # The picture's width and height in the unit of the boxes. None means pixels.
     extent: tuple[float, float] | None = None
+    split: str | None = None  # if the data set's own settings state it
 
 
 class DataFiles:

@@ -62,7 +62,7 @@ def _of_split(
     splits: dict[str | None, list[LabelledFrame]] = {}
     for frame in frames:
         name = _split_by_path(frame, files.root) or listed.get(stem_of(frame.picture.name))
-        splits.setdefault(name, []).append(frame)
+        splits.setdefault(name or frame.split, []).append(frame)
     if split:
         in_folder = [frame for frame in frames if split in _folders(frame.picture, files.root)]
         chosen = in_folder or splits.get(_split_in(split) or split)
@@ -113,7 +113,7 @@ def _in_pixels(frames: list[LabelledFrame]) -> dict[Path, list[BoxAnnotation]]:
     """Scales the boxes to their pictures, which may have been resized since they were labelled."""
     boxes: dict[Path, list[BoxAnnotation]] = {}
     sizes: dict[Path, tuple[int, int]] = {}
-    for picture, labels, annotations, extent in frames:
+    for picture, labels, annotations, extent, _ in frames:
         own = boxes.setdefault(picture, [])
         if picture not in sizes:
             height, width = read_image(picture).shape[:2]

@@ -26,16 +26,28 @@ def read(files: DataFiles) -> list[LabelledFrame]:
     first = next((path for path in labels.values() if path and _holds_boxes(path)), None)
     if first is None:
         return []
-    names, has_key_points = _class_names(first, files.root)
+    names, settings = _class_names(first, files.root)
     folders = {picture.parent for picture, path in labels.items() if path}
     unlabelled = [p for p, path in labels.items() if not path and p.parent in folders]
     if unlabelled:
         log.info("%d pictures have no label file, so they show no objects", len(unlabelled))
-    return [LabelledFrame(picture, picture, []) for picture in unlabelled] + [
-        LabelledFrame(picture, path, _boxes(path, names, has_key_points), (1, 1))
+    frames = [LabelledFrame(picture, picture, []) for picture in unlabelled] + [
+        LabelledFrame(picture, path, _boxes(path, names, "kpt_shape" in settings), (1, 1))
         for picture, path in labels.items()
         if path
     ]
+    return [frame._replace(split=_stated_split(frame.picture, settings)) for frame in frames]
+
+
+def _stated_split(picture: Path, settings: dict[str, Any]) -> str | None:
+    """Returns the first split that lists the picture's folder, as in `val: images/day2`."""
+    place = picture.absolute().as_posix()
+    for split in ("train", "val", "test"):
+        folders = settings.get(split) or []
+        for folder in folders if isinstance(folders, list) else [folders]:
+            if f"/{str(folder).strip('./')}/" in place:
+                return split
+    return None
 
 
 def _label_file(picture: Path) -> Path | None:
@@ -55,15 +67,15 @@ def _holds_boxes(path: Path) -> bool:
         return bool(_FIRST_ROW.match(file.read(1000).removeprefix(b"\xef\xbb\xbf")))
 
 
-def _class_names(labels: Path, root: Path) -> tuple[dict[int, str], bool]:
-    """Returns the names from the nearest file that has them, and whether rows hold key points."""
+def _class_names(labels: Path, root: Path) -> tuple[dict[int, str], dict[str, Any]]:
+    """Returns the names from the nearest file that has them, and all its settings if it is YAML."""
     outermost = root.absolute().parent.parent  # The user may have named DATA/images/train.
     for folder in (each for each in labels.parents if each.is_relative_to(outermost)):
         for path in entries(folder):
             if path.suffix.lower() in (".yaml", ".yml") and (settings := _settings(path)):
-                return _numbered(settings["names"], path), "kpt_shape" in settings
+                return _numbered(settings["names"], path), settings
             if _NAME_LISTS.fullmatch(path.name):
-                return _numbered(read_text(path).strip().splitlines(), path), False
+                return _numbered(read_text(path).strip().splitlines(), path), {}
     raise InputError(
         f"{labels} has YOLO boxes, but nothing names their classes; "
         f"add data.yaml with `names`, or classes.txt with a name in each line, to {root}"
