@@ -74,6 +74,8 @@ def fuse(
         )
     elif any(value is not None for value in thermal.values()):
         raise InputError("no input is thermal; leave out the options for thermal pictures")
+    if camera_bits and "camera" not in kinds:
+        raise InputError("no input is a visible camera's; leave out --camera-bits")
     streams = [Stream(str(place), kind, "") for place, kind in enumerate(kinds, 1)]
     others = streams[1:] or streams
     pairs = read_inputs(inputs, rate)

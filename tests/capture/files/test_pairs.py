@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fusenode import InputError
+from fusenode import InputError, Radiometry, read_thermal
 from fusenode.capture.files.pairs import FileInput, read_inputs
 from testbed.file_pairs import read_pairs
 from testbed.harness import numbered_frames, write_images, write_video
@@ -74,3 +74,9 @@ def test_a_palette_in_a_16_bit_picture_keeps_its_colours(tmp_path):
     write_images(tmp_path, {"a.png": colour.astype(np.uint16) * 257})
     (pair,) = read_pairs(str(tmp_path), str(tmp_path))
     np.testing.assert_array_equal(pair.ir, colour, strict=True)
+
+
+def test_a_scale_applies_to_grey_that_is_stored_as_colour(tmp_path):
+    write_images(tmp_path, {"a.png": np.full((8, 8, 3), 50, np.uint8)})
+    (image,) = read_thermal(tmp_path, Radiometry(scale=0.5, offset=-10))
+    np.testing.assert_allclose(image.celsius(), 15, atol=0.006)

@@ -54,8 +54,7 @@ class TemperatureConverter:
         """
         given = self._radiometry
         if values.dtype.kind == "f" or given.states_scale:
-            if values.ndim != 2:
-                raise InputError("a colour picture holds no temperatures; give a grey one")
+            values = _grey_of(values)
             self._unit = self._unit or _unit_of(self._scaled(values))
             if values.dtype == np.uint16 and self._unit:
                 return self._by_table(values, None)
@@ -117,6 +116,15 @@ class TemperatureConverter:
         reflected = _ROOM_CELSIUS if given.reflected_celsius is None else given.reflected_celsius
         signal = curve.signal(np.where(apparent_kelvin > 0, apparent_kelvin, np.nan))
         return curve.surface_kelvin(signal, given.emissivity, reflected + ZERO_CELSIUS_K)
+
+
+def _grey_of(values: NDArray[Any]) -> NDArray[Any]:
+    """A grey video is usually decoded to three equal channels."""
+    if values.ndim == 2:
+        return values
+    if not (values == values[..., :1]).all():
+        raise InputError("a colour picture holds no temperatures; give a grey one")
+    return values[..., 0]
 
 
 def _unit_of(values: NDArray[Any]) -> str | None:

@@ -81,6 +81,7 @@ def test_an_intact_file_that_cannot_be_decoded_is_not_called_damaged(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", CELSIUS, compression="lzma")
     bands = np.dstack([CELSIUS] * 2)
     tifffile.imwrite(tmp_path / "b.tif", bands, photometric="minisblack", planarconfig="contig")
-    for name, cause in ("a.tif", "compressed with LZMA"), ("b.tif", "has two bands"):
+    tifffile.imwrite(tmp_path / "c.tif", CELSIUS.astype(np.float16), compression="zlib")
+    for name, cause in ("a.tif", "LZMA"), ("b.tif", "two bands"), ("c.tif", "16-bit floats"):
         with pytest.raises(InputError, match=cause):
             list(read_thermal(tmp_path / name))

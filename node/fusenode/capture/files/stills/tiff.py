@@ -65,6 +65,8 @@ def _read_page(path: Path, offset: int, has_scale: bool, skipped: int = 0) -> ND
 def _check_supported(page: tifffile.TiffPage, path: Path) -> None:
     if page.sampleformat == tifffile.SAMPLEFORMAT.IEEEFP and page.samplesperpixel == 2:
         raise InputError(f"{path} has two bands; keep the first, as with `gdal_translate -b 1`")
+    if page.dtype == np.float16 and not page.is_final:
+        raise InputError(f"{path} has compressed 16-bit floats; save it with 32-bit ones")
     if page.compression in _UNSUPPORTED_COMPRESSIONS:
         name = tifffile.COMPRESSION(page.compression).name
         raise InputError(f"{path} is compressed with {name}; save it with LZW or Deflate")
