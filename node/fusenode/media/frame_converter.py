@@ -86,16 +86,17 @@ def _counts_of(frame: av.VideoFrame) -> NDArray[Any] | None:
     """Returns the grey in a planar frame of over 8 bits, or None if the frame has colour."""
     bits = frame.format.components[0].bits
     step = 1 << (bits - 8)
+    planes: Any = frame.planes[:3]  # PyAV's types do not say that a plane is a buffer.
     grey, *others = (
         np.frombuffer(plane, "<u2").reshape(plane.height, -1)[:, : plane.width].astype(np.int32)
-        for plane in frame.planes[:3]
+        for plane in planes
     )
     neutral = grey if frame.format.is_rgb else 128 * step
     if any(np.abs(plane - neutral).max() > _MAX_TINT * step for plane in others):
         return None
     if frame.color_range == ColorRange.MPEG and not frame.format.is_rgb:
         grey = np.rint((grey - 16 * step) * ((2**bits - 1) / (219 * step))).clip(0, 0xFFFF)
-    return grey.astype(np.uint16)
+    return np.asarray(grey, np.uint16)
 
 
 def _with_square_pixels(pixels: NDArray[Any], aspect: Fraction | None) -> NDArray[Any]:
