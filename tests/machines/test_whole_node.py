@@ -2,10 +2,9 @@
 
 import pytest
 
-from testbed.harness import Node, take, until
+from testbed.harness import START_S, Node, take, until
 
 pytestmark = pytest.mark.slow
-EMULATED_START_S = 1800
 
 
 def names_something(hypothesis):
@@ -22,9 +21,9 @@ def test_a_node_publishes_a_sensor():
 def test_the_demo_fuses_sees_and_hears():
     with Node("demo", "--port", 0) as node:
         with node.subscribe("fused/image") as images:
-            assert images.receive(EMULATED_START_S).data.shape == (480, 640, 3)
+            assert images.receive(START_S).data.shape == (480, 640, 3)
         for topic in ("objects/hypothesis", "speech/hypothesis"):
             with node.subscribe(topic) as hypotheses:
-                until(hypotheses, names_something, EMULATED_START_S)
+                until(hypotheses, names_something)
         node.press_ctrl_c()
         assert "Traceback" not in node.finish()
