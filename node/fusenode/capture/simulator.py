@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from fusenode.capture.scene import KELVIN_PER_COUNT, Scene
 from fusenode.capture.sound_source import SoundSource
-from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock, Source
 from fusenode.media.sound import BLOCK_S
 from fusewire import Audio, Image
@@ -34,8 +33,6 @@ class SimulatedCamera(Source):
         latency_ms: float = 0,
         kind: str = "camera",
     ) -> None:
-        if kind == "depth":
-            raise InputError("the simulator has no depth camera; name a device, a file or a bag")
         self.outputs = {topic: Image}
         self._topic, self._period_ns = topic, 1e9 / rate_hz
         self._latency_ns = round(latency_ms * 1e6)

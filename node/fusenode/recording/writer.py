@@ -1,5 +1,6 @@
 """Writes one recording file."""
 
+import copy
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ from fusenode.core.errors import InputError
 from fusenode.recording import layout
 from fusenode.recording.mcap_file import McapFile
 from fusewire import Event, Message, codec
+from fusewire.bridges.sensors import Sensors
 from fusewire.ros import cdr
 
 _CHUNK_BYTES = 512 << 10
@@ -32,6 +34,8 @@ class RecordingWriter:
         self.unsaved: list[tuple[str, int]] = []  # topic and `missed` of what is not on disk yet
         facts = {"version": str(layout.VERSION), "node": json.dumps(node)}
         self._file = McapFile(path, {layout.METADATA: facts}, files, zstd=zstd)
+        self._sensors = Sensors()
+        self._sensors.follow(node)
         self._schemas: dict[str, int] = {}
         self._channels: dict[tuple[str, str], int] = {}
 
@@ -54,7 +58,7 @@ class RecordingWriter:
         try:
             header = codec.header_of(message) | {"topic": message.topic, "missed": message.missed}
             heading = Event(layout.HEADERS, header, message.stamp_ns)
-            encoded = [cdr.encode(heading), cdr.encode(message)]
+            encoded = [cdr.encode(heading), cdr.encode(self._with_frame_id(message))]
         except Exception as error:
             raise InputError(f"a message of {message.topic} cannot be stored: {error}") from None
         # The log time is the highest stamp so far, so that it never decreases.
@@ -80,6 +84,12 @@ class RecordingWriter:
             self.flush()
         finally:
             self._file.close()
+
+    def _with_frame_id(self, message: Message) -> Message:
+        """Returns a copy with the frame id that a bridge would give it, for ROS's tools."""
+        framed = copy.copy(message)
+        framed.meta = {"frame_id": self._sensors.name_of(message.topic), **message.meta}
+        return framed
 
     def _add(self, message: Message, topic: str, typename: str, data: bytes) -> None:
         if typename not in self._schemas:

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from fusenode import InputError
+from fusenode.runtime.planning.checking import check
 from fusenode.runtime.planning.description import describe
 from fusenode.runtime.planning.launch_file import SHIPPED, read_launch
 from fusenode.runtime.planning.plan import plan
@@ -146,3 +147,33 @@ def test_state_files_keep_the_names_that_version_0_1_0_gave_them(planned, text, 
 def test_a_mistake_names_its_key_and_the_remedy(planned, old, new, message):
     with pytest.raises(InputError, match=message):
         planned(RIG.replace(old, new))
+
+
+def test_an_external_sensor_is_routed_by_its_kind_and_not_captured(planned):
+    text = "camera.source = 'sim'\nsensors.heat = {kind = 'thermal', external = true%s}"
+    found = planned(text % "")
+    assert [spec.name for spec in found.specs if spec.role == "source"] == ["camera"]
+    assert found.routings[""].others[0].kind == "thermal"
+    assert described(found)["sensors"] == ["camera/image", "heat/image"]
+    with pytest.raises(InputError, match="remove 'scale'"):
+        planned(text % ", scale = 2")
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("kind = 'microphone'", "'source' is missing"),
+        ("kind = 'depth', source = 'sim'", "no depth"),
+    ],
+)
+def test_a_sensor_needs_a_source_that_can_give_its_kind(planned, table, message):
+    with pytest.raises(InputError, match=message):
+        planned(f"sensors.a = {{{table}}}")
+
+
+def test_check_shows_what_a_recogniser_reads_and_warns_if_nothing_gives_it(planned, caplog):
+    text = f"[rigs.a]\nrecognizers.tools = {{model = '{OBJECTS}', inputs = 'ir'}}\n"
+    assert "a/tools: worker, reading ir" in check(planned(text + "ir.source = 'sim'"))
+    assert not caplog.text
+    check(planned(text + "camera.source = 'sim'"))
+    assert "a/tools reads ir/image, but the rig has no such sensor" in caplog.text

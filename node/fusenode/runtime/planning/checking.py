@@ -9,6 +9,8 @@ from typing import Any
 from fusenode.core.errors import InputError
 from fusenode.runtime.loading import PartSpec, part_class
 from fusenode.runtime.planning.plan import Plan, plan_recorder, plan_services
+from fusenode.runtime.planning.routing import RoutedRecognizer, Routing
+from fusewire import topics
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +34,23 @@ def check(plan: Plan) -> list[str]:
             raise InputError(f"{spec.rig and f'rigs.{spec.rig}.'}{table}: {error}") from None
         _warn_of_misplaced_files(table, spec)
         lines[name] = f"{name}: {spec.title or (spec.target if spec.folder else spec.role)}"
+    for rig, routing in plan.routings.items():
+        for each in routing.recognizers:
+            if (name := topics.prefix_of(rig) + each.name) in lines:
+                lines[name] += f", reading {' and '.join(stream.name for stream in each.inputs)}"
+                _warn_of_missing_inputs(name, each, routing)
     return list(lines.values())
+
+
+def _warn_of_missing_inputs(name: str, recognizer: RoutedRecognizer, routing: Routing) -> None:
+    """A plug-in or another program may publish them, so this cannot be an error."""
+    for stream in recognizer.inputs:
+        if not (routing.fused if stream.kind == "fused" else stream in routing.streams):
+            log.warning(
+                "%s reads %s, but the rig has no such sensor; add it, or declare it with "
+                "external = true if a plug-in or another program publishes it",
+                *(name, stream.topic),
+            )
 
 
 def _warn_of_misplaced_files(table: str, spec: PartSpec) -> None:

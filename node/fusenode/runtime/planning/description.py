@@ -46,7 +46,7 @@ def _without_secrets(rig: Rig) -> dict[str, Any]:
     for sensor in (*short, *settings["sensors"].values()):
         if "source" in sensor:
             sensor["source"] = without_secrets(sensor["source"])
-        else:
+        elif "command" in sensor:
             del sensor["command"][1:]
             sensor.pop("env", None)
     for plugin in (*settings["sources"].values(), *settings["workers"].values()):

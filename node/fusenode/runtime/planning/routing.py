@@ -14,6 +14,7 @@ from fusenode.core.recognizers import RecognizerKind, kind_named, kind_of_model
 from fusenode.core.sensors import USUAL_STREAMS, Stream, first_stream, stream_named
 from fusenode.imaging.fusion import MAX_IMAGERS
 from fusenode.runtime.planning.launch import Rig
+from fusewire import topics
 
 FUSED_KINDS = ("camera", "thermal")
 
@@ -57,7 +58,7 @@ class Routing:
 def streams_of(rig: Rig) -> list[Stream]:
     """Returns the stream of each sensor in the rig's tables."""
     return [
-        Stream(name, sensor.kind, f"{name}/{'audio' if sensor.kind == 'microphone' else 'image'}")
+        Stream(name, sensor.kind, topics.stream_of(name, sensor.kind))
         for name, sensor in rig.all_sensors.items()
     ]
 

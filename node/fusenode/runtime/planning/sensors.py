@@ -45,6 +45,7 @@ _STREAM_OPTIONS = {
     "latency_ms",
     "radiometry",
 }
+_PLANNING_KEYS = {"external", "required", "secret_arguments"}  # Adapters do not take these.
 _URL_WITH_PASSWORD = re.compile(rf"{SCHEME}(?:[^\s/:@]*:\S+@|\S*(?i:pass\w*|pwd|token)=)")
 
 
@@ -55,6 +56,8 @@ def plan_sensors(rig_name: str, rig: Rig, folder: Path, *, is_service: bool) -> 
     """
     specs = []
     for stream, section in zip(streams_of(rig), rig.all_sensors.values(), strict=True):
+        if section.external:
+            continue
         try:
             spec = _sensor(stream.name, stream.topic, section, folder)
         except InputError as error:
@@ -69,7 +72,7 @@ def plan_sensors(rig_name: str, rig: Rig, folder: Path, *, is_service: bool) -> 
 
 
 def _sensor(name: str, topic: str, section: Sensor, folder: Path) -> PartSpec:
-    written = section.model_dump(exclude_none=True, exclude={"required", "secret_arguments"})
+    written = section.model_dump(exclude_none=True, exclude=_PLANNING_KEYS)
     secrets = Secrets(folder)
     options: dict[str, Any] = secrets.fill_in(written)
     if section.source and has_reference(section.source) and not is_url(options["source"]):
@@ -80,6 +83,8 @@ def _sensor(name: str, topic: str, section: Sensor, folder: Path) -> PartSpec:
     adapter = (_SOUND_ADAPTERS if isinstance(section, Microphone) else _PICTURE_ADAPTERS).get(kind)
     if adapter is None:
         raise InputError(f"{kind.value} hold no sound; name a microphone or a sound file")
+    if kind is SourceType.SIMULATOR and section.kind == "depth":
+        raise InputError("the simulator has no depth camera; name a device, a file or a bag")
     if isinstance(section, Thermal) and (radiometry := section.radiometry):
         if kind is SourceType.SIMULATOR:
             raise InputError(f"{kind.value} has no option {next(iter(radiometry))!r}; remove it")

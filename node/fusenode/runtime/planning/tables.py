@@ -55,6 +55,21 @@ class Sensor(Section):
     """The random seed of the simulator."""
     required: bool = True
     """With `false`, the node starts even while this sensor is missing."""
+    external: bool | None = None
+    """With `true`, a plug-in or another program publishes it, and the table needs only `kind`."""
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if self.external:
+            if others := sorted(self.model_fields_set - {"kind", "external"}):
+                raise ValueError(f"an external sensor takes only 'kind'; remove {others[0]!r}")
+        else:
+            self._check_origin()
+        return self
+
+    def _check_origin(self) -> None:
+        if self.source is None:
+            raise ValueError("'source' is missing; name a device, a URL or a file")
 
 
 class Camera(Sensor):
@@ -79,11 +94,9 @@ class Camera(Sensor):
     bits: Annotated[int, Field(ge=8, le=16)] | None = None
     """How many of a file's or a bag's 16 bits a visible camera uses. By default, it is inferred."""
 
-    @model_validator(mode="after")
-    def _has_one_origin(self) -> Self:
+    def _check_origin(self) -> None:
         if (self.source is None) == (self.command is None):
             raise ValueError("give either 'source' or 'command'")
-        return self
 
     @model_validator(mode="after")
     def _keeps_counts(self) -> Self:
@@ -144,7 +157,7 @@ class Microphone(Sensor):
 
     kind: Annotated[str, one_of(["microphone"])] = "microphone"
     """The kind of sensor."""
-    source: values.SourceName
+    source: values.SourceName | None = None
     """A device or `default`, a URL, a media file, `BAG#TOPIC`, or `sim` for the simulator."""
     rate_hz: Annotated[int, Field(ge=1000, le=768_000)] | None = None
     """The samples per second of a device, the simulator, or sound in a bag."""
