@@ -1,7 +1,7 @@
 from .activity import ActivityHypothesis as ActivityHypothesis
 from .activity import ActivityModel as ActivityModel
 from .activity import ActivityRecognizer as ActivityRecognizer
-from .capture.files.pairs import read_thermal as read_thermal
+from .capture.files.inputs import read_thermal as read_thermal
 from .capture.files.stills.flir import FlirFrame as FlirFrame
 from .capture.files.stills.flir import read_flir as read_flir
 from .core.envelope import Envelope as Envelope

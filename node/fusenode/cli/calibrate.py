@@ -58,7 +58,8 @@ def calibrate(
     ir_options: dict[str, Any],
 ) -> None:
     """Find how to align the thermal picture to the visible one, from an ordinary scene."""
-    from fusenode.capture.files.pairs import FileInput, read_inputs
+    from fusenode.capture.files.inputs import FileInput
+    from fusenode.capture.files.pairs import read_inputs
     from fusenode.imaging import registration
     from fusenode.imaging.calibration import check_replaceable, size_of
     from fusenode.imaging.registration.lens_file import read_lens, split_choices

@@ -14,7 +14,7 @@ from fusenode.imaging.fusion import MAX_IMAGERS
 from fusenode.media.suffixes import IMAGE_SUFFIXES
 
 if TYPE_CHECKING:
-    from fusenode.capture.files.pairs import FileInput
+    from fusenode.capture.files.inputs import FileInput
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +96,7 @@ def fuse(
 
 def _inputs_of(arguments: list[str]) -> list["FileInput"]:
     """The second input is thermal and the others are cameras, unless written as KIND:PATH."""
-    from fusenode.capture.files.pairs import FileInput, holds_both_cameras
+    from fusenode.capture.files.inputs import FileInput, holds_both_cameras
     from fusenode.runtime.planning.routing import FUSED_KINDS
 
     if len(arguments) > MAX_IMAGERS:

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from fusenode import InputError, Radiometry, read_thermal
-from fusenode.capture.files.pairs import FileInput, read_inputs
+from fusenode.capture.files.inputs import FileInput
+from fusenode.capture.files.pairs import read_inputs
 from testbed.file_pairs import read_pairs
 from testbed.harness import numbered_frames, write_images, write_video
 

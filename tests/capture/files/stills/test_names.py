@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fusenode import InputError
-from fusenode.capture.files.pairs import holds_both_cameras
+from fusenode.capture.files.inputs import holds_both_cameras
 from testbed import flir_files
 from testbed.file_pairs import read_pairs
 from testbed.harness import numbered_frames, write_images
