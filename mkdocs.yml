@@ -52,6 +52,7 @@ nav:
       - guides/simulator.md
   - Recognition:
       - guides/recognition/speech.md
+      - guides/recognition/speech-grammars.md
       - guides/recognition/speech-training.md
       - guides/recognition/objects.md
       - guides/recognition/objects-teaching.md

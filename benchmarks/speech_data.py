@@ -18,10 +18,15 @@ RATE_HZ = 16_000
 cv2.setNumThreads(1)
 
 
-def arguments(description, parts=()):
+def argument_parser(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("model", help="for examples/grid.jsgf")
     parser.add_argument("--split", default="test")
+    return parser
+
+
+def arguments(description, parts=()):
+    parser = argument_parser(description)
     if parts:
         parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     return parser.parse_args()
