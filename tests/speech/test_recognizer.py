@@ -13,6 +13,8 @@ from testbed.needs import shared_data
 from tests.speech import grid
 from tests.speech.grid import RATE_HZ, commands, film, in_babble, recognise, room_tone
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def recognizer():
@@ -202,15 +204,11 @@ def test_mouthing_in_loud_noise_gives_no_command(recognizer):
         assert not commands(recognise(recognizer, noise, grid.film(clip)))
 
 
-def test_a_picture_that_freezes_is_no_worse_than_no_camera(recognizer):
-    frozen, blind = WordErrorCounts(), WordErrorCounts()
-    for clip in grid.clips("dev", 3)[:8]:
-        film, sound = grid.film(clip), grid.in_babble(clip, 3)
-        stuck = [(ns, film[min(n, 30)][1]) for n, (ns, _) in enumerate(film)]
-        for tally, pictures in ((frozen, stuck), (blind, ())):
-            heard = commands(recognise(recognizer, sound, pictures))
-            tally.add(clip.transcript, " ".join(heard).split())
-    assert frozen.errors <= blind.errors
+def test_a_picture_that_freezes_is_no_worse_than_no_camera():
+    def freezing(pictures):
+        return [(ns, pictures[min(n, 30)][1]) for n, (ns, _) in enumerate(pictures)]
+
+    assert wer_percent("fused", 0, freezing) <= wer_percent("audio", 0)
 
 
 @pytest.mark.parametrize("offset_ms", [-280, 0, 200])

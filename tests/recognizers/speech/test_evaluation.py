@@ -26,6 +26,7 @@ def test_noise_is_mixed_at_the_ratio_asked_for(snr_db):
     assert 10 * np.log10(ratio) == pytest.approx(snr_db, abs=0.01)
 
 
+@pytest.mark.slow
 def test_intents_slots_and_false_commands_are_scored():
     grid.built()
     path, said = read_labels(shared_data("av-speech/grid-s1"), "dev")[0][1:]

@@ -19,6 +19,7 @@ _DCT_ROWS, _DCT_COLUMNS = 14, 12
 # offsets in time, so that the frame rate does not matter
 _CONTEXT_NS = np.arange(-3, 3) * 40_000_000
 _MAX_PICTURES = 8192
+_COMPARED_ROWS = 90
 LOOKAHEAD_NS = int(_CONTEXT_NS[-1])
 CONTEXT_SIZE = len(_CONTEXT_NS) * _DCT_ROWS * _DCT_COLUMNS
 # The vertical and horizontal DCT frequency of each value in a context.
@@ -80,7 +81,7 @@ class MouthReader:
         if crop is None:
             return Mouth(stamp_ns, None, is_blocked=True)
         dct: Floats = (_DOWN @ crop @ _ACROSS).ravel()
-        if self._freezes.is_frozen(dct, stamp_ns):
+        if self._freezes.is_frozen(picture, dct, stamp_ns):
             return Mouth(stamp_ns, None, is_blocked=True)
         return self._centred(dct, stamp_ns)
 
@@ -109,12 +110,16 @@ class _FreezeDetector:
 
     def __init__(self) -> None:
         self._dct: Floats | None = None
+        self._pixels = b""
         self._changed_ns = self._live_since_ns = 0
         self._was_repeated = True
 
-    def is_frozen(self, dct: Floats, stamp_ns: int) -> bool:
+    def is_frozen(self, picture: Pixels, dct: Floats, stamp_ns: int) -> bool:
         distance = np.inf if self._dct is None else np.linalg.norm(dct - self._dct)
-        if distance < MOUTH_FEATURES.repeat_distance:
+        # The tracker can oscillate on a still picture, so the pixels are compared too.
+        step = max(len(picture) // _COMPARED_ROWS, 1)
+        before, self._pixels = self._pixels, picture[::step, ::step].tobytes()
+        if distance < MOUTH_FEATURES.repeat_distance or before == self._pixels:
             self._was_repeated = True
             was_live = self._changed_ns - self._live_since_ns >= MOUTH_FEATURES.live_ns
             return was_live and stamp_ns - self._changed_ns > MOUTH_FEATURES.frozen_ns
