@@ -1,6 +1,8 @@
-"""The trials of `speech_commands.py`, for the development speakers or those that were held out.
+"""The trials of `speech_commands.py`, for development or held out.
 
-A third of the speakers are held out. The coffee orders name no speaker, so every third is.
+About a quarter of the talkers, and two synthetic voices, are held out. Of the single words every
+second clip is, and of the coffee orders every third, so those two sets share speakers with their
+development parts.
 """
 
 import csv
@@ -56,23 +58,18 @@ class Trial(NamedTuple):
     expected: str | dict | None  # the text, the slots, or None if there must be no command
 
 
-def in_split(speaker, split):
-    return (zlib.crc32(speaker.encode()) % 3 == 0) == (split == "test")
-
-
 def word_clips(split, wanted):
     with (COMMANDS / "words/labels.tsv").open() as file:
-        rows = [
-            row for row in csv.DictReader(file, delimiter="\t") if in_split(row["speaker"], split)
-        ]
-    return [
-        (COMMANDS / "words" / r["file"], r["transcript"]) for r in rows if wanted(r["transcript"])
-    ]
+        rows = [row for row in csv.DictReader(file, delimiter="\t") if wanted(row["transcript"])]
+    return [(COMMANDS / "words" / r["file"], r["transcript"]) for r in rows[split == "test" :: 2]]
 
 
 def passages(split):
-    paths = sorted((COMMANDS / "talk").glob("*.opus"))
-    return [path for path in paths if in_split(path.name.split("-")[0], split)]
+    return [
+        path
+        for path in sorted((COMMANDS / "talk").glob("*.opus"))
+        if (zlib.crc32(path.name.split("-")[0].encode()) % 3 == 0) == (split == "test")
+    ]
 
 
 def orders(split):

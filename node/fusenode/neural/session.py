@@ -14,4 +14,6 @@ def open_session(graph: bytes, threads: int = 1) -> Any:
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 4
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    session._model_bytes = None  # it would keep the whole file, in case the provider is changed
+    return session

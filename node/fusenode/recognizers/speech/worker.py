@@ -22,6 +22,8 @@ class SpeechWorker(RecognizerWorker):
         super().__init__(**common)
         self._recognizer = SpeechRecognizer(model, strictness=strictness, learn=learn)
         loaded = self._recognizer.model
+        if isinstance(loaded, PhoneModel) and loaded.rescorer:
+            loaded.rescorer.whisper.free_files()  # a node saves only what it learns
         saves = self.live and learn
         self._sync = ModelSync(model, loaded) if saves and isinstance(loaded, PhoneModel) else None
         microphone, camera = self.inputs

@@ -8,7 +8,7 @@ from typing import NamedTuple
 class EndpointParameters:
     """Where an utterance begins and ends. A frame is 10 ms.
 
-    They were set by hand on the development speakers of `benchmarks/speech_commands.py`.
+    They were set by hand on the development part of `benchmarks/speech_commands.py`.
     """
 
     end_frames: int = 30  # the pause after which an utterance is judged
@@ -76,7 +76,7 @@ class Evidence(NamedTuple):
     clarity: float  # the level above the noise; in clear sound, any doubt counts for more
 
 
-# Fitted with whisper-base.en to about 500 utterances by the development speakers of
+# Fitted with whisper-base.en to about 500 utterances from the development part of
 # `benchmarks/speech_commands.py`. Some were judged against a grammar that lacked their words.
 WEIGHTS = Evidence(
     constant=4.84,

@@ -36,6 +36,7 @@ class Rescorer:
     def to_parts(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Returns the settings and the arrays to store."""
         whisper = self.whisper
+        assert whisper.encoder, "its files were freed"
         files = {
             "whisper_encoder": whisper.encoder,
             "whisper_decoder": whisper.decoder,

@@ -26,7 +26,7 @@ _MIN_STEPS, _TRAILING_STEPS = 112, 32  # Whisper hears worse with less silence a
 _LOUDEST, _SILENT = 1.25, -0.75
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Whisper:
     """The network. `encoder` and `decoder` are the contents of ONNX files."""
 
@@ -38,6 +38,11 @@ class Whisper:
     @cached_property
     def sessions(self) -> tuple[Any, Any]:
         return open_session(self.encoder), open_session(self.decoder)
+
+    def free_files(self) -> None:
+        """Frees the 80 MB that only saving needs. The network still runs."""
+        _ = self.sessions
+        self.encoder = self.decoder = b""
 
     def listen(self, samples: Floats) -> "TokenTree":
         """Encodes up to 29 s of 16 kHz sound."""
