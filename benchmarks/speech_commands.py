@@ -35,13 +35,14 @@ class Fusenode:
         self.confidences, self.delays_ms = [], []
 
     def commands(self, samples):
-        """A delay is the stream time since the last word, plus the CPU time of the last call."""
-        found = []
+        """A delay is measured on a clock that waits for the sound, and advances by CPU time."""
+        found, now_s = [], 0.0
         for end in range(CHUNK, len(samples) + CHUNK, CHUNK):
             start_s = time.process_time()
-            for each in self._recognizer.hear(samples[end - CHUNK : end], RATE_HZ):
+            hypotheses = self._recognizer.hear(samples[end - CHUNK : end], RATE_HZ)
+            now_s = max(now_s, end / RATE_HZ) + time.process_time() - start_s
+            for each in hypotheses:
                 if each.is_command:
-                    now_s = end / RATE_HZ + time.process_time() - start_s
                     self.delays_ms.append(1000 * now_s - each.end_ns / 1e6)
                     found.append(each)
         found += [each for each in self._recognizer.finish() if each.is_command]

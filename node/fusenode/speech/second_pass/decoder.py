@@ -115,8 +115,10 @@ class TwoPassDecoder:
         fused = adapted if evidence.fused is None else evidence.fused
         for history, scores in zip(self._streams, (general, adapted, fused), strict=True):
             history.append(scores)
-        for history in (self._sound, self._audio_weights, *self._streams):
-            history.forget_before(self._endpointer.since - ENDPOINT.margin_frames)
+        oldest = self._endpointer.since - ENDPOINT.margin_frames
+        self._sound.forget_before(oldest - ENDPOINT.talk_frames)
+        for history in (self._audio_weights, *self._streams):
+            history.forget_before(oldest)
 
     def _follow(self, hypotheses: Sequence[SpeechHypothesis]) -> list[SpeechHypothesis]:
         """Publishes the first pass's partial results, and keeps its finals as proposals."""
@@ -213,8 +215,9 @@ class TwoPassDecoder:
         proposals = [self._first.leading_sentence] if self._first.leading_sentence else []
         if self._proposal and self._proposal.span.end > span.start:
             proposals = self._proposal.sentences + proposals
-        loudness = self._endpointer.loudness(span)
-        return Utterance(self._sound.between(*span), streams, loudness, proposals)
+        loudness, before = self._endpointer.loudness(span), self._endpointer.talk_before(span)
+        talk = self._sound.between(*before).ravel() if before else None
+        return Utterance(self._sound.between(*span), streams, loudness, proposals, talk)
 
     def _can_continue(self, sentence: Sentence) -> bool:
         nodes, arcs = {0}, self._grammar.arcs

@@ -104,6 +104,17 @@ class Endpointer:
             is_loud, peak_db - floor_db, peak_db - float(before_db.max(initial=floor_db))
         )
 
+    def talk_before(self, span: Span) -> Span | None:
+        """Returns the stretch just before the span, if it sounds like a quieter talker."""
+        start, end = max(span.start - ENDPOINT.talk_frames, self._first), span.start
+        if end - start < ENDPOINT.end_frames:
+            return None
+        before_db = self._levels_db[start - self._first : end - self._first]
+        peak_db = self._levels_db[end - self._first : span.end - self._first].max()
+        is_quieter = before_db.max() < peak_db - ENDPOINT.near_db
+        varies = np.ptp(np.quantile(before_db, [0.15, 0.85])) > ENDPOINT.talk_range_db
+        return Span(start, end) if is_quieter and varies else None
+
     def _floor_db(self) -> float:
         recent = np.sort(self._levels_db[-ENDPOINT.background_frames :])
         return float(recent[int(ENDPOINT.floor_quantile * len(recent))])

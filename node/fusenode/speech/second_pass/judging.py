@@ -30,6 +30,7 @@ class Utterance(NamedTuple):
     streams: list[Floats]  # the HMM states' scores: general, and then adapted and fused if any
     loudness: Loudness
     proposals: Sequence[Sentence]  # from the first pass, the best first
+    talk: Floats | None  # samples of a quieter talker, from just before
 
 
 class Candidate(NamedTuple):
@@ -72,7 +73,7 @@ class Judge:
         self._prompt = [tokens.previous, *tokens.encode(rescorer.prompt)]
 
     def judge(self, utterance: Utterance) -> Verdict:
-        tree = self._whisper.listen(utterance.samples.ravel())
+        tree = self._whisper.listen(utterance.samples.ravel(), utterance.talk)
         heard = self._transcribe(tree, utterance, self._prompt)
         best = max(heard.sentences.values(), default=-math.inf)
         return Verdict(
@@ -83,7 +84,7 @@ class Judge:
 
     def spot(self, utterance: Utterance) -> Candidate | None:
         """Searches speech that is still going on. Its last word may be cut off, and is ignored."""
-        tree = self._whisper.listen(utterance.samples.ravel())
+        tree = self._whisper.listen(utterance.samples.ravel(), utterance.talk)
         free = self._transcribe(tree, utterance, self._prompt).free
         starts = [place for place, (text, _) in enumerate(free) if text.startswith(" ")]
         return self._spot(utterance, free[: max(starts, default=0)])
@@ -120,7 +121,7 @@ class Judge:
         }
         if not aligned:
             return []
-        scores = _combined_scores(heard, aligned)
+        scores = _combined_scores(heard, aligned, over_talk=utterance.talk is not None)
         order = sorted(scores, key=scores.__getitem__, reverse=True)
         odds = [math.exp(scores[sentence] - scores[order[0]]) for sentence in order]
         best = order[0]
@@ -134,11 +135,15 @@ class Judge:
 
 
 def _combined_scores(
-    heard: Transcription, aligned: dict[Sentence, Alignment]
+    heard: Transcription, aligned: dict[Sentence, Alignment], *, over_talk: bool
 ) -> dict[Sentence, float]:
-    """HMMs that have adapted to the voice, or that read the lips, are trusted more."""
+    """The HMMs count for less if they also hear a second talker, and for more if they have
+    adapted to the voice or read the lips.
+    """
     best = max(aligned.values())
     weight, lowest = CONFIDENCE.hmm_weight, best.lead - CONFIDENCE.max_hmm_difference
-    if best.stream:
+    if over_talk:
+        weight = CONFIDENCE.hmm_weight_over_talk
+    elif best.stream:
         weight, lowest = CONFIDENCE.adapted_hmm_weight, -math.inf
     return {s: heard.sentences[s] + weight * max(each.lead, lowest) for s, each in aligned.items()}

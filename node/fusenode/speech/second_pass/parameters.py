@@ -20,6 +20,8 @@ class EndpointParameters:
     max_frames: int = 2000  # a longer utterance is not a command
     background_frames: int = 400  # before an utterance, from which the background is measured
     lead_in_frames: int = 50  # before that margin, with which its level is compared
+    talk_frames: int = 200  # before that margin, in which a quieter talker is looked for
+    talk_range_db: float = 10.0  # the level of talk varies by more than this, and most noise less
     floor_quantile: float = 0.15  # of the recent levels, which is the level of steady noise
     above_floor_db: float = 8.0  # a voice is at least this far above that level
     near_db: float = 8.0  # sound this close to an utterance's peak is always part of it
@@ -100,6 +102,7 @@ class ConfidenceParameters:
 
     # These scale the HMMs' scores, which are added to Whisper's to rank the sentences.
     hmm_weight: float = 0.08
+    hmm_weight_over_talk: float = 0.03
     adapted_hmm_weight: float = 0.25
     max_hmm_difference: float = 40.0  # between sentences; unadapted HMMs can be very wrong
     # A sentence whose scores add up to less than this is rejected at once, to save time.

@@ -22,6 +22,7 @@ _WINDOW_STEPS = 1500  # the encoder's steps in 30 s
 _STEP_SAMPLES = 2 * FRAME_STRIDE
 _SILENCE_STRIDE = 16
 _MIN_STEPS, _TRAILING_STEPS = 112, 32  # Whisper hears worse with less silence after the sound
+_MASKED_SHARE = 0.85  # of a background talker's frames, in each band
 # Every spectrogram is shifted to this range, so that the stored silence matches any gain.
 _LOUDEST, _SILENT = 1.25, -0.75
 
@@ -44,11 +45,20 @@ class Whisper:
         _ = self.sessions
         self.encoder = self.decoder = b""
 
-    def listen(self, samples: Floats) -> "TokenTree":
-        """Encodes up to 29 s of 16 kHz sound."""
+    def listen(self, samples: Floats, talk: Floats | None = None) -> "TokenTree":
+        """Encodes up to 29 s of 16 kHz sound.
+
+        `talk` is a sample of a quieter talker behind it, whose words Whisper would transcribe too.
+        To hide them, each band is raised to the level which that talker rarely exceeds.
+        """
         steps = max(len(samples) // _STEP_SAMPLES + _TRAILING_STEPS, _MIN_STEPS)
-        samples = np.pad(samples, (0, steps * _STEP_SAMPLES - len(samples)))
-        mel = log_mel(power_spectrogram(samples / max(np.abs(samples).max(), 1e-9)))
+        gain = 1 / max(np.abs(samples).max(), 1e-9)
+        padded = np.pad(samples, (0, steps * _STEP_SAMPLES - len(samples)))
+        mel = log_mel(power_spectrogram(gain * padded))
+        if talk is not None:
+            floor = np.quantile(log_mel(power_spectrogram(gain * talk)), _MASKED_SHARE, axis=1)
+            heard = mel[:, : len(samples) // FRAME_STRIDE]
+            heard[:] = np.maximum(heard, floor[:, None])
         padding = self.silence[:, -(-steps // _SILENCE_STRIDE) :]
         encoder, decoder = self.sessions
         _, *sound = _encode(encoder, mel + (_LOUDEST - mel.max()), padding)
