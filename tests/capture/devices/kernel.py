@@ -54,7 +54,7 @@ class Driver:
     def __init__(self, path, model):
         self.is_busy = False
         self.strides = [0]
-        self.colour = {}  # further fields of the format
+        self.stated = {}  # further fields of the format
         self.controls = {CID_EXPOSURE_AUTO: APERTURE_PRIORITY, CID_EXPOSURE_ABSOLUTE: 250}
         self._path, self._model = path, model
         self._type = 9 if model.capabilities & MULTI_PLANAR else 1
@@ -99,7 +99,7 @@ class Driver:
         pix.num_planes = len(self.strides)
         for plane, stride in zip(getattr(pix, "plane_fmt", [pix]), self.strides, strict=False):
             plane.bytesperline = stride
-        for field, value in self.colour.items():
+        for field, value in self.stated.items():
             setattr(pix, field, value)
 
     def _s_parm(self, asked):

@@ -184,7 +184,7 @@ def test_a_multi_planar_camera_is_read(kernel, fourcc, layout):
 )
 def test_the_range_and_the_matrix_are_those_that_the_driver_states(kernel, stated, conversion):
     driver = kernel.plug(0, offering("YUYV"))
-    driver.colour = stated
+    driver.stated = stated
     driver.send(*padded_planes("yuyv422", 0, **conversion))
     assert_shows_colours(first_image())
 
@@ -219,6 +219,17 @@ def test_a_format_that_cannot_be_used_is_named(kernel, options, reason):
     kernel.plug(0, offering("H264", "YUYV"))
     with pytest.raises(InputError, match=reason):
         Camera("a/image", "0", **options)
+
+
+def test_a_stated_depth_replaces_the_inferred_one(kernel):
+    kernel.plug(0, offering("Y16 ")).send(np.full(SIZE, 400, "<u2"))
+    assert (first_image(bits=12).data == 25).all()
+
+
+def test_separate_fields_are_not_taken_for_a_picture(kernel):
+    kernel.plug(0, offering("YUYV")).stated = {"field": videodev.FIELD_SEQ_TB}
+    with pytest.raises(InputError, match="interlaced fields"):
+        Camera("a/image", "0")
 
 
 def test_a_missing_exposure_control_is_not_reported_as_granted(kernel, caplog):

@@ -30,7 +30,7 @@ _CHECK_USB = "check its cable, and its USB bus's bandwidth"
 class Camera(PictureSource):
     """A USB or built-in camera. Its driver may choose other settings, which `status` reports.
 
-    `topic`, `kind`, `profile`, `latency_ms`, `intrinsics` and `radiometry` are as for
+    `topic`, `kind`, `profile`, `latency_ms`, `intrinsics`, `radiometry` and `bits` are as for
     `PictureSource`.
 
     Args:
@@ -57,13 +57,14 @@ class Camera(PictureSource):
         kind: str = "camera",
         intrinsics: Intrinsics | None = None,
         radiometry: Mapping[str, Any] | None = None,
+        bits: int | None = None,
     ) -> None:
         device = v4l2.find_camera(source)
         device.check_usable()
         if kind == "thermal" and not profile and not format:
             known = profiles.profile_for(device.name, device.usb_id)
             profile = known.name if known else None
-        super().__init__(topic, kind, profile, latency_ms, intrinsics, radiometry)
+        super().__init__(topic, kind, profile, latency_ms, intrinsics, radiometry, bits)
         if device.usb_id == profiles.HIKMICRO_USB_ID:
             if profile:
                 raise InputError(f"{device.path} {profiles.HIKMICRO_ADVICE}")
@@ -155,7 +156,7 @@ class Camera(PictureSource):
         else:
             pixels, bits = self._format.picture(data), self._format.layout.bits
             # Y16 may hold fewer bits than 16, so its depth is inferred from the pixels instead.
-            if self._kind == "camera" and 8 < bits < 16:
+            if self._kind == "camera" and 8 < bits < 16 and not self._bits:
                 pixels = (pixels >> (bits - 8)).astype(np.uint8)
             yield self._image(pixels, stamp_ns)
 

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from fusenode.capture.devices import videodev
 from fusenode.capture.devices.pixel_formats import FrameFormat, YuvCoding
+from fusenode.core.errors import InputError
 
 _BUFFERS = 4
 _BT601, _BT709, _BT2020 = (0.299, 0.114), (0.2126, 0.0722), (0.2627, 0.0593)
@@ -84,7 +85,13 @@ class FrameStream:
         wanted = videodev.Format(type=self._type)
         pix = videodev.pix_of(wanted)
         pix.width, pix.height, pix.pixelformat = *size, videodev.fourcc_code(fourcc)
+        pix.field = videodev.FIELD_NONE
         pix = videodev.pix_of(videodev.S_FMT(self._descriptor, type=self._type, fmt=wanted.fmt))
+        if pix.field in (videodev.FIELD_SEQ_TB, videodev.FIELD_SEQ_BT, videodev.FIELD_ALTERNATE):
+            raise InputError(
+                "the camera sends its interlaced fields apart; read it through a command that "
+                "joins them"
+            )
         planes = pix.plane_fmt[: pix.num_planes] if self._is_multi_planar else [pix]
         return FrameFormat(
             videodev.fourcc_text(pix.pixelformat),

@@ -56,7 +56,7 @@ class Layout:
 
     @property
     def plane_divisors(self) -> list[tuple[int, int]]:
-        """For each plane, how many times shorter its rows are than the first's, and how fewer."""
+        """For each plane, what the first plane's row length and row count are divided by."""
         columns, rows = self.subsampling
         return [(1, 1), *((columns // len(plane), rows) for plane in self.yuv_order.split()[1:])]
 
