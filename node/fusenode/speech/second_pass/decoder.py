@@ -122,7 +122,7 @@ class TwoPassDecoder:
 
     def _follow(self, hypotheses: Sequence[SpeechHypothesis]) -> list[SpeechHypothesis]:
         """Publishes the first pass's partial results, and keeps its finals as proposals."""
-        results = []
+        results: list[SpeechHypothesis] = []
         for each in hypotheses:
             if each.is_command and (command := self._first.last_command):
                 if self._is_for_the_lips_to_decide(each, command):
