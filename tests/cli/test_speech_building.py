@@ -28,10 +28,13 @@ def test_learning_from_a_folder_outlasts_a_new_grammar_until_a_reset(tmp_path, v
     for video in videos:
         (clips / video.name).symlink_to(video)
     model, phrases = tmp_path / "model", tmp_path / "phrases.txt"
-    options = "--grammar", grid.GRAMMAR, "--unlabelled", "-o", model
+    options = "--grammar", grid.GRAMMAR, "--whisper=none", "--unlabelled", "-o", model
     assert "skipped broken.wav" in fusenode("train", "speech", clips, *options).stderr
     phrases.write_text("open the hatch\nstop\n")
-    assert fusenode("train", "speech", "--grammar", phrases, "-o", model).returncode == 0
+    assert (
+        fusenode("train", "speech", "--grammar", phrases, "--whisper=none", "-o", model).returncode
+        == 0
+    )
     summary = learned(model)
     assert (summary["commands"], summary["commands_with_lips"]) == (3, 3)
     assert "HH" in summary["phones_not_heard"] or "CH" in summary["phones_not_heard"]

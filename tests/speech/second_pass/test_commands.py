@@ -7,8 +7,8 @@ import pytest
 
 from fusenode import Grammar, InputError, SpeechModel, SpeechRecognizer, build_speech
 from fusenode.recognizers.speech import whisper_export
-from testbed.needs import missing, program
-from testbed.voice_commands import RATE_HZ, espeak, in_hiss, mixed, narrow_band
+from testbed.needs import REPOSITORY, missing, program, shared_data
+from testbed.voice_commands import RATE_HZ, espeak, in_hiss, load, mixed, narrow_band
 
 pytestmark = pytest.mark.slow
 
@@ -61,6 +61,15 @@ def test_a_near_miss_is_no_command_and_is_not_learned(text):
     assert not any(each.is_command for each in heard)
     assert not heard or heard[-1].final
     assert recognizer.model.learned.commands == 0
+
+
+def test_clear_commands_are_learned_from():
+    recognizer = SpeechRecognizer(
+        model((REPOSITORY / "examples/grid.jsgf").read_text()), learn=True
+    )
+    for name in ("bbal8p", "bbir9a", "bwbt9a"):
+        hypotheses(recognizer, load(shared_data(f"av-speech/grid-s1/clips/{name}.mp4")))
+    assert recognizer.model.learned.commands >= 2
 
 
 def test_a_quieter_talker_does_not_block_a_command():

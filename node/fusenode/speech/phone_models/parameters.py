@@ -61,7 +61,7 @@ class LearningParameters:
     min_phones: int = 6
     min_snr_db: float = 33.0  # of the command's loudest frame
     min_margin_per_frame: float = 0.1  # by which the command passed the decoder's tests
-    min_confidence: float = 0.9  # of the whole command, in a model that has a second pass
+    min_confidence: float = 0.8  # the mean of the words, in a model that has a second pass
     min_word_confidence: float = 0.6  # a word with less is left out
     min_visible_share: float = 0.9  # of the speech frames must show the mouth, to learn the lips
     min_movement: float = 0.1  # a DCT value's standard deviation: about 0.2 in speech, 0.06 at rest

@@ -174,7 +174,7 @@ class TwoPassDecoder:
                 candidates[0].sentence
             ):
                 return []
-            self._offer_for_learning(candidates[0])
+            self._offer_for_learning(candidates)
             self._endpointer.exclude(span)
             return self._publish(candidates, first_frame) + self._close(
                 keep_frames=pause_frames // 2
@@ -225,11 +225,17 @@ class TwoPassDecoder:
             nodes = {arc.target for arc in arcs if arc.source in nodes and arc.word == word}
         return any(arc.source in nodes for arc in arcs)
 
-    def _offer_for_learning(self, command: Candidate) -> None:
-        """Only a command that both passes agree on, and that is almost certain, is learned from."""
-        is_agreed = self._proposal and self._proposal.sentences[0] == command.sentence
-        if self._proposal and is_agreed and command.probability >= LEARNING.min_confidence:
-            self.last_command = self._proposal.command
+    def _offer_for_learning(self, candidates: Sequence[Candidate]) -> None:
+        """Only an almost certain command is learned from, and only words that both passes heard."""
+        sentence, probabilities = candidates[0].sentence, word_probabilities(candidates)
+        if not self._proposal or np.mean(probabilities) < LEARNING.min_confidence:
+            return
+        (proposed, *_), command = self._proposal
+        if len(proposed) == len(sentence):
+            agreed = (np.array(proposed) == sentence) * np.minimum(
+                probabilities, command.confidences
+            )
+            self.last_command = command._replace(confidences=agreed.tolist())
 
     def _close(self, keep_frames: int) -> list[SpeechHypothesis]:
         """Ends the utterance. The next one may begin within the last `keep_frames`."""
