@@ -54,12 +54,12 @@ def launch_sections():
     yield "Rig", "These keys stand at the top level, or in `[rigs.NAME]`.", keys_of(Rig)
     yield "Sensors", "Every sensor takes these keys.", keys_of(tables.Sensor)
     for heading, table, base in [
-        ("Cameras", tables.Camera, tables.Sensor),
-        ("Thermal cameras", tables.Thermal, tables.Camera),
-        ("Depth cameras", tables.Depth, tables.Camera),
-        ("Microphones", tables.Microphone, tables.Sensor),
+        ("Cameras", tables.CameraTable, tables.Sensor),
+        ("Thermal cameras", tables.Thermal, tables.CameraTable),
+        ("Depth cameras", tables.Depth, tables.CameraTable),
+        ("Microphones", tables.MicrophoneTable, tables.Sensor),
     ]:
-        introduction = f"{table.__doc__} It also takes every {base.__name__.lower()}'s keys."
+        introduction = f"{table.__doc__} It also takes every {base.__name__.removesuffix('Table').lower()}'s keys."
         yield heading, introduction, further_keys(table, base)
     for heading, table in [
         ("`[fusion]`", tables.Fusion),
@@ -67,7 +67,7 @@ def launch_sections():
         ("`[recognizers.NAME]`", tables.Recognizer),
         ("`[objects]`", tables.Objects),
         ("`[record]`", RecordOptions),
-        ("`[viewer]`", tables.Viewer),
+        ("`[viewer]`", tables.ViewerTable),
         ("`[sources.NAME]` and `[workers.NAME]`", tables.Plugin),
         ("`[hosts.NAME]`", Host),
     ]:

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fusenode.media.packets import PacketDecoder
-from fusenode.recording import history
+from fusenode.recording import pre_roll
 from fusenode.recording.clips import ClipCutter
 from fusewire import Audio, Event, Image
 from tests.recording.recordings import PERIOD_NS, START_NS, content, h264_packets, read, record, rig
@@ -78,7 +78,7 @@ def test_the_default_pre_roll_holds_1080p30_with_a_thermal_camera():
 
 
 def test_what_memory_cannot_hold_is_a_marked_gap(monkeypatch, caplog):
-    monkeypatch.setattr(history, "MAX_BYTES", 3_500_000)
+    monkeypatch.setattr(pre_roll, "MAX_BYTES", 3_500_000)
     (clip,) = clips([pictures((1000, 1000)), sound(), events([20])], [0, 0, 0])
     assert "a clip lacks its first camera/image" in caplog.text
     assert [(m.topic, m.stamp_ns // SECOND_NS) for m in clip if m.missed] == [("camera/image", 18)]

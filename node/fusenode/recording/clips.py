@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from fusenode.recording.history import History
+from fusenode.recording.pre_roll import PreRoll
 from fusewire import Hypothesis, Message, Packet
 from fusewire.log_throttle import LogThrottle
 
@@ -44,7 +44,7 @@ class ClipCutter:
     def __init__(self, triggers: Collection[str], pre_roll_s: float, post_roll_s: float) -> None:
         self._triggers = triggers
         self._pre_roll_ns, self._post_roll_ns = round(pre_roll_s * 1e9), round(post_roll_s * 1e9)
-        self._history = History(self._pre_roll_ns)
+        self._pre_roll = PreRoll(self._pre_roll_ns)
         self._clips: deque[_Clip] = deque()
         self._ended: deque[tuple[int, int]] = deque(maxlen=_REMEMBERED_CLIPS)
         self._ended_until_ns = -1
@@ -59,7 +59,7 @@ class ClipCutter:
             self._cover(message.stamp_ns - self._pre_roll_ns, message.stamp_ns + self._post_roll_ns)
         for clip in self._clips_at(message.stamp_ns):
             self._append(clip, [message])
-        self._history.add(message)
+        self._pre_roll.add(message)
         if message.array_bytes:
             self._streams_ns[message.topic] = message.stamp_ns
         return self.poll(now_ns)
@@ -100,17 +100,17 @@ class ClipCutter:
         else:
             self._clips.append(clip := _Clip(start_ns, end_ns))
         if start_ns <= end_ns:
-            self._append(clip, self._from_history(start_ns, end_ns))
+            self._append(clip, self._from_pre_roll(start_ns, end_ns))
 
-    def _from_history(self, start_ns: int, end_ns: int) -> Iterator[Message]:
-        cut = {topic for topic, ns in self._history.forgotten_ns.items() if ns >= start_ns}
+    def _from_pre_roll(self, start_ns: int, end_ns: int) -> Iterator[Message]:
+        cut = {topic for topic, ns in self._pre_roll.forgotten_ns.items() if ns >= start_ns}
         if cut and self._truncations.should_log():
             log.warning(
                 "a clip lacks its first %s, as memory does not reach back so far; "
                 "shorten the pre-roll, or set compression",
                 " and ".join(sorted(cut)),
             )
-        for message in self._history.between(start_ns, end_ns):
+        for message in self._pre_roll.between(start_ns, end_ns):
             if message.topic in cut:
                 cut.remove(message.topic)
                 if not isinstance(message, Packet) or message.key:  # a gap would void its lead-in
@@ -132,5 +132,5 @@ class ClipCutter:
         for message in messages:
             if message.topic not in clip.topics:
                 clip.topics.add(message.topic)
-                clip.waiting.extend(self._history.lead_in_to(message))
+                clip.waiting.extend(self._pre_roll.lead_in_to(message))
             clip.waiting.append(message)

@@ -77,11 +77,11 @@ class Rig(Section):
     """The sensors, by name."""
     recognizers: dict[PartName, tables.Recognizer] = Field(default={}, max_length=64)
     """The recognisers, by name."""
-    camera: tables.Camera | None = None
+    camera: tables.CameraTable | None = None
     """The short form of the camera that is named `camera`."""
     ir: tables.Thermal | None = None
     """The short form of the thermal camera that is named `ir`."""
-    mic: tables.Microphone | None = None
+    mic: tables.MicrophoneTable | None = None
     """The short form of the microphone that is named `mic`."""
     models: list[values.AnyPath] = Field(default=[], max_length=16)
     """Model folders. Each is the short form of a recogniser that is named after its kind."""
@@ -93,7 +93,7 @@ class Rig(Section):
     """How pictures are fused."""
     record: Record | None = None
     """Records the sensors and the results."""
-    viewer: tables.Viewer | None = None
+    viewer: tables.ViewerTable | None = None
     """Serves the web page."""
     sources: dict[PartName, tables.Plugin] = Field(default={}, max_length=64)
     """Your own sources, by name."""

@@ -18,7 +18,7 @@ _NAMED_TABLES = ("sensors", "recognizers", "sources", "workers")
 _ON_SEVERAL_HOSTS = ("record", "viewer")
 
 
-class Placement:
+class HostPlacement:
     """The share of a launch that runs on `host`, which is found by its key if it is None.
 
     With no [hosts], everything runs here. Raises InputError if a part has no host or several, or if

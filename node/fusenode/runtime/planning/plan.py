@@ -14,10 +14,10 @@ from fusenode.core.secrets import Secrets
 from fusenode.recording.options import files_named
 from fusenode.runtime.loading import PartSpec
 from fusenode.runtime.planning.launch import Launch, Rig
-from fusenode.runtime.planning.placement import Placement
+from fusenode.runtime.planning.placement import HostPlacement
 from fusenode.runtime.planning.routing import Routing, route_live
 from fusenode.runtime.planning.sensors import plan_sensors
-from fusenode.runtime.planning.tables import Camera, Fusion, Plugin
+from fusenode.runtime.planning.tables import CameraTable, Fusion, Plugin
 from fusewire import Network
 from fusewire.gateway.local_users import group_name_of
 
@@ -62,7 +62,7 @@ def plan(
     Raises:
         InputError: If the launch cannot run here.
     """
-    placement = Placement(launch, host)
+    placement = HostPlacement(launch, host)
     local = placement.local_launch()
     specs, routings = [], {}
     for name, rig in local.all_rigs.items():
@@ -147,7 +147,7 @@ def _identity(name: str, rig: Rig, routing: Routing, fusion: Fusion) -> str:
     """
     by_topic = {stream.topic: rig.all_sensors.get(stream.name) for stream in routing.streams}
     cameras = [
-        (camera.source or camera.command, camera.size) if isinstance(camera, Camera) else None
+        (camera.source or camera.command, camera.size) if isinstance(camera, CameraTable) else None
         for camera in (by_topic.get(topic or "") for topic in routing.imagers or (None, None))
     ]
     digest = hashlib.sha256(repr((name, cameras, fusion.align)).encode())

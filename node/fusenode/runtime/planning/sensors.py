@@ -15,7 +15,7 @@ from fusenode.core.urls import SCHEME, Url, is_url
 from fusenode.runtime.loading import PartSpec
 from fusenode.runtime.planning.launch import Rig
 from fusenode.runtime.planning.routing import streams_of
-from fusenode.runtime.planning.tables import Camera, Microphone, Sensor, Thermal
+from fusenode.runtime.planning.tables import CameraTable, MicrophoneTable, Sensor, Thermal
 from fusewire import Audio, Image
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ def plan_sensors(rig_name: str, rig: Rig, folder: Path, *, is_service: bool) -> 
             raise InputError(f"{rig_name and f'rigs.{rig_name}.'}{table}: {error}") from None
         # If a service ended at a wrong password, systemd would make it try again and again.
         if not section.required or (is_service and spec.title == SourceType.STREAM.value):
-            message = Audio if isinstance(section, Microphone) else Image
+            message = Audio if isinstance(section, MicrophoneTable) else Image
             spec = replace(spec, expected={stream.topic: message.kind})
         specs.append(spec)
     return _merge_by_rtsp_host(specs)
@@ -80,7 +80,9 @@ def _sensor(name: str, topic: str, section: Sensor, folder: Path) -> PartSpec:
     kind = (
         SourceType.COMMAND if section.source is None else source_type_of(options["source"], folder)
     )
-    adapter = (_SOUND_ADAPTERS if isinstance(section, Microphone) else _PICTURE_ADAPTERS).get(kind)
+    adapter = (_SOUND_ADAPTERS if isinstance(section, MicrophoneTable) else _PICTURE_ADAPTERS).get(
+        kind
+    )
     if adapter is None:
         raise InputError(f"{kind.value} hold no sound; name a microphone or a sound file")
     if kind is SourceType.SIMULATOR and section.kind == "depth":
@@ -94,9 +96,9 @@ def _sensor(name: str, topic: str, section: Sensor, folder: Path) -> PartSpec:
         del options["source"]
     if kind is SourceType.COMMAND:
         options["folder"] = str(folder)
-        if isinstance(section, Camera) and not section.secret_arguments:
+        if isinstance(section, CameraTable) and not section.secret_arguments:
             _warn_of_passwords(name, options["command"])
-    if kind is SourceType.DEVICE and isinstance(section, Camera):
+    if kind is SourceType.DEVICE and isinstance(section, CameraTable):
         options["source"] = stable_name(options["source"])
     if kind is SourceType.STREAM and (wrong := sorted(options.keys() - _STREAM_OPTIONS)):
         raise InputError(f"{kind.value} has no option {wrong[0]!r}; set it in the camera")

@@ -72,7 +72,7 @@ class Sensor(Section):
             raise ValueError("'source' is missing; name a device, a URL or a file")
 
 
-class Camera(Sensor):
+class CameraTable(Sensor):
     """A camera for visible or near-infrared light. It publishes NAME/image."""
 
     kind: Annotated[str, one_of(["camera"])] = "camera"
@@ -116,7 +116,7 @@ class Camera(Sensor):
         return self
 
 
-class Thermal(Camera):
+class Thermal(CameraTable):
     """A thermal camera. It publishes NAME/image."""
 
     kind: Annotated[str, one_of(["thermal"])] = "thermal"
@@ -143,7 +143,7 @@ class Thermal(Camera):
         return self.model_dump(include={key.name for key in fields(Radiometry)}, exclude_none=True)
 
 
-class Depth(Camera):
+class Depth(CameraTable):
     """A depth camera. It publishes NAME/image, in 16-bit millimetres or in float metres."""
 
     kind: Annotated[str, one_of(["depth"])] = "depth"
@@ -152,7 +152,7 @@ class Depth(Camera):
     """The camera's fx, fy, cx and cy, in pixels. By default, a bag's `camera_info` gives them."""
 
 
-class Microphone(Sensor):
+class MicrophoneTable(Sensor):
     """A microphone. It publishes NAME/audio."""
 
     kind: Annotated[str, one_of(["microphone"])] = "microphone"
@@ -166,7 +166,8 @@ class Microphone(Sensor):
 
 
 SENSOR_TABLES: dict[str, type[Sensor]] = {
-    table.model_fields["kind"].default: table for table in (Camera, Thermal, Depth, Microphone)
+    table.model_fields["kind"].default: table
+    for table in (CameraTable, Thermal, Depth, MicrophoneTable)
 }
 
 
@@ -339,7 +340,7 @@ def _without_port(text: str) -> str:
     return text.strip()
 
 
-class Viewer(Section):
+class ViewerTable(Section):
     """Serves the web page."""
 
     port: Annotated[int, Field(ge=0, le=65535)] | None = None

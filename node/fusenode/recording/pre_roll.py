@@ -15,7 +15,7 @@ MAX_BYTES = 1280 << 20  # above this, the pre-roll itself is cut; 6 s of 1080p30
 _OVERHEAD_BYTES = 2048  # of each message, besides its array
 
 
-class History:
+class PreRoll:
     """Holds at least `pre_roll_ns` of each topic, measured by that topic's own stamps."""
 
     def __init__(self, pre_roll_ns: int) -> None:
