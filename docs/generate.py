@@ -59,7 +59,8 @@ def launch_sections():
         ("Depth cameras", tables.Depth, tables.CameraTable),
         ("Microphones", tables.MicrophoneTable, tables.Sensor),
     ]:
-        introduction = f"{table.__doc__} It also takes every {base.__name__.removesuffix('Table').lower()}'s keys."
+        general = base.__name__.removesuffix("Table").lower()
+        introduction = f"{table.__doc__} It also takes every {general}'s keys."
         yield heading, introduction, further_keys(table, base)
     for heading, table in [
         ("`[fusion]`", tables.Fusion),
