@@ -39,3 +39,9 @@ def test_narrow_band_sound_in_antiphase_arrives_intact(tmp_path, codec):
     wide = Resampler(sound.rate_hz, 16_000).push(sound.samples, last=True)
     expected = 0.5 * np.sin(2 * np.pi * 3100 * np.arange(16_000) / 16_000)
     assert np.abs(wide - expected)[200:-200].max() < 0.03
+
+
+def test_two_opposed_channels_are_mended_beside_a_louder_unrelated_one():
+    voice, noise = np.random.default_rng(0).normal(0, 0.1, (2, 8000))
+    mono = ChannelMixer().push(np.stack([voice, -voice, 2 * noise, -2 * noise], axis=1))
+    assert mono @ voice / (voice @ voice) == pytest.approx(0.5, abs=0.05)

@@ -48,11 +48,17 @@ class ChannelMixer:
         self._covariance += centred.T @ centred
         self._count += len(channels)
         levels = np.sqrt(self._covariance.diagonal())
-        loudest = levels.argmax()
-        agreement = self._covariance[loudest] * self._signs * self._signs[loudest]
-        if self._count >= _MIN_SAMPLES:
-            self._signs[agreement < _OPPOSED_CORRELATION * levels * levels[loudest]] *= -1
-            self._signs *= self._signs[0]
+        if self._count < _MIN_SAMPLES:
+            return
+        correlations = self._covariance / np.maximum(np.outer(levels, levels), 1e-30)
+        order = np.argsort(-levels, kind="stable")
+        for place, channel in enumerate(order[1:], 1):
+            # Each channel follows the louder channel that is most like it.
+            like = order[np.abs(correlations[channel, order[:place]]).argmax()]
+            agreement = correlations[channel, like] * self._signs[channel] * self._signs[like]
+            if agreement < _OPPOSED_CORRELATION:
+                self._signs[channel] *= -1
+        self._signs *= self._signs[0]
 
 
 def as_mono(samples: ArrayLike) -> Floats:
