@@ -129,7 +129,7 @@ def test_a_new_calibration_applies_at_once_and_without_a_flash():
 def test_either_sensor_may_stall():
     fusion = ImageFusion()
     fusion.update(COLOUR, cv2.resize(HEAT, (160, 120)))
-    assert rms(fusion.update(COLOUR, None).image - np.float64(COLOUR)) < 3
+    assert rms(fusion.update(COLOUR, None).image - np.float64(COLOUR)) < 3.5  # It is denoised.
     assert rms(fusion.update(None, HEAT).image - np.float64(HEAT)[..., None]) < 3
 
 
