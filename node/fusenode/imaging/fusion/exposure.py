@@ -39,16 +39,20 @@ class Exposure:
         self._mean = min(max(self._mean or mean, mean - play), mean + play)
         return self._mean
 
-    def of_thermal(self, picture: Plane) -> Plane:
-        """Stretches a dim picture."""
-        gain = FUSION.dim_thermal_levels[0] / self._meter(picture)
-        return self._toned(picture, min(gain, FUSION.max_thermal_gain), 1.0)
+    def of_thermal(self, picture: Plane, darkness: float) -> Plane:
+        """Stretches a dim picture in the dark. By day, that would only hide the camera's detail."""
+        gain = min(FUSION.dim_thermal_levels[0] / self._meter(picture), FUSION.max_thermal_gain)
+        return self._toned(picture, 1 + darkness * (gain - 1), 1.0)
 
-    def of_visible(self, picture: Plane, thermal_dimness: float) -> Plane:
+    def of_visible(self, picture: Plane, darkness: float, thermal_dimness: float) -> Plane:
         """Lifts a dark picture's shadows, and dims its lamps if the thermal picture is dim."""
-        mean = self._meter(picture)
-        dimming = FUSION.lamp_dimming * thermal_dimness * _ramp(mean, *FUSION.dusk_levels)
-        return self._toned(picture, min(FUSION.lifted_level / mean, FUSION.max_lift), 1 - dimming)
+        lift = min(FUSION.lifted_level / (self._mean or 255), FUSION.max_lift)
+        return self._toned(picture, lift, 1 - FUSION.lamp_dimming * thermal_dimness * darkness)
+
+    def darkness(self, visible: Plane | None) -> float:
+        """Meters the visible picture, and returns 0 by day and 1 by night."""
+        mean = self._mean if visible is None else self._meter(visible)
+        return 0.0 if mean is None else _ramp(mean, *FUSION.dusk_levels)
 
     def _toned(self, picture: Plane, slope: float, white: float) -> Plane:
         if slope <= 1 and white == 1:

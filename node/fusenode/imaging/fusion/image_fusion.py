@@ -170,9 +170,10 @@ class ImageFusion:
         while len(self._inputs) <= len(more):
             self._add_input(Imager(f"imager{len(self._inputs) + 2}"))
             self.more_calibrations.append(None)
+        darkness = self._exposure.darkness(visible)
         frames, ages_s = (ir, *more), (ir_age_s, *more_ages_s)
         for source, frame, age_s in zip_longest(self._inputs, frames, ages_s):
-            source.take(frame, age_s or 0.0)
+            source.take(frame, age_s or 0.0, darkness)
         shapes = [source.frame.image.shape for source in self._inputs if source.frame]
         if visible is None and not shapes:
             raise InputError(
@@ -187,7 +188,7 @@ class ImageFusion:
         ]
         if visible is not None and self._method not in _FIXED_RULES:
             dimness = max(source.exposure.dimness for source in self._inputs)
-            visible = self._exposure.of_visible(visible, dimness)
+            visible = self._exposure.of_visible(visible, darkness, dimness)
         in_colour = len(shape) == 3 or self._warm
         image = self._images.empty((*stage.shape, 3) if in_colour else stage.shape, np.uint8)
         return FusionResult(image, stage.draw(visible, placed, image))

@@ -35,7 +35,7 @@ class ImagerInput:
         self._prediction: NDArray[Any] | None = None
         self._age_s, self._warned = 0.0, False
 
-    def take(self, frame: NDArray[Any] | None, age_s: float) -> None:
+    def take(self, frame: NDArray[Any] | None, age_s: float, darkness: float) -> None:
         if not math.isfinite(age_s):
             raise InputError(
                 f"the {self._label} frame's age is {age_s}; give it in seconds, or leave it out"
@@ -43,7 +43,7 @@ class ImagerInput:
         self.frame = None if frame is None else self._conditioner.update(frame)
         if self.frame is not None and self._is_stretched:
             if self.frame.fresh:
-                self._stretched = self.exposure.of_thermal(self.frame.image)
+                self._stretched = self.exposure.of_thermal(self.frame.image, darkness)
             self.frame = ThermalFrame(self._stretched, self.frame.fresh, self.frame.valid)
         self._age_s, self._prediction = age_s, self._predictor.update(self.frame, age_s)
 

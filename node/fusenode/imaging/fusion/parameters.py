@@ -79,6 +79,10 @@ class FusionParameters(NamedTuple):
     body_reach_cells: int = 4  # The thermal sensor leads up to this far from a body.
     min_warmth: float = 12.0  # A body is this many grey levels above its ground,
     warmth_deviations: float = 2.5  # plus this many mean deviations of the thermal picture.
+    # Where the camera sees well, people look more natural as it shows them. So the threshold rises
+    # by this multiple of the visible picture's standard deviation beyond a plain scene's.
+    warmth_per_visible_contrast: float = 1.5
+    plain_contrast: float = 20.0
     warm_vote_gain: float = 0.8  # A thermal sensor's extra votes, for each grey level of warmth.
     max_fill: float = 1.7  # Dark clothes are filled by up to this multiple of the warmth.
     glare_removal: float = 0.5  # The share of a body's warmth that is taken from lamps beside it.

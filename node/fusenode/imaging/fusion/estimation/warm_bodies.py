@@ -61,7 +61,9 @@ class WarmBodies:
     ) -> None:
         """Writes the quarter-size `pictures` into `rest`, without their bodies."""
         deviation = find_grounds(coarse, coarse_trusts, self._thermal, self._small_grounds)
+        contrast = max(cv2.meanStdDev(coarse[0])[1].item() / _STEPS - FUSION.plain_contrast, 0)
         self._threshold = FUSION.min_warmth + FUSION.warmth_deviations * deviation
+        self._threshold += FUSION.warmth_per_visible_contrast * contrast
         for small, ground in self._resizes:
             cv2.resize(small, ground.shape[::-1], ground)
         maps = self._warmth, self._peak, self._threshold
