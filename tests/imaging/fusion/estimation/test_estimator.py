@@ -152,8 +152,8 @@ def test_vifb_scores_hold():
         fused = metrics.as_published(ImageFusion().update(*pair).image)
         scores.append((metrics.qabf(*pair, fused), metrics.ssim(*pair, fused)))
     qabf, ssim = np.mean(scores, 0)
-    assert qabf >= 0.665
-    assert ssim >= 1.395
+    assert qabf >= 0.675
+    assert ssim >= 1.40
 
 
 def test_daylight_keeps_its_brightness_and_colour():
