@@ -111,7 +111,7 @@ def _align(batches: Sequence[_Batch], size: int) -> list[Ints]:
     counts = np.full((len(LETTERS), size, size), 0.01)
     for letters, phones in batches:
         if letters.shape == phones.shape:
-            np.add.at(counts, (letters, phones, 0), 1)
+            np.add.at(counts, (letters, phones, 0 * phones), 1)
     counts[:, 0, 0] = 0.2 * counts.sum(axis=(1, 2))
     for _ in range(_ALIGNMENT_PASSES):
         scores = np.log(counts / counts.sum(axis=(1, 2), keepdims=True)).astype(np.float32)
@@ -141,4 +141,4 @@ def _best_alignment(batch: _Batch, scores: Floats) -> Ints:
         step = taken[place][rows, used]
         codes[:, place] += sounds[step, rows, used]
         used -= step
-    return codes
+    return np.asarray(codes)
