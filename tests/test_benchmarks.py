@@ -1,7 +1,11 @@
 import subprocess
 
+import pytest
+
 from testbed.harness import python_command
 from testbed.needs import REPOSITORY, shared_data
+
+pytestmark = pytest.mark.slow
 
 NEEDS_PYTORCH = "activity_torch"
 

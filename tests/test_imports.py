@@ -4,6 +4,8 @@ import pytest
 
 from testbed.harness import python_command
 
+pytestmark = pytest.mark.slow
+
 HEAVY = {"av", "cv2", "fusenode", "msgpack", "numba", "numpy", "pydantic", "scipy", "zmq"}
 HOST = "fusenode.runtime.part.main"
 

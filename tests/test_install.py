@@ -28,6 +28,7 @@ def install(folder, python, *requirements):
     return folder / "bin"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_installed_fusenode_runs_the_demo(tmp_path, origin):
     python = find_python("3.13") if origin == "wheel" else ">=3.11"
@@ -54,6 +55,7 @@ def test_an_installed_fusenode_runs_the_demo(tmp_path, origin):
         assert next(tmp_path.glob(f"venv/lib/*/site-packages/fusenode/{shipped}"))
 
 
+@pytest.mark.slow
 def test_the_oldest_libraries_that_it_allows_work(tmp_path):
     oldest = "--resolution", "lowest-direct", "--only-binary", ":all:"
     folder = tmp_path / "venv"
@@ -71,6 +73,7 @@ def test_the_oldest_libraries_that_it_allows_work(tmp_path):
     subprocess.run([tools / "python", "-c", script], cwd=tmp_path, check=True)
 
 
+@pytest.mark.slow
 def test_fusewire_alone_subscribes_on_its_oldest_python_and_numpy(tmp_path):
     tools = install(
         tmp_path / "venv", find_python("3.10"), REPOSITORY / "transports", "numpy==1.21.*"

@@ -44,6 +44,7 @@ def test_telemetry_is_stripped_from_every_packing(name, width, height, telemetry
         np.testing.assert_array_equal(decoded, picture)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["p2pro", "tc001"])
 def test_a_real_stacked_frame_gives_its_temperatures(name):
     saved = shared_data("visible-ir/raw-tc001/ir/0000.raw").read_bytes()
@@ -72,6 +73,7 @@ def test_the_frames_of_another_tc001_are_named_and_not_guessed_at(size):
             PROFILES["tc001"].decode(raw)
 
 
+@pytest.mark.slow
 def test_only_radiometric_frames_get_a_temperature_scale():
     lepton = PROFILES["lepton"]
     real = cv2.imread(str(shared_data("visible-ir/raw-lepton-ffc/ir/0000.png")), -1)

@@ -40,6 +40,7 @@ def test_frames_depend_only_on_the_seed_and_the_time(scene):
     assert np.abs(celsius(Scene(seed=1).ir(2.0)) - celsius(scene.ir(2.0))).mean() > 0.3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(16, 16), (161, 121), (1280, 720), (16, 900), (900, 16)])
 @pytest.mark.parametrize("time_s", [0.0, 6.1, 86400.0])
 def test_any_size_is_drawn_at_any_time(size, time_s):

@@ -28,6 +28,7 @@ def data(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_train_recognize_and_evaluate(data, tmp_path):
     shutil.copytree(data / "train", tmp_path / "train")
     for name in ("broken.mp4", ".DS_Store", "Thumbs.db"):
@@ -56,6 +57,7 @@ def test_train_recognize_and_evaluate(data, tmp_path):
     assert (tmp_path / "plots.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_a_live_run_is_repeated_bit_for_bit(tmp_path):
     model().save(tmp_path / "model")
     clip = write_clip(tmp_path / "clip.mkv", "sweeping", 20, 3)
@@ -105,6 +107,7 @@ def test_a_twelve_bit_clip_is_as_bright_as_it_is_live(tmp_path):
     assert next(read_stimuli(path)).pixels.max() == 200
 
 
+@pytest.mark.slow
 def test_mistakes_get_one_line(data, tmp_path):
     assert "DATA/<label>/<clips>" in error_of(
         "train", "activity", data / "test/cooking", "-o", tmp_path

@@ -41,6 +41,7 @@ def test_saves_the_mapping_and_an_overlay_and_reports_its_confidence():
     assert ((under_outlines > -1) & (under_outlines < found.ir_size)).all()
 
 
+@pytest.mark.slow
 def test_reads_only_the_start_of_a_long_clip(monkeypatch):
     monkeypatch.setattr(calibrate, "_MAX_FRAMES_READ", 3)
     for side in ("visible", "ir"):

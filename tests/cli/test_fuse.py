@@ -7,6 +7,8 @@ from fusenode.capture.files.media import VideoFile
 from testbed.harness import error_of, fusenode, texture, write_images, write_video
 from testbed.needs import shared_data
 
+pytestmark = pytest.mark.slow
+
 
 def fuse(*arguments):
     result = fusenode("fuse", *arguments)

@@ -4,6 +4,8 @@ import pytest
 
 from testbed.harness import START_S, Node, error_of, eventually, fusenode
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def endpoint():

@@ -2,6 +2,8 @@ import pytest
 
 from testbed.harness import fusenode
 
+pytestmark = pytest.mark.slow
+
 URL = "rtsp://admin:hunter22@camera.invalid/live"
 
 

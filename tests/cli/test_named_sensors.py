@@ -9,6 +9,8 @@ from fusenode.recording.reader import own_recording
 from fusenode.runtime.planning.launch_file import SHIPPED
 from testbed.harness import Node, fusenode, texture, until, write_images, write_video
 
+pytestmark = pytest.mark.slow
+
 FRAMES = 6
 RIG = f"""
 [sensors]

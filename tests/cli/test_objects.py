@@ -44,6 +44,7 @@ def model(data, tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_pictures_are_recognised_drawn_and_scored(data, model, tmp_path):
     scene = placed(clutter(), thing(3), 160, 120, 40)
     path = write_images(tmp_path, {"scene.png": scene}) / "scene.png"
@@ -56,6 +57,7 @@ def test_pictures_are_recognised_drawn_and_scored(data, model, tmp_path):
     assert cv2.imread(str(tmp_path / "layers.png")).std() > 10
 
 
+@pytest.mark.slow
 def test_boxes_are_scored_and_the_tilt_can_be_limited(model, tmp_path):
     scene = placed(placed(clutter(), thing(2), 70, 120), thing(1), 230, 120, 90)
     write_images(tmp_path / "test", {"0.png": scene, "1.png": scene, "2.png": clutter()})
@@ -135,6 +137,7 @@ def test_a_folder_is_taught_as_computers_and_phones_leave_it(tmp_path, caplog):
         read_examples(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_label_may_be_named_like_a_split(model, tmp_path):
     write_images(tmp_path / "train", {"0.png": thing(7)})
     picture = write_images(tmp_path / "b", {"0.png": thing(2)}) / "0.png"
@@ -158,22 +161,26 @@ def test_a_pcd_file_is_read_without_its_holes_or_refused_in_one_line(tmp_path):
             read_cloud(path)
 
 
+@pytest.mark.slow
 def test_files_of_one_name_are_each_drawn(data, model, tmp_path):
     output_of("recognize", model, data / "a/0.png", data / "b/0.png", "--annotate", tmp_path)
     assert (tmp_path / "0.png.png").read_bytes() != (tmp_path / "2/0.png.png").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_file_of_the_wrong_sort_gets_one_line(model, tmp_path):
     assert ".png" in error_of("hierarchy", model, "-o", tmp_path / "layers.pgm")
     assert "is a scan" in error_of("recognize", model, tmp_path / "scan.ply")
     assert "is a folder; name its files" in error_of("recognize", model, tmp_path)
 
 
+@pytest.mark.slow
 def test_options_for_objects_are_refused_for_other_models(tmp_path):
     save_model(tmp_path, "activity", 1, {}, {})
     assert "not for activity" in error_of("recognize", tmp_path, "clip.mp4", "--threshold", 0)
 
 
+@pytest.mark.slow
 def test_a_mesh_in_millimetres_is_found_in_a_depth_image_and_a_depth_topic(tmp_path):
     vertices, triangles = things.lump()
     things.write_ply(tmp_path / "lump.ply", vertices * 1000, triangles)
@@ -198,6 +205,7 @@ def test_a_mesh_in_millimetres_is_found_in_a_depth_image_and_a_depth_topic(tmp_p
     assert live.data["objects"][0]["pose"] == found["pose"]
 
 
+@pytest.mark.slow
 def test_a_live_run_tracks_on_the_fused_topic_and_replays_exactly(model, tmp_path):
     frames = {f"{n}.png": placed(clutter(), thing(2), 100 + 4 * n, 120) for n in range(20)}
     options = ["--camera", write_images(tmp_path / "frames", frames), "--model", model]
@@ -215,6 +223,7 @@ def test_a_live_run_tracks_on_the_fused_topic_and_replays_exactly(model, tmp_pat
     assert "did you mean 'camera'" in error_of("run", "--objects-from", "camra")
 
 
+@pytest.mark.slow
 def test_a_worker_refuses_bad_requests(model):
     worker = worker_for(model)
     for request in ({"label": "z"}, {"region": [1, 2, "3", 4]}, {"duration_s": float("nan")}):
@@ -222,6 +231,7 @@ def test_a_worker_refuses_bad_requests(model):
             worker.update(Event(topics.EXPECTATION, request, 0), 0)
 
 
+@pytest.mark.slow
 def test_a_subscribers_expectation_holds_for_its_duration(model):
     image = Image(topics.CAMERA, placed(clutter(), thing(2), 160, 120), 0)
     belief = worker_for(model).update(image, 0)[0].data["confidence"]

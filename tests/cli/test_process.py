@@ -13,6 +13,8 @@ from fusewire import Hypothesis
 from testbed.harness import Process, error_of, free_port, fusenode
 from tests.recording.recordings import NODE, START_NS, read, record, rig
 
+pytestmark = pytest.mark.slow
+
 # A recording's length tells this worker which one it has. Files beside it order its misdeeds.
 MEDDLER = """
 import os, pathlib, time, fusenode, fusewire

@@ -17,6 +17,8 @@ from tests.activity.scenes import write_clip
 from tests.objects.things import clutter, placed, thing
 from tests.recording.recordings import read, rig
 
+pytestmark = pytest.mark.slow
+
 SIMULATED = ["--camera", "sim", "--camera-size", "160x120", "--mic", "sim"]
 SIMULATED += ["--ir", "sim", "--ir-size", "80x60", "--ir-rate", 9]
 

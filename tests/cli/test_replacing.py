@@ -11,6 +11,8 @@ from tests.cli.test_objects import output_of
 from tests.objects.things import thing
 from tests.speech import grid
 
+pytestmark = pytest.mark.slow
+
 
 def teach(folder, output, *options, **seeds_by_label):
     folder.mkdir(exist_ok=True)

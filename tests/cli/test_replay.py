@@ -14,6 +14,8 @@ from testbed.harness import Node, error_of, fusenode, take, until
 from testbed.needs import REPOSITORY, shared_data
 from tests.recording.recordings import PERIOD_NS, START_NS, read, record, rig
 
+pytestmark = pytest.mark.slow
+
 WAIT = ["--wait-for", "fused/image"]
 
 

@@ -21,6 +21,8 @@ from testbed.harness import (
 )
 from testbed.needs import REPOSITORY, program, shared_data
 
+pytestmark = pytest.mark.slow
+
 WAIT = ["--wait-for", "fused/image"]
 
 

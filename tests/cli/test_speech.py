@@ -9,6 +9,8 @@ from testbed.needs import shared_data
 from testbed.recognizers import worker_for
 from tests.speech import grid
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def digits(tmp_path_factory):

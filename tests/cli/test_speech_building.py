@@ -7,6 +7,8 @@ from testbed.harness import Node, error_of, fusenode, python_command
 from testbed.needs import shared_data
 from tests.speech import grid
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def videos():

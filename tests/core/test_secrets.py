@@ -103,6 +103,7 @@ def test_a_mistake_names_its_remedy_and_no_secret(tmp_path, monkeypatch, text, m
     assert "hunter" not in str(raised.value)
 
 
+@pytest.mark.slow
 def test_only_the_host_that_runs_a_part_needs_its_secret(tmp_path):
     (tmp_path / "site.toml").write_text("""
         insecure = true
@@ -138,6 +139,7 @@ def test_a_password_among_a_commands_words_needs_consent(tmp_path, monkeypatch, 
     assert "every user of this machine can read" in caplog.text
 
 
+@pytest.mark.slow
 def test_secrets_reach_their_parts_and_nothing_else(tmp_path):
     (tmp_path / "password").write_text(f"{PASSWORD}\n")
     (tmp_path / "parts.py").write_text(PARTS)
@@ -181,6 +183,7 @@ def test_secrets_reach_their_parts_and_nothing_else(tmp_path):
     assert [text for text in seen if "hunter" in text] == []
 
 
+@pytest.mark.slow
 def test_a_plug_ins_errors_and_status_hide_its_secrets(tmp_path):
     (tmp_path / "parts.py").write_text(PARTS)
     (tmp_path / "rig.toml").write_text("""
@@ -196,10 +199,12 @@ def test_a_plug_ins_errors_and_status_hide_its_secrets(tmp_path):
     assert "hunter" not in log + repr(parts)
 
 
+@pytest.mark.slow
 def test_a_failing_commands_last_words_are_shown(tmp_path):
     (tmp_path / "rig.toml").write_text("""camera.command = ["sh", "-c", "printf busy >&2"]""")
     assert "busy" in fusenode("run", tmp_path / "rig.toml").stderr
 
 
+@pytest.mark.slow
 def test_the_rtsp_bridge_takes_a_reference():
     assert "ABSENT" in error_of("bridge", "rtsp", "rtsp://me:${env:ABSENT}@camera.invalid/a")

@@ -43,6 +43,7 @@ def test_an_at_sign_in_a_parameter_is_no_login():
     assert "hunter" not in without_secrets(url)
 
 
+@pytest.mark.slow
 def test_a_password_works_as_typed_and_shows_nowhere(tmp_path):
     port = free_port()
     with MockRtspCamera(login=f"me:{PASSWORD}") as camera, DelayingProxy(camera.port) as network:
@@ -70,6 +71,7 @@ def test_a_password_works_as_typed_and_shows_nowhere(tmp_path):
     assert [text for text in seen if "hunter" in text] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "problem"),
     [

@@ -14,6 +14,8 @@ from fusewire.directory import Directory, Listing
 from fusewire.endpoint import Endpoint
 from fusewire.local.memory import Address
 
+pytestmark = pytest.mark.slow
+
 ENVELOPE = {"id": 1, "revision": 0, "final": True, "start_ns": 0, "end_ns": 1, "confidence": 0.5}
 DIRECTORY = Directory("tcp://127.0.0.1:1", Address(1, 2, "a"), {"a/image": Listing("image")})
 SEEDS = [

@@ -63,6 +63,7 @@ def test_a_stranger_cannot_slip_a_request_in_beside_the_owners(gateway):
         eventually(lambda: "b/event" in gateway.directory.topics)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("named", ["name", "number", "group"])
 def test_a_named_user_or_group_is_admitted(named):
     user = pwd.getpwnam(STRANGER)

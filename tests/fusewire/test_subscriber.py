@@ -95,6 +95,7 @@ def test_borrowed_frames_are_read_only_and_a_hoarder_still_gets_more(endpoint, p
     assert all((item.data == item.seq).all() and not item.data.flags.writeable for item in held)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("borrow", [False, True])
 def test_no_frame_is_torn_under_a_flood(endpoint, borrow):
     def check(subscriber, counts):
@@ -117,6 +118,7 @@ def test_no_frame_is_torn_under_a_flood(endpoint, borrow):
     assert [sum(count) for count in counts] == [1000, 1000]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("blow", [signal.SIGSTOP, signal.SIGKILL])
 def test_a_stopped_or_killed_subscriber_hurts_nobody(endpoint, publisher, blow):
     with (
@@ -138,6 +140,7 @@ def test_a_stopped_or_killed_subscriber_hurts_nobody(endpoint, publisher, blow):
             assert b"299\n" in iter(victim.stdout.readline, b"")
 
 
+@pytest.mark.slow
 def test_an_idle_subscriber_stays_small_and_then_gets_the_newest(endpoint):
     with Subscriber(TOPIC, endpoint=endpoint) as subscriber:
         before_bytes = psutil.Process().memory_info().rss

@@ -4,10 +4,13 @@ import itertools
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from fusenode.recording.reader import own_recording
 from testbed.cable import Cable
 from testbed.harness import START_S, eventually, write_images
+
+pytestmark = pytest.mark.slow
 
 # While the file "speak" exists it sends five finals, and then deletes the file.
 SPEAKER = """

@@ -8,6 +8,8 @@ import pytest
 from testbed.cable import BEACON, Cable, wrong_clock
 from testbed.harness import fusenode
 
+pytestmark = pytest.mark.slow
+
 RIGS = """
 sources.beacon.use = "beacon:Beacon"
 [rigs.front]

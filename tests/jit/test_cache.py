@@ -9,6 +9,8 @@ import pytest
 from fusenode.jit.folders import CacheFolder
 from testbed import needs
 
+pytestmark = pytest.mark.slow
+
 FILES = {
     "settings/base.py": "BASE = 3",
     "settings/gain.py": "from .base import (  # (a comment)\n    BASE as B,\n)\nGAIN = B",

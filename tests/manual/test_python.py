@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import fusenode
 import fusewire
@@ -15,6 +16,8 @@ from testbed.harness import Node, texture
 from testbed.needs import REPOSITORY
 from tests.manual.pages import blocks, each_page
 from tests.manual.props import lay_out
+
+pytestmark = pytest.mark.slow
 
 
 class Recognisers(fusenode.Source):

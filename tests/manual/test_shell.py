@@ -5,12 +5,15 @@ import re
 import shlex
 import subprocess
 
+import pytest
 from typer.main import get_command
 
 from fusenode.cli.main import app
 from testbed.harness import FUSENODE, Node, free_endpoint
 from tests.manual.pages import blocks, each_page
 from tests.manual.props import lay_out
+
+pytestmark = pytest.mark.slow
 
 # These serve until they are stopped, reach other machines, or take minutes. They have tests of
 # their own, and are only parsed here.

@@ -50,6 +50,7 @@ OPEN_STREAM = """
 """
 
 
+@pytest.mark.slow
 def test_files_are_refused_by_name_in_little_memory(tmp_path):
     (tmp_path / "a.jpg").write_bytes(oversized.jpeg())
     (tmp_path / "a.png").write_bytes(oversized.png())

@@ -22,6 +22,8 @@ from testbed.harness import (
 )
 from testbed.network_cameras import counter, frames_apart, is_streaming, mediamtx, number_in, url_of
 
+pytestmark = pytest.mark.slow
+
 LOGIN = "authInternalUsers: [{user: me, pass: 'hunter2@#!', permissions: [{action: publish}]}]"
 
 

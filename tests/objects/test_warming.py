@@ -1,7 +1,11 @@
 import subprocess
 
+import pytest
+
 from testbed.harness import python_command
 from testbed.needs import REPOSITORY
+
+pytestmark = pytest.mark.slow
 
 
 def test_warming_up_leaves_nothing_to_compile_or_load():

@@ -16,6 +16,8 @@ import pytest
 from testbed.harness import Node, error_of, fusenode, take, write_images
 from testbed.needs import REPOSITORY
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = REPOSITORY / "examples" / "sound-recognizer"
 GUIDE = (REPOSITORY / "docs/guides/recognition/own-recognizer.md").read_text()
 TONES_HZ = {"alarm": [3100], "doorbell": [660, 830], "_background": []}

@@ -69,6 +69,7 @@ def headers(disk):
                     yield json.loads(bag.deserialize(data, connection.msgtype).data)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"split_s": 1}, SERVICE])
 @pytest.mark.parametrize("how", ["below the margin", "in mid-write"])
 def test_it_pauses_with_whole_files_and_resumes_after_a_marked_gap(
@@ -115,6 +116,7 @@ def test_video_resumes_between_key_frames(disk):
     assert [(h["seq"], h["missed"]) for h in headers(disk) if h["missed"]] == [(60, 40)]
 
 
+@pytest.mark.slow
 def test_new_recordings_replace_the_oldest_without_a_pause(disk, caplog):
     earlier = earlier_runs(disk)
     run = Run(disk, **SERVICE)

@@ -37,6 +37,7 @@ def played(path, topic, start_s=0):
     return np.array([m.stamp_ns - START_NS for m in messages if m.topic == topic]), recording
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrong", [["camera/image"], ["ir/image"], SENSORS])
 @pytest.mark.parametrize("name", ERRORS)
 def test_every_frame_is_played_near_its_true_time(tmp_path, name, wrong, caplog):
@@ -66,6 +67,7 @@ def test_a_true_silence_stays(tmp_path):
     assert recording.clock_jumps == 0
 
 
+@pytest.mark.slow
 def test_process_writes_a_video_of_the_true_length(tmp_path):
     path = record(tmp_path / "a.mcap", with_errors(ERRORS["one frame ahead"], ["camera/image"]))
     result = fusenode("process", path, "-o", tmp_path / "out")

@@ -88,6 +88,7 @@ def test_jpeg_shrinks_the_camera_and_leaves_counts_whole(tmp_path):
     assert path.stat().st_size < 3 * (ir.data.nbytes + camera.data.nbytes / 4)
 
 
+@pytest.mark.slow
 def test_any_cut_keeps_every_complete_chunk(tmp_path):
     whole = record(tmp_path / "a.mcap", rig(60, (320, 240)))
     with whole.open("rb") as file:
@@ -213,6 +214,7 @@ def test_a_message_that_the_format_cannot_hold_is_a_marked_gap(tmp_path, caplog)
     assert [(frame.seq, frame.missed) for frame in read(path, "camera/image")] == [(0, 0), (2, 1)]
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_length_of_a_file(tmp_path):
     def peak_bytes(work, *arguments):
         tracemalloc.start()

@@ -5,6 +5,8 @@ import pytest
 from testbed.harness import error_of, fusenode
 from tests.recording.recordings import record, rig
 
+pytestmark = pytest.mark.slow
+
 PARTS = """
 import pathlib, fusenode
 

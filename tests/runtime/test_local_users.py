@@ -11,6 +11,8 @@ from fusewire.gateway.local_users import group_name_of
 from testbed.harness import START_S, Node
 from tests.users import STRANGER, need_root, run_as_stranger, sockets_of_stranger
 
+pytestmark = pytest.mark.slow
+
 IMPORTS = "import encodings.idna, fusewire.subscriber, fusewire.gateway.local_users"
 READ_TOPICS = """
     try:

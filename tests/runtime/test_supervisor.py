@@ -19,6 +19,8 @@ from testbed.harness import (
 )
 from testbed.needs import REPOSITORY
 
+pytestmark = pytest.mark.slow
+
 SIMULATED = ["--camera", "sim", "--camera-size", "160x120", "--ir", "sim", "--ir-size", "80x60"]
 SLIPS = """
 import fusenode, fusewire

@@ -11,6 +11,8 @@ from fusewire.ros.reports import ERROR, diagnostics
 from testbed.harness import Node, fusenode, numbered_frames, take, until, write_images, write_video
 from tests.recording.recordings import record, rig
 
+pytestmark = pytest.mark.slow
+
 PARTS = """
 import pathlib, time, cv2, numpy as np, fusenode
 from fusewire import Audio, Image, Packet

@@ -18,6 +18,8 @@ from testbed.harness import FUSENODE, START_S, Node, eventually, fusenode, is_go
 from testbed.needs import REPOSITORY, program
 from testbed.network_cameras import MockRtspCamera, url_of
 
+pytestmark = pytest.mark.slow
+
 PARTS = """
 import pathlib, time, numpy as np, fusenode
 from fusewire import Audio, Event

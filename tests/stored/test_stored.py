@@ -10,6 +10,8 @@ import pytest
 
 from tests.stored.readings import READINGS
 
+pytestmark = pytest.mark.slow
+
 RELEASES = Path(__file__).parent / "releases"
 # Other CPUs and library versions round differently. Other whole numbers and all text are exact.
 TOLERANCES = {

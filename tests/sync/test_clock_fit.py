@@ -20,6 +20,7 @@ def test_jitter_and_drift_do_not_reach_the_stamps(drift):
     assert np.abs(stamps_s - true_s)[100:].max() < 0.002
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("drift", [-100e-6, 100e-6])
 def test_a_sound_card_that_drifts_by_a_second_in_three_hours_is_followed(drift):
     counted_s = np.arange(1, 3 * 3600 * 25) * 0.04

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -21,6 +22,7 @@ def trips(offset_s, drift, duration_s, seed, busy=0.0, bell=False):
         yield sent_ns, theirs(sent_ns + out_ns), sent_ns + out_ns + back_ns, theirs(sent_ns)
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(st.floats(-1e6, 1e6), st.floats(-200e-6, 200e-6), st.integers(0, 99), st.floats(0, 0.5))
 def test_offset_and_drift_are_found_though_one_way_is_congested(offset_s, drift, seed, busy):

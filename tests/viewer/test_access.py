@@ -1,11 +1,14 @@
 import http.client
 import stat
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from fusewire import keys
 from testbed.harness import Node, free_port, fusenode
 from testbed.needs import ipv6_loopback
+
+pytestmark = pytest.mark.slow
 
 ODD_PART = """
 import fusenode, fusewire, pathlib, time, numpy as np

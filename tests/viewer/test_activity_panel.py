@@ -1,8 +1,11 @@
+import pytest
 from playwright.sync_api import expect
 
 from testbed.harness import Node
 from tests.activity.scenes import model, write_clip
 from tests.viewer.test_page import page, url_of  # noqa: F401
+
+pytestmark = pytest.mark.slow
 
 
 def test_each_modality_shows_its_belief_and_labels_stay_text(page, tmp_path):  # noqa: F811

@@ -1,9 +1,12 @@
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 import fusewire
 from testbed.harness import START_S, Node, eventually, texture
 from tests.viewer.test_page import FINGERPRINT, ON_SCREEN, page, url_of  # noqa: F401
+
+pytestmark = pytest.mark.slow
 
 DESCRIPTION = {
     "sensors": [],

@@ -15,6 +15,8 @@ from testbed.harness import START_S, Node, error_of, eventually, free_port, writ
 from testbed.needs import program
 from tests.objects.things import clutter, placed, thing
 
+pytestmark = pytest.mark.slow
+
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 FINGERPRINT = """canvas => {
     const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);

@@ -8,6 +8,8 @@ from fusenode.viewer.server import MAX_CONNECTIONS
 from testbed.harness import START_S, Node, eventually
 from tests.viewer.test_access import get
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def viewer():

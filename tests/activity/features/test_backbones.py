@@ -13,6 +13,7 @@ from testbed.needs import missing, shared_data
 from tests.activity.scenes import backbones
 
 
+@pytest.mark.slow
 def test_the_default_backbones_learn_real_activities_from_four_clips_each(tmp_path):
     data = shared_data("av-activity")
     for label in ("BasketballDunk", "BlowingCandles"):

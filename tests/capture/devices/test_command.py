@@ -32,6 +32,7 @@ def test_raw_frames_keep_all_sixteen_bits(kind):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("output", "options"),
     [

@@ -96,6 +96,7 @@ def test_init_chooses_a_smooth_mode_and_the_thermal_profile(kernel, tmp_path, mo
     assert launch.ir.source.endswith("by-id/usb-PureThermal-video-index0")
 
 
+@pytest.mark.slow
 def test_with_nothing_found_the_file_still_runs_and_is_never_overwritten(tmp_path, monkeypatch):
     monkeypatch.setattr(v4l2, "SYSFS_FOLDER", tmp_path)
     monkeypatch.setattr(inventory, "find_microphones", list)

@@ -15,6 +15,8 @@ from fusenode.capture.devices import microphone
 from testbed.harness import Node, Process, error_of, eventually, fusenode, take, until
 from testbed.needs import program
 
+pytestmark = pytest.mark.slow
+
 TONES_HZ = (300, 500, 700, 900)
 LAYOUT = "channels=4 channel_map=front-left,front-right,rear-left,rear-right"
 

@@ -75,6 +75,7 @@ def peak_hz(sound, rate_hz):
     return np.argmax(np.abs(np.fft.rfft(sound[:, 0] - sound.mean()))) * rate_hz / len(sound)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "count", "shape"),
     [
@@ -91,6 +92,7 @@ def test_public_pictures_play(source, count, shape):
     assert [image.data.shape for image in pictures(recording(source))] == [shape] * count
 
 
+@pytest.mark.slow
 def test_public_sound_plays_at_the_rate_that_its_size_shows(caplog):
     tone, rate_hz = samples(f"{recording('ros1/audio_300hz.bag')}#/audio")
     assert peak_hz(tone, rate_hz) == pytest.approx(300, abs=0.2)
@@ -106,6 +108,7 @@ def test_public_sound_plays_at_the_rate_that_its_size_shows(caplog):
         assert len(sound) / rate_hz == pytest.approx(16.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "words"),
     [
@@ -124,6 +127,7 @@ def test_what_cannot_play_says_why(source, words):
         BagPictures("camera/image", str(recording(source)))
 
 
+@pytest.mark.slow
 def test_fuse_pairs_two_topics_whose_clocks_are_43_s_apart(tmp_path):
     bag = recording("ros1/tiny.bag")
     result = fusenode("fuse", f"{bag}#/dvs/image_raw", f"{bag}#/dvs1/image_raw", "-o", tmp_path)
@@ -133,6 +137,7 @@ def test_fuse_pairs_two_topics_whose_clocks_are_43_s_apart(tmp_path):
     assert len(list(tmp_path.glob("*.png"))) == 4
 
 
+@pytest.mark.slow
 def test_a_node_plays_a_bag_from_a_launch_file(tmp_path):
     shutil.copy(recording("ros1/tiny_svo.bag"), tmp_path / "run #2.BAG")
     launch = 'wait_for = ["camera/image"]\n[camera]\nsource = "run #2.BAG#/camera/image_raw"'
@@ -143,6 +148,7 @@ def test_a_node_plays_a_bag_from_a_launch_file(tmp_path):
     assert "choose from /camera/image_raw" in error_of("run", "--camera", tmp_path / "run #2.BAG")
 
 
+@pytest.mark.slow
 def test_the_nodes_own_recording_plays_whole_or_cut(tmp_path):
     counts = [np.full((48, 64), 1000 * n, np.uint16) for n in range(6)]
     video, path = write_video(tmp_path / "in.mkv", counts, sound=TONE[:1600]), tmp_path / "a.mcap"

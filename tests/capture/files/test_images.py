@@ -45,6 +45,7 @@ def test_a_twelve_bit_camera_is_not_black_and_does_not_pump(tmp_path):
     assert [image.data.item() for image in read(tmp_path)] == [250, 25]
 
 
+@pytest.mark.slow
 def test_a_raw_frame_needs_its_profile_and_gives_temperatures():
     folder = shared_data("visible-ir/raw-tc001/ir")
     with pytest.raises(InputError, match="name its camera"):

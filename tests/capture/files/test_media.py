@@ -27,6 +27,7 @@ def test_sixteen_bit_video_keeps_every_count(tmp_path, kind):
     np.testing.assert_array_equal([image.data for image in images], counts, strict=True)
 
 
+@pytest.mark.slow
 def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path):
     source = write_video(tmp_path / "a.mkv", numbered_frames(2))
     title = os.fsdecode("title=café".encode("latin-1"))
@@ -34,6 +35,7 @@ def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path):
     assert len(pictures(path)) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.h264", "a.ts", "a.avi", "a.mp4"])
 def test_any_container_starts_at_zero_and_knows_its_length(tmp_path, name):
     source = write_video(tmp_path / "a.mkv", [texture(n) for n in range(25)], rate_hz=25)
@@ -63,6 +65,7 @@ def test_chosen_channels_of_an_array_arrive_whole_and_seamless(tmp_path):
         AudioFile("a", str(tmp_path / "a.wav"), [16])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.mp3", "a.m4a", "a.ogg", "a.flac", "a.webm"])
 def test_coded_sound_has_no_false_gaps(tmp_path, name):
     path = ffmpeg("-f", "lavfi", "-i", "sine=440:d=3", "-ac", 2, tmp_path / name)
@@ -72,6 +75,7 @@ def test_coded_sound_has_no_false_gaps(tmp_path, name):
     assert not any(block.meta for block in blocks)
 
 
+@pytest.mark.slow
 def test_a_hole_in_the_sound_is_marked(tmp_path):
     hole = "aselect='not(between(t,1,1.5))'"
     path = ffmpeg(

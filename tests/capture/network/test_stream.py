@@ -98,6 +98,7 @@ def ffmpeg_camera(port, codec):
         yield
 
 
+@pytest.mark.slow
 def test_two_late_sessions_of_a_real_server_join_after_either_is_cut(tmp_path):
     with (
         MockRtspCamera() as camera,
@@ -235,6 +236,7 @@ def test_a_stream_that_is_down_is_waited_for_and_a_silent_one_is_given_up(monkey
             assert first(1, messages, MIC)[0].meta == {"gap": True}
 
 
+@pytest.mark.slow
 def test_after_a_pause_the_stale_frames_keep_their_times_and_are_soon_gone(tmp_path):
     with (
         MockRtspCamera(report_s=0.1) as camera,
@@ -305,6 +307,7 @@ def test_reconnecting_leaks_no_descriptor_or_thread(monkeypatch):
     assert (np.min(counts[-8:], axis=0) <= np.max(counts[:8], axis=0)).all()
 
 
+@pytest.mark.slow
 def test_ffmpeg_through_a_real_server_may_start_late_and_change_its_codec(tmp_path):
     url = url_of(port := free_port(), "cam")
     with (
@@ -323,6 +326,7 @@ def test_ffmpeg_through_a_real_server_may_start_late_and_change_its_codec(tmp_pa
     assert np.abs(np.fft.rfft(sound)).argmax() == pytest.approx(440, abs=20)
 
 
+@pytest.mark.slow
 def test_a_wrong_path_and_a_missing_track_are_errors(tmp_path, monkeypatch):
     monkeypatch.setattr(connection, "MISSING_GRACE_S", 0.3)
     with MockRtspCamera(report_s=0.1) as camera, mediamtx(tmp_path, relaying=camera) as port:
@@ -332,6 +336,7 @@ def test_a_wrong_path_and_a_missing_track_are_errors(tmp_path, monkeypatch):
             network_camera(mic=url_of(port, "thermal"))
 
 
+@pytest.mark.slow
 def test_a_devices_option_is_refused_for_a_stream():
     url = url_of(free_port(), "cam")
     assert "no option 'size'" in error_of("run", "--camera", url, "--camera-size", "640x480")

@@ -65,6 +65,7 @@ def test_a_closed_file_reads_the_same_whatever_its_summary_holds(tmp_path, compr
     assert found.attachments == {"rig.json": b"{}"}
 
 
+@pytest.mark.slow
 @COMPRESSIONS
 @pytest.mark.parametrize(
     "tail", [b"", bytes(30_000), RANDOM.bytes(30_000)], ids=["cut", "0", "junk"]

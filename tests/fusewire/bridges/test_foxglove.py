@@ -28,6 +28,8 @@ from testbed.harness import (
 )
 from tests.users import STRANGER, sockets_of_stranger
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def bridge(endpoint, *arguments):

@@ -28,6 +28,8 @@ from testbed.harness import (
 )
 from testbed.needs import REPOSITORY
 
+pytestmark = pytest.mark.slow
+
 IMAGE, INFO = "sensor_msgs/Image", "sensor_msgs/CameraInfo"
 
 

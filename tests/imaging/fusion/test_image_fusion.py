@@ -27,6 +27,7 @@ def shifted_rig(x):
     return Calibration(np.array([[1, 0, x], [0, 1, 0], [0, 0, 1.0]]))
 
 
+@pytest.mark.slow
 def test_fusing_needs_no_compiler_once_the_cache_is_warm():
     script = (
         "import fusenode, sys; fusenode.ImageFusion().warm_up(lambda: exit('compiled'));"
@@ -185,6 +186,7 @@ def test_no_picture_is_allocated_while_results_are_dropped():
     assert peak_bytes < 1280 * 960 / 8
 
 
+@pytest.mark.slow
 def test_threads_do_not_change_a_bit():
     camera, world = Camera(4), 128 + texture(0, 30, (481, 700))
     one, two = ImageFusion(), ImageFusion(threads=2)

@@ -78,12 +78,14 @@ def test_a_still_scene_without_noise_has_no_stuck_pixels():
     np.testing.assert_array_equal(repaired(frames), frames)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["raw-lepton-ffc", "raw-driving"])
 def test_sound_real_sensors_are_all_but_untouched(name):
     frames = recorded(name)
     assert (repaired(frames) != frames).sum(axis=(1, 2)).max() <= 3
 
 
+@pytest.mark.slow
 def test_many_defects_change_neither_the_curve_nor_the_picture():
     frames = recorded("raw-lepton-ffc")[:40]
     chance = np.random.default_rng(0).random(frames[0].shape)

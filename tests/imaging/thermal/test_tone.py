@@ -40,6 +40,7 @@ def test_a_hot_object_gains_its_own_detail():
     assert picture[40:80, 35].mean() - picture[40:80, 5].mean() > 12
 
 
+@pytest.mark.slow
 def test_cold_sky_and_a_hot_bonnet_do_not_flatten_the_street():
     frames = recorded("raw-driving")
     picture, parked_cars = conditioned(frames)[-1], np.s_[230:370, 450:]
@@ -48,6 +49,7 @@ def test_cold_sky_and_a_hot_bonnet_do_not_flatten_the_street():
     assert np.mean((picture == 0) | (picture == 255)) < 0.03
 
 
+@pytest.mark.slow
 def test_a_still_scene_keeps_its_first_curve():
     for counts in (recorded("raw-driving")[0], *recorded("raw-flir-pairs")):
         pictures = conditioned(filmed([counts[::2, ::2]] * 120, noise=2))
@@ -87,6 +89,7 @@ def test_a_scene_within_one_degree_is_not_blown_into_noise(spread):
     assert 70 < pictures.mean() < 110
 
 
+@pytest.mark.slow
 def test_real_pipework_within_one_degree_is_still_plain_to_see():
     assert conditioned(recorded("raw-flir-pairs")[1:]).std() > 25
 
@@ -116,6 +119,7 @@ def test_no_flash_follows_a_flat_field_correction(jump, shutter_frames):
     assert np.abs(pictures[-5:].mean(axis=(1, 2)) - pictures[9].mean()).max() < 1
 
 
+@pytest.mark.slow
 def test_a_real_leptons_drift_and_correction_do_not_show():
     frames = recorded("raw-lepton-ffc")
     assert frames[29][:60].mean() - frames[30][:60].mean() > 25

@@ -3,8 +3,12 @@
 import contextlib
 import json
 
+import pytest
+
 from testbed.harness import START_S, Node, fusenode, until
 from tests.machines.linux import guest
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_camera_that_was_given_by_number_comes_back(tmp_path):

@@ -26,6 +26,7 @@ def traffic(tmp_path_factory):
     return model, street, scenes
 
 
+@pytest.mark.slow
 def test_an_unseen_member_of_a_category_outscores_the_street(traffic):
     model, _, scenes = traffic
     finder = ObjectFinder(model, threshold=0, scales=(1, 1), max_angle_deg=0)
@@ -33,6 +34,7 @@ def test_an_unseen_member_of_a_category_outscores_the_street(traffic):
         assert centre_of(finder.find(scene)[0].box) == pytest.approx((170, 70), abs=8)
 
 
+@pytest.mark.slow
 def test_a_categorys_threshold_rejects_an_empty_street_and_keeps_most_members(traffic):
     model, street, scenes = traffic
     finder = ObjectFinder(model)
@@ -54,6 +56,7 @@ def cart(seed):
     return pixels
 
 
+@pytest.mark.slow
 def test_a_saved_template_finds_unseen_members_of_a_synthetic_category(tmp_path):
     backgrounds = [clutter(seed)[:96, :128] for seed in range(300, 304)]
     train_objects([Example("cart", cart(seed)) for seed in range(192)], backgrounds).save(tmp_path)

@@ -43,6 +43,7 @@ def test_an_expectation_admits_a_faint_shape_only_where_it_applies(shape, model)
         strict.find(shape, [Expectation(region=(0, 0, 30, 30))])
 
 
+@pytest.mark.slow
 def test_one_scan_of_the_bunny_is_found_in_another():
     folder = shared_data("objects/stanford-bunny")
     model = train_shapes({"bunny": read_cloud(folder / "bun045.ply")})
@@ -70,6 +71,7 @@ def test_a_slab_is_found_in_neither_a_wall_nor_a_lump(shape, as_scan):
     assert found.pose[:3, 3] == pytest.approx(place, abs=0.005)
 
 
+@pytest.mark.slow
 def test_a_carton_on_a_table_among_bottles_is_found_once():
     pytest.importorskip("pypcd4")
     folder = shared_data("objects/pcl-milk")

@@ -31,6 +31,7 @@ def peak_bytes(folder, count, boxed):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("boxed", [False, True], ids=["views", "whole frames"])
 def test_further_photographs_are_not_held_in_memory(tmp_path, boxed):
     few, many = (peak_bytes(tmp_path / str(count), count, boxed) for count in (4, 12))

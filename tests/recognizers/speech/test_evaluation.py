@@ -9,6 +9,8 @@ from fusenode.recognizers.speech.report import wer_table
 from testbed.needs import shared_data
 from tests.speech import grid
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("said", "heard", "errors"),
@@ -26,7 +28,6 @@ def test_noise_is_mixed_at_the_ratio_asked_for(snr_db):
     assert 10 * np.log10(ratio) == pytest.approx(snr_db, abs=0.01)
 
 
-@pytest.mark.slow
 def test_intents_slots_and_false_commands_are_scored():
     grid.built()
     path, said = read_labels(shared_data("av-speech/grid-s1"), "dev")[0][1:]

@@ -95,6 +95,7 @@ def test_a_mistake_names_its_key(tmp_path, old, new, message):
         planned(tmp_path, SITE.replace(old, new), "desk")
 
 
+@pytest.mark.slow
 def test_check_lists_the_parts_and_starts_nothing(tmp_path):
     (tmp_path / "rig.toml").write_text("camera.source = '/dev/video99'\nrecord.path = 'a.mcap'")
     result = fusenode("run", tmp_path / "rig.toml", "--check")
@@ -107,6 +108,7 @@ def test_check_lists_the_parts_and_starts_nothing(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["rig.toml"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -79,6 +79,7 @@ def test_a_fault_is_named(text, fault):
         Grammar.from_jsgf(text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pattern", "count", "arcs"),
     [

@@ -7,6 +7,8 @@ from fusenode.speech.lips.lip_model import fit_lda
 from fusenode.speech.lips.mouth_features import MouthReader
 from tests.speech import grid
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def picture():

@@ -16,6 +16,8 @@ from testbed.needs import shared_data
 from tests.speech import grid
 from tests.speech.grid import RATE_HZ, commands, in_babble, recognise, room_tone, word_errors
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def recognizer():

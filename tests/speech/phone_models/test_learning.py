@@ -14,6 +14,8 @@ from testbed.recognizers import worker_for
 from tests.speech import grid
 from tests.speech.grid import RATE_HZ, commands, film, in_babble, recognise, word_errors
 
+pytestmark = pytest.mark.slow
+
 
 def loud(clip):
     return in_babble(clip, 0)

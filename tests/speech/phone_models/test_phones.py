@@ -35,6 +35,7 @@ def test_tied_mixtures_score_as_their_equation_says(seed):
     np.testing.assert_allclose(mixtures.posteriors(x, np.arange(4)), shares, atol=1e-3)
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(seeds)
 def test_the_phone_loop_gains_what_plain_viterbi_does(seed):
@@ -71,6 +72,7 @@ def test_sums_add_by_key_and_fade():
     assert total.of(np.array([7, 9, 2, 5])).ravel().tolist() == [3, 0, 1, 8]
 
 
+@pytest.mark.slow
 def test_the_cepstra_are_those_of_pocketsphinx(tmp_path):
     grid.built()
     from pocketsphinx import Config, Decoder
@@ -88,6 +90,7 @@ def test_the_cepstra_are_those_of_pocketsphinx(tmp_path):
     np.testing.assert_allclose(ours, theirs[: len(ours)], atol=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("max_chains", [10_000, 0])
 def test_the_network_has_each_word_in_its_context(monkeypatch, max_chains):
     monkeypatch.setattr(triphones, "_MAX_CHAINS", max_chains)

@@ -24,6 +24,8 @@ from testbed.recognizers import worker_for
 from tests.speech import grid
 from tests.speech.phone_models.test_learning import say
 
+pytestmark = pytest.mark.slow
+
 NOBODY = 65534
 
 

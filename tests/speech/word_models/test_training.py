@@ -7,6 +7,8 @@ import pytest
 from fusenode import Grammar, InputError, SpeechModel, SpeechRecognizer, train_speech
 from tests.speech import grid
 
+pytestmark = pytest.mark.slow
+
 
 def test_an_audio_model_gets_lips_from_a_few_clips_and_bad_ones_are_named(caplog):
     deaf_blind, few = replace(grid.model(), lips=None), grid.clips("train", 4)[::2]

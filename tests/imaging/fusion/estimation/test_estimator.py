@@ -112,6 +112,7 @@ def test_the_reference_shows_through_where_the_sensors_see_nothing():
     assert rms((fused - detail(seen))[:, 190:]) < 0.5 * rms(detail(seen)[:, 190:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pan_px", [(0, 0), (2.3, 0.6)], ids=["still", "panning"])
 @pytest.mark.parametrize("sigmas", NOISE_SIGMAS, ids=str)
 def test_known_scene_gains_6_db_with_an_honest_variance(sigmas, pan_px):
@@ -126,6 +127,7 @@ def test_known_scene_gains_6_db_with_an_honest_variance(sigmas, pan_px):
     assert 0.85 < metrics.coverage(errors["map"], results["map"].variance) < 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["m3svd-stairs", "m3svd-night", "tno-nato-camp"])
 def test_flicker_is_at_most_half_of_selections(name):
     pairs = real_pairs(name, 32)
@@ -136,6 +138,7 @@ def test_flicker_is_at_most_half_of_selections(name):
     assert ours < selections / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["roadscene", "tno-stills"])
 def test_more_edges_survive_than_with_selection(name):
     ours, selections = (
@@ -145,6 +148,7 @@ def test_more_edges_survive_than_with_selection(name):
     assert ours > selections + 0.02
 
 
+@pytest.mark.slow
 def test_vifb_scores_hold():
     """A guard at the published figures. Keeping warm bodies costs some of the edge score."""
     scores = []
@@ -156,6 +160,7 @@ def test_vifb_scores_hold():
     assert ssim >= 1.40
 
 
+@pytest.mark.slow
 def test_daylight_keeps_its_brightness_and_colour():
     for visible, ir in islice(real_pairs("m3svd-lake-pan", 31), 0, None, 30):
         change = fuse(visible, ir) - visible

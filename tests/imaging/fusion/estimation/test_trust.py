@@ -113,6 +113,7 @@ def test_a_walker_does_not_blink_at_the_ir_frame_rate(visible_contrast):
     assert min(bodies[6:]) > (100 if visible_contrast > 0 else 80)
 
 
+@pytest.mark.slow
 def test_a_pedestrian_at_night_stays_bright_with_a_slow_ir():
     pairs = real_pairs("m3svd-night", 9)
     fusion, legs = ImageFusion(), np.s_[300:480, 150:300]

@@ -40,6 +40,7 @@ def test_a_pose_is_read_back_from_its_mapping(scale, roll_deg, mirrored):
     assert pose == pytest.approx((scale, roll_deg, mirrored), abs=1e-9)
 
 
+@pytest.mark.slow
 @given(st.floats(0.06, 0.15), st.sampled_from([1, -1]), st.floats(-180, 180), st.booleans())
 def test_a_bend_survives_as_a_lens_at_any_size(amount, sign, roll_deg, mirrored):
     mapping, ideal = RadialHomography(mount(2, roll_deg, mirrored), sign * amount), grid(IR_SIZE)

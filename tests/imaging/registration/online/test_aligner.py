@@ -62,17 +62,20 @@ def test_aligns_on_the_first_pair_and_then_stays_put():
     assert subject.status == "aligned"
 
 
+@pytest.mark.slow
 def test_the_same_frames_give_the_same_calibration():
     first, second = (changes(Aligner(), mount(), 1) for _ in range(2))
     assert first == second != []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("truth", [mount(FILLING, shift=(16, 0)), mount(3.6), mount(FILLING, 4)])
 def test_a_pair_that_is_aligned_only_in_part_is_corrected(truth):
     (found,) = changes(Aligner(), truth, 1)
     assert error_px(found, truth) < 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "step"),
     [("vifb", 1), ("roadscene", 1), ("tno-nato-camp", 16)],
@@ -83,6 +86,7 @@ def test_registered_stills_are_left_alone(name, step):
         assert Aligner().update(pair.visible, pair.ir) is None, pair.name
 
 
+@pytest.mark.slow
 def test_registered_video_is_left_alone_through_smoke(searches):
     folder, subject = shared_data("visible-ir/m3svd-smoke"), Aligner()
     pairs = read_pairs(str(folder / "visible.mp4"), str(folder / "ir.mp4"))
@@ -96,6 +100,7 @@ def test_the_simulator_is_left_alone(searches):
     assert searches == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after", "updates"),
     [
