@@ -22,7 +22,7 @@ from speech_data import Pocketsphinx
 from fusenode import Grammar, SpeechRecognizer, build_speech
 from fusenode.recognizers.speech.evaluation import WordErrorCounts
 from fusenode.recognizers.speech.whisper_export import export_whisper
-from fusenode.speech.second_pass.whisper import TokenTree
+from fusenode.speech.whisper.network import TokenTree
 from testbed.voice_commands import RATE_HZ
 
 CHUNK = 320  # 20 ms, as a microphone gives it

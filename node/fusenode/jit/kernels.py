@@ -12,7 +12,6 @@ from typing import Any, cast
 import numba
 
 from fusenode.jit import Function, before_compiling, cached_njit, without_reference_counts
-from fusenode.jit.planes import SENSOR_FLAGS
 
 Signature = tuple[Any, ...]
 
@@ -59,26 +58,15 @@ def rows_of_band(band: int, bands: int, rows: int) -> range:
     return range(rows * band // bands, rows * (band + 1) // bands)
 
 
-def load_kernels(
-    threads: int, on_compile: Callable[[], object] | None = None, sensors: int = 2
-) -> None:
-    """Loads every kernel from the cache; `on_compile` is called first if any must be compiled.
-
-    Kernels that take SENSOR_FLAGS are loaded for this number of `sensors`.
-    """
-    flags = numba.types.UniTuple(SENSOR_FLAGS.dtype, sensors)
-
-    def resized(signatures: list[Signature]) -> list[Signature]:
-        return [tuple(flags if kind is SENSOR_FLAGS else kind for kind in s) for s in signatures]
-
+def load_kernels(threads: int, on_compile: Callable[[], object] | None = None) -> None:
+    """Loads every kernel from the cache; `on_compile` is called first if any must be compiled."""
     with before_compiling(on_compile):
         for compiled, signatures in _signatures.items():
-            _load(compiled, resized(signatures))
+            _load(compiled, signatures)
         if threads > 1:
             os.environ.setdefault("GOMP_SPINCOUNT", _IDLE_SPINS)
             for banded, signatures in _banded_signatures.items():
-                packed = [(numba.intp, numba.types.Tuple(s)) for s in resized(signatures)]
-                _load(_parallel(banded), packed)
+                _load(_parallel(banded), [(numba.intp, numba.types.Tuple(s)) for s in signatures])
 
 
 class Bands:
@@ -105,8 +93,7 @@ def _parallel(banded: Callable[..., None]) -> Any:
 
 
 def _load(compiled: Any, signatures: list[Signature]) -> None:
-    for signature in signatures:
-        if signature not in compiled.overloads:
-            compiled.disable_compile(False)
+    if len(compiled.signatures) < len(signatures):
+        for signature in signatures:
             compiled.compile(signature)
-            compiled.disable_compile()
+        compiled.disable_compile()

@@ -157,19 +157,6 @@ def _join_bytes(builder: Any, even: Any, odd: Any) -> Any:
 
 
 @intrinsic
-def store_rounded(_: Any, picture: Any, index: Any, levels: Any) -> Any:
-    """Writes eight floats, which must lie between black and white, to an int16 picture."""
-
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        steps = builder.fmul(values[2], constant(values[2], 2**PIXEL_BITS))
-        whole = builder.fptosi(builder.fadd(steps, constant(steps, 0.5)), integers(32, LANES))
-        vector = builder.trunc(whole, integers(16, LANES))
-        _ElementAddress(context, builder, signature, values).write(vector)
-
-    return types.void(picture, index, FLOAT), build
-
-
-@intrinsic
 def store_pairs(_: Any, picture: Any, index: Any, even: Any, odd: Any) -> Any:
     """Writes 32 pixels, which must lie between black and white. Grey levels are rounded."""
 

@@ -10,6 +10,7 @@ alignment, which is called Fused-HMM adaptation. `recognizer` takes sound and pi
     decoding/      searches the grammar, and decides whether a command was said
     word_models/   one kind of model: whole words, trained on labelled clips
     phone_models/  the other kind: built from a grammar, and adapted while it listens
+    whisper/       runs Whisper's network
     second_pass/   lets Whisper check each utterance of a phone model
 
 Each folder's `parameters` module holds its tuned constants.

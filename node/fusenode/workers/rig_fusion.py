@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusenode.imaging.calibration import Calibration, Size, size_of
-from fusenode.imaging.fusion import FusionResult, ImageFusion, Imager
+from fusenode.imaging.fusion import FusionResult, ImageFusion
 from fusenode.imaging.pixels import VisibleScale
 from fusenode.imaging.stills import read_image
 from fusenode.imaging.thermal import INSPECTION, InspectionPicture, ThermalConditioner
@@ -62,8 +62,6 @@ class RigFusion:
             colouring="natural" if self._inspects else colouring,
             output_size=self._output_size,
             thermal=others[0].reading,
-            ir_is_thermal=others[0].is_thermal,
-            more=[_imager(other) for other in others[1:]],
             threads=threads,
         )
         self.restart()
@@ -95,13 +93,13 @@ class RigFusion:
 
     def update(self, joined: Joined[Image]) -> FusionResult:
         """Fuses the frames. Without the camera's, ages count from the newest of the others."""
-        visible, *others = (frame.data if frame else None for frame in joined.frames)
+        visible, ir = (frame.data if frame else None for frame in joined.frames)
         ages_s = joined.ages_s
         if not joined.camera:
             newest_s = min(age for age, frame in zip(ages_s, joined.others, strict=True) if frame)
             ages_s = [max(age_s - newest_s, 0.0) for age_s in ages_s]
-        self._fusion.calibration, *self._fusion.more_calibrations[:] = self.calibrations
-        result = self._fusion.update(visible, *others, ir_age_s=ages_s[0], more_ages_s=ages_s[1:])
+        self._fusion.calibration = self.calibrations[0]
+        result = self._fusion.update(visible, ir, ir_age_s=ages_s[0])
         if not self._inspects:
             return result
         size = self._output_size or _enlarged(size_of(result.image))
@@ -130,12 +128,6 @@ class RigFusion:
         heat = self._conditioner.update(thermal.data).image.astype(np.float32)
         inspection = self._unscaled_inspection
         return inspection.draw(heat, visible, calibration, size=size, with_scale=False)
-
-
-def _imager(settings: ImagerSettings) -> Imager:
-    """The name is the key of the saved noise. It must differ from "visible" and "ir"."""
-    name, reading = f"{settings.name} sensor", settings.reading
-    return Imager(name, settings.is_thermal, palette=reading.palette, masks=reading.masks)
 
 
 def _enlarged(size: Size) -> Size:

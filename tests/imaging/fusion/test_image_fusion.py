@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration
-from fusenode.imaging.fusion import COLOURINGS, METHODS, ImageFusion
+from fusenode.imaging.fusion import COLOURINGS, METHODS, ImageFusion, colour
 from tests.imaging.fusion.scenes import SEEDS, SHAPES, Camera, box, fuse, rms, texture
 
 GREY, HEAT = Camera()(120 + texture(1, 20)), Camera()(60 + texture(2, 5) + 150 * box(150))
@@ -75,31 +75,22 @@ def test_flat_pictures_stay_flat(method, level):
     for _ in range(3):
         result = fusion.update(flat, flat)
         assert_array_equal(result.image, flat)
-        assert level in (0, 255) or (result.variance < 1).all()  # A clipped sensor is blind.
+        assert (result.variance < 1).all()
 
 
 @given(SHAPES, SEEDS)
-def test_a_method_that_does_not_denoise_keeps_the_cameras_chroma(shape, seed):
-    visible = np.random.default_rng(seed).integers(90, 160, (*shape, 3), np.uint8)
-    fused = fuse(visible, np.full(shape, 120, np.uint8), method="average")
-    assert_array_equal(np.diff(fused), np.diff(np.float64(visible)))
-
-
-def test_chroma_noise_is_averaged_over_time_and_a_coloured_edge_stays_sharp():
-    camera, fusion = Camera(3), ImageFusion()
-    scene = np.full((64, 100, 3), 120.0)
-    scene[:, 50:] += -60, 0, 60
-    for _ in range(12):
-        fused = np.float64(fusion.update(camera(scene), camera(scene[..., 1])).image)
-    error = np.diff(fused) - np.diff(scene)
-    assert rms(error[:, :45]) < 3 * 2**0.5 / 3
-    assert np.abs(error.mean(0)).max() < 0.25 * 60
+def test_recolour_adds_the_change_in_grey_to_each_channel(shape, seed):
+    random = np.random.default_rng(seed)
+    bgr, image = random.integers(0, 256, (2, shape[0], 3 * shape[1]), np.uint8)
+    grey, fused = random.integers(0, 256, (2, *shape), np.uint8)
+    colour.recolour(bgr, grey, fused, image)
+    assert_array_equal(image, np.clip(bgr + np.repeat(np.int16(fused) - grey, 3, 1), 0, 255))
 
 
 def test_warm_colouring_tints_the_warm_and_nothing_else():
     warm, natural = fuse(COLOUR, HEAT, colouring="warm"), fuse(COLOUR, HEAT)
     body = np.s_[90:150, 155:175]
-    assert_allclose(warm[body], 0.3 * natural[body] + 0.7 * np.array([20, 150, 255]), 0, 35)
+    assert_allclose(warm[body], 0.3 * natural[body] + 0.7 * np.array([20, 150, 255]), 0, 30)
     assert_array_equal(warm[:, :140], natural[:, :140])
 
 
@@ -130,7 +121,7 @@ def test_a_new_calibration_applies_at_once_and_without_a_flash():
 def test_either_sensor_may_stall():
     fusion = ImageFusion()
     fusion.update(COLOUR, cv2.resize(HEAT, (160, 120)))
-    assert rms(fusion.update(COLOUR, None).image - np.float64(COLOUR)) < 3.5  # It is denoised.
+    assert rms(fusion.update(COLOUR, None).image - np.float64(COLOUR)) < 3
     assert rms(fusion.update(None, HEAT).image - np.float64(HEAT)[..., None]) < 3
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from fusenode import Grammar
-from fusenode.speech.second_pass.rescorer import find_spellings, write_prompt
 from fusenode.speech.second_pass.spelling import SpelledGrammar
 from fusenode.speech.second_pass.spotting import find_phrase
-from fusenode.speech.second_pass.tokens import Tokens
 from fusenode.speech.second_pass.transcription import transcribe
+from fusenode.speech.whisper.rescorer import find_spellings, write_prompt
+from fusenode.speech.whisper.tokens import Tokens
 
 TEXTS = [
     " Turn",

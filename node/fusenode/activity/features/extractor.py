@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fusenode.activity.features.audio import RATE_HZ, AudioFeatures
+from fusenode.activity.features.audio import AudioFeatures
 from fusenode.activity.features.backbone import Backbones
 from fusenode.activity.features.video import VideoFeatures
 from fusenode.activity.features.windows import AUDIO, MODALITIES, VIDEO, Observation, Observations
+from fusenode.neural.log_mel import RATE_HZ
 
 FEATURES_VERSION = 1  # increase it whenever the features change, so that caches are rebuilt
 

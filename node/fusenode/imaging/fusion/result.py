@@ -1,6 +1,6 @@
-"""The results of fusing one frame from each imager."""
+"""The results of fusing one pair of frames."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -37,8 +37,6 @@ class FusionResult:
 class FusionByproducts(NamedTuple):
     """What a fusion method returns besides its picture. The next frame overwrites the arrays."""
 
-    pictures: NDArray[np.uint8]  # Each sensor's grey picture, on the output's pixel grid.
-    trusts: Sequence[NDArray[np.float32]] | NDArray[np.float32]  # From 0 to 1, at any resolution.
+    ir_picture: NDArray[np.uint8]
+    ir_trust: NDArray[np.float32]  # From 0 to 1, at any resolution.
     expand_variance: Callable[[], NDArray[np.float32]]
-    visible_noise: float | None = None  # A variance, or None if the method does not denoise.
-    keep: float = 0.0  # The weight that the last frame's colour may have.

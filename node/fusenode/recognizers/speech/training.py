@@ -24,8 +24,8 @@ from fusenode.speech.grammar.pronouncing import (
 from fusenode.speech.grammar.wake import with_wake
 from fusenode.speech.phone_models.parameters import LEARNING
 from fusenode.speech.phone_models.sphinx import read_phone_set
-from fusenode.speech.second_pass.rescorer import Rescorer, find_spellings, write_prompt
-from fusenode.speech.second_pass.whisper import Whisper
+from fusenode.speech.whisper.network import Whisper
+from fusenode.speech.whisper.rescorer import Rescorer, find_spellings, write_prompt
 
 log = logging.getLogger(__name__)
 

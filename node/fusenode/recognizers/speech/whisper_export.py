@@ -11,8 +11,8 @@ from fusenode.recognizers.pretrained import whisper
 from fusenode.recognizers.pretrained.graph import Graph
 from fusenode.recognizers.pretrained.hub import fetch
 from fusenode.recognizers.tables import MAX_MB
-from fusenode.speech.second_pass.tokens import Tokens
-from fusenode.speech.second_pass.whisper import Whisper, encode_silence
+from fusenode.speech.whisper.network import Whisper, encode_silence
+from fusenode.speech.whisper.tokens import Tokens
 
 _ENGLISH_TOKENS, _ORDINARY_TOKENS = 51_864, 50_256
 _SPACE = "\u0120"  # as vocab.json writes it

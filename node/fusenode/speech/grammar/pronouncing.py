@@ -3,7 +3,8 @@
 import logging
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 from fusenode.core.errors import InputError
 from fusenode.core.files import lines_of
@@ -11,6 +12,9 @@ from fusenode.speech.grammar.guessing import LETTERS, PronunciationGuesser
 from fusenode.speech.grammar.jsgf import spoken_words
 
 log = logging.getLogger(__name__)
+
+# Each word's variants, as phone names.
+Pronunciations: TypeAlias = Mapping[str, Sequence[Sequence[str]]]
 
 _MAX_VARIANTS, _MAX_PHONES = 8, 40
 _MAX_LINES, _MAX_LINE_LENGTH = 300_000, 1000

@@ -10,6 +10,7 @@ from fusenode.speech.decoding.network import SearchNetwork
 from fusenode.speech.decoding.parameters import FIRST_PHONE_WEIGHTS, PHONE_MODEL
 from fusenode.speech.decoding.weighting import StreamWeighting
 from fusenode.speech.grammar.automaton import Grammar
+from fusenode.speech.grammar.pronouncing import Pronunciations
 from fusenode.speech.grammar.wake import WakeGrammar, with_wake
 from fusenode.speech.model import KIND, PHONE_FRONT_END, VERSION, SpeechModel, loss_of_words
 from fusenode.speech.phone_models import mfcc
@@ -17,8 +18,8 @@ from fusenode.speech.phone_models.acoustic_model import PHONE_STATES, PhoneSet, 
 from fusenode.speech.phone_models.learned_statistics import LearnedStatistics
 from fusenode.speech.phone_models.parameters import LEARNING
 from fusenode.speech.phone_models.phone_loop import PhoneLoop
-from fusenode.speech.phone_models.triphones import Pronunciations, TriphoneGraph
-from fusenode.speech.second_pass.rescorer import Rescorer
+from fusenode.speech.phone_models.triphones import TriphoneGraph
+from fusenode.speech.whisper.rescorer import Rescorer
 
 _NOTICE = "NOTICE.txt"
 

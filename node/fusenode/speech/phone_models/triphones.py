@@ -7,7 +7,7 @@ silence, the junction is the grammar's node itself, where a pause is allowed.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import count, product
 from typing import TypeAlias
 
@@ -22,6 +22,7 @@ from fusenode.speech.decoding.network import (
     word_costs,
 )
 from fusenode.speech.grammar.automaton import Grammar
+from fusenode.speech.grammar.pronouncing import Pronunciations
 from fusenode.speech.hmm.topology import SILENCE
 from fusenode.speech.phone_models.acoustic_model import (
     ALONE,
@@ -33,8 +34,6 @@ from fusenode.speech.phone_models.acoustic_model import (
 )
 from fusenode.speech.phone_models.parameters import PHONE_LOOP
 
-# each word's variants, as phone names
-Pronunciations: TypeAlias = Mapping[str, Sequence[Sequence[str]]]
 _Contexts: TypeAlias = Sequence[Sequence[int]]  # phones, by node
 
 _MAX_CHAINS = 10_000  # a larger network uses silence as the context of every word

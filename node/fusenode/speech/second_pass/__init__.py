@@ -9,9 +9,8 @@ have been said.
     endpointing    finds where the nearest voice begins and ends
     history        keeps the recent sound and scores
     judging        scores one utterance, using the next three
-    transcription  searches Whisper's output, with `spelling`, `tokens` and `whisper`
+    transcription  searches Whisper's output, with `spelling`
     alignment      scores and times a given sentence with the HMMs
     confidence     turns the scores into a probability
     spotting       finds the phrases that are always heard
-    rescorer       what a model stores for all this
 """

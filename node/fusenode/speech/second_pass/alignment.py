@@ -14,7 +14,7 @@ from fusenode.speech.hmm.topology import SILENCE
 from fusenode.speech.phone_models.triphones import TriphoneGraph
 
 
-class Alignment(NamedTuple):
+class SentenceAlignment(NamedTuple):
     lead: float  # the log likelihood ratio against sound that is not a command
     spans: list[WordSpan]
     stream: int  # the scores that fit best
@@ -22,7 +22,7 @@ class Alignment(NamedTuple):
 
 def align(
     sentence: Sequence[str], graph: TriphoneGraph, streams: Sequence[Floats]
-) -> Alignment | None:
+) -> SentenceAlignment | None:
     """Returns None if there are too few frames for the sentence.
 
     Each of the `streams` has the states' scores for the same frames. Any other sound may come
@@ -42,5 +42,5 @@ def align(
         scores[:, SILENCE] = scores[:, -1]
         search.advance(scores)
         for path in search.sentences(grammar.finals):
-            alignments.append(Alignment(path.score - search.background, path.spans, number))
+            alignments.append(SentenceAlignment(path.score - search.background, path.spans, number))
     return max(alignments, key=lambda each: each.lead, default=None)

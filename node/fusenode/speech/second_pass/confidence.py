@@ -9,14 +9,14 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from fusenode.speech.second_pass.alignment import Alignment
+from fusenode.speech.second_pass.alignment import SentenceAlignment
 from fusenode.speech.second_pass.endpointing import Loudness
 from fusenode.speech.second_pass.parameters import CONFIDENCE, WEIGHTS, Evidence
-from fusenode.speech.second_pass.tokens import letters_of
 from fusenode.speech.second_pass.transcription import Sentence, Transcription
+from fusenode.speech.whisper.tokens import letters_of
 
 
-def is_plausible(score: float, alignment: Alignment) -> bool:
+def is_plausible(score: float, alignment: SentenceAlignment) -> bool:
     """Returns whether a sentence with this score from Whisper is worth examining further."""
     lead = max(alignment.lead, -CONFIDENCE.lead_unit)
     return score + CONFIDENCE.hmm_weight * lead > CONFIDENCE.screening_score
@@ -26,7 +26,7 @@ def gather_evidence(
     sentence: Sentence,
     prompted: Transcription,
     unprompted: Transcription,
-    alignment: Alignment,
+    alignment: SentenceAlignment,
     loudness: Loudness,
 ) -> Evidence:
     """Most values are compressed with a logarithm, so that none can outweigh all the others."""

@@ -19,8 +19,8 @@ from fusenode.speech.second_pass.endpointing import Endpointer, Span
 from fusenode.speech.second_pass.history import History
 from fusenode.speech.second_pass.judging import (
     Candidate,
+    HeardUtterance,
     Judge,
-    Utterance,
     Verdict,
     word_probabilities,
 )
@@ -208,7 +208,7 @@ class TwoPassDecoder:
         start = max(span.start - ENDPOINT.margin_frames, min(self._published_end, self._now - 1))
         return Span(start, max(min(span.end + ENDPOINT.margin_frames, self._now), start + 1))
 
-    def _excerpt(self, span: Span) -> Utterance:
+    def _excerpt(self, span: Span) -> HeardUtterance:
         general, *others = (history.between(*span) for history in self._streams)
         pairs = zip([general, *others], others, strict=False)
         streams = [general, *(new for old, new in pairs if not np.array_equal(old, new))]
@@ -217,7 +217,7 @@ class TwoPassDecoder:
             proposals = self._proposal.sentences + proposals
         loudness, before = self._endpointer.loudness(span), self._endpointer.talk_before(span)
         talk = self._sound.between(*before).ravel() if before else None
-        return Utterance(self._sound.between(*span), streams, loudness, proposals, talk)
+        return HeardUtterance(self._sound.between(*span), streams, loudness, proposals, talk)
 
     def _can_continue(self, sentence: Sentence) -> bool:
         nodes, arcs = {0}, self._grammar.arcs

@@ -8,7 +8,7 @@ from fusenode.core.arrays import Floats
 from fusenode.speech.frames import FRAME_RATE_HZ
 from fusenode.speech.grammar.automaton import Grammar
 from fusenode.speech.phone_models.triphones import TriphoneGraph
-from fusenode.speech.second_pass.alignment import Alignment, align
+from fusenode.speech.second_pass.alignment import SentenceAlignment, align
 from fusenode.speech.second_pass.confidence import (
     command_probability,
     gather_evidence,
@@ -16,14 +16,14 @@ from fusenode.speech.second_pass.confidence import (
 )
 from fusenode.speech.second_pass.endpointing import Loudness
 from fusenode.speech.second_pass.parameters import CONFIDENCE, SEARCH
-from fusenode.speech.second_pass.rescorer import Rescorer
 from fusenode.speech.second_pass.spelling import SpelledGrammar
 from fusenode.speech.second_pass.spotting import find_phrase
 from fusenode.speech.second_pass.transcription import Sentence, Transcription, transcribe
-from fusenode.speech.second_pass.whisper import TokenTree
+from fusenode.speech.whisper.network import TokenTree
+from fusenode.speech.whisper.rescorer import Rescorer
 
 
-class Utterance(NamedTuple):
+class HeardUtterance(NamedTuple):
     """A stretch of sound. Each array has a row for each frame."""
 
     samples: Floats
@@ -36,7 +36,7 @@ class Utterance(NamedTuple):
 class Candidate(NamedTuple):
     sentence: Sentence
     probability: float  # that exactly this was said
-    alignment: Alignment
+    alignment: SentenceAlignment
 
 
 class Verdict(NamedTuple):
@@ -72,7 +72,7 @@ class Judge:
         self._grammar = SpelledGrammar(grammar, rescorer.spellings, tokens)
         self._prompt = [tokens.previous, *tokens.encode(rescorer.prompt)]
 
-    def judge(self, utterance: Utterance) -> Verdict:
+    def judge(self, utterance: HeardUtterance) -> Verdict:
         tree = self._whisper.listen(utterance.samples.ravel(), utterance.talk)
         heard = self._transcribe(tree, utterance, self._prompt)
         best = max(heard.sentences.values(), default=-math.inf)
@@ -82,7 +82,7 @@ class Judge:
             spotted=self._spot(utterance, heard.free),
         )
 
-    def spot(self, utterance: Utterance) -> Candidate | None:
+    def spot(self, utterance: HeardUtterance) -> Candidate | None:
         """Searches speech that is still going on. Its last word may be cut off, and is ignored."""
         tree = self._whisper.listen(utterance.samples.ravel(), utterance.talk)
         free = self._transcribe(tree, utterance, self._prompt).free
@@ -90,7 +90,7 @@ class Judge:
         return self._spot(utterance, free[: max(starts, default=0)])
 
     def _transcribe(
-        self, tree: TokenTree, utterance: Utterance, prompt: Sequence[int]
+        self, tree: TokenTree, utterance: HeardUtterance, prompt: Sequence[int]
     ) -> Transcription:
         return transcribe(
             tree,
@@ -102,7 +102,9 @@ class Judge:
             whole=bool(self._always),
         )
 
-    def _spot(self, utterance: Utterance, free: Sequence[tuple[str, float]]) -> Candidate | None:
+    def _spot(
+        self, utterance: HeardUtterance, free: Sequence[tuple[str, float]]
+    ) -> Candidate | None:
         for phrase in self._always:
             probability = find_phrase([self._grammar.spellings[word] for word in phrase], free)
             if probability and (alignment := align(phrase, self._graph, utterance.streams)):
@@ -110,7 +112,7 @@ class Judge:
         return None
 
     def _candidates(
-        self, tree: TokenTree, utterance: Utterance, heard: Transcription
+        self, tree: TokenTree, utterance: HeardUtterance, heard: Transcription
     ) -> list[Candidate]:
         ranked = sorted(heard.sentences, key=heard.sentences.__getitem__, reverse=True)
         aligned = {
@@ -135,7 +137,7 @@ class Judge:
 
 
 def _combined_scores(
-    heard: Transcription, aligned: dict[Sentence, Alignment], *, over_talk: bool
+    heard: Transcription, aligned: dict[Sentence, SentenceAlignment], *, over_talk: bool
 ) -> dict[Sentence, float]:
     """The HMMs count for less if they also hear a second talker, and for more if they have
     adapted to the voice or read the lips.

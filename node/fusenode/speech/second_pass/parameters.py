@@ -55,7 +55,6 @@ class SearchParameters:
     proposals: int = 4  # the most sentences taken from the first pass
     letter_reward: float = 1.5  # for each letter of a proposal that a transcript has covered
     tokens_per_s: float = 10.0  # more than anybody says; it ends a transcript that repeats itself
-    prompt_tokens: int = 56  # of example sentences, which show Whisper the grammar's words
 
 
 SEARCH = SearchParameters()

@@ -9,10 +9,10 @@ import numpy as np
 
 from fusenode.core.arrays import Ints
 from fusenode.speech.grammar.automaton import Grammar
-from fusenode.speech.second_pass.tokens import Tokens
+from fusenode.speech.whisper.tokens import Tokens
 
 
-class Position(NamedTuple):
+class SpellingPosition(NamedTuple):
     """A node of the grammar, and the letters of a word that has begun there."""
 
     node: int
@@ -23,7 +23,7 @@ class Step(NamedTuple):
     """The words that a token completes, and where it leads."""
 
     words: tuple[str, ...]
-    position: Position
+    position: SpellingPosition
 
 
 class Continuations(NamedTuple):
@@ -41,16 +41,16 @@ class SpelledGrammar:
         self, grammar: Grammar, spellings: Mapping[str, Sequence[str]], tokens: Tokens
     ) -> None:
         self.finals, self.spellings, self._tokens = grammar.finals, spellings, tokens
-        self._next_letters: dict[Position, set[str]] = defaultdict(set)
-        self._completed: dict[Position, list[tuple[str, int]]] = defaultdict(list)
+        self._next_letters: dict[SpellingPosition, set[str]] = defaultdict(set)
+        self._completed: dict[SpellingPosition, list[tuple[str, int]]] = defaultdict(list)
         for source, word, target in grammar.arcs:
             for spelling in spellings[word]:
-                self._completed[Position(source, spelling)].append((word, target))
+                self._completed[SpellingPosition(source, spelling)].append((word, target))
                 for count, letter in enumerate(spelling):
-                    self._next_letters[Position(source, spelling[:count])].add(letter)
+                    self._next_letters[SpellingPosition(source, spelling[:count])].add(letter)
         self.continuations = lru_cache(2000)(self._continuations)
 
-    def _continuations(self, position: Position) -> Continuations:
+    def _continuations(self, position: SpellingPosition) -> Continuations:
         steps, tokens, firsts = [], list[int](), []
         for step, letters in self._walk(Step((), position), ""):
             if spelled := self._tokens.spelled(letters):
@@ -64,8 +64,10 @@ class SpelledGrammar:
         yield step, letters
         for letter in sorted(self._next_letters.get(step.position, ())):
             if self._tokens.any_begins(longer := letters + letter):
-                position = Position(step.position.node, step.position.letters + letter)
+                position = SpellingPosition(step.position.node, step.position.letters + letter)
                 if position in self._next_letters:
                     yield from self._walk(Step(step.words, position), longer)
                 for word, target in self._completed.get(position, ()):
-                    yield from self._walk(Step((*step.words, word), Position(target)), longer)
+                    yield from self._walk(
+                        Step((*step.words, word), SpellingPosition(target)), longer
+                    )

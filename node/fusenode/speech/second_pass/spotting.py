@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import product
 
-from fusenode.speech.second_pass.tokens import letters_of
+from fusenode.speech.whisper.tokens import letters_of
 
 
 def find_phrase(spellings: Sequence[Sequence[str]], free: Sequence[tuple[str, float]]) -> float:

@@ -13,9 +13,9 @@ import numpy as np
 
 from fusenode.core.arrays import Floats
 from fusenode.speech.second_pass.parameters import SEARCH
-from fusenode.speech.second_pass.spelling import Position, SpelledGrammar, Step
-from fusenode.speech.second_pass.tokens import Tokens, letters_of
-from fusenode.speech.second_pass.whisper import TokenTree
+from fusenode.speech.second_pass.spelling import SpelledGrammar, SpellingPosition, Step
+from fusenode.speech.whisper.network import TokenTree
+from fusenode.speech.whisper.tokens import Tokens, letters_of
 
 Sentence: TypeAlias = tuple[str, ...]
 
@@ -59,7 +59,7 @@ def transcribe(
     start = [*prompt, *tokens.start]
     logits = tree.grow(range(TokenTree.ROOT, len(start) - 1), start, last=1)
     rows = {len(tree) - 1: _next_token(logits[0], tokens)}
-    beam = {Step((), Position(0)): (1.0, len(tree) - 1)}
+    beam = {Step((), SpellingPosition(0)): (1.0, len(tree) - 1)}
     free_node: int | None = len(tree) - 1
     free, free_probability = [], 1.0
     sentences, unfinished = defaultdict[Sentence, float](float), 0.0
@@ -131,7 +131,7 @@ def _extend(
 
 
 def _steps(
-    row: Floats, position: Position, grammar: SpelledGrammar
+    row: Floats, position: SpellingPosition, grammar: SpelledGrammar
 ) -> Iterator[tuple[Step, float, int]]:
     """Yields each step from a position, with its probability and its most likely token."""
     steps, tokens, firsts = grammar.continuations(position)

@@ -9,12 +9,12 @@ from typing import Any, Self
 import numpy as np
 
 from fusenode.speech.grammar.automaton import Grammar
-from fusenode.speech.phone_models.triphones import Pronunciations
-from fusenode.speech.second_pass.parameters import SEARCH
-from fusenode.speech.second_pass.tokens import Tokens, letters_of
-from fusenode.speech.second_pass.whisper import Whisper
+from fusenode.speech.grammar.pronouncing import Pronunciations
+from fusenode.speech.whisper.network import Whisper
+from fusenode.speech.whisper.tokens import Tokens, letters_of
 
 _EXAMPLES, _MAX_EXAMPLE_WORDS = 300, 20
+_MAX_PROMPT_TOKENS = 56  # A longer prompt slows every utterance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +94,7 @@ def write_prompt(grammar: Grammar, tokens: Tokens) -> str:
 
     while examples and novelty(best := max(examples, key=novelty)):
         longer = f"{prompt} {' '.join(best).capitalize()}."
-        if len(tokens.encode(longer)) > SEARCH.prompt_tokens:
+        if len(tokens.encode(longer)) > _MAX_PROMPT_TOKENS:
             break
         prompt = longer
         shown.update(best)

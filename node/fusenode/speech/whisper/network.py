@@ -16,7 +16,7 @@ import numpy as np
 from fusenode.core.arrays import Floats
 from fusenode.neural.log_mel import FRAME_STRIDE, MEL_BANDS, log_mel, power_spectrogram
 from fusenode.neural.session import open_session
-from fusenode.speech.second_pass.tokens import Tokens
+from fusenode.speech.whisper.tokens import Tokens
 
 _WINDOW_STEPS = 1500  # the encoder's steps in 30 s
 _STEP_SAMPLES = 2 * FRAME_STRIDE
