@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import os
 import random
+import shutil
 import signal
 import socket
 import subprocess
@@ -116,8 +117,8 @@ class Trial(contextlib.ExitStack):
         self.launch.write_text(
             LAUNCH.format(port=self.port, url=url_of(self.network.port, "visible"))
         )
-        os.environ.update(FUSENODE_KEYS=str(folder / "keys"), PYTHONPATH=str(Path(__file__).parent))
-        os.environ["FAULTS"] = str(folder)
+        shutil.copy(faults_parts.__file__, folder)
+        os.environ.update(FUSENODE_KEYS=str(folder / "keys"), FAULTS=str(folder))
         keys.allow("me", key := keys.create_own())
         write_video(folder / "clip.mkv", numbered_frames(100), rate_hz=10)
         self.folder, self.disk = folder, folder / "disk"
