@@ -60,8 +60,9 @@ class Commands(fusenode.Source):
     def read(self, clock):
         for number in itertools.count():
             time.sleep(0.25)
-            final = {"id": number, "revision": 0, "final": True}
-            yield Hypothesis(COMMANDS, final, clock.now_ns(), meta={"number": number})
+            now_ns = clock.now_ns()
+            final = fusenode.Envelope(number, 0, True, now_ns, now_ns, 1.0).to_dict()
+            yield Hypothesis(COMMANDS, final, now_ns, meta={"number": number})
 
 
 def gap_between(before, message):

@@ -20,7 +20,7 @@ import fusewire
 
 FUSENODE = str(Path(sys.executable).with_name("fusenode"))
 # For a first start, which compiles the kernels, on a busy machine. Emulators set a longer time.
-START_S = float(os.environ.get("FUSENODE_TEST_PATIENCE_S", 240))
+START_S = int(os.environ.get("FUSENODE_TEST_PATIENCE_S", 240))
 
 
 def free_port():

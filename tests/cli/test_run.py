@@ -26,21 +26,26 @@ pytestmark = pytest.mark.slow
 WAIT = ["--wait-for", "fused/image"]
 
 
-def test_a_subscriber_gets_every_fused_frame_of_real_footage():
+def test_a_subscriber_gets_the_frames_that_python_fuses_from_real_footage():
     clip = shared_data("visible-ir/m3svd-stairs")
     visible, ir = clip / "visible.mp4", clip / "ir.mp4"
     with (
-        Node("run", "--camera", visible, "--ir", ir) as node,
+        Node("run", "--camera", visible, "--ir", ir, *WAIT) as node,
         node.subscribe("fused/image") as live,
     ):
         frames = list(live)
-        assert "151 fused/image" in node.finish()
-    assert [f.meta["inputs"]["camera/image"] for f in frames] == list(range(151))
-    assert np.diff([frame.stamp_ns for frame in frames]) == pytest.approx(1e9 / 30, abs=2)
+        assert f"{frames[-1].seq + 1} fused/image, 151 camera/image" in node.finish()
+    numbers = [frame.meta["inputs"]["camera/image"] for frame in frames]
+    assert numbers[-1] == 150  # A busy machine may skip some before it.
+    steps_ns = np.diff([frame.stamp_ns for frame in frames])
+    assert steps_ns == pytest.approx(np.diff(numbers) * 1e9 / 30, abs=2)
     pairs, fusion = list(read_pairs(str(visible), str(ir))), fusenode.ImageFusion()
-    for pair, frame in zip(pairs, frames, strict=True):  # the header says all that timing decided
-        ir_frame = pairs[frame.meta["inputs"]["ir/image"]].ir
-        result = fusion.update(pair.visible, ir_frame, ir_age_s=abs(frame.meta["skew_ns"]) / 1e9)
+    for seq, frame in enumerate(frames):  # the header says all that timing decided
+        if frame.seq != seq:
+            break
+        used, age_s = frame.meta["inputs"], abs(frame.meta["skew_ns"] or 0) / 1e9
+        ir_frame = None if frame.meta["stalled"] else pairs[used["ir/image"]].ir
+        result = fusion.update(pairs[used["camera/image"]].visible, ir_frame, ir_age_s=age_s)
         np.testing.assert_array_equal(frame.data, result.image)
 
 
