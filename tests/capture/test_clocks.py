@@ -43,6 +43,6 @@ def test_a_latency_makes_the_stamps_earlier(tmp_path, monkeypatch, table, origin
 def test_no_adapter_or_output_reads_the_wall_clock():
     package = Path(fusenode.__file__).parent
     files = [file for name in ("capture", "media") for file in (package / name).rglob("*.py")]
-    wall_clock = re.compile(r"\btime\.time|\bdatetime\b|from time import|use_wallclock")
+    wall_clock = re.compile(r"\btime\.time|\.(now|utcnow|today)\(|from time import|use_wallclock")
     assert files
     assert [file.name for file in files if wall_clock.search(file.read_text())] == []

@@ -45,7 +45,15 @@ def pytest_pyfunc_call(pyfuncitem):
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
         "ROS_HOME": str(pyfuncitem.funcargs["tmp_path"]),
     }
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", pyfuncitem.nodeid]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "--full",
+        "-pno:cacheprovider",
+        pyfuncitem.nodeid,
+    ]
     result = subprocess.run(
         [*ISOLATED, *command], cwd=REPOSITORY, env=environment, capture_output=True, text=True
     )
