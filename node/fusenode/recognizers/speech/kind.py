@@ -12,8 +12,7 @@ from fusenode.core.models import check_destination
 from fusenode.core.progress import stage_progress
 from fusenode.core.recognizers import RecognizeFile, RecognizerKind
 from fusenode.recognizers.report import Plot, check_plot
-from fusenode.recognizers.speech import commands
-from fusenode.recognizers.speech.options import DEFAULT_WHISPER
+from fusenode.recognizers.speech import DEFAULT_WHISPER, commands
 
 if TYPE_CHECKING:
     from fusenode.speech import PhoneModel, SpeechModel

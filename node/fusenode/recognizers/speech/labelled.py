@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fusenode.core.errors import InputError
 from fusenode.core.progress import Progress, no_progress
-from fusenode.recognizers.speech.options import DEFAULT_WHISPER
+from fusenode.recognizers.speech import DEFAULT_WHISPER
 from fusenode.recognizers.speech.training import build_speech, unknown_words
 from fusenode.speech import Grammar, TrainingClip, WordModel
 from fusenode.speech.word_models import training

@@ -4,8 +4,6 @@ from pydantic import Field
 
 from fusenode.core.options import Options
 
-DEFAULT_WHISPER = "openai/whisper-base.en"
-
 
 class SpeechOptions(Options):
     learn: bool | None = Field(

@@ -9,8 +9,8 @@ from pathlib import Path
 from fusenode.core.errors import InputError
 from fusenode.core.files import read_text
 from fusenode.core.progress import Progress, no_progress
+from fusenode.recognizers.speech import DEFAULT_WHISPER
 from fusenode.recognizers.speech.labels import clips_below, read_labels
-from fusenode.recognizers.speech.options import DEFAULT_WHISPER
 from fusenode.recognizers.speech.recognition import recognize_speech
 from fusenode.recognizers.tables import MAX_MB
 from fusenode.speech import Grammar, PhoneModel, SpeechRecognizer
