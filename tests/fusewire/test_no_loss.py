@@ -45,7 +45,7 @@ def sound(number):
 @pytest.fixture
 def remote():
     """A gateway, and its endpoint for other machines."""
-    network = fusewire.DelayingProxy(f"tcp://127.0.0.1:{free_port_pair()}", insecure=True)
+    network = fusewire.Network(f"tcp://127.0.0.1:{free_port_pair()}", insecure=True)
     with fusewire.Gateway("tcp://127.0.0.1:0", network) as gateway:
         yield gateway, network.address
 
@@ -135,7 +135,7 @@ def test_a_control_socket_out_of_reach_leaves_a_marked_gap(remote, monkeypatch, 
 
 
 def test_a_loop_over_several_topics_gets_the_first_and_the_last_of_each():
-    network = fusewire.DelayingProxy(f"tcp://127.0.0.1:{free_port_pair()}", insecure=True)
+    network = fusewire.Network(f"tcp://127.0.0.1:{free_port_pair()}", insecure=True)
     gateway = fusewire.Gateway("tcp://127.0.0.1:0", network)
     with Subscriber(*KINDS, endpoint=network.address) as subscriber:
         eventually(lambda: subscriber.directory)
