@@ -27,6 +27,7 @@ def run(arguments):
     return CliRunner().invoke(app, ["calibrate", *arguments.split()], catch_exceptions=False).stdout
 
 
+@pytest.mark.slow
 def test_saves_the_mapping_and_an_overlay_and_reports_its_confidence():
     report = run("visible.png ir.png -o new/rig.json")
     found = Calibration.load("new/rig.json")

@@ -1,11 +1,13 @@
 """Everything that the generated references list has a description."""
 
 import griffe
+import pytest
 
 from docs import generate
 from testbed.needs import REPOSITORY
 
 
+@pytest.mark.slow
 def test_every_public_name_has_a_docstring():
     # Griffe reads the source as mkdocstrings does, so it also sees the docstrings of constants.
     loader = griffe.GriffeLoader(search_paths=[REPOSITORY / "node", REPOSITORY / "transports"])
