@@ -23,7 +23,7 @@ def with_groups(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
 
         parameters = [
             member
-            for name, parameter in inspect.signature(command).parameters.items()
+            for name, parameter in inspect.signature(command, eval_str=True).parameters.items()
             for member in (members[name].values() if name in groups else [parameter])
         ]
         return with_parameters(grouped, parameters)
