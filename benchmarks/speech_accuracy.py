@@ -6,11 +6,21 @@ from collections import defaultdict
 import cv2
 import numpy as np
 from measure import print_row
-from speech_data import GRID, NOISES, OTHERS, RATE_HZ, Pocketsphinx, arguments, clips, noise
+from speech_data import (
+    GRID,
+    NOISES,
+    OTHERS,
+    RATE_HZ,
+    Pocketsphinx,
+    arguments,
+    clips,
+    noise,
+    words_heard,
+)
 
 from fusenode import SpeechModel, SpeechRecognizer
 from fusenode.recognizers.media import Sound, read_pictures
-from fusenode.recognizers.speech.evaluation import WordErrorCounts, evaluate_speech, words_heard
+from fusenode.recognizers.speech.evaluation import WordErrorCounts, evaluate_speech
 from fusenode.recognizers.speech.labels import read_labels, read_test_labels
 
 SNRS_DB = (18, 12, 6, 0, -6)
@@ -40,7 +50,7 @@ def others(model, _split):
     peer, tallies = Pocketsphinx(), defaultdict(WordErrorCounts)
     for label, sound in clips(OTHERS, "test"):
         sounds = [sound.samples] * len(settings)
-        heard = words_heard(recognizers, sounds, RATE_HZ, read_pictures(label.path))
+        heard = words_heard(recognizers, sounds, read_pictures(label.path))
         for (streams, strictness), words in zip(settings, heard, strict=True):
             tallies[f"{streams}, strictness {strictness}"].add(label.transcript, words)
         tallies["pocketsphinx"].add(label.transcript, peer.words(sound.samples))
@@ -70,7 +80,7 @@ def hardships(model, split):
         }
         for name, (pair, heard, pictures) in cases.items():
             sounds = heard.samples, babble.added_to(heard, 0, label.name)
-            for level, words in enumerate(words_heard(pair, sounds, RATE_HZ, pictures)):
+            for level, words in enumerate(words_heard(pair, sounds, pictures)):
                 tallies[name, level].add(label.transcript, words)
     print_row("condition", "clean", "0 dB coffee-shop")
     for name in cases:

@@ -7,7 +7,7 @@ import numpy as np
 from measure import DATA, GRAMMAR
 
 from fusenode.recognizers.media import read_sound
-from fusenode.recognizers.speech.evaluation import Noise
+from fusenode.recognizers.speech.evaluation import Noise, commands_heard
 from fusenode.recognizers.speech.labels import read_labels
 
 SPEECH = DATA / "av-speech"
@@ -39,6 +39,12 @@ def clips(folder, split):
 
 def noise(name):
     return Noise(SPEECH / "noise" / f"{name}.flac")
+
+
+def words_heard(recognizers, sounds, pictures):
+    """For each recogniser, the words of the commands that it accepts in its sound."""
+    heard = commands_heard(recognizers, sounds, RATE_HZ, pictures)
+    return [[word.word for each in commands for word in each.words] for commands in heard]
 
 
 class Pocketsphinx:

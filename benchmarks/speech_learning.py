@@ -9,11 +9,11 @@ from collections import defaultdict
 from functools import cache
 
 from measure import GRAMMAR, print_row
-from speech_data import GRID, OTHERS, RATE_HZ, Pocketsphinx, clips, noise
+from speech_data import GRID, OTHERS, Pocketsphinx, clips, noise, words_heard
 
 from fusenode import SpeechRecognizer, build_speech, read_grammar, recognize_speech
 from fusenode.recognizers.media import read_pictures
-from fusenode.recognizers.speech.evaluation import WordErrorCounts, words_heard
+from fusenode.recognizers.speech.evaluation import WordErrorCounts
 from fusenode.recognizers.speech.labels import read_labels
 
 CLIP_S = 3
@@ -41,7 +41,7 @@ def tallies(model, folder, split, cases):
     for label, sound in clips(folder, split):
         sounds = [mixed(label, sound, snr_db) for snr_db, _ in cases]
         pictures = read_pictures(label.path) if model.lips else ()
-        heard = words_heard(recognizers, sounds, RATE_HZ, pictures)
+        heard = words_heard(recognizers, sounds, pictures)
         for case, words in zip(cases, heard, strict=True):
             results[case].add(label.transcript, words)
     return results

@@ -11,11 +11,11 @@ import soxr
 from measure import DATA, print_row
 from scipy.io import wavfile
 from scipy.signal import fftconvolve
-from speech_data import GRID, NOISES, RATE_HZ, argument_parser, clips, noise
+from speech_data import GRID, NOISES, RATE_HZ, argument_parser, clips, noise, words_heard
 
 from fusenode import SpeechModel, SpeechRecognizer
 from fusenode.recognizers.media import read_pictures, read_sound
-from fusenode.recognizers.speech.evaluation import Noise, WordErrorCounts, words_heard
+from fusenode.recognizers.speech.evaluation import Noise, WordErrorCounts
 
 MOUTHED = "mouthed silently"
 
@@ -85,7 +85,7 @@ def main():
             MOUTHED: (mix - voice.samples, film),
         }
         for name, (samples, pictures) in cases.items():
-            (words,) = words_heard([recognizers[name]], [samples], RATE_HZ, pictures)
+            (words,) = words_heard([recognizers[name]], [samples], pictures)
             tallies[name].add(label.transcript, words)
     print_row(MOUTHED, f"{len(chosen) - tallies.pop(MOUTHED).rejected} of {len(chosen)} accepted")
     for name, tally in tallies.items():

@@ -221,7 +221,7 @@ class SpeechRecognizer:
             self._samples = np.concatenate([self._samples, rest])
             results = self._analyse()
             self._queue(self._samples, last=True)
-            results += self._decode(wait=False) + self._learn_from(self._decoder.finish())
+            results += self._decode(wait=False) + self._conclude(self._decoder.finish())
         self._reset_sound()
         self._reset_pictures()
         if self._general:
@@ -273,7 +273,7 @@ class SpeechRecognizer:
                 break
             frames = self._waiting.pop(0)
             if count:
-                results += self._learn_from(self._decoder.advance(self._score(frames, times_ns)))
+                results += self._conclude(self._decoder.advance(self._score(frames, times_ns)))
                 self._frame_count += count
         return results
 
@@ -303,7 +303,8 @@ class SpeechRecognizer:
                 self._offset.compare_changes(frames.features, contexts, seen)
         return self._weighting.weigh(audio, lips, frames.level_db, frames.floor_db)
 
-    def _learn_from(self, results: list[SpeechHypothesis]) -> list[SpeechHypothesis]:
+    def _conclude(self, results: list[SpeechHypothesis]) -> list[SpeechHypothesis]:
+        """Learns from a command that has just ended, and gives it its intent and slots."""
         command, self._decoder.last_command = self._decoder.last_command, None
         if command and self._learner and isinstance(self.model, PhoneModel):
             self.use(self._learner.learn(self.model, command))

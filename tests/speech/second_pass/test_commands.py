@@ -15,6 +15,7 @@ pytestmark = pytest.mark.slow
 ROBOT = (
     "public <move> = stop | robot (come here | turn (left | right) | go to bay (three | twelve));"
 )
+TEN_WORDS = ("yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go")
 
 
 @cache
@@ -76,6 +77,12 @@ def test_a_quieter_talker_does_not_block_a_command():
     talk = espeak("the weather has been fine all week and we hope that it will last", "en-gb+f2")
     said = mixed(in_hiss(espeak("robot turn left"), 1.5, 1), talk, 15)
     assert texts(model(), said) == ["robot turn left"]
+
+
+def test_the_beginning_of_a_fainter_word_is_no_command():
+    """The reader says "Ned Knowles" between two pauses, with the second word 8 dB fainter."""
+    passage = in_hiss(load(shared_data("voice-commands/talk/8238-274553-0000.opus")))
+    assert texts(model("\n".join(TEN_WORDS)), passage[: 5 * RATE_HZ]) == []
 
 
 def test_the_size_of_the_chunks_does_not_matter():

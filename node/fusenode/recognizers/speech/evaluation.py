@@ -137,7 +137,7 @@ def evaluate_speech(
             expected = _expected(label, said, model.grammar)
             for scores, commands in zip(results.values(), heard, strict=True):
                 if label.transcript is not None and (said or not label.intent):
-                    scores.add(" ".join(said), _words(commands))
+                    scores.add(" ".join(said), [w.word for each in commands for w in each.words])
                 else:
                     scores.rejected += bool(expected and not commands)
                 if expected is not None:
@@ -171,20 +171,6 @@ def _plain_slots(slots: Slots) -> dict[str, str]:
     """Makes slots comparable, whatever their case and whether numbers are spelled out."""
     texts = {plain_name(name): str(value).removesuffix(".0") for name, value in slots.items()}
     return {name: " ".join(spelled_words(text)) for name, text in texts.items()}
-
-
-def _words(commands: Iterable[SpeechHypothesis]) -> list[str]:
-    return [word.word for command in commands for word in command.words]
-
-
-def words_heard(
-    recognizers: Sequence[SpeechRecognizer],
-    sounds: Sequence[Floats],
-    rate_hz: int,
-    pictures: Iterable[tuple[int, Pixels]],
-) -> list[list[str]]:
-    """Gives the words of `commands_heard`."""
-    return list(map(_words, commands_heard(recognizers, sounds, rate_hz, pictures)))
 
 
 def commands_heard(

@@ -8,7 +8,7 @@ have been said.
     quiet_gate     leaves long stretches of steady sound out
     endpointing    finds where the nearest voice begins and ends
     history        keeps the recent sound and scores
-    judging        scores one utterance, using the next three
+    judging        scores one utterance, using the modules below
     transcription  searches Whisper's output, with `spelling`
     alignment      scores and times a given sentence with the HMMs
     confidence     turns the scores into a probability

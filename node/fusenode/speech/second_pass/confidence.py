@@ -22,6 +22,16 @@ def is_plausible(score: float, alignment: SentenceAlignment) -> bool:
     return score + CONFIDENCE.hmm_weight * lead > CONFIDENCE.screening_score
 
 
+def is_in_following_sound(alignment: SentenceAlignment, loudness: Loudness) -> bool:
+    """Returns whether the words miss all of the loud sound, and last until the excerpt ends.
+
+    They are then the beginning of fainter speech, which the end of the excerpt has cut off. That
+    is how the "Knowles" of "Ned Knowles" comes to sound like "no".
+    """
+    spans, is_loud = alignment.spans, loudness.is_loud
+    return spans[-1].end == len(is_loud) and not any(is_loud[s.start : s.end].any() for s in spans)
+
+
 def gather_evidence(
     sentence: Sentence,
     prompted: Transcription,

@@ -12,6 +12,7 @@ from fusenode.speech.second_pass.alignment import SentenceAlignment, align
 from fusenode.speech.second_pass.confidence import (
     command_probability,
     gather_evidence,
+    is_in_following_sound,
     is_plausible,
 )
 from fusenode.speech.second_pass.endpointing import Loudness
@@ -105,11 +106,12 @@ class Judge:
     def _spot(
         self, utterance: HeardUtterance, free: Sequence[tuple[str, float]]
     ) -> Candidate | None:
+        found = []
         for phrase in self._always:
             probability = find_phrase([self._grammar.spellings[word] for word in phrase], free)
             if probability and (alignment := align(phrase, self._graph, utterance.streams)):
-                return Candidate(phrase, probability, alignment)
-        return None
+                found.append(Candidate(phrase, probability, alignment))
+        return max(found, key=lambda each: each.probability, default=None)
 
     def _candidates(
         self, tree: TokenTree, utterance: HeardUtterance, heard: Transcription
@@ -128,6 +130,8 @@ class Judge:
         odds = [math.exp(scores[sentence] - scores[order[0]]) for sentence in order]
         best = order[0]
         if not is_plausible(heard.sentences[best], aligned[best]):
+            return []
+        if is_in_following_sound(aligned[best], utterance.loudness):
             return []
         # The prompt helps to tell sentences apart, but also makes a near miss sound like one.
         unprompted = self._transcribe(tree, utterance._replace(proposals=[best]), prompt=())
