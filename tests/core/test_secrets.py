@@ -55,6 +55,7 @@ def planned(folder, text, host=None):
     return plan(read_launch(folder / "rig.toml", {}), folder, host)
 
 
+@pytest.mark.slow
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1))
 def test_any_secret_arrives_whole_in_a_text_a_login_and_a_parameter(secret):
     assert filled("a ${env:S} b", S=secret) == f"a {secret} b"

@@ -50,6 +50,7 @@ def remote():
         yield gateway, network.address
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_direct", [False, True])
 def test_a_frozen_reader_of_pictures_loses_no_final_and_no_sound(remote, is_direct):
     gateway, far_endpoint = remote

@@ -1,5 +1,7 @@
 import subprocess
 
+import pytest
+
 from fusenode.runtime.part import watchdog
 from testbed.harness import python_command
 
@@ -30,5 +32,6 @@ def test_a_part_is_stuck_for_as_long_as_it_makes_no_step(monkeypatch):
     assert list(stuck_s) == [0, 0.5, 1, 0, 0.5, 0, 0]
 
 
+@pytest.mark.slow
 def test_waiting_for_a_core_is_not_hanging():
     assert float(subprocess.check_output(python_command(STARVED))) < 0.5

@@ -80,6 +80,7 @@ def test_nothing_is_learned_in_noise():
     assert recognizer.model.learned.commands == 0
 
 
+@pytest.mark.slow
 def test_two_recognisers_add_up_what_they_learn_in_one_folder(tmp_path):
     (base := phone_model()).save(tmp_path)
     counts = []

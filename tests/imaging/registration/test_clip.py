@@ -13,6 +13,8 @@ from fusenode.imaging.thermal import ThermalSettings
 from testbed.needs import shared_data
 from tests.imaging.registration.rigs import IR_SIZE, error_px, film, grid, mount, noisy, scene
 
+pytestmark = pytest.mark.slow
+
 VISIBLE, HEAT = scene()
 IR = film(HEAT, mount())
 
@@ -29,7 +31,6 @@ def real_pair(name, file):
     return cv2.imread(str(visible)), cv2.imread(str(ir), cv2.IMREAD_UNCHANGED)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "truth",
     [
@@ -61,7 +62,6 @@ def test_a_palette_picture_with_a_masked_clock():
     assert error_px(found, mount()) < 0.4
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("is_given", [False, True])
 def test_a_barrel_shaped_ir_lens_is_corrected(is_given):
     lens = Lens([[170, 0, 79.5], [0, 170, 59.5], [0, 0, 1]], [-0.3, 0, 0, 0])
@@ -76,7 +76,6 @@ def test_a_barrel_shaped_ir_lens_is_corrected(is_given):
         assert np.median(np.linalg.norm(plain, axis=1)) < 2 * 2.8
 
 
-@pytest.mark.slow
 def test_a_clip_succeeds_where_one_of_its_pairs_is_too_noisy(upright_only):
     pairs = [
         (scene(seed)[0], noisy(film(scene(seed)[1], mount()), 75, seed)) for seed in range(2, 12)
@@ -122,7 +121,6 @@ def test_refuses_with_the_reason(pairs, reason, upright_only):
         calibrate(pairs)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "redraw",
     [
@@ -150,7 +148,6 @@ def test_an_array_that_is_no_picture_is_an_input_error(visible):
         calibrate([(visible, IR)])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("size", [(640, 512), (160, 128)])
 def test_agrees_with_the_hand_alignment_of_real_road_scenes(size):
     errors = []
@@ -163,14 +160,12 @@ def test_agrees_with_the_hand_alignment_of_real_road_scenes(size):
     assert np.median(errors) <= 2
 
 
-@pytest.mark.slow
 def test_different_scenes_from_one_real_rig_give_one_mapping():
     first, second = (calibrate([real_pair("metu-unregistered", n)]) for n in ("0000", "0002"))
     points = grid(first.ir_size)
     assert np.median(np.abs(second.to_ir(first.to_visible(points)) - points)) < 3
 
 
-@pytest.mark.slow
 def test_a_real_cup_that_matches_its_mirror_image_is_refused(upright_only):
     with pytest.raises(RegistrationError):
         calibrate([real_pair("raw-flir-pairs", "0000")])

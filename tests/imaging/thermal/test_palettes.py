@@ -7,6 +7,8 @@ from fusenode.imaging.thermal.palettes import COLOUR_PALETTES, colours
 from testbed.needs import shared_data
 from tests.imaging.thermal.footage import conditioned, recorded
 
+pytestmark = pytest.mark.slow
+
 
 def compressed(picture, quality=70):
     return cv2.imdecode(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])[1], 1)
@@ -25,7 +27,6 @@ def test_every_palette_on_offer_can_be_read():
     assert set(PALETTES) == {"auto", "white-hot", "black-hot", *COLOUR_PALETTES}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("palette", COLOUR_PALETTES)
 def test_a_compressed_palette_is_recognised_and_read(palette, streets):
     for heat in streets:
@@ -35,7 +36,6 @@ def test_a_compressed_palette_is_recognised_and_read(palette, streets):
         np.testing.assert_array_equal(conditioned([picture])[0], named)
 
 
-@pytest.mark.slow
 def test_a_real_cameras_ironbow_rises_with_its_counts():
     picture = cv2.imread(str(shared_data("visible-ir/raw-flir-pairs/original/0000.jpg")))
     counts = recorded("raw-flir-pairs")[0]
@@ -43,7 +43,6 @@ def test_a_real_cameras_ironbow_rises_with_its_counts():
     assert np.corrcoef(heat.ravel(), counts.ravel())[0, 1] > 0.85
 
 
-@pytest.mark.slow
 def test_a_real_cameras_rainbow_rises_with_its_counts_though_its_brightness_does_not():
     picture = cv2.imread(str(shared_data("visible-ir/raw-flir-pairs/original/0001.jpg")))
     counts = cv2.resize(recorded("raw-flir-pairs")[1], picture.shape[1::-1])
@@ -68,7 +67,6 @@ def test_a_recognised_palette_outlasts_a_featureless_view(streets):
     assert np.abs(pictures[1:] - flat).max() <= 2
 
 
-@pytest.mark.slow
 def test_a_picture_in_no_known_palette_is_read_by_brightness(streets):
     sepia = (streets[0][..., None] * (0.6, 0.8, 1.0)).astype(np.uint8)
     captioned = cv2.putText(cv2.merge([streets[0]] * 3), "37.2 C", (9, 60), 0, 2, (0, 0, 255), 5)
@@ -77,7 +75,6 @@ def test_a_picture_in_no_known_palette_is_read_by_brightness(streets):
         np.testing.assert_array_equal(conditioned([picture])[0], grey(picture))
 
 
-@pytest.mark.slow
 def test_white_hot_passes_through_unchanged(streets):
     video = cv2.VideoCapture(str(shared_data("visible-ir/m3svd-smoke/ir.mp4")))
     for picture in (streets[0], video.read()[1], *recorded("vifb"), *recorded("tno-stills")):

@@ -10,6 +10,7 @@ from fusenode.imaging.thermal.tone import ToneMapper
 from tests.imaging.thermal.footage import conditioned, filmed, landscape, recorded
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("columns", [4, 16, 48, 64])
 @pytest.mark.parametrize("excess", [1500, 30000, -4000])
 def test_a_hot_or_cold_object_entering_leaves_the_background_alone(columns, excess):

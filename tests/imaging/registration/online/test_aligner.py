@@ -117,6 +117,7 @@ def test_follows_a_rig_that_moves(before, after, updates):
     assert changes(subject, after, 12) == []
 
 
+@pytest.mark.slow
 def test_a_rig_that_needed_no_calibration_recovers_from_a_small_knock():
     subject, knocked = Aligner(), mount(FILLING, shift=(8, 0))
     assert changes(subject, mount(FILLING), 5) == []
@@ -124,12 +125,14 @@ def test_a_rig_that_needed_no_calibration_recovers_from_a_small_knock():
     assert error_px(found, knocked) < 0.3
 
 
+@pytest.mark.slow
 def test_one_odd_pair_changes_nothing():
     subject = calibrated(mount())
     assert changes(subject, mount(shift=(30, 0)), 1) + changes(subject, mount(), 3) == []
     assert subject.status == "aligned"
 
 
+@pytest.mark.slow
 def test_a_turn_while_the_ir_is_frozen_is_no_knock():
     subject, frozen = calibrated(mount()), film(HEAT, mount(shift=(30, 0)))
     assert not any(subject.update(noisy(VISIBLE, 3, n), frozen) for n in range(3))
@@ -167,6 +170,7 @@ def test_a_change_of_frame_size_needs_no_new_calibration(searches):
     assert (subject.status, searches) == ("aligned", [])
 
 
+@pytest.mark.slow
 def test_fruitless_searches_grow_rare_until_the_scene_changes(searches):
     subject, ir = calibrated(mount()), film(scene(5)[1], mount())
     for _ in range(70):
