@@ -33,7 +33,6 @@ class RigFusion:
 
     Attributes:
         calibrations: Those of `others`. Each may be replaced between frames.
-        thermal_index: The place of the first thermal camera among `others`, or 0 if there is none.
     """
 
     def __init__(
@@ -48,7 +47,6 @@ class RigFusion:
         threads: int = 1,
     ) -> None:
         self.method = method
-        self.thermal_index = next((n for n, other in enumerate(others) if other.is_thermal), 0)
         self._others = others
         self._given = [other.load_calibration() for other in others]
         self._reference = (
@@ -83,7 +81,7 @@ class RigFusion:
         self._fusion = self._new_fusion(self.method, reference=self._reference)
         self._inspection = InspectionPicture(self._span_celsius)
         self._unscaled_inspection = InspectionPicture((0, 255))
-        self._conditioner = ThermalConditioner(self._others[self.thermal_index].reading)
+        self._conditioner = ThermalConditioner(self._others[0].reading)
 
     def switch_to(self, method: str) -> None:
         """Changes the method, and keeps the calibrations and the noise."""
@@ -111,12 +109,12 @@ class RigFusion:
     ) -> NDArray[np.uint8]:
         """While the thermal camera is stalled, the picture is the fused one in dim grey."""
         visible = joined.camera.data if joined.camera else None
-        calibration = self.calibrations[self.thermal_index]
-        if not (thermal := joined.others[self.thermal_index]):
+        calibration = self.calibrations[0]
+        if not (thermal := joined.others[0]):
             return self._inspection.draw(np.full((1, 1), np.nan), fused, size=size)
         if "kelvin_per_count" in thermal.meta:
             celsius = thermal.celsius()
-            for x, y, width, height in self._others[self.thermal_index].masks:
+            for x, y, width, height in self._others[0].masks:
                 celsius[y : y + height, x : x + width] = np.nan
             return self._inspection.draw(celsius, visible, calibration, size=size)
         if not self._has_warned:
