@@ -146,6 +146,13 @@ def test_a_picture_and_its_packet_keep_one_stamp():
     assert stamps[::2] == stamps[1::2]
 
 
+def test_a_delayed_sensor_that_restarts_just_after_the_start_keeps_its_stamps():
+    stated = [S // 20 + n * PERIOD for n in range(3)]
+    frames = [picture(START + stamp_ns) for stamp_ns in stated]
+    stamps, _ = published(frames, DrivenClock(START + S // 20 + S // 10), is_late=True)
+    assert stamps == stated
+
+
 def test_a_restarted_source_that_counts_from_the_start_does_not_flood():
     frames = [picture(START + n * PERIOD) for n in range(3)]
     stamps, _ = published(frames, DrivenClock(START + 5 * S), is_late=True)

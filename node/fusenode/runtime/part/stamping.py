@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _EARLY_NS = 5_000_000
 _AHEAD_NS = 250_000_000
+_LONGEST_SENSOR_DELAY_NS = 1_000_000_000
 _LONGEST_PAUSE_NS = 300_000_000_000  # that a source may schedule, unless its period is longer
 _PAUSE_PERIODS = 3
 _LIVE_AFTER_MESSAGES = 3  # if none of these was stamped ahead, the source does not schedule
@@ -69,7 +70,9 @@ class Stamping:
         """Delays a restarted source that counts from the node's start, as its stamps are past."""
         since_start_ns = stamp_ns - self._clock.start_ns
         self._stamps_ahead |= since_start_ns == 0
-        if self._is_live and self._is_late and 0 <= since_start_ns < now_ns - stamp_ns:
+        age_ns = now_ns - stamp_ns
+        counts_from_start = 0 <= since_start_ns < age_ns and age_ns > _LONGEST_SENSOR_DELAY_NS
+        if self._is_live and self._is_late and counts_from_start:
             self._delay_ns, self._stamps_ahead = now_ns - self._clock.start_ns, True
 
     def _stream_stamp(self, message: Message, now_ns: int) -> int:
