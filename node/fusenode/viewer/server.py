@@ -41,7 +41,8 @@ _SECURITY_HEADERS = {
 class Viewer(Worker):
     """Serves the page on a thread of its own, from construction until `finish`.
 
-    Without a `port` it uses the default one, or any free port if that is taken.
+    Without a `port` it uses the default one, or any free port if that is taken. `clips` is the
+    folder of the alarms' clips.
     """
 
     background = True
@@ -55,6 +56,7 @@ class Viewer(Worker):
         note: str = "",
         users: Collection[str] = (),
         group: str | None = None,
+        clips: str | None = None,
     ) -> None:
         Endpoint.parse(endpoint)  # a malformed endpoint fails here, and not in every request
         self._note = note
