@@ -15,7 +15,7 @@ from typer.core import TyperGroup
 from fusenode.cli import bridge, calibrate, devices, fuse, keys, options, run
 from fusenode.cli.recognition import evaluate, models, recognize, train
 from fusenode.cli.recordings import process, record, replay
-from fusenode.cli.watching import inspect, top, view
+from fusenode.cli.watching import inspect, lessons, top, view
 from fusenode.core.errors import InputError
 from fusenode.core.logs import log_to_stderr
 from fusenode.core.recognizers import BUILT_IN
@@ -77,6 +77,7 @@ app.command("evaluate")(models.with_options(evaluate.evaluate, "evaluate", model
 app.add_typer(train.group_of(BUILT_IN), name="train")
 for kind in models.BUILT_IN_KINDS:
     kind.add_commands(app)
+app.add_typer(lessons.app, name="lessons")
 app.add_typer(bridge.app, name="bridge")
 
 

@@ -7,7 +7,7 @@ from rich.console import Console, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-_LEFT_ALIGNED = ("TOPIC", "KIND", "PART", "LINK", "STATE", "LAST ERROR")
+_LEFT_ALIGNED = ("TOPIC", "KIND", "PART", "LABEL", "LINK", "STATE", "LAST ERROR")
 _PIPE_WIDTH = 200
 
 

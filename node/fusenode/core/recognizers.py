@@ -49,12 +49,15 @@ class RecognizerKind:
             the user may choose a thermal camera or the fused picture instead.
         needs_model: False if the worker can start with no model and be taught while it runs.
             It then gets `model=None`, and the launch file's folder as `folder`.
+        keeps_lessons: True if the worker keeps what it is taught in one file. It then gets that
+            file's path as `lessons`. Recordings hold a copy, which a replay's worker gets.
     """
 
     worker = ""
     options = "fusenode.core.options:Options"
     reads: Sequence[str] = ("camera",)
     needs_model = True
+    keeps_lessons = False
 
     def __init__(self, name: str) -> None:
         self.name = name

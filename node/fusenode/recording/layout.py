@@ -44,3 +44,8 @@ def attached_settings(fusion: dict[str, Any]) -> Iterator[tuple[str, dict[str, A
         yield key, fusion, key
     for sensor, table in (fusion.get("sensors") or {}).items():
         yield f"{sensor}.calibration", table, "calibration"
+
+
+def attached_lessons(recognizer: str) -> str:
+    """Returns the name of the attachment with what this recogniser had been taught."""
+    return f"{recognizer}.lessons"

@@ -4,7 +4,6 @@ import difflib
 import logging
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +44,10 @@ class Recorder(Worker):
         asked = {*_checked([*chosen.topics, *chosen.around], node)}
         self.inputs = sorted({*_default_topics(node), *asked})
         files, zstd = _attached_files(node), chosen.compression == "zstd"
-        open_file = partial(RecordingWriter, node=node, files=files, zstd=zstd)
+
+        def open_file(path: Path) -> RecordingWriter:
+            return RecordingWriter(path, node, files | dict(_lessons(node)), zstd=zstd)
+
         self._files = FileSequence(chosen, open_file, is_restart=is_restart)
         self._clips = ClipCutter(chosen.around, chosen.pre_roll_s, chosen.post_roll_s)
         self._backlog: deque[Message | None] = deque()  # None ends a clip
@@ -132,6 +134,20 @@ def _attached_files(node: Mapping[str, Any]) -> dict[str, bytes]:
         for name, table, key in layout.attached_settings(fusion)
         if table.get(key)
     }
+
+
+def _lessons(node: Mapping[str, Any]) -> Iterator[tuple[str, bytes]]:
+    """Yields the recognisers' present lessons. Later changes are recorded as their requests."""
+    for name, part in node["parts"].items():
+        try:
+            if str(path := part.get("lessons")).endswith(".lessons"):
+                yield layout.attached_lessons(name), Path(path).read_bytes()
+        except FileNotFoundError:
+            pass  # nothing has been taught
+        except OSError as error:
+            log.warning(
+                "the lessons of %s are left out: %s; record as the node's user", name, error
+            )
 
 
 def _default_topics(node: Mapping[str, Any]) -> Iterator[str]:

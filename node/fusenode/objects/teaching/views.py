@@ -42,7 +42,7 @@ def samples_of(examples: Sequence[Example], unit: float) -> Iterator[ViewSample]
     for each in examples:
         pixels = working_picture(each.pixels, unit)
         if box := each.box_in(unit):
-            boxed.append((each, *_surroundings(pixels, box)))
+            boxed.append((each, *surroundings(pixels, box)))
         else:
             yield from _sample(each, pixels, masks.mask_on_plain_background(pixels), None)
     found = masks.masks_in_boxes([masks.cut_boxes(pixels, [box])[0] for _, pixels, box in boxed])
@@ -50,7 +50,8 @@ def samples_of(examples: Sequence[Example], unit: float) -> Iterator[ViewSample]
         yield from _sample(each, pixels, mask.whole(), box)
 
 
-def _surroundings(pixels: Pixels, box: Box) -> tuple[Pixels, Box]:
+def surroundings(pixels: Pixels, box: Box) -> tuple[Pixels, Box]:
+    """Cuts out the box with a margin, and returns that crop and the box within it."""
     x, y, width, height = box
     if not (0 <= x + width / 2 < pixels.shape[1] and 0 <= y + height / 2 < pixels.shape[0]):
         raise InputError("a box lies outside its picture; give x, y, width and height in pixels")

@@ -34,6 +34,7 @@ class ObjectsKind(RecognizerKind):
     worker = "fusenode.recognizers.objects.worker:ObjectsWorker"
     options = "fusenode.recognizers.objects.options:ObjectsOptions"
     needs_model = False
+    keeps_lessons = True
 
     def train(
         self,

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -72,7 +72,8 @@ def plan(
         except InputError as error:
             raise InputError(f"{name and f'rigs.{name}: '}{error}") from None
         fuses = placement.runs(name, "fusion")
-        workers = plan_workers(rig, routing, folder, fuses=fuses, live=True)
+        lessons = partial(_lessons_file, launch, name, whole)
+        workers = plan_workers(rig, routing, folder, fuses=fuses, live=True, lessons=lessons)
         sources = plan_sensors(name, rig, folder, is_service=is_service)
         sources += _plugins("source", rig.sources, folder)
         if launch.state or launch.hosts or any(spec.title in _LIVE for spec in sources):
@@ -88,11 +89,18 @@ def plan(
 
 
 def plan_workers(
-    rig: Rig, routing: Routing, folder: Path, *, fuses: bool = True, live: bool = False
+    rig: Rig,
+    routing: Routing,
+    folder: Path,
+    *,
+    fuses: bool = True,
+    live: bool = False,
+    lessons: Callable[[str], Path] | None = None,
 ) -> list[PartSpec]:
     """Returns the rig's fusion, alignment, recognisers and plug-in workers.
 
     `fuses` says whether this host runs fusion. Only `live` recognisers may change their models.
+    `lessons` gives the file for the lessons of the recogniser with a given name.
     Raises InputError if a plug-in's secret cannot be read.
     """
     workers = list(_fusion(rig.fusion or Fusion(), routing)) if fuses else []
@@ -101,6 +109,8 @@ def plan_workers(
             inputs = [asdict(stream) for stream in each.inputs]
             options = {"name": each.name, "model": each.model, "inputs": inputs, "live": live}
             options |= each.options | ({} if each.model else {"folder": str(folder)})
+            if lessons and each.kind.keeps_lessons:
+                options["lessons"] = str(lessons(each.name))
             workers.append(PartSpec(each.name, "worker", each.kind.worker, options, yields=True))
     return [*workers, *_plugins("worker", rig.workers, folder)]
 
@@ -138,6 +148,19 @@ def _state_folder(launch: Launch) -> Path:
     if named := launch.state or os.environ.get("STATE_DIRECTORY"):
         return Path(named)
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state", "fusenode")
+
+
+def _lessons_file(launch: Launch, name: str, rig: Rig, recognizer: str) -> Path:
+    """A named state folder belongs to one node. In the default one, the cameras tell nodes apart.
+
+    Any change to these names makes every installed node forget its lessons.
+    """
+    owner = [name] if name else []
+    if not (launch.state or os.environ.get("STATE_DIRECTORY")):
+        cameras = [each for each in rig.all_sensors.values() if isinstance(each, CameraTable)]
+        sources = sorted(repr(each.source or each.command) for each in cameras)
+        owner.append(hashlib.sha256(repr(sources).encode()).hexdigest()[:8])
+    return _state_folder(launch).absolute() / ".".join([*owner, recognizer, "lessons"])
 
 
 def _identity(name: str, rig: Rig, routing: Routing, fusion: Fusion) -> str:

@@ -4,6 +4,7 @@ import copy
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,7 @@ def plan_playback(
     launch = checked(Launch, merged(table, options), launch_file)
     folder = launch_file.parent.absolute() if launch_file else Path.cwd()
     routing = _route_recorded(launch, recording.node)
-    workers = plan_workers(launch, routing, folder)
+    workers = plan_workers(launch, routing, folder, lessons=partial(_lessons, recording, scratch))
     remade = {worker.name for worker in workers}
     if any(topic and alignment_topic(topic) in recording.outputs for topic in routing.imagers[1:]):
         # The recorded alignment is preferred, as it may have been found in better light.
@@ -73,6 +74,15 @@ def plan_playback(
     if not played:
         raise InputError("the recording holds no input to play; name another")
     return Playback(launch, workers, routing, folder, played)
+
+
+def _lessons(recording: AnyRecording, scratch: Path, recognizer: str) -> Path:
+    """Unpacks the lessons that the recogniser had when the recording began, if it had any."""
+    name = layout.attached_lessons(recognizer)
+    path = scratch / name  # the launch has checked the recogniser's name
+    if name in recording.attachments:
+        path.write_bytes(recording.attachments[name])
+    return path
 
 
 def _route_recorded(launch: Launch, node: Mapping[str, Any]) -> Routing:

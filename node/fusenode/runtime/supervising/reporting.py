@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fusenode.core.parts import Clock
+from fusenode.runtime.loading import PartSpec
 from fusenode.runtime.supervising.child import Child
 from fusenode.runtime.supervising.health import Usage, parts_of_rig, with_skips, within
 from fusenode.runtime.supervising.systemd import Notifier
@@ -74,9 +75,16 @@ def wiring(rig: str, children: Sequence[Child]) -> dict[str, Any]:
             "inputs": sorted(topic.removeprefix(child.spec.prefix) for topic in child.inputs),
             "outputs": within(child.spec.prefix, child.outputs),
         }
+        | _lessons_of(child.spec)
         for child in children
         if child.spec.rig == rig
     }
+
+
+def _lessons_of(spec: PartSpec) -> dict[str, str]:
+    """Tells a recorder where a recogniser keeps its lessons. A plug-in's options are private."""
+    path = None if spec.folder else spec.options.get("lessons")
+    return {"lessons": path} if path else {}
 
 
 def log_summary(children: Sequence[Child]) -> None:
