@@ -1,14 +1,14 @@
 import pytest
 from playwright.sync_api import expect
 
+from testbed.browsers import url_of
 from testbed.harness import Node
 from tests.activity.scenes import model, write_clip
-from tests.viewer.test_page import page, url_of  # noqa: F401
 
 pytestmark = pytest.mark.slow
 
 
-def test_each_modality_shows_its_belief_and_labels_stay_text(page, tmp_path):  # noqa: F811
+def test_each_modality_shows_its_belief_and_labels_stay_text(page, tmp_path):
     model().save(tmp_path / "model")
     clip = write_clip(tmp_path / "clip.mkv", "<b>rowing", 20)
     options = ["--mic", clip, "--loop", "--model", tmp_path / "model"]

@@ -1,10 +1,14 @@
+import re
+from unittest.mock import ANY
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 import fusewire
-from testbed.harness import START_S, Node, eventually, texture
-from tests.viewer.test_page import FINGERPRINT, ON_SCREEN, page, url_of  # noqa: F401
+from testbed.harness import START_S, eventually, texture
+from tests.viewer.stand_in import StandIn, health
+from tests.viewer.test_page import FINGERPRINT, ON_SCREEN
 
 pytestmark = pytest.mark.slow
 
@@ -36,7 +40,7 @@ def found(label):
 
 
 MESSAGES = [
-    fusewire.Health("node/health", {"parts": {"a": {"state": "running", "topics": {}}}}, 0),
+    health(a="running"),
     fusewire.State("node/launch", DESCRIPTION, 0),
     fusewire.Image("front/image", texture(0), 0),
     fusewire.Image("nir/image", texture(1), 0),
@@ -52,45 +56,78 @@ MESSAGES = [
 ]
 
 
-def test_the_page_follows_the_description(page):  # noqa: F811
-    def holds(condition):
-        def check():
-            for message in MESSAGES:
-                publisher.publish(message)
-            return condition()
-
-        eventually(check, START_S)
-
-    def shows(selector, text):
-        holds(lambda: page.locator(selector).all_text_contents() == [text])
-
-    with (
-        fusewire.Gateway("tcp://127.0.0.1:0") as gateway,
-        fusewire.Publisher(
-            {each.topic: type(each) for each in MESSAGES}, endpoint=gateway.endpoint
-        ) as publisher,
-        fusewire.Subscriber("tools/lesson", endpoint=gateway.endpoint) as lessons,
-        Node("view", "--port", 0, endpoint=gateway.endpoint) as viewer,
-    ):
+@pytest.fixture
+def node(page):
+    with StandIn(MESSAGES) as started:
         page.set_viewport_size({"width": 1280, "height": 1000})
-        page.goto(url_of(viewer))
-        shows("[data-name=front] .boxes text", "person #1 1.00")
-        shows("[data-name=nir] .boxes text", "hammer #1 1.00")
-        shows(".log[data-name=orders] q", "stop")
-        shows(".log[data-name=orders] .meaning", "halt bay: 3")
-        shows(".log[data-name=birds] q", 'species: "<b>wren"')
-        holds(lambda: page.get_by_label("boom").evaluate("meter => meter.value") == -20)
-        for name in ("front", "nir", "tof"):
-            canvas = page.locator(f"[data-name={name}] canvas")
-            holds(lambda canvas=canvas: canvas.evaluate(FINGERPRINT))
-        page.locator("[data-name=lwir] .picture").hover()
-        shows("#temperature", "37.0 °C")
+        page.goto(started.url)
+        yield started
 
-        page.get_by_role("button", name="Teach").click()
-        page.get_by_label("Recogniser").select_option("tools")
-        expect(overlay := page.locator("#stage [data-name=nir] .boxes")).to_be_visible()
-        for point, act in (((10, 20), page.mouse.down), ((70, 60), page.mouse.up)):
-            page.mouse.move(*overlay.evaluate(ON_SCREEN, point))
-            act()
-        page.keyboard.type("saw\n")
-        assert lessons.receive(START_S).data == {"label": "saw", "box": [10, 20, 60, 40]}
+
+def test_the_page_follows_the_description(page, node):
+    def shows(selector, *texts):
+        expect(page.locator(selector)).to_have_text(list(texts))
+
+    lessons = node.subscribe("tools/lesson")
+    shows("[data-name=front] .boxes text", "person #1 1.00")
+    shows("[data-name=nir] .boxes text", "hammer #1 1.00")
+    shows(".log[data-name=orders] q", "stop")
+    shows(".log[data-name=orders] .meaning", "halt bay: 3")
+    shows(".log[data-name=birds] q", 'species: "<b>wren"')
+    expect(page.get_by_label("boom")).to_have_js_property("value", -20)
+    for name in ("front", "nir", "tof"):
+        canvas = page.locator(f"[data-name={name}] canvas")
+        eventually(lambda canvas=canvas: canvas.evaluate(FINGERPRINT), START_S)
+    page.locator("[data-name=lwir] .picture").hover()
+    shows("#temperature", "37.0 °C")
+
+    detected = {"sensors": ["front", "lwir"], "celsius": 31.52, "score": 0.92}
+    node.repeat(hypothesis("people", objects=[found("person")[0] | detected]))
+    shows("[data-name=front] .boxes .seen text", "person #1 92%", "front + lwir, 31.5 °C")
+
+    page.get_by_role("button", name="Teach").click()
+    page.get_by_label("Recogniser").select_option("tools")
+    expect(overlay := page.locator("#stage [data-name=nir] .boxes")).to_be_visible()
+    for point, act in (((10, 20), page.mouse.down), ((70, 60), page.mouse.up)):
+        page.mouse.move(*overlay.evaluate(ON_SCREEN, point))
+        act()
+    page.keyboard.type("saw\n")
+    assert lessons.receive(START_S).data == {"label": "saw", "box": [10, 20, 60, 40], "id": ANY}
+
+
+def test_the_keyboard_teaches_and_another_pages_lesson_must_end_first(page, node):
+    lessons = node.subscribe("people/lesson")
+    learn = page.get_by_role("button", name="Learn it")
+    expect(page.locator("[data-name=front] .boxes text")).to_be_visible()
+    page.get_by_role("button", name="Teach").press("Enter")
+    expect(learn).to_have_accessible_description(re.compile("Drag a box"))
+    for key in ("Enter", "Shift+ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    expect(learn).to_have_accessible_description(re.compile("at least 16 pixels"))
+    for key in (*["Shift+ArrowRight"] * 3, *["Shift+ArrowUp"] * 4, "Enter"):
+        page.keyboard.press(key)
+    page.keyboard.type("hat\n")
+    assert lessons.receive(START_S).data == {"label": "hat", "box": [80, 36, 32, 24], "id": ANY}
+
+    running = {"lessons": [], "lesson": {"label": "cap", "progress": 0.4}}
+    node.repeat(health(people=("running", running)))
+    expect(learn).to_have_accessible_description(re.compile("lesson for cap is 40% done"))
+    expect(learn).to_be_disabled()
+    page.get_by_role("button", name="Cancel the lesson").click()
+    assert lessons.receive(START_S).data == {"action": "cancel"}
+
+
+def test_the_worst_part_comes_first_and_a_phone_keeps_its_layout(page, node):
+    page.set_viewport_size({"width": 390, "height": 800})
+    for name in ("front", "nir", "lwir", "tof"):
+        page.locator(f"[data-name={name}] canvas[data-stamp-ns]").wait_for()
+    expect(page.locator("#state")).to_have_text("Live")
+    place = page.get_by_role("button", name="Record").bounding_box()
+    long_name = "the_microphone_beside_the_northern_gate_of_the_yard"
+    node.repeat(health(fusion="skipping", rules="blind", **{long_name: "not answering"}))
+    expect(page.locator("#state")).to_have_text(
+        f"{long_name}: not answering; rules: blind; fusion: skipping"
+    )
+    assert page.get_by_role("button", name="Record").bounding_box() == place
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator("#health").evaluate("tables => tables.scrollWidth == tables.clientWidth")

@@ -6,18 +6,17 @@ import signal
 import cv2
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import fusewire
 from fusenode import ObjectFinder
 from fusenode.recording.foreign import open_recording
+from testbed.browsers import url_of
 from testbed.harness import START_S, Node, error_of, eventually, free_port, write_images
-from testbed.needs import program
 from tests.objects.things import clutter, placed, thing
 
 pytestmark = pytest.mark.slow
 
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 FINGERPRINT = """canvas => {
     const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     return data.reduce((sum, value, index) => index % 4 == 3 ? sum : sum + value, 0);
@@ -42,23 +41,6 @@ ON_SCREEN = """(svg, [x, y]) => {
     const point = new DOMPoint(x, y).matrixTransform(svg.getScreenCTM());
     return [point.x, point.y];
 }"""
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=OFFLINE)
-        opened, errors = browser.new_page(), []
-        opened.on("pageerror", errors.append)
-        opened.set_default_timeout(START_S * 1000)
-        expect.set_options(timeout=START_S * 1000)
-        yield opened
-        browser.close()
-    assert errors == []
-
-
-def url_of(process):
-    return next(filter(None, (re.search(r"http://\S+", line) for line in process.stderr)))[0]
 
 
 def test_the_demo_shows_moving_pictures_and_rates_and_rests_when_unwatched(page):
@@ -129,12 +111,23 @@ def test_an_operator_switches_wipes_measures_snaps_and_records(page, tmp_path):
             page.get_by_role("button", name="Snapshot").click()
         assert cv2.imread(str(download.value.path())).shape == (48, 64, 3)
 
-        page.locator("[data-name=ir]").click()
-        expect(page.locator("#stage [data-name=ir]")).to_be_visible()
+        page.get_by_role("button", name="Thermal IR").press("Enter")
+        expect(page.locator("#stage [data-name=ir] button")).to_be_focused()
+        page.mouse.move(0, 0)
+        for keys, reading in (
+            (["Tab", "Shift+ArrowLeft"], "20.0"),
+            (["Shift+ArrowRight"] * 2, "37.0"),
+        ):
+            for key in keys:
+                page.keyboard.press(key)
+            expect(page.locator("#temperature")).to_have_text(f"{reading} °C")
         os.kill(node.running_parts()["ir"]["pid"], signal.SIGKILL)
         expect(page.locator("#parts")).to_contain_text("Last error")
         assert page.locator("#stage [data-name=ir]").is_visible()
     assert "fusion/settings" in open_recording(recording, {}).outputs
+    expect(page.get_by_role("button", name="Record")).to_be_disabled()
+    page.wait_for_event("request", lambda request: "updates" in request.url)  # it has given up
+    expect(page.locator("#tools output")).to_have_text(f"Saved {recording}")
 
 
 def test_view_waits_for_a_node_and_follows_its_restart(page):
@@ -220,8 +213,16 @@ def test_a_drawn_box_teaches_an_object_that_is_then_outlined(page, tmp_path):
         expect(page.locator("#lesson output")).to_contain_text("Learned <b>cup</b>")
         expect(page.locator(".boxes text").first).to_contain_text(re.compile(r"<b>cup</b> #\d"))
         assert page.locator(".boxes circle.seen").count() > 8
-    (saved,) = tmp_path.glob("objects-taught-*")
-    (found,) = ObjectFinder(saved).find(placed(clutter(3), thing(2), 90, 100, 120))
+        saved = list(tmp_path.glob("objects-taught-*"))
+
+        page.get_by_label("Name of <b>cup</b>").fill("mug")
+        page.get_by_role("button", name="Rename <b>cup</b>").click()
+        expect(page.locator(".boxes text").first).to_contain_text("mug #")
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.get_by_role("button", name="Remove mug").click()
+        expect(page.locator("#teaching li")).to_have_count(0)
+    (model,) = saved
+    (found,) = ObjectFinder(model).find(placed(clutter(3), thing(2), 90, 100, 120))
     assert found.label == "<b>cup</b>"
 
 

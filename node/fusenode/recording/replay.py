@@ -12,7 +12,7 @@ from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock, Source
 from fusenode.recording.foreign import AnyRecording, open_recording
 from fusenode.sync.order import due_ns
-from fusewire import Message, State, topics
+from fusewire import Audio, Hypothesis, Message, State, topics
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +22,7 @@ _LONGEST_SILENCE_NS = 2_000_000_000  # as between the files of an event recordin
 _LOOP_GAP_NS = 33_333_333  # between a loop's end and its next start
 _CATCH_UP_S = 0.1
 _BLOCK_NS = 1_000_000_000  # a block of sound is due at most this long after its stamp
+_SEEK_LEAD_NS = 300_000_000  # played before a paused seek's target, so every sensor has a frame
 
 
 def span_ns(recording: AnyRecording, start_s: float, end_s: float | None) -> tuple[int, int]:
@@ -57,7 +58,10 @@ class Replay(Source):
     """Plays the topics `played` of the recording at `path`, between the two stamps of `span`.
 
     `rate` is a multiple of real time, and 0 means no waiting. `bag_topics` is as for
-    `open_recording`. The commands for `control` are "pause", which also resumes, and "step".
+    `open_recording`. The commands for `control` are "pause", "play", "toggle", "step", "seek S"
+    with S in seconds from the recording's start, and "stay", after which it pauses at the end.
+
+    Stamps never go back. Each round of a loop, and each seek backwards, adds `duration_ns` to them.
     """
 
     paces_itself = True
@@ -80,11 +84,14 @@ class Replay(Source):
             t for t in (*self._recording.node["sensors"], *played) if t in played
         )
         self._rate, self._paused, self._steps = rate, paused, 0
+        self._stays_at_end = False
+        self._seek_to_ns: int | None = None
+        self._steps_from_ns = 0  # earlier frames do not count as steps
         self._commands: queue.SimpleQueue[str] = queue.SimpleQueue()
-        self._first_start_ns: int | None = None
+        self._first_start_ns = 0
         self._position_ns = self._ticked_ns = span[0]
         self._position_due_s = 0.0
-        self._shift_ns = 0  # added to the stamps, so that they keep rising in a loop
+        self._shift_ns = 0  # added to the stamps, so that they keep rising
         self._last_played: tuple[int, list[str]] = 0, []  # a time, and its topics so far
 
     @property
@@ -92,8 +99,16 @@ class Replay(Source):
         return self._recording.clock_jumps
 
     def status(self) -> dict[str, Any]:
-        position_s = (self._position_ns - self._recording.start_ns) / 1e9
-        return {"position_s": round(position_s, 3), "paused": self._paused}
+        start_ns, end_ns = self._span
+        return {
+            "position_s": self._seconds_in(self._position_ns),
+            "start_s": self._seconds_in(start_ns),
+            "end_s": self._seconds_in(end_ns),
+            "paused": self._paused,
+            "rate": self._rate,
+            "shift_ns": self._shift_ns,
+            "round_start_ns": start_ns + self._shift_ns,
+        }
 
     def learned(self) -> dict[str, Any]:
         return {"played": self._last_played, "shift_ns": self._shift_ns, "paused": self._paused}
@@ -111,26 +126,61 @@ class Replay(Source):
         self._shift_ns = clock.start_ns - self._first_start_ns
         if not self.skip_to_ns:
             self._last_played = 0, []
+        self._position_ns, self._ticked_ns = self._last_played[0] or self._span[0] - _LOOP_GAP_NS, 0
+        self._steps_from_ns = 0
+        yield from self._play(max(self._span[0], self.skip_to_ns))
+        while True:
+            if self._stays_at_end:
+                yield from self._wait_at_end()
+            if self._seek_to_ns is None:
+                return
+            yield from _marking_gaps(self._play(self._seek(self._seek_to_ns)))
+
+    def _play(self, start_ns: int) -> Iterator[Message]:
+        """Plays until the end, or until a seek is asked for."""
         resumed = self._last_played
-        self._position_ns, self._ticked_ns = resumed[0] or self._span[0] - _LOOP_GAP_NS, 0
-        span = max(self._span[0], self.skip_to_ns), self._span[1]
-        for message in excerpt(self._recording, self._played, span):
+        for message in excerpt(self._recording, self._played, (start_ns, self._span[1])):
             time_ns = due_ns(message)
             if time_ns < resumed[0] or (time_ns == resumed[0] and message.topic in resumed[1]):
                 continue
             yield from self._advance_to(time_ns)
+            if self._seek_to_ns is not None:
+                return
             last_ns, sent = self._last_played
             if time_ns >= last_ns:
                 self._last_played = time_ns, [*(sent if time_ns == last_ns else ()), message.topic]
-            message.stamp_ns += self._shift_ns
-            yield message
-            if self._paused and message.topic == self._stepped_topic:
+            yield _shifted(message, self._shift_ns)
+            is_step = message.topic == self._stepped_topic and time_ns >= self._steps_from_ns
+            if self._paused and is_step:
                 self._steps -= 1
+
+    def _seek(self, target_ns: int) -> int:
+        """Prepares to play from `target_ns`, or to step to it. Returns the first stamp to read."""
+        start_ns = max(target_ns - (_SEEK_LEAD_NS if self._paused else 0), self._span[0])
+        if start_ns <= self._position_ns:
+            assert self.duration_ns is not None
+            self._first_start_ns -= self.duration_ns
+            self._shift_ns += self.duration_ns
+        self._seek_to_ns, self._last_played = None, (0, [])
+        self._position_ns, self._ticked_ns = start_ns, 0
+        self._steps, self._steps_from_ns = int(self._paused), target_ns
+        return start_ns
+
+    def _wait_at_end(self) -> Iterator[Message]:
+        """Waits until a seek is asked for. Playing on starts again from the beginning."""
+        if self._seek_to_ns is None:
+            self._paused = True
+            log.info("paused at the end; press Ctrl-C to stop")
+        while self._seek_to_ns is None:
+            yield self._tick()
+            self._handle_command(_PAUSED_TICK_S)
+            if not self._paused:
+                self._seek_to_ns = self._span[0]
 
     def _advance_to(self, time_ns: int) -> Iterator[Message]:
         """Waits until `time_ns` is due, and yields messages for node/clock meanwhile."""
         self._position_ns = max(self._position_ns, time_ns - _LONGEST_SILENCE_NS)
-        while True:
+        while self._seek_to_ns is None:
             if self._paused and self._steps <= 0:
                 self._handle_command(_PAUSED_TICK_S)
                 yield self._tick()
@@ -147,6 +197,9 @@ class Replay(Source):
             if self._position_ns >= time_ns:
                 return
 
+    def _seconds_in(self, stamp_ns: int) -> float:
+        return round((stamp_ns - self._recording.start_ns) / 1e9, 3)
+
     def _tick(self) -> State:
         self._ticked_ns = self._position_ns
         return State(topics.CLOCK, self.status(), self._position_ns + self._shift_ns)
@@ -157,9 +210,34 @@ class Replay(Source):
         except queue.Empty:
             return
         self._position_due_s = time.monotonic()
-        if command == "step":
-            self._paused, self._steps = True, max(self._steps, 0) + 1
-        else:
-            self._paused, self._steps = not self._paused, 0
-            state = "paused" if self._paused else "playing on"
-            log.info("%s at %.2f s", state, self.status()["position_s"])
+        match command.split():
+            case ["step"]:
+                self._paused, self._steps = True, max(self._steps, 0) + 1
+            case ["seek", seconds]:
+                target_ns = self._recording.start_ns + round(float(seconds) * 1e9)
+                self._seek_to_ns = min(max(target_ns, self._span[0]), self._span[1] - 1)
+            case ["stay"]:
+                self._stays_at_end = True
+            case _:
+                self._paused = not self._paused if command == "toggle" else command == "pause"
+                self._steps = 0
+                state = "paused" if self._paused else "playing on"
+                log.info("%s at %.2f s", state, self._seconds_in(self._position_ns))
+
+
+def _shifted(message: Message, shift_ns: int) -> Message:
+    message.stamp_ns += shift_ns
+    if isinstance(message, Hypothesis):
+        times_ns = {key: message.data[key] + shift_ns for key in ("start_ns", "end_ns")}
+        message.data = {**message.data, **times_ns}
+    return message
+
+
+def _marking_gaps(messages: Iterator[Message]) -> Iterator[Message]:
+    """Marks each microphone's first block, which does not continue the sound before it."""
+    marked = set()
+    for message in messages:
+        if isinstance(message, Audio) and message.topic not in marked:
+            marked.add(message.topic)
+            message.meta["gap"] = True
+        yield message

@@ -3,7 +3,7 @@
 import threading
 import time
 
-from fusewire import Message, Subscriber
+from fusewire import Message, Subscriber, topics
 
 _FRESH_S = 2.0  # an older message is forgotten
 _IDLE_S = 3.0  # a feed unsubscribes when no browser has asked for this long
@@ -22,6 +22,8 @@ def tag_of(message: Message) -> str:
 
 
 class Feed:
+    """While a replay is paused, the message does not age, as no newer one can come."""
+
     def __init__(self, topic: str, endpoint: str) -> None:
         self._topic, self._endpoint = topic, endpoint
         self._newest: Message | None = None
@@ -34,7 +36,7 @@ class Feed:
         with self._changed:
             self._asked_s = time.monotonic()
             if not self._is_following:
-                subscriber = watch(self._topic, endpoint=self._endpoint)
+                subscriber = watch(self._topic, topics.CLOCK, endpoint=self._endpoint)
                 threading.Thread(target=self._follow, args=[subscriber], daemon=True).start()
                 self._is_following = True
             return self._changed.wait_for(
@@ -43,12 +45,19 @@ class Feed:
             )
 
     def _follow(self, subscriber: Subscriber) -> None:
+        arrival_s = 0.0
         with subscriber:
             while True:
                 messages = subscriber.receive_all(_FRESH_S)
+                own = [message for message in messages if message.topic == self._topic]
+                is_paused = any(m.topic == topics.CLOCK and m.data.get("paused") for m in messages)
+                now_s = time.monotonic()
+                if own or is_paused:
+                    arrival_s = now_s
                 with self._changed:
-                    if time.monotonic() - self._asked_s > _IDLE_S:
+                    if now_s - self._asked_s > _IDLE_S and not is_paused:
                         self._newest, self._is_following = None, False
                         return
-                    self._newest = messages[-1] if messages else None
-                    self._changed.notify_all()
+                    if own or now_s - arrival_s >= _FRESH_S:
+                        self._newest = own[-1] if own else None
+                        self._changed.notify_all()

@@ -38,6 +38,9 @@ def page_layout(description: Mapping[str, Any], offered: Collection[str]) -> dic
         "microphones": [stream for stream in streams.values() if stream["kind"] == "microphone"],
         "recognizers": list(recognizers.values()),
         "fusion_inputs": {picture["kind"]: picture["topic"] for picture in reversed(fused)},
+        "is_replay": topics.CLOCK in offered,
+        "has_rules": topics.RULES in offered,
+        "launch_file_zones": list(description.get("launch", {}).get("zones", ())),
     }
 
 

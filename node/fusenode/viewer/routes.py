@@ -10,11 +10,13 @@ from aiohttp import web
 
 from fusenode.core.errors import InputError
 from fusenode.viewer import actions, render, temperature, updates
+from fusenode.viewer.alarm_list import AlarmList
 from fusenode.viewer.feed import Feed, tag_of
-from fusewire import Image, Message, topics
+from fusenode.viewer.record_button import RecordButton
+from fusewire import Image, Message, codec, topics
 
 _PAGE = Path(__file__).with_name("page")
-_PICTURE_WAIT_S = 1.0  # after this, the browser can use its connection for another picture
+_PICTURE_WAIT_S = 0.5  # after this, the browser can use its connection for another picture
 _NODE_WAIT_S = 2.0
 _DEFAULT_WIDTH = 1280
 _CACHED_TOPICS = 64
@@ -23,8 +25,8 @@ _CACHED_TOPICS = 64
 class Routes:
     """A handler raises InputError for a bad request, and TimeoutError if the node is silent."""
 
-    def __init__(self, endpoint: str, record_button: actions.RecordButton) -> None:
-        self._endpoint, self._record_button = endpoint, record_button
+    def __init__(self, endpoint: str, record_button: RecordButton, alarms: AlarmList) -> None:
+        self._endpoint, self._record_button, self._alarms = endpoint, record_button, alarms
         cached = functools.lru_cache(_CACHED_TOPICS)
         self._feed = cached(lambda topic: Feed(topic, endpoint))
         self._renderer = cached(lambda topic, kind: render.Renderer(kind))
@@ -37,6 +39,10 @@ class Routes:
             web.get("/snapshot", self._snapshot),
             web.get("/temperature", self._temperature),
             web.get("/pictures/{topic:.+}", self._picture),
+            web.get("/alarms", self._alarm_page),
+            web.get(r"/clips/{id}.{extension:mp4|jpg}", self._clip_file),
+            web.post("/zones/edit", self._edit_zone),
+            web.post("/replay/control", self._control_replay),
             web.post("/{recognizer}/lesson", self._teach),
             web.post("/fusion/settings", self._set_fusion_method),
             web.post("/record/{action:start|stop}", self._record),
@@ -51,12 +57,31 @@ class Routes:
         headers = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
         response = web.StreamResponse(headers=headers)
         await response.prepare(request)
-        events = updates.stream(self._endpoint, self._record_button.state)
+        events = updates.stream(self._endpoint, self._viewer_state, request.query.get("sound"))
         with contextlib.suppress(ConnectionError):  # the page was closed
             while True:
                 await response.write(await to_thread(next, events))
         await to_thread(events.close)
         return response
+
+    def _viewer_state(self) -> dict[str, object]:
+        return {"record": self._record_button.state(), "clips_version": self._alarms.version()}
+
+    async def _alarm_page(self, request: web.Request) -> web.Response:
+        query = request.query
+        try:
+            limits = {k: int(query[k]) for k in ("from_ms", "to_ms", "skip") if k in query}
+        except ValueError:
+            raise InputError("give from_ms, to_ms and skip as whole numbers") from None
+        page = await to_thread(self._alarms.page, query.get("rule"), **limits)
+        return web.json_response(page, dumps=codec.to_json)
+
+    async def _clip_file(self, request: web.Request) -> web.FileResponse:
+        """Sends a video or a thumbnail, or the range of it that a player asks for."""
+        match = request.match_info
+        if not (path := self._alarms.file(match["id"], f".{match['extension']}")):
+            raise web.HTTPNotFound(text="There is no such clip; it may have been deleted")
+        return web.FileResponse(path)
 
     async def _metrics(self, request: web.Request) -> web.Response:
         from fusenode.viewer import metrics  # imported late, as most viewers never need it
@@ -106,7 +131,16 @@ class Routes:
     async def _teach(self, request: web.Request) -> web.Response:
         name = request.match_info["recognizer"]
         if_unread = f"the node has no recogniser {name} that can learn; try --objects-from camera"
-        return await self._send_event(request, f"{name}/lesson", ("label", "box"), if_unread)
+        keys = "label", "box", "action", "to", "id"
+        return await self._send_event(request, f"{name}/lesson", keys, if_unread)
+
+    async def _edit_zone(self, request: web.Request) -> web.Response:
+        keys, if_unread = ("zone", "points", "request"), "the node runs no rules; give it a zone"
+        return await self._send_event(request, topics.ZONE_EDIT, keys, if_unread)
+
+    async def _control_replay(self, request: web.Request) -> web.Response:
+        keys, if_unread = ("action", "position_s"), "the node is not playing a recording"
+        return await self._send_event(request, topics.REPLAY_CONTROL, keys, if_unread)
 
     async def _set_fusion_method(self, request: web.Request) -> web.Response:
         if_unread = "the node runs no fusion; give it a camera"

@@ -17,7 +17,8 @@ from aiohttp.typedefs import Handler
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Worker
 from fusenode.viewer.access import Access
-from fusenode.viewer.actions import RecordButton
+from fusenode.viewer.alarm_list import AlarmList
+from fusenode.viewer.record_button import RecordButton
 from fusenode.viewer.routes import Routes
 from fusewire import WireError
 from fusewire.endpoint import Endpoint
@@ -27,11 +28,11 @@ log = logging.getLogger(__name__)
 
 DEFAULT_PORT = 7680
 MAX_CONNECTIONS = 128
-_MAX_BODY_BYTES = 1024
+_MAX_BODY_BYTES = 1536  # enough for a zone with the most corners
 _IDLE_TIMEOUT_S = 30  # a client that sends or reads nothing for this long is disconnected
 _SECURITY_HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -68,7 +69,7 @@ class Viewer(Worker):
         app = web.Application(
             middlewares=[access.check, _explain_errors], client_max_size=_MAX_BODY_BYTES
         )
-        app.add_routes(Routes(endpoint, self._record_button).table())
+        app.add_routes(Routes(endpoint, self._record_button, AlarmList(clips)).table())
         app.on_response_prepare.append(_add_security_headers)
         self._loop = asyncio.new_event_loop()
         # A request may block a thread while it waits for a picture, so each connection needs one.

@@ -12,7 +12,7 @@ from fusenode.cli.groups import with_groups
 from fusenode.cli.recordings import playing
 from fusenode.core.errors import InputError
 
-_KEYS = {" ": "pause", "p": "pause", "s": "step", ".": "step"}
+_KEYS = {" ": "toggle", "p": "toggle", "s": "step", ".": "step"}
 
 
 @with_groups(node=options.node_table, bag_topics=playing.bag_topics, fusion=options.fusion_table)
@@ -32,6 +32,7 @@ def replay(
 ) -> None:
     """Play a recording through a node. Space pauses, and s steps one frame."""
     from fusenode.cli.recordings.key_presses import listening_to_keys
+    from fusenode.cli.recordings.remote_control import listen_to_requests
     from fusenode.recording.foreign import open_recording
     from fusenode.recording.replay import span_ns
     from fusenode.runtime.loading import PartSpec
@@ -59,7 +60,9 @@ def replay(
         plan = Plan(playback.launch, [*playback.workers, player], {"": playback.routing})
         supervisor = Supervisor(plan, lockstep=not speed)
         options.on_interrupt(supervisor.interrupt)
-        with listening_to_keys(_KEYS, partial(supervisor.tell, "replay")):
+        tell = partial(supervisor.tell, "replay")
+        listen_to_requests(supervisor.wait_for_endpoint, tell, loops=playback.launch.loop)
+        with listening_to_keys(_KEYS, tell):
             succeeded = supervisor.run()
     raise Exit(0 if succeeded else 1)
 

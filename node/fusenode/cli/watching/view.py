@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -14,6 +15,15 @@ def view(
     listen: Annotated[
         str, Option(metavar="ADDRESS", help="Other than on loopback, browsers need the token.")
     ] = "127.0.0.1",
+    clips: Annotated[
+        Path | None,
+        Option(
+            metavar="FOLDER",
+            exists=True,
+            file_okay=False,
+            help="List the alarms in this folder of clips. It needs no running node.",
+        ),
+    ] = None,
     endpoint: options.Endpoint = None,
     allow_user: options.AllowUser = None,
 ) -> None:
@@ -21,7 +31,10 @@ def view(
     from fusenode.viewer.server import Viewer
     from fusewire import DEFAULT_ENDPOINT
 
-    viewer = Viewer(endpoint or DEFAULT_ENDPOINT, port, listen, users=allow_user or ())
+    folder = str(clips.absolute()) if clips else None
+    viewer = Viewer(
+        endpoint or DEFAULT_ENDPOINT, port, listen, users=allow_user or (), clips=folder
+    )
     with contextlib.suppress(KeyboardInterrupt):
         while True:
             signal.pause()

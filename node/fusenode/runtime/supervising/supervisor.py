@@ -52,6 +52,11 @@ class Supervisor:
         self._started.wait()
         next(child for child in self._children if child.name == name).tell(command)
 
+    def wait_for_endpoint(self) -> str:
+        """Returns the node's endpoint, once the node has started. Safe from any thread."""
+        self._started.wait()
+        return self._gateway.endpoint
+
     def run(self) -> bool:
         """Runs the node to its end, and returns whether no part failed."""
         network, users = self._plan.network, LocalUsers(self._launch.users, self._plan.group)

@@ -1,12 +1,13 @@
 // Shows a figure for each picture topic, makes one of them large, and handles the wipe.
 // Frames are fetched one at a time, so a slow browser sees fewer frames and never old ones.
 
-import { $, element, fromTemplate, keepWidgets, sleep, visibleFrame, watchdog } from "./page.js";
+import { $, element, fromTemplate, keepingFocus, keepWidgets, playback, sleep, staleTimer, visibleFrame } from "../page.js";
+import { addPointing } from "./pointing.js";
 import { showTemperatureOver } from "./temperature.js";
 
 const LARGE_HZ = 30;
 const SMALL_HZ = 12;
-const RETRY_MS = 250;
+const RETRY_MS = 100;
 const STALE_MS = 2500;
 const TIMEOUT_MS = 10000;
 const MAX_PIXEL_RATIO = 2; // a phone's ratio of 3 would only cost bandwidth
@@ -38,8 +39,11 @@ export function showPictures({ pictures, fusion_inputs }, preferredTopic) {
 
 function arrange(large) {
   const others = [...figures.values()].filter((figure) => figure !== large);
-  $("#stage").prepend(large);
-  $("#side").prepend(...others.sort((a, b) => a.position - b.position));
+  keepingFocus(() => {
+    $("#stage").prepend(large);
+    $("#side").prepend(...others.sort((a, b) => a.position - b.position));
+  });
+  for (const figure of figures.values()) figure.querySelector(".picture").tabIndex = figure === large ? 0 : -1;
 }
 
 function createFigure({ name, topic, kind, fusion_inputs }) {
@@ -52,6 +56,7 @@ function createFigure({ name, topic, kind, fusion_inputs }) {
   figure.addEventListener("click", () => choose(figure));
   $("#side").prepend(figure);
   keepDrawing(canvas, topic, kind);
+  addPointing(picture);
 
   const isFusedView = ["fused", "variance"].includes(kind) || topic === fusion_inputs.camera;
   const thermalTopic = kind === "thermal" ? topic : isFusedView && fusion_inputs.thermal;
@@ -70,6 +75,7 @@ async function drawNext(canvas, topic, kind, after) {
   const bitmap = await createImageBitmap(await response.blob());
   if (canvas.width !== bitmap.width || canvas.height !== bitmap.height) {
     [canvas.width, canvas.height] = [bitmap.width, bitmap.height];
+    canvas.parentElement.style.setProperty("--aspect", bitmap.width / bitmap.height);
   }
   canvas.getContext("2d").drawImage(bitmap, 0, 0);
   bitmap.close();
@@ -81,7 +87,7 @@ async function drawNext(canvas, topic, kind, after) {
 async function keepDrawing(canvas, topic, kind) {
   let [isInView, shownTag] = [false, ""];
   new IntersectionObserver((changes) => (isInView = changes.at(-1).isIntersecting)).observe(canvas);
-  const isFresh = watchdog(STALE_MS, () => canvas.classList.add("stale"));
+  const isFresh = staleTimer(STALE_MS, () => canvas.classList.add("stale"));
   while (canvas.isConnected) {
     const paced = sleep(1000 / (isLarge(canvas) ? LARGE_HZ : SMALL_HZ) - 8);
     const tag = isInView && (await drawNext(canvas, topic, kind, shownTag).catch(() => null));
@@ -90,6 +96,9 @@ async function keepDrawing(canvas, topic, kind) {
       canvas.classList.remove("stale");
     }
     if (tag || !isInView) isFresh();
+    // A picture that was out of view when the replay paused shows another moment.
+    const ageMs = Math.abs(playback.stampNs - canvas.dataset.stampNs) / 1e6;
+    if (playback.isPaused) canvas.classList.toggle("stale", !(ageMs < STALE_MS));
     await (tag ? paced : sleep(RETRY_MS));
     await visibleFrame();
   }
@@ -105,12 +114,12 @@ function showWipe() {
 // Lays the camera's picture over the fused one. The slider, or a drag, sets how much of it shows.
 function addWipe(picture, cameraTopic) {
   const canvas = Object.assign(element("canvas", ""), { id: "wiped", ariaHidden: true });
-  picture.append(canvas, fromTemplate("divider"));
+  picture.querySelector(".layer").before(canvas, fromTemplate("divider"));
   keepDrawing(canvas, cameraTopic, "camera");
 
   let startX = null;
   picture.addEventListener("pointerdown", (event) => {
-    if (wipe.disabled || !isLarge(picture) || event.target.tagName !== "CANVAS") return;
+    if (wipe.disabled || !isLarge(picture) || picture.closest(".editing")) return;
     picture.setPointerCapture(event.pointerId);
     startX = event.clientX;
   });

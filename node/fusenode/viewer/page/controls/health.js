@@ -1,14 +1,19 @@
 // Shows the node's state in the header, the details of the fusion, and the tables of topics and parts.
 
-import { $, $$, element } from "./page.js";
+import { $, $$, element, playback, sensorName, setText } from "../page.js";
+
+// From the mildest. Any other state, such as "stalled" or a part's own fault, is worse than these.
+const MILD_STATES = ["skipping", "finishing", "linked", "linking", "ready", "starting", "rejecting input", "blind"];
 
 let recognizerNames = [];
 
-const sensorName = (topic) => topic.split("/")[0].replace(/^ir$/, "IR");
-
-// It is normal for a recogniser to skip pictures when it is busy.
+// It is normal for a recogniser to skip pictures when it is busy, and for a replay to be silent.
 const isHealthy = (name, { state }) =>
-  ["running", "finished"].includes(state) || (state === "skipping" && recognizerNames.includes(name));
+  ["running", "finished"].includes(state) ||
+  (state === "skipping" && recognizerNames.includes(name)) ||
+  (state === "stalled" && name === "replay");
+
+const severity = ({ state }) => (MILD_STATES.includes(state) ? MILD_STATES.indexOf(state) : MILD_STATES.length);
 
 const row = (...texts) => element("tr", "", ...texts.map((text) => element("td", "", text ?? "")));
 
@@ -28,10 +33,11 @@ function partRows([name, part]) {
   return [summary, element("tr", "", error)];
 }
 
-function showState(text, isGood) {
-  if ($("#state").textContent !== text) $("#state").textContent = text; // a screen reader repeats every write
-  $("#state").className = isGood ? "good" : "bad";
-  document.title = isGood ? "fusenode" : `⚠ ${text}`;
+// `kind` is "good", "bad" or "replay".
+function showState(text, kind) {
+  setText($("#state"), text);
+  Object.assign($("#state"), { className: kind, title: text });
+  document.title = kind === "bad" ? `⚠ ${text}` : "fusenode";
 }
 
 function showFusion({ fusion, alignment }, fused) {
@@ -46,7 +52,7 @@ function showFusion({ fusion, alignment }, fused) {
   $("#latency").textContent = fused?.rate_hz && fused.latency_ms ? `${fused.latency_ms.toFixed(1)} ms` : "–";
 }
 
-export function showHealth(parts, recognizers) {
+export function showHealth(parts, { recognizers = [], is_replay }) {
   recognizerNames = recognizers.map(({ name }) => name);
   const named = Object.entries(parts);
   const topicStats = Object.assign({}, ...named.map(([, part]) => part.topics));
@@ -61,12 +67,16 @@ export function showHealth(parts, recognizers) {
   showFusion(parts, topicStats["fused/image"]);
   $("#note").textContent = parts.viewer?.status.note ?? "";
 
-  const [name, part] = named.find(([name, part]) => name !== "viewer" && !isHealthy(name, part)) ?? [];
-  showState(part ? [name, part.state, part.error].filter(Boolean).join(": ") : "Live", !part);
+  const unwell = named.filter(([name, part]) => name !== "viewer" && !isHealthy(name, part));
+  unwell.sort(([, a], [, b]) => severity(b) - severity(a));
+  const problems = unwell.map(([name, part]) => [name, part.state, part.error].filter(Boolean).join(": "));
+  const mode = is_replay || "replay" in parts ? [playback.isPaused ? "Replay, paused" : "Replay"] : [];
+  showState([...mode, ...problems].join("; ") || "Live", problems.length ? "bad" : mode.length ? "replay" : "good");
 }
 
 export function showNoHealth() {
-  showState("Waiting for the node…", false);
+  if (playback.hasEnded) showState("The replay has ended", "replay");
+  else showState("Waiting for the node…", "bad");
   $("#health").hidden = true;
   for (const field of $$("figure output, dd")) field.textContent = "–";
 }

@@ -1,6 +1,6 @@
 // A panel that lists a recogniser's latest hypotheses. It serves any kind that has no panel of its own.
 
-import { $, element, fromTemplate, timeOfDay } from "./page.js";
+import { $, element, fromTemplate, timeOfDay } from "../page.js";
 
 const LINES_KEPT = 50;
 const MAX_LINE_LENGTH = 200;

@@ -1,6 +1,6 @@
 // Draws the activities of the last two minutes, with a lane for each label.
 
-import { element, fromTemplate, timeOfDay } from "./page.js";
+import { element, fromTemplate, timeOfDay } from "../page.js";
 
 const SPAN_NS = 120e9;
 

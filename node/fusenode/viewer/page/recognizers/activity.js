@@ -1,6 +1,6 @@
 // The panel of an activity recogniser: a timeline, the fused belief, and each modality's belief.
 
-import { $, element, watchdog } from "./page.js";
+import { $, element, percent, staleTimer } from "../page.js";
 import { Timeline } from "./timeline.js";
 
 const SHOWN_LABELS = 3;
@@ -27,13 +27,13 @@ function card(className, title, opinion, note) {
   const beliefs = Object.entries(opinion.probabilities)
     .sort((a, b) => b[1] - a[1])
     .slice(0, SHOWN_LABELS)
-    .map(([label, share]) => bar("belief", label, share, `${Math.round(100 * share)}%`));
+    .map(([label, share]) => bar("belief", label, share, percent(share)));
   return element("section", className, heading, answer, ...beliefs, uncertaintyBar(opinion));
 }
 
 function modalityCard([name, opinion]) {
   const fault = opinion.condition === "ok" ? "" : `${opinion.condition}; `;
-  const note = element("span", fault && "bad", `${fault}weight ${Math.round(100 * opinion.weight)}%`);
+  const note = element("span", fault && "bad", `${fault}weight ${percent(opinion.weight)}`);
   return card(name, name[0].toUpperCase() + name.slice(1), opinion, note);
 }
 
@@ -41,7 +41,7 @@ export class ActivityPanel {
   #cards = element("div", "beliefs");
   #timeline;
   #title;
-  #restartStaleTimer = watchdog(STALE_MS, () => this.#setStale(true));
+  #restartStaleTimer = staleTimer(STALE_MS, () => this.#setStale(true));
 
   constructor({ name }) {
     this.#title = name === "activity" ? "Activity" : name;

@@ -1,13 +1,13 @@
 // The panel of a speech recogniser: a caption over the large picture, and the list of commands heard.
 
 import { LogPanel } from "./log.js";
-import { $, element, watchdog } from "./page.js";
+import { $, element, staleTimer } from "../page.js";
 
 const CAPTION_MS = 4000;
 
 export class SpeechPanel extends LogPanel {
   #caption = element("p", "");
-  #restartCaptionTimer = watchdog(CAPTION_MS, () => this.#caption.remove());
+  #restartCaptionTimer = staleTimer(CAPTION_MS, () => this.#caption.remove());
 
   constructor(entry) {
     super(entry, entry.name === "speech" ? "Heard" : `Heard by ${entry.name}`);
@@ -36,5 +36,10 @@ export class SpeechPanel extends LogPanel {
     this.#caption.hidden = !spans.length;
     if (!this.#caption.isConnected) $("#captions").append(this.#caption);
     this.#restartCaptionTimer();
+  }
+
+  remove() {
+    this.#caption.remove();
+    super.remove();
   }
 }
