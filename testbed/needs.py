@@ -36,3 +36,8 @@ def ipv6_loopback():
     except OSError:
         pytest.skip("needs IPv6 on loopback")
     return "::1"
+
+
+def mosquitto():
+    """Debian puts it in /usr/sbin, which is not on an ordinary user's path."""
+    return shutil.which("mosquitto", path="/usr/sbin") or program("mosquitto")

@@ -3,7 +3,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fusenode.media.h264 import open_video
+from fusenode.media.video_file import open_video
 
 
 @pytest.mark.parametrize("shape", [(48, 64), (48, 64, 3), (47, 63, 3)])

@@ -49,6 +49,7 @@ def fuse(
     from rich.console import Console
     from rich.progress import track
 
+    from fusenode.capture.files.inputs import read_sound
     from fusenode.capture.files.pairs import read_inputs
     from fusenode.core.sensors import Stream
     from fusenode.media.picture_output import open_output
@@ -74,7 +75,7 @@ def fuse(
     _refuse_to_overwrite_inputs(
         Path(output), [*files, Path(settings.reference)] if settings.reference else files
     )
-    with open_output(output, pairs) as write:
+    with open_output(output, pairs, read_sound(inputs)) as write:
         from fusenode.runtime.offline.fusing import fuse_pairs  # late, as it loads Numba
 
         fused, console = fuse_pairs(pairs, settings, others), Console(stderr=True)

@@ -14,7 +14,7 @@ from typer.core import TyperGroup
 
 from fusenode.cli import bridge, calibrate, devices, fuse, keys, options, run
 from fusenode.cli.recognition import evaluate, models, recognize, train
-from fusenode.cli.recordings import process, record, replay
+from fusenode.cli.recordings import export, process, record, replay
 from fusenode.cli.watching import inspect, lessons, top, view
 from fusenode.core.errors import InputError
 from fusenode.core.logs import log_to_stderr
@@ -65,6 +65,7 @@ for command in (
     record.record,
     replay.replay,
     process.process,
+    export.export,
     inspect.topics,
     inspect.echo,
     top.top,

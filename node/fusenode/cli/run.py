@@ -128,7 +128,8 @@ def _supervise(
     from fusenode.runtime.supervising.systemd import is_service
 
     folder = (path.parent if path else Path()).absolute()
-    planned = plan(read_launch(path, given), folder, host, is_service=is_service())
+    launch, file_name = read_launch(path, given), path.name if path else ""
+    planned = plan(launch, folder, host, is_service=is_service(), file_name=file_name)
     if only_check:
         print(*check(planned), sep="\n")
         return

@@ -12,6 +12,7 @@ from fusenode.core.files import read_json, replacing
 from fusenode.events.names import parse_id
 
 SUFFIXES = VIDEO, THUMBNAIL, RECORD = ".mp4", ".jpg", ".json"
+_KEYS = {"rule", "clip"}
 
 
 class Entry(NamedTuple):
@@ -55,9 +56,9 @@ class Archive:
     def read(self, alarm_id: str) -> dict[str, Any] | None:
         """Returns the alarm's latest revision with its `clip`, or None if there is no such file."""
         with suppress(OSError, ValueError):
-            match (path := self.path(alarm_id, RECORD)) and read_json(path):
-                case {"id": stored_id, "rule": _, "clip": _} as record if stored_id == alarm_id:
-                    return dict(record)
+            record = read_json(path) if (path := self.path(alarm_id, RECORD)) else None
+            if isinstance(record, dict) and record.get("id") == alarm_id and record.keys() >= _KEYS:
+                return record
         return None
 
     def write(self, alarm: Mapping[str, Any], clip: Mapping[str, Any] | None) -> None:

@@ -1,9 +1,6 @@
 """Encodes pictures as H.264, with the colour tags that players need."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from fractions import Fraction
-from pathlib import Path
 from typing import Any
 
 import av
@@ -12,8 +9,6 @@ from av.container import OutputContainer
 from av.video.frame import PictureType
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from numpy.typing import NDArray
-
-from fusenode.core.files import replacing
 
 _TIME_BASE = Fraction(1, 90_000)
 _SMPTE_170M = 6  # FFmpeg's number for the BT.601 matrix
@@ -26,9 +21,16 @@ class H264Track:
         container: A file or a stream that is open for writing.
         rate_hz: The nominal frame rate. Each picture still has its own time.
         tuning: Options for x264, such as "preset" and "crf".
+        size: The width and height, if another track may be written before the first picture.
     """
 
-    def __init__(self, container: OutputContainer, rate_hz: float, tuning: dict[str, str]) -> None:
+    def __init__(
+        self,
+        container: OutputContainer,
+        rate_hz: float,
+        tuning: dict[str, str],
+        size: tuple[int, int] | None = None,
+    ) -> None:
         self._container = container
         rate = Fraction(rate_hz).limit_denominator(1001)
         self._stream = container.add_stream("libx264", rate, tuning)
@@ -40,13 +42,14 @@ class H264Track:
         codec.colorspace = _SMPTE_170M  # Otherwise players guess it from the picture size.
         codec.thread_type = "FRAME"
         self._reformatter, self._last_pts = VideoReformatter(), -1
+        self._has_size = False
+        if size:
+            self._set_size(*size)
 
     def add(self, time_s: float, pixels: NDArray[Any], *, is_key: bool = False) -> None:
         """Encodes 8-bit grey or BGR pixels for display at `time_s`. `is_key` forces a key frame."""
-        codec = self._codec
-        if self._last_pts < 0:
-            codec.height, codec.width = pixels.shape[:2]
-            codec.pix_fmt = "yuv444p" if codec.height % 2 or codec.width % 2 else "yuv420p"
+        if not self._has_size:
+            self._set_size(pixels.shape[1], pixels.shape[0])
         frame = self._frame_of(pixels)
         frame.pts = self._last_pts = max(round(time_s / self._time_base), self._last_pts + 1)
         frame.time_base = self._time_base
@@ -57,6 +60,10 @@ class H264Track:
     def flush(self) -> None:
         """Writes the pictures that are still in the encoder. Call it once, at the end."""
         self._container.mux(self._stream.encode())
+
+    def _set_size(self, width: int, height: int) -> None:
+        self._codec.width, self._codec.height, self._has_size = width, height, True
+        self._codec.pix_fmt = "yuv444p" if height % 2 or width % 2 else "yuv420p"
 
     def _frame_of(self, pixels: NDArray[Any]) -> av.VideoFrame:
         codec = self._codec
@@ -71,23 +78,6 @@ class H264Track:
             src_color_range=ColorRange.JPEG,
             dst_color_range=ColorRange.MPEG,
         )
-
-
-@contextmanager
-def open_video(
-    path: Path, rate_hz: float, preset: str, *, private: bool = False
-) -> Iterator[H264Track]:
-    """Opens a video file for writing. It appears under its name only when it is complete.
-
-    Args:
-        path: The file, whose suffix chooses the container format.
-        rate_hz: The nominal frame rate.
-        preset: x264's trade of speed against size, such as "veryfast".
-        private: Whether only the file's owner may read it.
-    """
-    with replacing(path, private=private) as partial, av.open(f"file:{partial}", "w") as container:
-        yield (track := H264Track(container, rate_hz, {"crf": "18", "preset": preset}))
-        track.flush()
 
 
 def _yuv420(bgr: NDArray[Any]) -> NDArray[Any]:

@@ -1,15 +1,18 @@
 """Writes fused pictures to one image file, to a folder of images, or to a video."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from numpy.typing import NDArray
 
 from fusenode.core.errors import InputError
 from fusenode.imaging.stills import write_image
 from fusenode.media.suffixes import IMAGE_SUFFIXES, VIDEO_OUTPUT_SUFFIXES
+
+if TYPE_CHECKING:
+    from fusenode.media.aac import SoundBlock
 
 
 class InputSequence(Protocol):
@@ -31,7 +34,9 @@ class InputFrame(Protocol):
 Write = Callable[[InputFrame, NDArray[Any]], None]
 
 
-def open_output(name: str, inputs: InputSequence) -> AbstractContextManager[Write]:
+def open_output(
+    name: str, inputs: InputSequence, sound: Iterable["SoundBlock"] = ()
+) -> AbstractContextManager[Write]:
     """Opens an output, as a context manager that gives the function for writing a picture.
 
     A file appears under its name only when it is complete.
@@ -39,6 +44,7 @@ def open_output(name: str, inputs: InputSequence) -> AbstractContextManager[Writ
     Args:
         name: A path. Its suffix chooses an image or a video, and no suffix means a folder.
         inputs: The number and the rate of the pictures.
+        sound: It is read only for a video.
 
     Raises:
         InputError: The suffix is unknown, or names one image although there are several.
@@ -46,7 +52,7 @@ def open_output(name: str, inputs: InputSequence) -> AbstractContextManager[Writ
     path = Path(name)
     suffix = "" if path.is_dir() or name.endswith("/") else path.suffix.lower()
     if suffix in VIDEO_OUTPUT_SUFFIXES:
-        return _video(path, inputs.rate_hz)
+        return _video(path, inputs.rate_hz, sound)
     if suffix in IMAGE_SUFFIXES:
         if inputs.count > 1:
             raise InputError(
@@ -76,8 +82,8 @@ def _stills(path_for: Callable[[str], Path]) -> Iterator[Write]:
 
 
 @contextmanager
-def _video(path: Path, rate_hz: float) -> Iterator[Write]:
-    from fusenode.media.h264 import open_video  # Only videos need FFmpeg, which loads slowly.
+def _video(path: Path, rate_hz: float, sound: Iterable["SoundBlock"]) -> Iterator[Write]:
+    from fusenode.media.video_file import open_video  # FFmpeg loads slowly.
 
-    with open_video(path, rate_hz, preset="veryfast") as track:
+    with open_video(path, rate_hz, "veryfast", sound=sound) as track:
         yield lambda frame, image: track.add(frame.time_s, image)

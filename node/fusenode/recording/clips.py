@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from fusenode.recording.pre_roll import PreRoll
-from fusewire import Hypothesis, Message, Packet
+from fusewire import Hypothesis, Message, Packet, topics
 from fusewire.log_throttle import LogThrottle
 
 log = logging.getLogger(__name__)
@@ -37,8 +37,8 @@ class ClipCutter:
     """Makes a clip from `pre_roll_s` before each event to `post_roll_s` after it.
 
     Every message on a topic in `triggers` is an event, except that a hypothesis starts a clip only
-    when it is final and was not withdrawn. The methods yield the messages to write, one clip after
-    the other, with None at the end of each clip.
+    when it is final and was not withdrawn, and an alarm's clip spans the whole alarm. The methods
+    yield the messages to write, one clip after the other, with None at the end of each clip.
     """
 
     def __init__(self, triggers: Collection[str], pre_roll_s: float, post_roll_s: float) -> None:
@@ -50,12 +50,18 @@ class ClipCutter:
         self._ended_until_ns = -1
         self._streams_ns: dict[str, int] = {}  # the latest stamp of each picture or sound topic
         self._truncations = LogThrottle()
+        self._open_alarms: set[str] = set()
         self._now_ns = 0
 
     def add(self, message: Message, now_ns: int) -> Iterator[Message | None]:
         """Takes a message that arrived at `now_ns`, and yields what can be written now."""
         self._now_ns = now_ns
-        if self._is_event(message):
+        is_alarm = message.topic == topics.ALARM and isinstance(message, Hypothesis)
+        if is_alarm and topics.ALARM in self._triggers:
+            self._follow_alarm(message)
+        elif self._open_alarms and message.array_bytes and self._clips:
+            self._cover(min(message.stamp_ns, self._clips[-1].end_ns), message.stamp_ns)
+        if not is_alarm and self._is_event(message):
             self._cover(message.stamp_ns - self._pre_roll_ns, message.stamp_ns + self._post_roll_ns)
         for clip in self._clips_at(message.stamp_ns):
             self._append(clip, [message])
@@ -80,6 +86,17 @@ class ClipCutter:
     def finish(self) -> Iterator[Message | None]:
         """Yields all that remains, and closes every clip."""
         return self.poll(self._now_ns + _TIMEOUT_NS)
+
+    def _follow_alarm(self, alarm: Message) -> None:
+        """An alarm's clip lasts from its start to its end, however long that is."""
+        from_ns = (
+            alarm.stamp_ns if alarm.data["id"] in self._open_alarms else alarm.data["start_ns"]
+        )
+        self._cover(from_ns - self._pre_roll_ns, alarm.stamp_ns + self._post_roll_ns)
+        if alarm.data["final"]:
+            self._open_alarms.discard(alarm.data["id"])
+        else:
+            self._open_alarms.add(alarm.data["id"])
 
     def _is_event(self, message: Message) -> bool:
         if message.topic in self._triggers and isinstance(message, Hypothesis):

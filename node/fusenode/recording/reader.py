@@ -27,6 +27,7 @@ _OTHER_CLOCK_NS = 5_000_000_000
 _TAIL_NS, _LATE_NS = 3_000_000_000, 2_000_000_000
 _HEAD_HEADERS = 200  # enough to include each regular topic
 _TAIL_HEADERS = 20_000  # more than any node sends in that time
+_TIMED_REPORTS = (topics.HEALTH, topics.RULES)  # They go on while the sensors are down.
 _HEADERS = cdr.ros_topic(layout.HEADERS)
 
 
@@ -146,9 +147,10 @@ class Recording:
         for stored in in_file_order:
             if stored.entry:
                 message = _message(stored.path, stored.header, stored.entry)
-                if _is_about_node(message.topic):
+                if not _is_about_node(message.topic):
+                    sensors_ns = max(sensors_ns, message.stamp_ns)
+                elif not (self._can_seek and message.topic in _TIMED_REPORTS):
                     message.stamp_ns = sensors_ns
-                sensors_ns = max(sensors_ns, message.stamp_ns)
                 yield message
 
     def _stored_from(
@@ -262,8 +264,8 @@ def _header(entry: Entry) -> dict[str, Any]:
 
 
 def _is_about_node(topic: str) -> bool:
-    """Health and traces are stamped by the node's clock, which may not be the sensors' clock."""
-    return topic.startswith("node/")
+    """Reports and traces are stamped by the node's clock, which may not be the sensors' clock."""
+    return topic.startswith("node/") or topic == topics.RULES
 
 
 def _message(path: Path, header: dict[str, Any], entry: Entry) -> Message:

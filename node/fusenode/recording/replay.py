@@ -44,14 +44,23 @@ def span_ns(recording: AnyRecording, start_s: float, end_s: float | None) -> tup
 def excerpt(
     recording: AnyRecording, wanted: Sequence[str], span: tuple[int, int]
 ) -> Iterator[Message]:
-    """Yields the messages of the `wanted` topics whose stamps lie in `span`."""
+    """Yields the messages of the `wanted` topics whose stamps lie in `span`.
+
+    A replaying node has a health of its own, so it asks for the recorded one by another name.
+    """
+    names = {_recorded_name(topic): topic for topic in wanted}
     # A corrected stamp may lie a little beyond the end that the recording states.
     end_ns = span[1] if span[1] <= recording.end_ns else math.inf
-    for message in recording.messages(wanted, span[0]):
+    for message in recording.messages(names, span[0]):
         if message.stamp_ns >= end_ns + _LONGEST_SILENCE_NS:
             return
         if message.stamp_ns < end_ns:
+            message.topic = names.get(message.topic, message.topic)
             yield message
+
+
+def _recorded_name(topic: str) -> str:
+    return topics.HEALTH if topic == topics.RECORDED_HEALTH else topic
 
 
 class Replay(Source):
@@ -77,7 +86,7 @@ class Replay(Source):
     ) -> None:
         self._recording = open_recording(Path(path), bag_topics)
         self._played, self._span = played, (span[0], span[1])
-        self.outputs = {topic: self._recording.outputs[topic] for topic in played}
+        self.outputs = {topic: self._recording.outputs[_recorded_name(topic)] for topic in played}
         self.outputs[topics.CLOCK] = State
         self.duration_ns = span[1] - span[0] + _LOOP_GAP_NS
         self._stepped_topic = next(

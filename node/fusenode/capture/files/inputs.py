@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import logging
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,8 +20,11 @@ from fusewire import Image
 if TYPE_CHECKING:
     from fusenode.capture.files.bag import BagPictures
     from fusenode.capture.files.media import VideoFile
+    from fusenode.media.aac import SoundBlock
 
     Player = ImageFiles | VideoFile | BagPictures
+
+log = logging.getLogger(__name__)
 
 
 class FileInput(NamedTuple):
@@ -52,6 +56,25 @@ def read_thermal(
     """
     fields = asdict(radiometry) if radiometry else None
     return open_input(FileInput(str(source), "thermal", profile, fields), None).read(Clock())
+
+
+def read_sound(inputs: Iterable[FileInput]) -> Iterator[SoundBlock]:
+    """Yields the sound of the first video that has any, timed as its pictures are."""
+    for each in inputs:
+        if _source_type(each.source) is SourceType.MEDIA:
+            from fusenode.capture.files.media import AudioFile
+            from fusenode.media.aac import SoundBlock
+
+            try:
+                player = AudioFile("mic/audio", each.source)
+            except InputError:
+                continue
+            try:
+                for audio in player.read(Clock()):
+                    yield SoundBlock(audio.stamp_ns / 1e9, audio.data, audio.rate_hz)
+            except InputError as error:  # The pictures are still worth having.
+                log.warning("the rest of the sound is left out: %s", error)
+            return
 
 
 def holds_both_cameras(source: str) -> bool:

@@ -23,7 +23,7 @@ from fusenode.runtime.offline.results import write_results
 from fusenode.runtime.offline.runners import AsRecorded, InOrder
 from fusenode.runtime.planning.description import describe
 from fusenode.runtime.planning.playback import Playback, plan_playback
-from fusewire import Hypothesis, Image, Message, topics
+from fusewire import Audio, Hypothesis, Image, Message, topics
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def run_job(job: Job, progress: Callable[[float], object] = lambda share: None) 
 def _process(job: Job, scratch: Path, progress: Callable[[float], object]) -> None:
     asked = job.settings
     recording = open_recording(job.recording, asked.bag_topics)
-    playback = plan_playback(recording, asked.launch_file, asked.options, scratch)
+    playback = plan_playback(recording, asked.launch_file, asked.options, scratch, is_offline=True)
     start_ns, end_ns = span = span_ns(recording, asked.start_s, asked.end_s)
     node = describe(playback.launch, replace(playback.routing, streams=(), fused=()), {})
     node["launch"].pop("fusion", None)  # it names the scratch folder, which differs each time
@@ -60,9 +60,19 @@ def _process(job: Job, scratch: Path, progress: Callable[[float], object]) -> No
             _run_workers(recording, playback, span, asked),
             job.folder,
             node,
+            recorded_sound(recording, span),
             lambda stamp_ns: progress((stamp_ns - start_ns) / max(end_ns - start_ns, 1)),
         )
     job.write_receipt(receipt, done=True)
+
+
+def recorded_sound(recording: AnyRecording, span: tuple[int, int]) -> Iterator[Audio]:
+    """Yields the first microphone's sound."""
+    named = [stream["topic"] for stream in recording.node["streams"].values()]
+    for topic in (*named, *recording.outputs):
+        if recording.outputs.get(topic) is Audio:
+            yield from cast(Iterator[Audio], excerpt(recording, [topic], span))
+            return
 
 
 def _files_of(playback: Playback) -> Iterator[str | None]:

@@ -6,8 +6,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from fusenode.core.errors import InputError
+from fusenode.core.errors import InputError, suggestion
+from fusenode.events.zones.layout import ZoneLayout
 from fusenode.runtime.loading import PartSpec, part_class
+from fusenode.runtime.planning.alarms import RULES, RULES_WORKER
 from fusenode.runtime.planning.plan import Plan, plan_recorder, plan_services
 from fusenode.runtime.planning.routing import RoutedRecognizer, Routing
 from fusewire import topics
@@ -39,7 +41,47 @@ def check(plan: Plan) -> list[str]:
             if (name := topics.prefix_of(rig) + each.name) in lines:
                 lines[name] += f", reading {' and '.join(stream.name for stream in each.inputs)}"
                 _warn_of_missing_inputs(name, each, routing)
+    for spec in specs:
+        if spec.target == RULES_WORKER:
+            parts = [each.name for each in specs if each.rig == spec.rig or each.role == "relay"]
+            lines[spec.prefix + RULES] += _check_rules(plan, spec, parts)
     return list(lines.values())
+
+
+def _check_rules(plan: Plan, spec: PartSpec, parts: list[str]) -> str:
+    """Raises InputError for a rule that nothing can trigger. Returns a list of the rules."""
+    options, table = spec.options, spec.rig and f"rigs.{spec.rig}."
+    ZoneLayout(options["zones"], options["edits_file"]).warn_of_edits()
+    if delivery := options["delivery"]:
+        from fusenode.events.delivery.dispatcher import make_receivers
+
+        make_receivers([], [], delivery.get("webhook"), delivery.get("mqtt"))
+    parts = [name for part in parts for name in (part, *part.split("+"))]
+    for name, rule in options["rules"].items():
+        for condition in rule["conditions"]:
+            doubt = condition["doubt"]
+            if condition["key"] == "unwell":
+                for part in set(condition["wanted"]).difference(parts):
+                    doubt = f"there is no part {part!r} here; {suggestion(part, sorted({*parts}))}"
+            elif doubt and _may_be_met_later(plan, spec.rig, condition):
+                log.warning("%srules.%s: nothing may trigger it: %s", table, name, doubt)
+                continue
+            if doubt:
+                raise InputError(f"{table}rules.{name}: nothing can trigger it: {doubt}")
+    return f", applying {', '.join(options['rules']) or 'no rule'}"
+
+
+def _may_be_met_later(plan: Plan, rig: str, condition: dict[str, Any]) -> bool:
+    """Whether a plug-in may publish the evidence, or the label may come from a lesson."""
+    own = [spec for spec in plan.specs if spec.rig == rig]
+    if not condition["parts"]:
+        return any(spec.folder for spec in own)
+    return any(
+        (lessons := spec.options.get("lessons"))
+        and (not spec.options["model"] or Path(lessons).exists())
+        for spec in own
+        if spec.name in condition["parts"]
+    )
 
 
 def _warn_of_missing_inputs(name: str, recognizer: RoutedRecognizer, routing: Routing) -> None:

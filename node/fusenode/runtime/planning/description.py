@@ -42,6 +42,11 @@ def describe(
 def _without_secrets(rig: Rig) -> dict[str, Any]:
     """Recordings are shared, and any text given to a command or a plug-in may be a password."""
     settings = rig.model_dump(mode="json", exclude_none=True, exclude=_UNPUBLISHED_KEYS)
+    # A receiver's address and login are nobody else's concern.
+    settings |= {table: {} for table in ("webhook", "mqtt") if table in settings}
+    for table in ("zones", "rules"):
+        if not settings[table]:
+            del settings[table]
     short = filter(None, map(settings.get, SHORT_SENSOR_TABLES))
     for sensor in (*short, *settings["sensors"].values()):
         if "source" in sensor:

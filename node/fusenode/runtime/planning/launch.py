@@ -11,13 +11,14 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 from fusenode.core.errors import suggestion
 from fusenode.core.options import Positive
 from fusenode.recording.options import COMPRESSIONS, RecordOptions
-from fusenode.runtime.planning import tables, values
+from fusenode.runtime.planning import alarm_tables, tables, values
 from fusenode.runtime.planning.tables import Section
 from fusenode.runtime.planning.values import PartName
 from fusewire import DEFAULT_ENDPOINT, keys
 
 VERSION = 1
 SHORT_SENSOR_TABLES = ("camera", "ir", "mic")
+RULES_TABLES = ("zones", "rules", "webhook", "mqtt")  # The part `rules` takes them all.
 _RESERVED_PREFIXES = ("node", "packets")
 _BUILT_IN_NAMES = (
     *("alignment", "coder", "fused", "fusion", "models"),
@@ -91,6 +92,16 @@ class Rig(Section):
     """Options for the speech model in `models`."""
     fusion: tables.Fusion | None = None
     """How pictures are fused."""
+    zones: dict[alarm_tables.Name, alarm_tables.Zone] = Field(default={}, max_length=64)
+    """Parts of the picture, by name."""
+    rules: dict[alarm_tables.Name, alarm_tables.Rule] = Field(default={}, max_length=64)
+    """What raises an alarm, by name."""
+    webhook: alarm_tables.Webhook | None = None
+    """Posts alarms to a URL."""
+    mqtt: alarm_tables.Mqtt | None = None
+    """Publishes alarms to an MQTT broker."""
+    clips: alarm_tables.Clips | None = None
+    """Keeps a video of each alarm."""
     record: Record | None = None
     """Records the sensors and the results."""
     viewer: tables.ViewerTable | None = None
@@ -105,6 +116,18 @@ class Rig(Section):
         """The sensors by name: those in the short form first, and then the others in order."""
         short = {name: table for name in SHORT_SENSOR_TABLES if (table := getattr(self, name))}
         return short | self.sensors
+
+    @property
+    def has_rules_part(self) -> bool:
+        return any(getattr(self, table) for table in RULES_TABLES)
+
+    @model_validator(mode="after")
+    def _rules_name_zones(self) -> Self:
+        for name, rule in self.rules.items():
+            if rule.zone is not None and rule.zone not in self.zones:
+                hint = suggestion(rule.zone, self.zones) if self.zones else "add it under [zones]"
+                raise ValueError(f"rules.{name}.zone: there is no zone {rule.zone!r}; {hint}")
+        return self
 
     @model_validator(mode="after")
     def _parts_have_usable_names(self) -> Self:

@@ -18,7 +18,8 @@ from fusenode.runtime.planning.tables import Section
 
 SHIPPED = Path(__file__).parents[2] / "launch"
 # Values at or below these keys may hold secrets. All others are published, and recorded.
-_PRIVATE_KEYS = {"source", "command", "env", "sources", "workers"}
+_PRIVATE_KEYS = {"source", "command", "env", "sources", "workers", "webhook", "mqtt"}
+_UNQUOTED_KEYS = {"command", "env", "webhook", "password"}  # Errors must not repeat these values.
 
 Checked = TypeVar("Checked", bound=Section)
 
@@ -70,14 +71,14 @@ def checked(section: type[Checked], table: Mapping[str, Any], path: Path | None 
         return section.model_validate(table, context=context)
     except ValidationError as error:
         first = error.errors()[0]
-        key = ".".join(step for step in first["loc"] if isinstance(step, str))
+        key = ".".join(step for step in first["loc"] if isinstance(step, str) and step != "[key]")
         if first["type"] == "value_error":
             problem = str(first["ctx"]["error"])
         elif first["type"] == "missing":
             problem = "this key is missing; add it"
         elif first["type"] in ("model_type", "dict_type", "dataclass_type"):
             problem = f"this is a table; write [{key}] on a line, and its keys below"
-        elif {"command", "env"} & {*key.split(".")}:  # the value may be a password
+        elif _UNQUOTED_KEYS & {*key.split(".")}:
             problem = first["msg"].lower()
         else:
             problem = f"{first['msg'].lower()}, not {first['input']!r:.60}"

@@ -8,13 +8,14 @@ from pathlib import Path
 from fusenode.core.description import USUAL_FUSION_TOPICS
 from fusenode.core.errors import InputError, suggestion
 from fusenode.runtime.loading import PartSpec
-from fusenode.runtime.planning.launch import SHORT_SENSOR_TABLES, Launch, Rig
+from fusenode.runtime.planning.launch import RULES_TABLES, SHORT_SENSOR_TABLES, Launch, Rig
 from fusenode.runtime.planning.routing import FUSED_KINDS, streams_of
 from fusewire import Network, keys
 from fusewire.endpoint import Endpoint
 
-_TABLES = (*SHORT_SENSOR_TABLES, "objects", "record", "viewer")
+_TABLES = (*SHORT_SENSOR_TABLES, "objects", "clips", "record", "viewer")
 _NAMED_TABLES = ("sensors", "recognizers", "sources", "workers")
+_NO_RULES = {table: Rig.model_fields[table].default for table in RULES_TABLES}
 _ON_SEVERAL_HOSTS = ("record", "viewer")
 
 
@@ -81,6 +82,7 @@ class HostPlacement:
     def _local(self, name: str, rig: Rig) -> dict[str, object]:
         return {
             **{table: None for table in _TABLES if not self.runs(name, table)},
+            **({} if self.runs(name, "rules") else _NO_RULES),
             "fusion": rig.fusion if self.runs(name, "fusion") else None,
             "models": [model for model in rig.models if self.runs(name, Path(model).name)],
             **{
@@ -94,7 +96,9 @@ class HostPlacement:
         hosts, prefix = self._launch.hosts, rig and f"{rig}."
         tables = self._launch.all_rigs[rig]
         models = ["objects", *(Path(model).name for model in tables.models), *tables.recognizers]
-        for mention in (prefix + part, part in models and f"{prefix}models", rig):
+        # Rules learn that a sensor is down from the health of their host, which fusion adds to.
+        group = "models" if part in models else "fusion" if part == "rules" else part
+        for mention in (prefix + part, prefix + group, rig):
             if found := [name for name, host in hosts.items() if mention in (host.runs or ())]:
                 return found
         return [name for name, host in hosts.items() if host.runs is None]
@@ -144,6 +148,8 @@ def _placeable_names(rig: Rig) -> Iterator[str]:
     yield from (table for table in _TABLES if getattr(rig, table))
     if rig.fusion or any(sensor.kind in FUSED_KINDS for sensor in rig.all_sensors.values()):
         yield "fusion"
+    if rig.has_rules_part:
+        yield "rules"
     yield from (Path(model).name for model in rig.models)
     yield from (name for group in _NAMED_TABLES for name in getattr(rig, group))
 

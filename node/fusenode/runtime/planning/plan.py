@@ -13,6 +13,7 @@ from fusenode.core.errors import InputError
 from fusenode.core.secrets import Secrets
 from fusenode.recording.options import files_named
 from fusenode.runtime.loading import PartSpec
+from fusenode.runtime.planning.alarms import RULES, plan_clips, plan_live_rules
 from fusenode.runtime.planning.launch import Launch, Rig
 from fusenode.runtime.planning.placement import HostPlacement
 from fusenode.runtime.planning.routing import Routing, route_live
@@ -49,7 +50,12 @@ class Plan:
 
 
 def plan(
-    launch: Launch, folder: Path, host: str | None = None, *, is_service: bool = False
+    launch: Launch,
+    folder: Path,
+    host: str | None = None,
+    *,
+    is_service: bool = False,
+    file_name: str = "",
 ) -> Plan:
     """Decides what runs on this machine, without opening a device or a port.
 
@@ -58,6 +64,7 @@ def plan(
         folder: Where commands and plug-ins run, and where plug-ins' modules are looked for.
         host: Which of the launch's hosts this is. By default, its key identifies it.
         is_service: Whether systemd runs the node.
+        file_name: The name of the launch file in `folder`, if there is one.
 
     Raises:
         InputError: If the launch cannot run here.
@@ -79,6 +86,13 @@ def plan(
         if launch.state or launch.hosts or any(spec.title in _LIVE for spec in sources):
             stem = _state_folder(launch) / _identity(name, whole, routing, rig.fusion or Fusion())
             workers = [replace(spec, state_file=f"{stem}-{spec.name}.json") for spec in workers]
+        if rig.has_rules_part or (fuses and _offers_to_draw_zones(whole, routing)):
+            # Queued alarms must survive the repair of a sensor's settings, so the file owns them.
+            owner = str((folder / file_name).resolve()) if file_name else _camera_sources(whole)
+            state_file = partial(_state_file, launch, name, owner)
+            title = "-".join(filter(None, [Path(file_name).stem, name]))
+            workers.append(plan_live_rules(whole, routing, folder, state_file, title))
+        workers += plan_clips(rig, routing)
         specs += [replace(spec, rig=name) for spec in (*workers, *sources)]  # slow starters first
         _check_recording(rig)
     if not (specs := [*specs, *placement.links()]):
@@ -123,6 +137,7 @@ def plan_services(plan: Plan, endpoint: str) -> Iterator[PartSpec]:
                 "endpoint": f"{endpoint}/{name}",
                 "users": plan.launch.users,
                 "group": plan.group,
+                "clips": rig.clips and rig.clips.folder,
                 **rig.viewer.model_dump(exclude_none=True),
             }
             yield PartSpec("viewer", "worker", "fusenode.viewer.server:Viewer", options, rig=name)
@@ -150,17 +165,30 @@ def _state_folder(launch: Launch) -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state", "fusenode")
 
 
-def _lessons_file(launch: Launch, name: str, rig: Rig, recognizer: str) -> Path:
-    """A named state folder belongs to one node. In the default one, the cameras tell nodes apart.
+def _state_file(launch: Launch, rig: str, owner: object, name: str) -> Path:
+    """A named state folder belongs to one node. In the default one, `owner` tells nodes apart.
 
-    Any change to these names makes every installed node forget its lessons.
+    Any change to these names makes every installed node forget its lessons, zones and alarms.
     """
-    owner = [name] if name else []
+    words = [rig] if rig else []
     if not (launch.state or os.environ.get("STATE_DIRECTORY")):
-        cameras = [each for each in rig.all_sensors.values() if isinstance(each, CameraTable)]
-        sources = sorted(repr(each.source or each.command) for each in cameras)
-        owner.append(hashlib.sha256(repr(sources).encode()).hexdigest()[:8])
-    return _state_folder(launch).absolute() / ".".join([*owner, recognizer, "lessons"])
+        words.append(hashlib.sha256(repr(owner).encode()).hexdigest()[:8])
+    return _state_folder(launch).absolute() / ".".join([*words, name])
+
+
+def _camera_sources(rig: Rig) -> list[str]:
+    cameras = [each for each in rig.all_sensors.values() if isinstance(each, CameraTable)]
+    return sorted(repr(each.source or each.command) for each in cameras)
+
+
+def _lessons_file(launch: Launch, name: str, rig: Rig, recognizer: str) -> Path:
+    return _state_file(launch, name, _camera_sources(rig), f"{recognizer}.lessons")
+
+
+def _offers_to_draw_zones(rig: Rig, routing: Routing) -> bool:
+    """The page needs the part `rules` for a first zone. A user's own part may have that name."""
+    taken = (*rig.sensors, *rig.recognizers, *rig.sources, *rig.workers)
+    return bool(rig.viewer and routing.fused) and not rig.has_rules_part and RULES not in taken
 
 
 def _identity(name: str, rig: Rig, routing: Routing, fusion: Fusion) -> str:

@@ -15,6 +15,7 @@ from fusenode.core.sensors import Stream
 from fusenode.recording import layout
 from fusenode.recording.foreign import AnyRecording
 from fusenode.runtime.loading import PartSpec
+from fusenode.runtime.planning.alarms import RULES, RULES_WORKER, plan_rules
 from fusenode.runtime.planning.launch import SHORT_SENSOR_TABLES, Launch, Rig
 from fusenode.runtime.planning.launch_file import checked, merged, read_table
 from fusenode.runtime.planning.plan import plan_workers
@@ -24,7 +25,8 @@ from fusewire import topics
 log = logging.getLogger(__name__)
 
 _CAPTURE_KEYS = (*SHORT_SENSOR_TABLES, "sensors", "sources", "record", "loop", "duration_s")
-_SITE_KEYS = ("hosts", "rigs", "listen")
+# An old recording must not alert anybody, or add to the clips of a live node.
+_SITE_KEYS = ("hosts", "rigs", "listen", "webhook", "mqtt", "clips")
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,19 @@ class Playback:
 
 
 def plan_playback(
-    recording: AnyRecording, launch_file: Path | None, options: Mapping[str, Any], scratch: Path
+    recording: AnyRecording,
+    launch_file: Path | None,
+    options: Mapping[str, Any],
+    scratch: Path,
+    *,
+    is_offline: bool = False,
 ) -> Playback:
     """Plans the workers of `launch_file`, or else the built-in ones that ran live.
 
     A recording is only data, so it never makes a plug-in run. `options` override the settings, as
     in `read_launch`. The recording's attachments are written into the folder `scratch`. Raises
-    InputError if the settings are wrong, or if there is nothing to play.
+    InputError if the settings are wrong, or if there is nothing to play. `is_offline` says that
+    the workers will run without a node.
     """
     if launch_file:
         table = _settings_from_file(launch_file, recording.node.get("rig", ""))
@@ -57,8 +65,15 @@ def plan_playback(
     folder = launch_file.parent.absolute() if launch_file else Path.cwd()
     routing = _route_recorded(launch, recording.node)
     workers = plan_workers(launch, routing, folder, lessons=partial(_lessons, recording, scratch))
+    edits = {} if launch_file else _edited_zones(recording)
+    if (
+        launch.has_rules_part
+        or edits
+        or (not launch_file and topics.ZONE_EDIT in recording.outputs)
+    ):
+        workers.append(_rules(launch, routing, recording, edits, is_offline))
     remade = {worker.name for worker in workers}
-    if any(topic and alignment_topic(topic) in recording.outputs for topic in routing.imagers[1:]):
+    if _has_alignment(recording, routing):
         # The recorded alignment is preferred, as it may have been found in better light.
         is_same_pair = [stream.topic for stream in routing.fused] == recording.node["sensors"]
         if is_same_pair and _keeps_alignment(launch, scratch):
@@ -71,9 +86,44 @@ def plan_playback(
     played = [t for t in recording.outputs if t not in stale and not t.startswith("node/")]
     if options["fusion"]["method"] and topics.FUSION_SETTINGS in played:
         played.remove(topics.FUSION_SETTINGS)
+    if launch_file and topics.ZONE_EDIT in played:
+        played.remove(topics.ZONE_EDIT)
     if not played:
         raise InputError("the recording holds no input to play; name another")
+    if topics.HEALTH in recording.outputs:
+        played += (spec.options["health"] for spec in workers if spec.target == RULES_WORKER)
     return Playback(launch, workers, routing, folder, played)
+
+
+def plan_fusion(recording: AnyRecording, scratch: Path) -> list[PartSpec]:
+    """Plans only fusion as it ran live, and alignment if its results were not recorded."""
+    launch = checked(Launch, {"fusion": _recorded_fusion(recording, scratch)})
+    routing = _route_recorded(launch, recording.node)
+    is_aligned = _has_alignment(recording, routing)
+    workers = plan_workers(launch, routing, scratch)
+    return [worker for worker in workers if not (is_aligned and worker.name == "alignment")]
+
+
+def _has_alignment(recording: AnyRecording, routing: Routing) -> bool:
+    return any(t and alignment_topic(t) in recording.outputs for t in routing.imagers[1:])
+
+
+def _rules(
+    launch: Launch,
+    routing: Routing,
+    recording: AnyRecording,
+    edits: Mapping[str, Any],
+    is_offline: bool,
+) -> PartSpec:
+    """The rules judge the recorded health, and also read the recognisers that do not run again."""
+    if is_offline:
+        # A live run's trace names the pictures that it took for snapshots.
+        read_live = recording.node["parts"].get(RULES, {}).get("inputs", ())
+        health, further = topics.HEALTH, {topics.FUSED}.intersection(read_live)
+    else:  # The replaying node has a health of its own.
+        health, further = topics.RECORDED_HEALTH, {topics.CLOCK}
+    recognizers = recording.node["recognizers"]
+    return plan_rules(launch, routing, recognizers, health, edits=edits, further_inputs=[*further])
 
 
 def _lessons(recording: AnyRecording, scratch: Path, recognizer: str) -> Path:
@@ -83,6 +133,15 @@ def _lessons(recording: AnyRecording, scratch: Path, recognizer: str) -> Path:
     if name in recording.attachments:
         path.write_bytes(recording.attachments[name])
     return path
+
+
+def _edited_zones(recording: AnyRecording) -> dict[str, Any]:
+    """Returns the zones that had been drawn on the page when the recording began."""
+    statuses = recording.messages([topics.RULES]) if topics.RULES in recording.outputs else ()
+    for status in statuses:
+        zones = status.data.get("zones", {})
+        return {name: zone["points"] for name, zone in zones.items() if zone["edited"]}
+    return {}
 
 
 def _route_recorded(launch: Launch, node: Mapping[str, Any]) -> Routing:
@@ -117,15 +176,19 @@ def _settings_from_file(launch_file: Path, rig: str) -> dict[str, Any]:
     return {key: table[key] for key in table if key not in _CAPTURE_KEYS + _SITE_KEYS}
 
 
-def _recorded_settings(recording: AnyRecording, scratch: Path) -> dict[str, Any]:
-    recorded = recording.node["launch"]
-    fusion = copy.deepcopy(recorded.get("fusion") or {})
+def _recorded_fusion(recording: AnyRecording, scratch: Path) -> dict[str, Any]:
+    fusion: dict[str, Any] = copy.deepcopy(recording.node["launch"].get("fusion") or {})
     for number, (name, owner, key) in enumerate(layout.attached_settings(fusion)):
         owner.pop(key, None)
         if name in recording.attachments:
             path = scratch / f"{key}-{number}"  # A recording's names must not choose the path.
             path.write_bytes(recording.attachments[name])
             owner[key] = str(path)
+    return fusion
+
+
+def _recorded_settings(recording: AnyRecording, scratch: Path) -> dict[str, Any]:
+    recorded, fusion = recording.node["launch"], _recorded_fusion(recording, scratch)
     models = list(filter(_is_here, recorded.get("models", [])))
     recognizers = {
         name: table
@@ -136,6 +199,7 @@ def _recorded_settings(recording: AnyRecording, scratch: Path) -> dict[str, Any]
     has_model = models == recorded.get("models", []) or "objects" in map(model_kind, models)
     objects = recorded.get("objects") if has_model else None
     table = {"models": models, "objects": objects, "speech": recorded.get("speech")}
+    table |= {key: recorded[key] for key in ("zones", "rules") if key in recorded}
     return table | {"recognizers": recognizers} | ({"fusion": fusion} if fusion else {})
 
 

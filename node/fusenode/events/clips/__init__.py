@@ -1,0 +1,1 @@
+"""Keeps a video, a thumbnail and the JSON of each alarm."""

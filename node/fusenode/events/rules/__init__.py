@@ -1,0 +1,1 @@
+"""Rules, which turn hypotheses, temperatures and health into alarms. They hold no clock."""

@@ -1,0 +1,1 @@
+"""Zones: their outlines, their temperatures, and the edits that users make while a node runs."""
