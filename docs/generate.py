@@ -17,7 +17,7 @@ import fusewire
 from fusenode.cli.main import app
 from fusenode.core.recognizers import BUILT_IN, kind_named
 from fusenode.recording.options import RecordOptions
-from fusenode.runtime.planning import tables
+from fusenode.runtime.planning import alarm_tables, tables
 from fusenode.runtime.planning.launch import Host, Launch, Rig
 
 DOCS = Path(__file__).resolve().parent
@@ -66,6 +66,11 @@ def launch_sections():
         ("`[fusion]`", tables.Fusion),
         ("`[recognizers.NAME]`", tables.Recognizer),
         ("`[objects]`", tables.Objects),
+        ("`[zones.NAME]`", alarm_tables.Zone),
+        ("`[rules.NAME]`", alarm_tables.Rule),
+        ("`[webhook]`", alarm_tables.Webhook),
+        ("`[mqtt]`", alarm_tables.Mqtt),
+        ("`[clips]`", alarm_tables.Clips),
         ("`[record]`", RecordOptions),
         ("`[viewer]`", tables.ViewerTable),
         ("`[sources.NAME]` and `[workers.NAME]`", tables.Plugin),

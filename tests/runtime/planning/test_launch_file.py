@@ -69,7 +69,7 @@ def test_a_file_as_people_type_it_means_the_same(load, old, new):
         ("method", "metod", "fusion: unknown key 'metod'; did you mean 'method'"),
         ("[camera]", "[camra]", "unknown key 'camra'; did you mean 'camera'"),
         ('"ml"', '"avg"', "fusion.method: 'avg' is unknown; did you mean 'average'"),
-        ("[fusion]", "[zonez]", "unknown key 'zonez'; choose from"),
+        ("[fusion]", "[gizmo]", "unknown key 'gizmo'; choose from"),
         ("[ir]", "[microphone]", "did you mean 'mic'"),
         ("version = 1", "objects.treshold = 1", "objects: .*did you mean 'threshold'"),
         ("version = 1", "speech.strictness = 9", "speech.strictness: input should be less"),
