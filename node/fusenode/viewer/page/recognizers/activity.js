@@ -46,7 +46,7 @@ export class ActivityPanel {
   constructor({ name }) {
     this.#title = name === "activity" ? "Activity" : name;
     this.#timeline = new Timeline(`${this.#title} timeline`);
-    $("#health").before(this.#timeline.section, this.#cards);
+    $("#alarms").before(this.#timeline.section, this.#cards);
   }
 
   remember(finals) {

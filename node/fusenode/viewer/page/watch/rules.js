@@ -2,7 +2,8 @@
 
 import { $, counted, element, fromTemplate, keepList, playback, setText, staleTimer } from "../page.js";
 
-export const DAY_MS = 86400e3;
+const HOUR_MS = 3600e3;
+export const DAY_MS = 24 * HOUR_MS;
 const STALE_MS = 3500;
 const STATES = new Map([["clear", "All clear"], ["pending", "Checking"], ["alarm", "Alarm"], ["blind", "Blind"]]);
 
@@ -69,10 +70,15 @@ function drawLastDay(node, summary) {
   const latest = total && new Date(summary.latest_ms).toLocaleTimeString([], { timeStyle: "short", hourCycle: "h23" });
   setText(node.querySelector("p"), total ? `${counted(total, "alarm")} in 24 hours, the latest at ${latest}` : "No alarm in 24 hours");
   node.classList.toggle("eventful", total > 0);
-  const marks = recent.map(([startMs]) => {
-    const mark = element("i", "");
-    mark.style.left = `min(${(100 * (startMs - sinceMs)) / DAY_MS}%, 100% - 4px)`;
+  const placed = (mark, ms) => {
+    mark.style.left = `min(${(100 * (ms - sinceMs)) / DAY_MS}%, 100% - 4px)`;
     return mark;
-  });
+  };
+  const hours = Array.from({ length: 24 }, (_, back) => new Date(new Date().setMinutes(0, 0, 0) - back * HOUR_MS));
+  const labelled = hours.filter((hour) => hour.getHours() % 6 === 0);
+  const marks = [
+    ...labelled.map((hour) => placed(element("span", "", `${hour.getHours()}:00`), hour)),
+    ...recent.map(([startMs]) => placed(element("i", ""), startMs)),
+  ];
   node.querySelector(".marks").replaceChildren(...marks);
 }

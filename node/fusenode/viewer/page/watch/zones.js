@@ -53,8 +53,11 @@ function drawZones() {
 function drawn(name, { points, celsius }) {
   const area = shape("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" });
   area.append(shape("polygon", { points: points.join(" ") }));
-  const label = element("span", "", name, celsius ? ` ${celsius.min.toFixed(0)} to ${celsius.max.toFixed(0)} °C` : "");
-  const corner = points.reduce((best, point) => (point[0] - point[1] < best[0] - best[1] ? point : best)); // bottom left
+  // The label sits in a bottom corner, and runs towards the middle of the picture.
+  const side = points.every(([x]) => x > 0.5) ? 1 : -1;
+  const corner = points.reduce((best, point) => (side * point[0] + point[1] > side * best[0] + best[1] ? point : best));
+  const range = celsius ? ` ${Math.round(celsius.min)} to ${Math.round(celsius.max)} °C` : "";
+  const label = element("span", side > 0 ? "right" : "", name, range);
   return element("div", alarmedZones.has(name) ? "zone alarmed" : "zone", area, putAt(label, corner));
 }
 
