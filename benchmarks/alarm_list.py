@@ -47,19 +47,18 @@ def main():
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         fill(Path(folder), arguments.alarms)
-        for launch in (browsers.chromium, browsers.firefox):
-            with (
-                launch(playwright) as browser,
-                Node("view", "--port", 0, "--clips", folder) as viewer,
-            ):
-                url = browsers.url_of(viewer)
-                runs = [open_list(browser, url, viewer) for _ in range(arguments.repeats)]
-            shown_s, used_s = zip(*runs, strict=True)
-            print(
-                f"{launch.__name__}: {statistics.median(shown_s):.2f} s (median), "
-                f"{shown_s[0]:.2f} s the first time; "
-                f"the viewer used {statistics.median(used_s):.2f} s of CPU"
-            )
+        with (
+            browsers.chromium(playwright) as browser,
+            Node("view", "--port", 0, "--clips", folder) as viewer,
+        ):
+            url = browsers.url_of(viewer)
+            runs = [open_list(browser, url, viewer) for _ in range(arguments.repeats)]
+    shown_s, used_s = zip(*runs, strict=True)
+    print(
+        f"{arguments.alarms} alarms: the list shows after {statistics.median(shown_s):.2f} s "
+        f"(median), and {shown_s[0]:.2f} s the first time; "
+        f"the viewer uses {statistics.median(used_s):.2f} s of CPU"
+    )
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import re
 
+from selenium import webdriver
+
 from testbed.needs import program
 
 _CHROMIUM_OFFLINE = [
@@ -28,13 +30,15 @@ def chromium(playwright):
     return playwright.chromium.launch(executable_path=program("chromium"), args=_CHROMIUM_OFFLINE)
 
 
-def firefox(playwright):
-    """This channel drives an unmodified Firefox, through WebDriver BiDi."""
-    return playwright.firefox.launch(
-        channel="moz-firefox",
-        executable_path=program("firefox-esr"),
-        firefox_user_prefs=_FIREFOX_OFFLINE,
-    )
+def firefox():
+    """Returns Selenium's driver, since Playwright needs commands that Firefox ESR lacks."""
+    options = webdriver.FirefoxOptions()
+    options.binary_location = program("firefox-esr")
+    options.add_argument("-headless")
+    for name, value in _FIREFOX_OFFLINE.items():
+        options.set_preference(name, value)
+    # Given the driver's path, Selenium downloads nothing.
+    return webdriver.Firefox(options, webdriver.FirefoxService(program("geckodriver")))
 
 
 def url_of(process):

@@ -38,13 +38,10 @@ def test_a_rule_is_all_clear_only_while_it_says_so(page):
         expect(state).to_have_text("Not watching")
 
 
-def test_saved_alarms_are_listed_by_rule_and_by_the_browsers_day(chromium, tmp_path):
+def test_saved_alarms_are_listed_by_rule_and_by_the_browsers_day(page, tmp_path):
     for hour in range(30):
         save(tmp_path, alarm("fire" if hour % 3 else ODD, NOON_NS + hour * HOUR_NS))
-    with (
-        StandIn([health(rules="running"), status("clear")], "--clips", tmp_path) as node,
-        chromium.new_page(timezone_id="Asia/Kathmandu", locale="en-US") as page,
-    ):
+    with StandIn([health(rules="running"), status("clear")], "--clips", tmp_path) as node:
         page.goto(node.url)
         count, times = page.locator("#alarms output"), page.locator("#alarms time")
         expect(count).to_have_text("1 to 24 of 30")
