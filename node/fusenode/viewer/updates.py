@@ -41,6 +41,7 @@ def stream(
 ) -> Generator[bytes, None, None]:
     """Each event includes `viewer_state`. A live node's sound is never sent."""
     node = _NodeState()
+    yield _event({**viewer_state(), **_summary([])})  # the list of alarms need not wait for a node
     while True:  # subscribes again whenever the node's microphones or recognisers change
         shown_topics = node.shown_topics
         history_of = None  # the run and round whose earlier finals have been sent
@@ -57,8 +58,12 @@ def stream(
                 update |= _summary([each for each in messages if node.is_current(each)])
                 if node.layout.get("is_replay"):
                     update["sound"] = _sound([m for m in messages if m.topic == sound_topic])
-                yield f"data: {codec.to_json(update)}\n\n".encode()
+                yield _event(update)
                 time.sleep(_MIN_PERIOD_S)
+
+
+def _event(update: Mapping[str, object]) -> bytes:
+    return f"data: {codec.to_json(update)}\n\n".encode()
 
 
 class _NodeState:
