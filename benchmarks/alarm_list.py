@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import statistics
 import tempfile
 import time
@@ -31,13 +32,13 @@ def fill(folder, count):
             (folder / f"{each['id']}{suffix}").hardlink_to(thumbnail)
 
 
-def open_list(browser, url, viewer):
-    """Returns the seconds until the list shows, and the viewer's CPU seconds."""
+def open_list(browser, url):
+    """Returns the seconds until the list shows, and the CPU seconds of viewer and browser."""
     with browser.new_page() as page:
-        used_s = sum(cpu_s(viewer.pid))
+        used_s = sum(cpu_s(os.getpid()))
         page.goto(url, wait_until="commit")
         shown_s = page.wait_for_function(SHOWN_MS, polling=10).json_value() / 1000
-        return shown_s, sum(cpu_s(viewer.pid)) - used_s
+        return shown_s, sum(cpu_s(os.getpid())) - used_s
 
 
 def main():
@@ -52,12 +53,12 @@ def main():
             Node("view", "--port", 0, "--clips", folder) as viewer,
         ):
             url = browsers.url_of(viewer)
-            runs = [open_list(browser, url, viewer) for _ in range(arguments.repeats)]
+            runs = [open_list(browser, url) for _ in range(arguments.repeats)]
     shown_s, used_s = zip(*runs, strict=True)
     print(
         f"{arguments.alarms} alarms: the list shows after {statistics.median(shown_s):.2f} s "
         f"(median), and {shown_s[0]:.2f} s the first time; "
-        f"the viewer uses {statistics.median(used_s):.2f} s of CPU"
+        f"the viewer and the browser use {statistics.median(used_s):.2f} s of CPU"
     )
 
 

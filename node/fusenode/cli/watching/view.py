@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from fusenode.cli import options
+from fusenode.core.errors import InputError
 
 
 def view(
@@ -17,12 +18,7 @@ def view(
     ] = "127.0.0.1",
     clips: Annotated[
         Path | None,
-        Option(
-            metavar="FOLDER",
-            exists=True,
-            file_okay=False,
-            help="List the alarms in this folder of clips. It needs no running node.",
-        ),
+        Option(metavar="FOLDER", help="List the alarms in this folder, even without a node."),
     ] = None,
     endpoint: options.Endpoint = None,
     allow_user: options.AllowUser = None,
@@ -31,6 +27,8 @@ def view(
     from fusenode.viewer.server import Viewer
     from fusewire import DEFAULT_ENDPOINT
 
+    if clips and not clips.is_dir():
+        raise InputError(f"{clips} is not a folder; give the folder of the launch file's [clips]")
     folder = str(clips.absolute()) if clips else None
     viewer = Viewer(
         endpoint or DEFAULT_ENDPOINT, port, listen, users=allow_user or (), clips=folder
