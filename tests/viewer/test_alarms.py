@@ -6,9 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 import fusewire
-from fusewire import topics
+from fusewire import keys, topics
 from testbed.alarm_folders import alarm, save
+from testbed.harness import Node, free_port
 from tests.viewer.stand_in import StandIn, health
+from tests.viewer.test_access import get
 
 pytestmark = pytest.mark.slow
 
@@ -64,3 +66,32 @@ def test_saved_alarms_are_listed_by_rule_and_by_the_browsers_day(page, tmp_path)
         page.locator("#alarms li button").click()
         expect(page.locator("#clip h2")).to_have_text(f"{ODD}: person in gate")
         expect(page.locator("#clip")).to_contain_text("the rule became blind")
+
+
+def test_only_an_alarms_own_files_are_served_and_only_with_the_token(tmp_path):
+    folder = tmp_path / "clips"
+    folder.mkdir()
+    own, linked = (save(folder, alarm(name, NOON_NS))["id"] for name in ("own", "linked"))
+    (folder / f"{own}.mp4").write_bytes(bytes(range(100)))
+    for other in (folder / "notes.mp4", tmp_path / f"{linked}.mp4"):
+        other.write_text("private")
+    (folder / f"{linked}.mp4").symlink_to(tmp_path / f"{linked}.mp4")
+    port = free_port()
+    (tmp_path / "rig.toml").write_text(  # as behind a proxy of that name
+        f"mic.source = 'sim'\nrules.deaf.unwell = 'mic'\nclips.folder = '{folder}'\n"
+        f"viewer = {{port = {port}, names = 'mast.example'}}"
+    )
+    with Node("run", tmp_path / "rig.toml") as node:
+        node.parts_when(lambda parts: parts["viewer"]["valid"])
+        token = (keys.folder() / "viewer-token").read_text().strip()
+        allowed = {"Authorization": f"Bearer {token}"}
+        for path in ("/alarms", f"/clips/{own}.jpg", f"/clips/{own}.mp4"):
+            assert get(port, path, **allowed).status == 200
+            assert get(port, path).status == 401
+            assert get(port, path, Host="rebound.example", **allowed).status == 403
+            assert get(port, path, Origin="http://other.example", **allowed).status == 403
+        part = get(port, f"/clips/{own}.mp4", Range="bytes=10-19", **allowed)
+        assert (part.status, part.read()) == (206, bytes(range(10, 20)))
+        for name in (linked, "notes", f"..%2F{linked}", f"../{linked}", f"{own}%00"):
+            assert get(port, f"/clips/{name}.mp4", **allowed).status in (403, 404)
+        assert get(port, "/alarms?skip=some", **allowed).status == 400

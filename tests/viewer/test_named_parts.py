@@ -1,5 +1,7 @@
+import json
 import re
 from unittest.mock import ANY
+from urllib.request import urlopen
 
 import numpy as np
 import pytest
@@ -93,6 +95,12 @@ def test_the_page_follows_the_description(page, node):
         act()
     page.keyboard.type("saw\n")
     assert lessons.receive(START_S).data == {"label": "saw", "box": [10, 20, 60, 40], "id": ANY}
+
+
+def test_a_live_nodes_sound_is_not_sent():
+    with StandIn(MESSAGES) as node, urlopen(f"{node.url}updates?sound=boom/audio") as events:
+        updates = (json.loads(line.removeprefix(b"data:")) for line in events if line.strip())
+        assert "sound" not in next(each for each in updates if each["loudness_dbfs"])
 
 
 def test_the_keyboard_teaches_and_another_pages_lesson_must_end_first(page, node):

@@ -1,5 +1,6 @@
 """`fusenode run` and `fusenode demo`."""
 
+import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +18,8 @@ Rate = Annotated[
     float | None, Option(metavar="HZ", help="The rate of a device, image files or a bare stream.")
 ]
 
+_DEMO_CLIPS_MB = 50
+
 
 def demo(
     duration: options.Duration = None,
@@ -24,11 +27,13 @@ def demo(
     endpoint: options.Endpoint = None,
     allow_user: options.AllowUser = None,
 ) -> None:
-    """Show fusion, objects and speech on a simulated rig. Needs no hardware or network."""
+    """Show fusion, objects, speech and alarms on a simulated rig. Needs no hardware or network."""
     from fusenode.runtime.planning.launch_file import SHIPPED
 
     given = {"duration_s": duration, "endpoint": endpoint, "viewer": {"port": port}}
-    _supervise(SHIPPED / "demo.toml", given | {"users": allow_user})
+    with tempfile.TemporaryDirectory(prefix="fusenode-demo-") as folder:
+        clips = {"folder": folder, "max_total_mb": _DEMO_CLIPS_MB}
+        _supervise(SHIPPED / "demo.toml", given | {"users": allow_user, "clips": clips})
 
 
 @with_groups(node=options.node_table, thermal=options.thermal_table, fusion=options.fusion_table)

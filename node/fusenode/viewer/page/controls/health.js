@@ -27,10 +27,11 @@ function partRows([name, part]) {
   const state = part.clock_jumps ? `${part.state} (clock jumps: ${part.clock_jumps})` : part.state;
   const summary = row(name, state, part.cpu_percent?.toFixed(0), part.memory_mb?.toFixed(0), part.restarts);
   summary.cells[1].className = isHealthy(name, part) ? "good" : "bad";
-  if (!part.last_error) return [summary];
-  const error = element("td", "error", `Last error: ${part.last_error}`);
-  error.colSpan = summary.cells.length;
-  return [summary, element("tr", "", error)];
+  const failing = Object.entries(part.status?.delivery ?? {}).filter(([, { error }]) => error);
+  const notes = failing.map(([receiver, { error, waiting }]) => `${receiver}: ${error} (${waiting} waiting)`);
+  if (part.last_error) notes.push(`Last error: ${part.last_error}`);
+  const cells = notes.map((note) => Object.assign(element("td", "error", note), { colSpan: summary.cells.length }));
+  return [summary, ...cells.map((cell) => element("tr", "", cell))];
 }
 
 // `kind` is "good", "bad" or "replay".

@@ -1,6 +1,6 @@
 // Draws the zones over the fused picture and its camera's, and lets the operator add, change and revert them.
 
-import { $, $$, element, fromTemplate, keepList, newRequestId, post, setText, shape, watchdog } from "../page.js";
+import { $, $$, element, fromTemplate, keepList, newRequestId, post, setText, shape, staleTimer, watchdog } from "../page.js";
 import { Editor } from "../stage/editor.js";
 import { choose, figureOf } from "../stage/pictures.js";
 import { frameOf, putAt } from "../stage/pointing.js";
@@ -8,6 +8,7 @@ import { MAX_CORNERS, Outline } from "./outline.js";
 
 const FUSED = "fused/image";
 const ANSWER_MS = 10000;
+const STALE_MS = 3500;
 
 const section = $("#zones");
 const form = section.querySelector("form");
@@ -22,6 +23,11 @@ let editedName = null; // null while the outline is that of a new zone
 let pending = null; // the request that the node has not answered yet
 
 const restartAnswerTimer = watchdog(ANSWER_MS, () => pending && finish("The node has not answered. Try again."));
+const restartStaleTimer = staleTimer(STALE_MS, () => {
+  for (const zone of zones.values()) zone.celsius = null;
+  alarmedZones.clear();
+  drawZones();
+});
 
 export function offerZones(newLayout) {
   layout = newLayout;
@@ -34,6 +40,7 @@ export function showZones({ zones: reported, rules, edit: answer }) {
   zones = new Map(Object.entries(reported));
   alarmedZones = new Set(Object.values(rules).filter((rule) => rule.state === "alarm").map((rule) => rule.zone));
   if (pending && answer?.request === pending.request) finish(answer.error);
+  restartStaleTimer();
   drawZones();
 }
 
