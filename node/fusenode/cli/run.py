@@ -30,10 +30,10 @@ def demo(
     """Show fusion, objects, speech and alarms on a simulated rig. Needs no hardware or network."""
     from fusenode.runtime.planning.launch_file import SHIPPED
 
-    given = {"duration_s": duration, "endpoint": endpoint, "viewer": {"port": port}}
+    given: dict[str, Any] = {"duration_s": duration, "endpoint": endpoint, "viewer": {"port": port}}
     with tempfile.TemporaryDirectory(prefix="fusenode-demo-") as folder:
-        clips = {"folder": folder, "max_total_mb": _DEMO_CLIPS_MB}
-        _supervise(SHIPPED / "demo.toml", given | {"users": allow_user, "clips": clips})
+        given["clips"] = {"folder": f"{folder}/clips", "max_total_mb": _DEMO_CLIPS_MB}
+        _supervise(SHIPPED / "demo.toml", given | {"users": allow_user, "state": folder})
 
 
 @with_groups(node=options.node_table, thermal=options.thermal_table, fusion=options.fusion_table)
