@@ -76,9 +76,12 @@ def fuse(
         Path(output), [*files, Path(settings.reference)] if settings.reference else files
     )
     with open_output(output, pairs, read_sound(inputs)) as write:
-        from fusenode.runtime.offline.fusing import fuse_pairs  # late, as it loads Numba
+        from fusenode.workers.file_fusion import fuse_pairs  # late, as it loads Numba
+        from fusenode.workers.imagers import ImagerSettings
 
-        fused, console = fuse_pairs(pairs, settings, others), Console(stderr=True)
+        imagers = [ImagerSettings(**fields) for fields in settings.settings_of(others)]
+        fused = fuse_pairs(pairs, imagers, **settings.picture_options)
+        console = Console(stderr=True)
         for pair, result in track(
             fused, "fusing", pairs.count, console=console, disable=pairs.count == 1
         ):

@@ -8,7 +8,7 @@ from __future__ import annotations
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from fusenode.core.envelope import Envelope
 from fusenode.core.errors import InputError
@@ -51,6 +51,8 @@ class RecognizerKind:
             It then gets `model=None`, and the launch file's folder as `folder`.
         keeps_lessons: True if the worker keeps what it is taught in one file. It then gets that
             file's path as `lessons`. Recordings hold a copy, which a replay's worker gets.
+        takes_folders: True if the function from `load` also takes a folder. Its hypotheses should
+            then have a field `file`.
     """
 
     worker = ""
@@ -58,6 +60,7 @@ class RecognizerKind:
     reads: Sequence[str] = ("camera",)
     needs_model = True
     keeps_lessons = False
+    takes_folders = False
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -134,6 +137,25 @@ class RecognizerKind:
                 raise InputError(f"{self.name} models read {wanted}; remove the input {name!r}")
             chosen[role] = stream
         return [chosen.get(kind) or first_stream(streams, kind) for kind in self.reads]
+
+    def plan_worker(
+        self, options: dict[str, Any], fused: Sequence[str], imagers: Sequence[Mapping[str, Any]]
+    ) -> tuple[str, dict[str, Any]]:
+        """Chooses the worker for one recogniser. By default, it is `worker` with these options.
+
+        Args:
+            options: The keywords for the worker's constructor, including `model` and `inputs`.
+            fused: The names of the sensors that the rig fuses. The first gives the view.
+            imagers: For each sensor that is aligned to that view, its `name`, its `kind`, and the
+                keys of `[fusion]` that concern it.
+
+        Returns:
+            The worker's `module:Class`, and its keywords.
+
+        Raises:
+            InputError: If the options or the inputs do not suit the model.
+        """
+        return self.worker, options
 
     def options_model(self) -> type[Options]:
         """Imports the class that `options` names.

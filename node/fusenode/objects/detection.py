@@ -54,7 +54,8 @@ class Detection:
 
     Attributes:
         label: The object's name.
-        score: The evidence, as a fraction of a perfect match's. It is not a probability.
+        score: For a taught object, the evidence as a fraction of a perfect match's, which is not a
+            probability. For a pretrained detector's, the probability that it is there.
         parts: Each part's `vertex`, its `position` (in pixels, or metres for shapes), and whether
             it was `seen` or only inferred.
         box: x, y, width and height in pixels, including hidden parts. None in a scan.
@@ -65,6 +66,8 @@ class Detection:
         pose: For shapes, the 4x4 transform from model to scene coordinates, in metres.
         view: The index of the matching view in `ObjectModel.views`.
         view_pose: That view's pose: a translation in network units, and a quaternion.
+        sensors: From a pretrained detector, the names of the pictures that showed it, best first.
+        celsius: From a pretrained detector, the temperature of its warmer parts, if it is known.
     """
 
     label: str
@@ -78,10 +81,12 @@ class Detection:
     pose: Floats | None = None
     view: int = field(default=0, repr=False)
     view_pose: Floats = field(default_factory=lambda: np.zeros(7), repr=False)
+    sensors: Sequence[str] = ()
+    celsius: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the detection as it is published: plain values, rounded."""
-        return {
+        fields = {
             "label": self.label,
             "score": round(self.score, 3),
             "box": self.box and [round(side, 1) for side in self.box],
@@ -90,7 +95,10 @@ class Detection:
             "view_deg": _rounded(self.view_deg, 1),
             "track": self.track,
             "parts": [part._asdict() for part in self.parts],
-        } | ({} if self.pose is None else {"pose": self.pose.round(6).tolist()})
+        }
+        if self.sensors:
+            fields |= {"sensors": list(self.sensors), "celsius": _rounded(self.celsius, 1)}
+        return fields | ({} if self.pose is None else {"pose": self.pose.round(6).tolist()})
 
 
 def parts_of(beliefs: Propagation, vertex: int, pose: Floats, unit: float) -> list[DetectedPart]:

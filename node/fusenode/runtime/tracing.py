@@ -4,8 +4,9 @@ The calls depend on timing, so repeating a run exactly needs the trace as well a
 
     {"fresh": true, "subscribed": [topic, ...], "calls": [call, ...], "checks": [check, ...]}
 
-A call is ["update", now_ns, topic, stamp_ns, epoch, seq, missed], ["poll", now_ns], ["finish"] or
-["resume", learned]. `fresh` says that no call came before these. `checks` has each output's CRC.
+A call is ["update", now_ns, topic, stamp_ns, epoch, seq, missed], ["poll", now_ns], ["collect"],
+["finish"] or ["resume", learned]. `fresh` says that no call came before these. `checks` has each
+output's CRC.
 """
 
 import zlib

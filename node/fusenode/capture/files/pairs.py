@@ -59,11 +59,15 @@ class Pair(NamedTuple):
 
 
 class Pairs:
-    """Yields a `Pair` for each picture of the first input. `count` may be an estimate."""
+    """Yields a `Pair` for each picture of the first input. `count` may be an estimate.
+
+    `kinds` are the inputs' kinds, and `paths` has each pair's first file if that input is stills.
+    """
 
     def __init__(self, inputs: Sequence[FileInput], players: Sequence[Player]) -> None:
         self._inputs, self._players = inputs, players
         self.count, self.rate_hz = players[0].count, players[0].rate_hz
+        self.kinds, self.paths = [each.kind for each in inputs], _still_paths(players[0])
         self.from_video = not all(map(_is_stills, players))
 
     def __iter__(self) -> Iterator[Pair]:
@@ -92,8 +96,7 @@ class Pairs:
                 )
 
     def _name(self, index: int) -> str:
-        paths = _still_paths(self._players[0])
-        return paths[index].stem if paths else f"{index:06d}"
+        return self.paths[index].stem if self.paths else f"{index:06d}"
 
     def _calibration(self, index: int) -> Calibration | None:
         paths = [found[index : index + 1] for found in map(_still_paths, self._players[:2])]

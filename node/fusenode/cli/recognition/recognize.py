@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 def recognize(
     model: models.Folder,
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="Media, or PLY or PCD scans.")],
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Media, folders or scans.")],
     partial: Annotated[
         bool, Option("--partial", help="Print every revision, withdrawals included.")
     ] = False,
@@ -26,11 +26,12 @@ def recognize(
 
     To see only the options for one model, name it before --help.
     """
-    hypotheses_of = kind_of_model(model).load(model, files, **options)
+    kind = kind_of_model(model)
+    hypotheses_of = kind.load(model, files, **options)
     failed = False
     for file in files:
         try:
-            if file.is_dir():
+            if file.is_dir() and not kind.takes_folders:
                 raise InputError(f"{file} is a folder; name its files, as in {file / '*'}")
             for hypothesis in hypotheses_of(file):
                 fields = hypothesis.to_dict()

@@ -5,6 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from fusenode.core.errors import InputError
+from fusenode.core.models import model_settings
+
 Units = Annotated[
     str | None,
     Option(
@@ -31,10 +34,31 @@ MaxAngle = Annotated[
     float | None,
     Option(metavar="DEG", min=0, max=180, help="How far objects may be rotated from the examples."),
 ]
+Ir = Annotated[
+    Path | None,
+    Option(metavar="PATH", help="The thermal camera's picture, folder or video of the same scene."),
+]
+Thermal = Annotated[bool, Option("--thermal", help="The 8-bit pictures are a thermal camera's.")]
+CalibrationFile = Annotated[
+    Path | None, Option(metavar="RIG.json", help="A mapping from `fusenode calibrate`, for --ir.")
+]
+NoAlign = Annotated[bool, Option("--no-align", help="The IR shows the same view already.")]
+Only = Annotated[
+    str | None, Option(metavar="LABELS", help="What a pretrained detector reports, as person,car.")
+]
 Source = Annotated[
     str | None,
     Option(metavar="TOPIC", help="Where to look for objects: camera, ir, fused, depth or a topic."),
 ]
+
+
+def is_detector(model: str | Path | None) -> bool:
+    return bool(model and "detector" in model_settings(model))
+
+
+def check_is_taught(model: Path | None) -> None:
+    if is_detector(model):
+        raise InputError(f"{model} is a pretrained detector; name a model that was taught")
 
 
 def hierarchy(
@@ -49,6 +73,7 @@ def hierarchy(
     from fusenode.objects.drawing import hierarchy_picture
     from fusenode.recognizers.report import markdown_table
 
+    check_is_taught(model)
     loaded = ObjectModel.load(model)
     if output:
         write_image(output, hierarchy_picture(loaded))

@@ -104,11 +104,18 @@ class BoxScores:
 
     counts: Counter[str] = field(default_factory=Counter)
     outcomes: list[_Outcome] = field(default_factory=list)
+    with_average_precision: bool = False
 
     def add(
-        self, finder: ObjectFinder, found: Sequence[Detection], truth: Sequence[BoxAnnotation]
+        self,
+        threshold: ObjectFinder | float,
+        found: Sequence[Detection],
+        truth: Sequence[BoxAnnotation],
     ) -> None:
-        """Adds a frame. `found` is sorted best first, and may include scores below threshold."""
+        """Adds a frame. `found` is sorted best first, and may include scores below the threshold.
+
+        A finder as `threshold` gives each detection its own.
+        """
         self.counts.update(each.label for each in truth if not each.mostly_hidden)
         unmatched = list(truth)
         for each in found:
@@ -121,7 +128,12 @@ class BoxScores:
             if match:
                 unmatched.remove(match)
             if not (match and match.mostly_hidden):
-                reported = each.score >= finder.threshold_for(each)
+                least = (
+                    threshold.threshold_for(each)
+                    if isinstance(threshold, ObjectFinder)
+                    else threshold
+                )
+                reported = each.score >= least
                 self.outcomes.append(_Outcome(each.label, each.score, bool(match), reported))
 
     def evaluation(self) -> Evaluation:
@@ -136,7 +148,18 @@ class BoxScores:
         precise = hits[hits >= _MIN_PRECISION * np.arange(1, len(own) + 1)].max(initial=0)
         reported = [each.correct for each in own if each.reported]
         recall = float(precise / count) if count else math.nan
-        return Score(sum(reported), count, {"false": reported.count(False), "recall": recall})
+        figures = {"false": reported.count(False), "recall": recall}
+        if self.with_average_precision:
+            figures["average_precision"] = average_precision([each.correct for each in own], count)
+        return Score(sum(reported), count, figures)
+
+
+def average_precision(correct: Sequence[bool], present: int) -> float:
+    """Returns Pascal VOC's area under the precision and recall of detections, sorted best first."""
+    are_correct = np.array(correct, bool)
+    precision = are_correct.cumsum() / np.arange(1, len(correct) + 1)
+    best_later = np.maximum.accumulate(precision[::-1])[::-1]
+    return float(best_later[are_correct].sum() / present) if present else math.nan
 
 
 def view_error(found: Detection, example: Example) -> float:

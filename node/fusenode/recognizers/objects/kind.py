@@ -3,7 +3,8 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,19 +16,29 @@ from fusenode.core.models import check_destination, model_settings
 from fusenode.core.recognizers import RecognizeFile, RecognizerKind
 from fusenode.recognizers.objects.commands import (
     Annotate,
+    CalibrationFile,
     Intrinsics,
+    Ir,
     MaxAngle,
+    NoAlign,
+    Only,
     Scales,
+    Thermal,
     Threshold,
     Units,
+    check_is_taught,
     hierarchy,
+    is_detector,
 )
 
 if TYPE_CHECKING:
     from fusenode.core.sensors import Stream
     from fusenode.objects import ObjectFinder, ShapeFinder
+    from fusenode.objects.detector.finder import Detector
 
 log = logging.getLogger(__name__)
+
+_DETECTOR_WORKER = "fusenode.recognizers.objects.detector_worker:DetectorWorker"
 
 
 class ObjectsKind(RecognizerKind):
@@ -35,13 +46,14 @@ class ObjectsKind(RecognizerKind):
     options = "fusenode.recognizers.objects.options:ObjectsOptions"
     needs_model = False
     keeps_lessons = True
+    takes_folders = True
 
     def train(
         self,
         data: Annotated[
-            Path,
+            Path | None,
             Argument(help="A folder of LABEL/ folders, of frames with boxes, or of meshes."),
-        ],
+        ] = None,
         *,
         output: Path,
         overwrite: bool,
@@ -49,8 +61,35 @@ class ObjectsKind(RecognizerKind):
             Path | None, Option(metavar="MODEL", help="Keep all that this model knows, unchanged.")
         ] = None,
         units: Units = None,
+        pretrained: Annotated[
+            bool, Option("--pretrained", help="Use a detector of people, vehicles and more.")
+        ] = False,
+        detector: Annotated[
+            str | None,
+            Option(
+                metavar="NAME_OR_ONNX", help="That detector; facebook/detr-resnet-50 by default."
+            ),
+        ] = None,
+        labels: Annotated[
+            str | None,
+            Option(metavar="A,B,...|FILE", help="Its classes' names, if its file lacks them."),
+        ] = None,
+        layout: Annotated[
+            str | None, Option(metavar="NAME", help="Its layout, if that is not recognised.")
+        ] = None,
     ) -> None:
-        """Learn objects from pictures, or from meshes and scans."""
+        """Learn objects from pictures, or from meshes and scans; or use a pretrained detector."""
+        if pretrained or detector:
+            _refuse("a pretrained detector", {"DATA": data, "--add-to": add_to, "--units": units})
+            from fusenode.recognizers.objects.detector_training import save_detector
+
+            save_detector(output, detector, labels, layout, overwrite=overwrite)
+            return
+        if not data:
+            raise InputError("there is nothing to learn; name a folder, or give --pretrained")
+        _refuse("taught objects", {"--labels": labels, "--layout": layout})
+        check_is_taught(add_to)
+
         from fusenode.objects import ObjectModel, train_objects, train_shapes
         from fusenode.objects.model import loss_of_examples
         from fusenode.objects.shapes.finder import shape_digests
@@ -67,8 +106,8 @@ class ObjectsKind(RecognizerKind):
         warm_up()
         model = train_objects(*pictures, start) if pictures else train_shapes(shapes, start)
         model.save(output, overwrite=overwrite)
-        labels = ", ".join(model.labels)
-        log.info("the model has %d layers, and knows %s", model.network.depth, labels)
+        known = ", ".join(model.labels)
+        log.info("the model has %d layers, and knows %s", model.network.depth, known)
 
     def load(
         self,
@@ -80,21 +119,44 @@ class ObjectsKind(RecognizerKind):
         max_angle: MaxAngle = None,
         intrinsics: Intrinsics = None,
         units: Units = None,
+        ir: Ir = None,
+        thermal: Thermal = False,
+        calibration: CalibrationFile = None,
+        no_align: NoAlign = False,
+        only: Only = None,
     ) -> RecognizeFile:
         if annotate:
-            _check_annotations(annotate, files)
-
-        from fusenode.recognizers.objects.recognition import recognize_objects
-
-        finder = _finder(model, threshold, scales, max_angle)
-        lens = _numbers(intrinsics, 4, "--intrinsics")
+            _check_annotations(annotate, [*files, ir] if ir else files)
         names = Counter[str]()
 
-        def recognize(file: Path) -> Iterator[Envelope]:
+        def drawings_of(file: Path) -> Path | None:
             # a/0.png and b/0.png would otherwise be drawn into one file.
-            names[name := file.name.casefold()] += 1
-            folder = annotate / str(names[name]) if annotate and names[name] > 1 else annotate
-            return recognize_objects(finder, file, intrinsics=lens, units=units, annotate=folder)
+            names[name := file.name.casefold() if file.is_file() else ""] += 1
+            return annotate / str(names[name]) if annotate and names[name] > 1 else annotate
+
+        if is_detector(model):
+            from fusenode.recognizers.objects.detector_files import Pairing, detect_in_file
+
+            _refuse_search_options(scales, max_angle, intrinsics, units)
+            pairing = Pairing(ir, thermal, calibration, not no_align)
+            partners, detector = pairing.partners_of(files), _detector(model, only)
+            return lambda file: detect_in_file(
+                detector, file, replace(pairing, ir=partners[file]), threshold, drawings_of(file)
+            )
+
+        from fusenode.capture.files.stills.folders import list_images
+        from fusenode.recognizers.objects.recognition import FileHypothesis, recognize_objects
+
+        _refuse_detector_options(ir, thermal, calibration, no_align, only)
+        finder = _finder(model, threshold, scales, max_angle)
+        lens = _numbers(intrinsics, 4, "--intrinsics")
+
+        def recognize(path: Path) -> Iterator[Envelope]:
+            for file in list_images(path) if path.is_dir() else [path]:
+                for each in recognize_objects(
+                    finder, file, intrinsics=lens, units=units, annotate=drawings_of(file)
+                ):
+                    yield FileHypothesis.of(each, file)
 
         return recognize
 
@@ -108,10 +170,25 @@ class ObjectsKind(RecognizerKind):
         max_angle: MaxAngle = None,
         intrinsics: Intrinsics = None,
         units: Units = None,
+        ir: Ir = None,
+        thermal: Thermal = False,
+        calibration: CalibrationFile = None,
+        no_align: NoAlign = False,
+        only: Only = None,
     ) -> None:
         from fusenode.recognizers.objects.evaluation import evaluate_objects
         from fusenode.recognizers.objects.report import scores_table
 
+        if is_detector(model):
+            from fusenode.recognizers.objects.detector_evaluation import evaluate_detector
+            from fusenode.recognizers.objects.detector_files import Pairing
+
+            _refuse_search_options(scales, max_angle, intrinsics, units)
+            pairing = Pairing(ir, thermal, calibration, not no_align)
+            detector = _detector(model, only)
+            print(scores_table(evaluate_detector(detector, data, split, pairing, threshold)))
+            return
+        _refuse_detector_options(ir, thermal, calibration, no_align, only)
         finder = _finder(model, threshold, scales, max_angle)
         lens = _numbers(intrinsics, 4, "--intrinsics")
         evaluation = evaluate_objects(finder, data, split=split, intrinsics=lens, units=units)
@@ -123,6 +200,8 @@ class ObjectsKind(RecognizerKind):
         """By default, a model of pictures reads a camera, and a model of shapes reads depth."""
         from fusenode.core.sensors import first_stream, stream_named
 
+        if is_detector(model):
+            return _detector_inputs(names, streams)
         of_pictures = not model or model_settings(model).get("planar", True)
         if not names:
             kinds = ("camera", "thermal") if of_pictures else ("depth",)
@@ -136,14 +215,72 @@ class ObjectsKind(RecognizerKind):
             )
         return [stream]
 
+    def plan_worker(
+        self, options: dict[str, Any], fused: Sequence[str], imagers: Sequence[Mapping[str, Any]]
+    ) -> tuple[str, dict[str, Any]]:
+        from fusenode.recognizers.objects.options import DETECTOR_KEYS, TAUGHT_KEYS
+
+        if not is_detector(options["model"]):
+            _refuse("taught objects", {key: options.get(key) for key in sorted(DETECTOR_KEYS)})
+            return self.worker, options
+        _refuse("a pretrained detector", {key: options.get(key) for key in sorted(TAUGHT_KEYS)})
+        names = [each["name"] for each in options["inputs"]]
+        if names[1:] and (others := [name for name in names if name not in (*fused, "fused")]):
+            raise InputError(
+                f"{options['name']} reads several pictures, and {others[0]} is not among the fused "
+                "ones; give it `inputs` that are fused, or only one"
+            )
+        own = {key: value for key, value in options.items() if key != "lessons"}
+        return _DETECTOR_WORKER, own | {"imagers": imagers}
+
     def add_commands(self, app: Typer) -> None:
         app.command()(hierarchy)
+
+
+def _detector_inputs(names: Sequence[str] | None, streams: "Sequence[Stream]") -> "list[Stream]":
+    """By default, they are the first camera, the first thermal camera, and their fused picture."""
+    from fusenode.core.sensors import USUAL_STREAMS, first_stream, stream_named
+
+    if names:
+        chosen = list(dict.fromkeys(stream_named(name, streams) for name in names))
+        if wrong := [each.name for each in chosen if each.kind in ("depth", "microphone")]:
+            raise InputError(f"a pretrained detector reads pictures; remove the input {wrong[0]!r}")
+        return chosen
+    pair = [first_stream(streams, kind) for kind in ("camera", "thermal")]
+    if all(each in streams for each in pair):
+        return [USUAL_STREAMS["fused"], *pair]
+    return [first_stream(streams, "camera", "thermal")]
+
+
+def _refuse(what: str, given: Mapping[str, object]) -> None:
+    for name, value in given.items():
+        if value is not None and value is not False:
+            raise InputError(f"{name} is not for {what}; leave it out")
+
+
+def _refuse_search_options(*values: object) -> None:
+    names = "--scales", "--max-angle", "--intrinsics", "--units"
+    _refuse("a pretrained detector", dict(zip(names, values, strict=True)))
+
+
+def _refuse_detector_options(*values: object) -> None:
+    names = "--ir", "--thermal", "--calibration", "--no-align", "--only"
+    _refuse("taught objects", dict(zip(names, values, strict=True)))
+
+
+def _detector(model: Path, only: str | None) -> "Detector":
+    from fusenode.objects.detector.finder import Detector
+    from fusenode.objects.detector.model import DetectorModel
+
+    return Detector(DetectorModel.load(model), only and [each.strip() for each in only.split(",")])
 
 
 def _check_annotations(folder: Path, files: Sequence[Path]) -> None:
     """Refuses to overwrite an input with a drawing, which is named FILE.png or FILE-FRAME.png."""
     names, place = {file.name for file in files}, folder.resolve()
     for file in files:
+        if file.resolve() == place:
+            raise InputError(f"{file} holds the inputs; annotate another folder")
         drawn = re.fullmatch(r"(.+?)(-\d{6,})?\.png", file.name)
         if drawn and drawn[1] in names and file.parent.resolve() == place:
             raise InputError(f"{file} is an input and would be drawn over; annotate another folder")

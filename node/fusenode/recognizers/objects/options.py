@@ -23,3 +23,19 @@ class ObjectsOptions(Options):
     intrinsics: Annotated[tuple[Positive, Positive, float, float], Numbers] | None = Field(
         None, description="The depth camera's fx, fy, cx and cy, in pixels."
     )
+    only: Annotated[list[str], Field(min_length=1)] | None = Field(
+        None, description="For a pretrained detector: the labels to report. By default, all."
+    )
+    effort: float | None = Field(
+        None,
+        ge=0.01,
+        le=10,
+        description="For a pretrained detector: the share of the time that it may run; 0.4.",
+    )
+    threads: int | None = Field(
+        None, ge=1, le=64, description="For a pretrained detector: its threads; 1 by default."
+    )
+
+
+DETECTOR_KEYS = frozenset({"only", "effort", "threads"})
+TAUGHT_KEYS = frozenset({"scales", "colour_weight", "max_angle_deg", "intrinsics"})

@@ -1,7 +1,9 @@
 """Runs an object model on files."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import cv2
 
@@ -19,6 +21,21 @@ from fusenode.recognizers.objects.data import read_picture, read_scene
 from fusewire import topics
 
 _Frame = tuple[int, Pixels | None, list[Detection]]
+
+
+@dataclass(frozen=True)
+class FileHypothesis(ObjectsHypothesis):
+    """It names its own `file`, which may be one of a folder's."""
+
+    file: str
+
+    @classmethod
+    def of(cls, hypothesis: ObjectsHypothesis, file: Path) -> Self:
+        return cls(**vars(hypothesis), file=str(file))
+
+
+def drawing_name(path: Path, frame: int | None) -> str:
+    return f"{path.name}.png" if frame is None else f"{path.name}-{frame:06}.png"
 
 
 def recognize_objects(
@@ -51,7 +68,7 @@ def recognize_objects(
         frames = _in_pictures(finder, path)
     for number, (stamp_ns, pixels, found) in enumerate(frames):
         if annotate and pixels is not None:
-            name = f"{path.name}.png" if is_still(path) else f"{path.name}-{number:06}.png"
+            name = drawing_name(path, None if is_still(path) else number)
             write_image(Path(annotate, name), annotated(pixels, found))
         yield ObjectsHypothesis.of_frame(found, number, stamp_ns)
 

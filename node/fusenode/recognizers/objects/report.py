@@ -8,6 +8,7 @@ from fusenode.recognizers.report import markdown_table
 _COLUMNS = {
     "false": ("False", "{}"),
     "recall": ("Recall at 80% precision", "{:.1%}"),
+    "average_precision": ("Average precision", "{:.1%}"),
     "view_error_deg": ("Median view error", "{:.1f}°"),
     "add_percent": ("Median ADD", "{:.1f}%"),
     "turn_deg": ("Median turn", "{:.2f}°"),

@@ -12,7 +12,7 @@ Shape = Sequence[int | str | None] | None  # a variable size is a name or None
 
 INPUT = "input"
 _OPSET, _IR_VERSION = 17, 8
-_WEIGHT_LEVELS = 63  # 7 bits, since 8 overflow the 16-bit sums on x86 CPUs without VNNI
+WEIGHT_LEVELS = 63  # 7 bits, since 8 overflow the 16-bit sums on x86 CPUs without VNNI
 
 
 class Graph:
@@ -31,9 +31,14 @@ class Graph:
         """An input is an earlier layer's name, or a constant."""
         return self._add(kind, inputs, attributes, 1)[0]
 
-    def linear(self, x: str, name: str) -> str:
+    def named(self, x: str, name: str) -> str:
+        """Gives a layer's output a name that other programs know."""
+        self._nodes.append(helper.make_node("Identity", [x], [name]))
+        return name
+
+    def linear(self, x: str, name: str, *, quantised: bool = False) -> str:
         matrix = self.weights[f"{name}.weight"].T
-        if self._quantised:
+        if quantised or self._quantised:
             x = self.quantised_product(x, *self.quantise(matrix))
         else:
             x = self.op("MatMul", x, matrix)
@@ -42,7 +47,7 @@ class Graph:
 
     def quantise(self, matrix: NDArray[Any]) -> tuple[str, str]:
         """Stores a matrix as integers. Returns their name, and that of each column's step."""
-        step = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / _WEIGHT_LEVELS
+        step = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / WEIGHT_LEVELS
         return self._constant(np.rint(matrix / step).astype(np.int8)), self._constant(step)
 
     def quantised_product(self, x: str, matrix: str, step: str) -> str:
@@ -116,7 +121,8 @@ class Graph:
             [helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in outputs.items()],
             self._constants,
         )
-        opsets = [helper.make_opsetid("", _OPSET)]
+        domains = sorted({node.domain for node in self._nodes})
+        opsets = [helper.make_opsetid(domain, 1 if domain else _OPSET) for domain in domains]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
         return bytes(model.SerializeToString())
 

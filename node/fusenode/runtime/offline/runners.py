@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from fusenode.core.errors import InputError
+from fusenode.core.offloading import OffloadingWorker
 from fusenode.core.parts import Worker
 from fusenode.runtime.calling import Caller, Method
 from fusenode.runtime.tracing import check_of
@@ -68,7 +69,13 @@ class InOrder(_Runner):
         }:
             name = min(due, key=due.__getitem__)
             polled[name], self._now_ns = due[name], max(self._now_ns, due[name])
-            yield from self._call_and_deliver(name, self._workers[name].poll, self._now_ns)
+            yield from self._poll(name)
+
+    def _poll(self, name: str) -> Iterator[Message]:
+        worker = self._workers[name]
+        yield from self._call_and_deliver(name, worker.poll, self._now_ns)
+        if isinstance(worker, OffloadingWorker) and worker.task:
+            yield from self._call_and_deliver(name, worker.collect)
 
     def _deliver(self, message: Message) -> Iterator[Message]:
         for name, worker in self._workers.items():
@@ -77,7 +84,7 @@ class InOrder(_Runner):
                 yield from self._call_and_deliver(
                     name, worker.update, _read_only_copy(message), self._now_ns
                 )
-                yield from self._call_and_deliver(name, worker.poll, self._now_ns)
+                yield from self._poll(name)
 
     def _call_and_deliver(self, name: str, method: Method, *arguments: Any) -> Iterator[Message]:
         for message in self._call(name, method, *arguments):
@@ -154,7 +161,7 @@ class AsRecorded(_Runner):
                 if (message := self._take(name, *arguments[1:])) is None:
                     continue
                 arguments = [message, arguments[0]]
-            if method not in ("update", "poll", "finish", "resume"):
+            if method not in ("update", "poll", "collect", "finish", "resume"):
                 raise InputError(f"the trace of {name} is damaged; leave --as-recorded out")
             for output in self._call(name, getattr(worker, method), *arguments):
                 if isinstance(output, Image):  # the rest of its outputs are in the recording

@@ -126,6 +126,7 @@ class PartRunner:
             self._setup["learned"],
             self._send_learned,
             sheds=worker.sheds and not self._setup["lockstep"],
+            lockstep=self._setup["lockstep"],
         )
 
     def _send_learned(self, learned: Mapping[str, Any]) -> None:

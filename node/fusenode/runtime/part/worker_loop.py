@@ -4,11 +4,13 @@ import logging
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from fusenode.core.offloading import OffloadingWorker
 from fusenode.core.parts import Worker
 from fusenode.core.recognizer_worker import RecognizerWorker
 from fusenode.runtime.calling import Caller, Method
 from fusenode.runtime.part.meter import Meter
 from fusenode.runtime.part.schedule import Schedule
+from fusenode.runtime.part.task_thread import TaskThread
 from fusenode.runtime.tracing import Tracer
 from fusenode.sync.backlog import Backlog
 from fusewire import Event, Publisher, Subscriber, topics
@@ -44,10 +46,15 @@ class WorkerLoop:
         save_learned: Callable[[Mapping[str, Any]], None],
         *,
         sheds: bool,
+        lockstep: bool = False,
     ) -> None:
-        """Resumes the worker from `learned`. If it `sheds`, input that is too old is skipped."""
+        """Resumes the worker from `learned`. If it `sheds`, input that is too old is skipped.
+
+        In `lockstep`, an `OffloadingWorker`'s task takes no time, as all parts wait for it.
+        """
         worker, now_ns = self._worker, self._now_ns
         self._backlog = Backlog() if sheds else None
+        thread = TaskThread(worker) if isinstance(worker, OffloadingWorker) else None
         self._schedule.started.wait()
         if learned:
             self._resume(learned)
@@ -57,6 +64,8 @@ class WorkerLoop:
             wait_s = _IDLE_S if worker.wake_ns is None else (worker.wake_ns - now_ns()) / 1e9
             self._process_inputs(min(max(wait_s, 0), _IDLE_S))
             self._step(worker.poll, now_ns())
+            if thread and (thread.worker.task if lockstep else thread.is_done()):
+                self._step(thread.worker.collect)
             self._tracer.publish(now_ns())
             if now_ns() >= self._save_at_ns:
                 self._save_at_ns = now_ns() + _SAVE_PERIOD_NS

@@ -125,7 +125,10 @@ def plan_workers(
             options |= each.options | ({} if each.model else {"folder": str(folder)})
             if lessons and each.kind.keeps_lessons:
                 options["lessons"] = str(lessons(each.name))
-            workers.append(PartSpec(each.name, "worker", each.kind.worker, options, yields=True))
+            fused = [stream.name for stream in routing.fused]
+            imagers = (rig.fusion or Fusion()).settings_of(routing.others) if fused else []
+            worker, options = each.kind.plan_worker(options, fused, imagers)
+            workers.append(PartSpec(each.name, "worker", worker, options, yields=True))
     return [*workers, *_plugins("worker", rig.workers, folder)]
 
 

@@ -1,16 +1,15 @@
-"""Fuses every moment's pictures from files, for `fusenode fuse`."""
+"""Fuses every moment's pictures from files, for `fusenode fuse` and `fusenode recognize`."""
 
 import logging
 import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from typing import Any
 
 import cv2
 
 from fusenode.capture.files.pairs import Pair, Pairs
-from fusenode.core.sensors import Stream
 from fusenode.imaging.fusion import FusionResult
-from fusenode.runtime.planning.tables import Fusion
 from fusenode.workers.imagers import ImagerSettings
 from fusenode.workers.periodic_aligner import PeriodicAligner
 from fusenode.workers.rig_fusion import RigFusion
@@ -25,17 +24,17 @@ _FEATURELESS_LEVELS = 4.0
 
 
 def fuse_pairs(
-    pairs: Pairs, settings: Fusion, others: Sequence[Stream]
+    pairs: Pairs, imagers: Sequence[ImagerSettings], **options: Any
 ) -> Iterator[tuple[Pair, FusionResult]]:
     """Yields each pair with its fused picture. Raises InputError for an unreadable file.
 
-    `others` name the imagers that are aligned to the camera. A folder may hold a sequence or
-    unrelated stills, so fusion and alignment start afresh at each new scene in it.
+    `imagers` are aligned to the camera, and `options` are those of `RigFusion`. A folder may hold
+    a sequence or unrelated stills, so fusion and alignment start afresh at each new scene in it.
+    Each pair's `calibration` is the one with which its first imager was fused.
     """
-    imagers = [ImagerSettings(**fields) for fields in settings.settings_of(others)]
     later = iter(pairs)
     first = next(later)  # so that a faulty input is reported before any compilation
-    fusion = RigFusion(imagers, **settings.picture_options)
+    fusion = RigFusion(imagers, **options)
     unaligned: dict[str, set[int]] = {}  # the imagers' places, by each scene's first name
     previous = None
     for pair in chain([first], later):
@@ -45,7 +44,8 @@ def fuse_pairs(
             if pairs.from_video:
                 scene.look_ahead(pairs)
         previous = pair
-        yield pair, scene.fuse(pair)
+        result = scene.fuse(pair)
+        yield pair._replace(calibration=fusion.calibrations[0]), result
     if names := [name for name, places in unaligned.items() if places]:
         log.warning(
             "too few shared edges to align %s, so the IR fills the frame; "

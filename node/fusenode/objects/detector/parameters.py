@@ -1,0 +1,111 @@
+"""The tuned constants of the pretrained detector."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Reliability(NamedTuple):
+    """Turns a raw score into a probability, as a sum of log odds (Platt scaling)."""
+
+    slope: float  # multiplies the raw score's log odds
+    offsets: Mapping[str, float]  # for each kind of picture
+    smallness: float  # is taken off for each factor of e by which the box is under full height
+
+
+@dataclass(frozen=True)
+class EvidenceParameters:
+    """How raw boxes become sightings.
+
+    Fitted to DETR on the development part of MSRS, by `benchmarks/detector_stills.py --fit`.
+    """
+
+    min_raw_score: float = 0.1
+    max_raw_boxes: int = 300  # for one picture
+    warm_blooded: Reliability = field(
+        default=Reliability(0.71, {"camera": -0.97, "thermal": -1.47, "fused": -0.64}, 1.78)
+    )
+    vehicles: Reliability = field(
+        default=Reliability(0.82, {"camera": -1.11, "thermal": -1.2, "fused": -0.8}, 2.51)
+    )
+    # Not fitted, for lack of labels. A thermal picture says little about a bench or a bottle.
+    others: Reliability = field(
+        default=Reliability(0.8, {"camera": -1.1, "thermal": -3.0, "fused": -2.0}, 1.5)
+    )
+    full_height_px: float = 64
+    same_object_overlap: float = 0.5
+    duplicate_penalty: float = 5.0  # log odds, times the squared overlap with a likelier sighting
+    saw_it: float = 0.3  # the probability from which a picture is said to have seen an object
+    still_threshold: float = 0.1
+
+
+@dataclass(frozen=True)
+class LookParameters:
+    """The sizes of looks. Chosen on the development part of MSRS."""
+
+    whole_view_px: int = 640 * 480  # the area to which a whole view is scaled
+    canvas: tuple[int, int] = (384, 288)  # DETR misses more in smaller pictures
+    wanted_height_px: float = 80  # a target is enlarged or shrunk towards this height
+    max_zoom: float = 2.5
+    # The second look at a still enlarges the sightings that are small, but not unlikely.
+    small_share: float = 0.23  # of the view's height
+    worth_enlarging: float = 0.05
+    still_zoom: float = 2.0  # relative to the first look
+    context_share: float = 0.05  # of the view's width
+    sharpening_px: tuple[float, float] = (0.7, 2.0)  # the band of a thermal picture that gains
+    sharpening: float = 1.2
+    sharpened_below_zoom: float = 1.3
+    cut_margin_px: float = 3  # a box this near a look's edge shows only a part of its object
+
+
+@dataclass(frozen=True)
+class WatchParameters:
+    """How video is watched. Chosen by reasoning, and tried on `m3svd-stairs` and `m3svd-smoke`."""
+
+    # The budget.
+    effort: float = 0.4  # the share of the time for which the detector may run
+    canvas_s: float = 0.08  # the least time that is charged for one pass over a canvas
+    reserve_s: float = 0.5  # the further time that urgent requests may borrow
+    borrowing_urgency: float = 2.5
+
+    # Attention.
+    attention_period_s: float = 0.09
+    cells: int = 160 * 120
+    min_change_levels: float = 6
+    max_change_levels: float = 30
+    change_share: float = 0.08  # of the level, which a change must exceed as well
+    noise_sigmas: float = 5
+    background_levels_per_s: float = 3  # how fast a lasting change becomes background
+    min_cells: int = 4
+    warm_levels: float = 25  # how much brighter than its surroundings a warm spot is
+    whole_view_share: float = 0.4  # a change of this much of the view gets a look at all of it
+
+    # The time between looks.
+    newcomer_s: float = 0.15  # it doubles with each look that finds nothing there
+    max_fruitless_looks: int = 4
+    forgiving_s: float = 10  # the time in which one such look is forgotten
+    moving_s: float = 0.4
+    inanimate_s: float = 2.0
+    all_pictures_s: float = 4.0  # between these, only a track's best picture is used
+    idle_s: float = 3.0
+    warm_preference: float = 4  # warm spots and still tracks get this many times more idle looks
+
+    # Tracks.
+    threshold: float = 0.5
+    start_probability: float = 0.25
+    hit_probability: float = 0.15
+    keep_factor: float = 0.6  # a reported track stays so down to this share of the threshold
+    end_probability: float = 0.1  # before its persistence is counted
+    gain: float = 0.5  # the weight of the newest look
+    unchanged_gain: float = 0.1  # the same, if it sees less in pixels that have not changed
+    persistence_odds: tuple[float, ...] = (-1.5, 0, 0.5, 0.8, 1)  # by the number of sightings
+    travel_odds: float = 1.0  # the log odds for having moved by its own width
+    max_misses: int = 2  # after these, a track whose place has changed is not reported
+    max_unseen_s: float = 2.0  # nor is it after this long without a sighting
+    max_hidden_s: float = 3.0  # after this, it ends
+    match_overlap: float = 0.2
+    max_jump: float = 0.8  # in longer sides of the box
+    temperature_period_s: float = 0.5
+
+
+EVIDENCE, LOOKS, WATCH = EvidenceParameters(), LookParameters(), WatchParameters()
