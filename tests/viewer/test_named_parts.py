@@ -139,3 +139,5 @@ def test_the_worst_part_comes_first_and_a_phone_keeps_its_layout(page, node):
     assert page.get_by_role("button", name="Record").bounding_box() == place
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     assert page.locator("#health").evaluate("tables => tables.scrollWidth == tables.clientWidth")
+    node.repeat(health(fusion=("running", {"stalled": ["lwir/image"]})))
+    expect(page.locator("#state")).to_have_text("lwir: stalled")

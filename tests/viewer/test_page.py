@@ -58,6 +58,8 @@ def test_the_demo_shows_moving_pictures_and_rates_and_rests_when_unwatched(page)
         expect(page.locator("#captions")).to_have_text(re.compile("the walker|slow down|the deer"))
         expect(page.locator(".boxes text").first).to_contain_text(re.compile("deer|person|car"))
         expect(page.locator("#stage .zone")).to_contain_text("road")
+        frame = page.locator("#stage .frame").bounding_box()  # in which zones are drawn
+        assert frame["width"] / frame["height"] == pytest.approx(4 / 3, abs=0.01)
         expect(page.locator("#alarms li:has(img) q").first).to_have_text("deer in road")
         expect(page.locator("#sensors")).to_have_text("camera + IR")
         expect(page.locator("#health")).to_contain_text("mic/audio")
@@ -137,6 +139,7 @@ def test_view_waits_for_a_node_and_follows_its_restart(page):
         page.goto(url_of(viewer))
         for _ in range(2):
             expect(page.locator("#state")).to_have_text("Waiting for the node…")
+            expect(page.locator("#help")).to_contain_text("maximum a posteriori")
             with Node("run", "--ir", "sim", "--ir-size", "80x60", endpoint=viewer.endpoint):
                 expect(page.locator("#sensors")).to_have_text("IR")
                 expect(page.locator("[data-name=fused] canvas").first).to_have_attribute(

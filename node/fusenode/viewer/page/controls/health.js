@@ -24,7 +24,8 @@ function topicRow([topic, stats]) {
 }
 
 function partRows([name, part]) {
-  const state = part.clock_jumps ? `${part.state} (clock jumps: ${part.clock_jumps})` : part.state;
+  const plainState = name === "replay" && playback.isPaused && isHealthy(name, part) ? "paused" : part.state;
+  const state = part.clock_jumps ? `${plainState} (clock jumps: ${part.clock_jumps})` : plainState;
   const summary = row(name, state, part.cpu_percent?.toFixed(0), part.memory_mb?.toFixed(0), part.restarts);
   summary.cells[1].className = isHealthy(name, part) ? "good" : "bad";
   const failing = Object.entries(part.status?.delivery ?? {}).filter(([, { error }]) => error);
@@ -71,6 +72,9 @@ export function showHealth(parts, { recognizers = [], is_replay }) {
   const unwell = named.filter(([name, part]) => name !== "viewer" && !isHealthy(name, part));
   unwell.sort(([, a], [, b]) => severity(b) - severity(a));
   const problems = unwell.map(([name, part]) => [name, part.state, part.error].filter(Boolean).join(": "));
+  // A sensor on another host, or in a recording, has no part here that could report it.
+  const unreported = (parts.fusion?.status.stalled ?? []).filter((topic) => !unwell.some(([, part]) => topic in part.topics));
+  problems.unshift(...unreported.map((topic) => `${sensorName(topic)}: stalled`));
   const mode = is_replay || "replay" in parts ? [playback.isPaused ? "Replay, paused" : "Replay"] : [];
   showState([...mode, ...problems].join("; ") || "Live", problems.length ? "bad" : mode.length ? "replay" : "good");
 }
@@ -79,5 +83,5 @@ export function showNoHealth() {
   if (playback.hasEnded) showState("The replay has ended", "replay");
   else showState("Waiting for the node…", "bad");
   $("#health").hidden = true;
-  for (const field of $$("figure output, dd")) field.textContent = "–";
+  for (const field of $$("figure output, #details dd")) field.textContent = "–";
 }

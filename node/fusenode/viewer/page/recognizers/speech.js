@@ -19,7 +19,8 @@ export class SpeechPanel extends LogPanel {
 
   detailsOf({ intent, slots }) {
     const values = Object.entries(slots ?? {}).map(([name, value]) => `${name}: ${value}`);
-    return intent ? [element("span", "meaning", element("b", "", intent), " ", values.join(", "))] : [];
+    const className = values.length ? "meaning with-slots" : "meaning";
+    return intent ? [element("span", className, element("b", "", intent), " ", values.join(", "))] : [];
   }
 
   remember(hypotheses) {

@@ -75,8 +75,8 @@ async function drawNext(canvas, topic, kind, after) {
   const bitmap = await createImageBitmap(await response.blob());
   if (canvas.width !== bitmap.width || canvas.height !== bitmap.height) {
     [canvas.width, canvas.height] = [bitmap.width, bitmap.height];
-    canvas.parentElement.style.setProperty("--aspect", bitmap.width / bitmap.height);
   }
+  canvas.parentElement.style.setProperty("--aspect", bitmap.width / bitmap.height);
   canvas.getContext("2d").drawImage(bitmap, 0, 0);
   bitmap.close();
   canvas.dataset.stampNs = response.headers.get("Stamp");

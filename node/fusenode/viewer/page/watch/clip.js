@@ -54,7 +54,7 @@ export function showClip(alarm) {
   if (ENDINGS.has(ended)) lines.push(ENDINGS.get(ended));
   dialog.querySelector("ul").replaceChildren(...lines.map((line) => element("li", "", line)));
   video.hidden = download.hidden = !clip;
-  problem.textContent = !isSaved ? "" : !clip ? "This alarm has no video." : clip.complete ? "" : "The clip is not complete.";
+  problem.textContent = !isSaved ? "" : !clip ? "This alarm has no video." : clip.complete ? "" : "The clip is still being written, or was cut short.";
   if (clip) video.src = download.href = clipFile(alarm, "mp4");
   dialog.showModal();
 }

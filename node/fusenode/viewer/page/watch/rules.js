@@ -75,7 +75,7 @@ function drawLastDay(node, summary) {
     return mark;
   };
   const hours = Array.from({ length: 24 }, (_, back) => new Date(new Date().setMinutes(0, 0, 0) - back * HOUR_MS));
-  const labelled = hours.filter((hour) => hour.getHours() % 6 === 0);
+  const labelled = hours.slice(2).filter((hour) => hour.getHours() % 6 === 0); // a later label would be cut off
   const marks = [
     ...labelled.map((hour) => placed(element("span", "", `${hour.getHours()}:00`), hour)),
     ...recent.map(([startMs]) => placed(element("i", ""), startMs)),
