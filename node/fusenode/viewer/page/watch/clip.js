@@ -1,6 +1,6 @@
 // The dialog of one alarm, with its clip and its evidence.
 
-import { $, dateOfStamp, element, minutesAndSeconds, percent, timeOfDay } from "../page.js";
+import { $, dateOfStamp, element, minutesAndSeconds, timeOfDay } from "../page.js";
 
 const ENDINGS = new Map([
   ["clear", "It ended when its conditions no longer held."],
@@ -36,7 +36,7 @@ function describe(evidence) {
     case "below_celsius":
       return `Measured ${celsius.toFixed(1)} °C, ${condition.split("_")[0]} the limit of ${limit_celsius} °C`;
     case "activity":
-      return `Recognised ${label}, with a probability of ${percent(score)}`;
+      return `Recognised ${label}, with a confidence of ${score.toFixed(2)}`;
     case "intent":
       return `Heard “${evidence.text}”, which means ${evidence.intent}`;
     case "unwell":

@@ -49,7 +49,7 @@ function draw() {
     const { state, reason, zone } = silence ? { state: "unknown", reason: silence } : rules.get(card.entry.name);
     card.dataset.state = state;
     setText(card.querySelector(".state"), (STATES.get(state) ?? "Not watching") + (state === "alarm" && reason ? ", blind" : ""));
-    setText(card.querySelector(".detail"), reason ?? (zone ? `Watches ${zone}` : "Watches everywhere"));
+    setText(card.querySelector(".detail"), reason ?? (zone ? `Watching ${zone}` : "Watching"));
     card.title = reason ?? "";
     drawLastDay(card.querySelector(".last-day"), summaries?.get(card.entry.name));
   }
