@@ -49,7 +49,9 @@ def test_a_visit_with_breaks_is_one_alarm_and_the_next_visit_is_another(tmp_path
     (first,) = watch.alarms
     assert (first["revision"], first["final"], first["text"]) == (0, False, "person in gate")
     assert (
-        first["id"] == watch.status["rules"]["intruder"]["alarm"] == "20270115T080002.000Z-intruder"
+        [first["id"]]
+        == watch.status["rules"]["intruder"]["alarms"]
+        == ["20270115T080002.000Z-intruder"]
     )
     assert first["evidence"][0]["box"] == [172, 284, 40, 100]
     for start_s, end_s, feet in [(3.1, 5, []), (5, 6, [INSIDE]), (6, 12, []), (12, 14, [INSIDE])]:
@@ -57,6 +59,35 @@ def test_a_visit_with_breaks_is_one_alarm_and_the_next_visit_is_another(tmp_path
     watch.stop()
     assert watch.visits == [(2, 5.9, "clear"), (12, 13.9, "stopped")]
     assert [alarm["id"] for alarm in watch.alarms[:2]] == [first["id"]] * 2
+
+
+def tracked(watch, start_s, end_s, **feet):
+    for tenth in range(round(start_s * 10), round(end_s * 10)):
+        frame = sighting(at(tenth / 10), *feet.values())
+        for found, track in zip(frame.data["objects"], feet, strict=True):
+            found["track"] = ord(track)
+        watch.give(frame)
+
+
+@pytest.mark.parametrize(
+    ("key", "visits"),
+    [("", [(0, 3.9), (2, 5.9), (6, 7.9)]), ("per_object = false, ", [(0, 7.9)])],
+)
+def test_each_walker_has_one_alarm_however_the_tracks_break(tmp_path, key, visits):
+    watch, beside = Watch(tmp_path, INTRUDER.replace("for_s", key + "for_s")), (0.5, 0.8)
+    tracked(watch, 0, 2, a=INSIDE, b=(0.31, 0.8))
+    tracked(watch, 2, 3, c=INSIDE, d=beside)
+    tracked(watch, 3, 4, e=INSIDE, d=beside)
+    tracked(watch, 4, 6, e=(0.9, 0.8), d=beside, f=OUTSIDE)
+    tracked(watch, 6, 8, e=(0.9, 0.8), f=INSIDE)
+    tracked(watch, 8, 12)
+    assert watch.visits == [(*visit, "clear") for visit in visits]
+
+
+def test_a_crowd_has_distinct_ids_and_a_bounded_number_of_alarms(tmp_path):
+    watch = Watch(tmp_path, "rules.r.object = 'person'")
+    tracked(watch, 0, 2, **{name: (place / 10, 0.5) for place, name in enumerate("abcdefghi")})
+    assert len({alarm["id"] for alarm in watch.alarms}) == len(watch.alarms) == 6
 
 
 def test_glimpses_flicker_and_other_things_raise_nothing(tmp_path):

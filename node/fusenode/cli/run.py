@@ -33,7 +33,7 @@ def demo(
     given: dict[str, Any] = {"duration_s": duration, "endpoint": endpoint, "viewer": {"port": port}}
     with tempfile.TemporaryDirectory(prefix="fusenode-demo-") as folder:
         given["clips"] = {"folder": f"{folder}/clips", "max_total_mb": _DEMO_CLIPS_MB}
-        _supervise(SHIPPED / "demo.toml", given | {"users": allow_user, "state": folder})
+        _supervise(SHIPPED / "demo.toml", given | {"users": allow_user})
 
 
 @with_groups(node=options.node_table, thermal=options.thermal_table, fusion=options.fusion_table)

@@ -33,7 +33,7 @@ class Overlays:
 
     def drawn_on(self, pixels: Pixels, stamp_ns: int) -> Pixels:
         canvas, rules = drawing.canvas_of(pixels), self._status["rules"]
-        alarmed = {rule["zone"] for rule in rules.values() if rule["alarm"]}
+        alarmed = {rule["zone"] for rule in rules.values() if rule["alarms"]}
         for name, zone in self._status["zones"].items() if self._has_zones else ():
             colour = drawing.ALARM_COLOUR if name in alarmed else drawing.ZONE_COLOUR
             heat = f", up to {zone['celsius']['max']:.1f} °C" if zone["celsius"] else ""
@@ -50,7 +50,7 @@ class Overlays:
     def _captions(self, stamp_ns: int) -> Iterator[tuple[str, Colour | None]]:
         yield time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(stamp_ns // 10**9)), None
         for name, rule in self._status["rules"].items():
-            if rule["alarm"]:
+            if rule["alarms"]:
                 text = self._alarms.get(name, {}).get("text", "alarm")
                 yield f"{name}: {text}", drawing.ALARM_COLOUR
             elif rule["state"] == "blind":

@@ -83,7 +83,7 @@ class RulesWorker(Worker):
         """Without a queue on disk, this lets a restarted part end the alarms that it left open."""
         if self._dispatcher or not self._rules:
             return None
-        return {THIS_RUN: [rule.alarm for rule in self._rules if rule.alarm]}
+        return {THIS_RUN: [alarm for rule in self._rules for alarm in rule.alarms]}
 
     def resume(self, learned: Mapping[str, Any]) -> None:
         self._left_open = list(learned[THIS_RUN])
@@ -126,13 +126,13 @@ class RulesWorker(Worker):
         conditions: Iterable[Mapping[str, Any]],
         zone: str | None,
         min_score: float,
-        **timing: float,
+        **keys: Any,
     ) -> Rule:
         context = Context(self._scene, self._health, zone, min_score)
         made = [CONDITIONS[each["key"]](ConditionSettings(**each), context) for each in conditions]
         for doubt in filter(None, (each.settings.doubt for each in made)):
             log.warning("nothing may trigger the rule %r: %s", name, doubt)
-        return Rule(name, made, zone, **timing)
+        return Rule(name, made, zone, **keys)
 
     def _take_note(self, message: Message, time_ns: int) -> None:
         if isinstance(message, Health) and message.topic == self._health_topic:

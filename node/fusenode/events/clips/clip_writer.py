@@ -2,6 +2,7 @@
 
 import fcntl
 import logging
+import os
 import queue
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -19,6 +20,7 @@ from fusewire import Audio
 log = logging.getLogger(__name__)
 
 _MARKER = ".unfinished"
+_NICENESS = 10  # as for a recogniser, so that several videos at once cannot starve one
 _THUMBNAIL_SIDE = 320
 _SOUND_WAIT_NS = 1_000_000_000
 
@@ -73,6 +75,7 @@ class ClipWriter:
         self._tasks.put(None)
 
     def _run(self) -> None:
+        os.nice(_NICENESS)  # On Linux, this concerns only the calling thread.
         marker = self._archive.folder / f".{self._id}{_MARKER}"
         with self._reporting_errors():
             self._archive.folder.mkdir(0o700, parents=True, exist_ok=True)

@@ -194,7 +194,7 @@ class ClipsWorker(Worker):
     def _take_status(self, status: Mapping[str, Any], now_ns: int) -> None:
         """An alarm's end is missed if this part was not running at the time."""
         self._zones = status["zones"]
-        listed = {rule["alarm"] for rule in status["rules"].values()}
+        listed = {alarm_id for rule in status["rules"].values() for alarm_id in rule["alarms"]}
         for alarm_id, clip in self._clips.items():
             if alarm_id in listed:
                 clip.listed_ns = now_ns

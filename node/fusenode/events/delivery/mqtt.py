@@ -63,12 +63,13 @@ class MqttBroker(Receiver):
         self._own_topics |= {self._topics.of_rule(rule, "state") for rule in rules}
         self._session: _Session | None = None
         self._retained: dict[str, str] = {}
+        self._open_ids: dict[str, set[str]] = {}  # by rule
         self._temperatures_due_s = 0.0
         self._listener_started = threading.Event()
 
     def connect(self, status: Mapping[str, Any]) -> None:
         if self._session:
-            self._session.abandon()
+            self._session.close()
         client = Client(
             CallbackAPIVersion.VERSION2,
             self._client_id,
@@ -83,7 +84,7 @@ class MqttBroker(Receiver):
         self._session = _Session(client)
         self._session.open(*self._address)
         followed = [self._discovery.birth, self._discovery.any_config] if self._discovery else []
-        client.subscribe([(topic, 0) for topic in (self._topics.any_state, *followed)])
+        client.subscribe([(topic, 0) for topic in (*followed, self._topics.any_state)])
         self._retained, self._temperatures_due_s = {}, 0.0
         for topic, config in self._rule_configs:
             self._retain(topic, json.dumps(config))
@@ -102,13 +103,17 @@ class MqttBroker(Receiver):
             session.publish(self._topics.of_rule(rule, "snapshot"), snapshot)
         sent = session.publish(self._topics.of_rule(rule, "alarm"), json.dumps(alarm))
         state_topic = self._topics.of_rule(rule, "state")
-        if state_topic in self._own_topics:  # so that an alarm from an outage still switches it
+        open_ids = self._open_ids.setdefault(rule, set())
+        (open_ids.discard if alarm["final"] else open_ids.add)(alarm["id"])
+        # The state follows each message, so that an alarm from an outage still switches it.
+        if state_topic in self._own_topics and not (alarm["final"] and open_ids):
             state = "blind" if alarm["ended"] == "stopped" else alarm["ended"] or "alarm"
             self._retain(state_topic, state)
         session.confirm(sent)
 
     def show(self, status: Mapping[str, Any]) -> None:
         for name, rule in status["rules"].items():
+            self._open_ids[name] = set(rule["alarms"])
             state = "clear" if rule["state"] == "pending" else rule["state"]
             self._retain(self._topics.of_rule(name, "state"), state)
         is_due = time.monotonic() >= self._temperatures_due_s
@@ -123,10 +128,8 @@ class MqttBroker(Receiver):
                 self._retain(config_topic, json.dumps(config))
 
     def close(self) -> None:
-        session = self._open_session
-        session.confirm(self._retain(self._topics.availability, "offline"))
-        session.client.disconnect()
-        session.client.loop_stop()
+        self._open_session.confirm(self._retain(self._topics.availability, "offline"))
+        self._open_session.close()
 
     @property
     def _open_session(self) -> "_Session":
@@ -190,7 +193,7 @@ class _Session:
             if (answer := self._answers[message_id]).is_failure:
                 raise ConnectionError(f"the broker refuses a message ({answer}); check its ACL")
 
-    def abandon(self) -> None:
+    def close(self) -> None:
         self.client.disconnect()
         self.client.loop_stop()
 

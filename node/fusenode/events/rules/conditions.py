@@ -4,12 +4,13 @@ Durations are measured with the messages' stamps. Only silence is measured with 
 the node's time, or the recording's.
 """
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from fusenode.events.rules.part_health import PartHealth
 from fusenode.events.rules.settings import INTENT_HOLDS_S, ConditionSettings
+from fusenode.events.rules.visits import Box
 from fusenode.events.zones.scene import Scene
 from fusenode.sync.cadence import Cadence
 from fusewire import Audio, Health, Hypothesis, Image, Message
@@ -49,7 +50,8 @@ class Condition:
         """Takes any message, and returns whether it says something about this condition."""
         if message.topic not in self.settings.topics or not self._is_observation(message):
             return False
-        self._found[message.topic] = self._as_evidence(self._find(message), message)
+        self._found[message.topic] = self._find(message)
+        self._note_publisher()
         self.stamp_ns = message.stamp_ns
         (cadence := self._cadences[message.topic]).add(now_ns)
         self._silent_at_ns[message.topic] = now_ns + max(SILENCE_NS, cadence.stall_ns)
@@ -91,11 +93,13 @@ class Condition:
     def _find(self, message: Message) -> Evidence | None:
         raise NotImplementedError
 
-    def _as_evidence(self, found: Evidence | None, message: Message) -> Evidence | None:
+    def _evidence_from(self, message: Message, keys: Mapping[str, Any]) -> Evidence:
+        origin = {"topic": message.topic, "stamp_ns": message.stamp_ns}
+        return {"condition": self.settings.key, **origin, **keys}
+
+    def _note_publisher(self) -> None:
         if not self.settings.parts:  # The doubt was whether anything publishes the topic.
             self._doubt = None
-        origin = {"topic": message.topic, "stamp_ns": message.stamp_ns}
-        return found and {"condition": self.settings.key, **origin, **found}
 
     def _is_wanted(self, name: object, score: float = 1.0) -> bool:
         wanted = map(str.casefold, self.settings.wanted)
@@ -104,19 +108,36 @@ class Condition:
 
 
 class ObjectSeen(Condition):
+    def __init__(self, settings: ConditionSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._inside: dict[str, dict[Hashable, Evidence]] = {}  # by topic and track
+        self._visible: dict[str, dict[Hashable, Box | None]] = {}
+
+    def tracks(self, now_ns: int) -> tuple[dict[Hashable, Evidence], dict[Hashable, Box | None]]:
+        """Returns the evidence of each track in the zone, and the box of each in the picture.
+
+        They are one recogniser's, since two may report the same object.
+        """
+        evidence = self.evidence(now_ns)
+        topic = evidence["topic"] if evidence else next(iter(self._visible), "")
+        inside = self._inside[topic] if evidence else {}
+        return inside, self._visible.get(topic, {})
+
     def _is_observation(self, message: Message) -> bool:
         return isinstance(message, Hypothesis) and "objects" in message.data
 
     def _find(self, message: Message) -> Evidence | None:
-        found = [
-            each
-            for each in message.data["objects"]
-            if self._is_wanted(each["label"], each["score"]) and self._is_in_zone(each, message)
-        ]
-        if not (best := max(found, key=lambda each: each["score"], default=None)):
-            return None
-        keys = ("label", "score", "track", "box")
-        return {key: best.get(key) for key in keys} | {"size": message.meta.get("size")}
+        inside: dict[Hashable, Evidence] = {}
+        visible: dict[Hashable, Box | None] = {}
+        for each in sorted(message.data["objects"], key=lambda each: -each["score"]):
+            if self._is_wanted(each["label"], each["score"]):
+                visible.setdefault(track := (message.topic, each.get("track")), each.get("box"))
+                if self._is_in_zone(each, message):
+                    keys = {key: each.get(key) for key in ("label", "score", "track", "box")}
+                    keys["size"] = message.meta.get("size")
+                    inside.setdefault(track, self._evidence_from(message, keys))
+        self._inside[message.topic], self._visible[message.topic] = inside, visible
+        return next(iter(inside.values()), None)
 
     def _is_in_zone(self, found: Mapping[str, Any], message: Message) -> bool:
         if not (zone := self._context.zone):
@@ -145,7 +166,8 @@ class TemperatureLimit(Condition):
         is_upper = self.settings.key == "above_celsius"
         celsius = measured["max" if is_upper else "min"]
         is_beyond = celsius > limit if is_upper else celsius < limit
-        return {"celsius": celsius, "limit_celsius": limit} if is_beyond else None
+        keys = {"celsius": celsius, "limit_celsius": limit}
+        return self._evidence_from(message, keys) if is_beyond else None
 
 
 class ActivitySeen(Condition):
@@ -157,7 +179,8 @@ class ActivitySeen(Condition):
 
     def _find(self, message: Message) -> Evidence | None:
         label, score = message.data["label"], message.data["confidence"]
-        return {"label": label, "score": score} if self._is_wanted(label, score) else None
+        is_wanted = self._is_wanted(label, score)
+        return self._evidence_from(message, {"label": label, "score": score}) if is_wanted else None
 
 
 class IntentHeard(Condition):
@@ -172,7 +195,8 @@ class IntentHeard(Condition):
 
     def observe(self, message: Message, now_ns: int) -> bool:
         if isinstance(message, Hypothesis) and message.topic in self.settings.topics:
-            if heard := self._as_evidence(self._find(message), message):
+            self._note_publisher()
+            if heard := self._find(message):
                 self._heard, self._began_ns = heard, message.data["start_ns"]
                 self._holds_until_ns = now_ns + INTENT_HOLDS_S * 10**9
             self.stamp_ns = max(self.stamp_ns, message.stamp_ns)
@@ -194,7 +218,7 @@ class IntentHeard(Condition):
         if not (data["final"] and self._is_wanted(data.get("intent"), data["confidence"])):
             return None
         said = {key: data.get(key) for key in ("intent", "text", "slots")}
-        return said | {"score": data["confidence"]}
+        return self._evidence_from(message, said | {"score": data["confidence"]})
 
 
 class PartUnwell(Condition):
@@ -210,7 +234,7 @@ class PartUnwell(Condition):
     def _find(self, message: Message) -> Evidence | None:
         for name in self.settings.wanted:
             if state := self._context.health.unwell(name):
-                return {"part": name, "state": state}
+                return self._evidence_from(message, {"part": name, "state": state})
         return None
 
 

@@ -64,6 +64,9 @@ class Rule(Section):
     """How long the conditions must hold before the alarm starts."""
     cooldown_s: Seconds = 3
     """How long they must be absent before it ends. A return within this time is the same alarm."""
+    per_object: bool = True
+    """Whether objects that are seen side by side have an alarm each. With `false`, one alarm lasts
+    for as long as any is there."""
     min_score: Annotated[float, Field(ge=0, le=1)] = 0
     """The lowest score or confidence at which an object, an activity or a command counts."""
     recognizers: Annotated[list[values.PartName], Field(min_length=1), values.OneOrMore] | None = (

@@ -11,6 +11,7 @@ from fusenode.core.errors import InputError
 from fusenode.core.secrets import Secrets
 from fusenode.core.urls import Url, is_url
 from fusenode.runtime.loading import PartSpec
+from fusenode.runtime.planning.alarm_tables import CONDITION_KEYS
 from fusenode.runtime.planning.launch import Rig
 from fusenode.runtime.planning.routing import Routing
 from fusenode.runtime.planning.rule_inputs import RuleInputs
@@ -34,7 +35,7 @@ def plan_rules(
     """
     inputs = RuleInputs(rig, routing, recorded or {}, health)
     rules = {
-        name: rule.model_dump(include={"zone", "for_s", "cooldown_s", "min_score"})
+        name: rule.model_dump(exclude={*CONDITION_KEYS, "recognizers"})
         | {"conditions": [asdict(condition) for condition in inputs.of(rule)]}
         for name, rule in rig.rules.items()
     }
@@ -71,7 +72,7 @@ def plan_live_rules(
         table = mqtt.model_dump() | mqtt.connection | {"name": name, "snapshot": bool(picture)}
         delivery |= {"mqtt": _filled_in("mqtt", table, secrets), "picture": picture}
         secrets.values += filter(None, [delivery["mqtt"]["password"]])
-    if delivery or rig.clips:  # Clips, too, must learn of the alarms that a crash has left open.
+    if delivery:
         delivery["queue_file"] = str(state_file("alarms.sqlite"))
     spec = plan_rules(rig, routing, edits_file=str(state_file("zones.json")), delivery=delivery)
     return replace(spec, secrets=secrets.values)

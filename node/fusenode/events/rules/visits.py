@@ -1,0 +1,70 @@
+"""Decides which visit each object belongs to.
+
+A tracker often gives one person a new number. So a new track is a further visitor only if it has
+been seen beside the known ones. Otherwise, it continues a visit whose own track has vanished.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from fusenode.events.rules.alarm import Alarm
+
+Box = Sequence[float]  # x, y, width and height
+
+MAX_VISITS = 6  # of one rule at a time, since each has a video to encode
+_SAME_OBJECT_OVERLAP = 0.3  # of the smaller box
+
+
+@dataclass(eq=False)
+class Visit:
+    """A time in which all the conditions hold for one visitor, apart from short breaks."""
+
+    start_ns: int
+    held_until_ns: int
+    noticed_ns: int  # the `now_ns` at which they last held
+    for_ns: int
+    track: Hashable = None
+    companions: set[Hashable] = field(default_factory=set)  # tracks that were seen beside it
+    is_present: bool = True  # whether the visitor is in the newest frame's zone
+    balance: int = 0  # the observations in which they held, less those in which they did not
+    alarm: Alarm | None = None  # its first revision, once it has been raised
+
+
+def follow_visitors(
+    visits: Sequence[Visit], inside: Sequence[Hashable], visible: Mapping[Hashable, Box | None]
+) -> list[Hashable]:
+    """Updates the visits for one frame, and returns the tracks of further visitors.
+
+    Args:
+        visits: The visits so far.
+        inside: The tracks that are in the zone.
+        visible: The box of every track in the picture.
+    """
+    further: list[Hashable] = []
+    for track in inside:
+        known = [*(visit.track for visit in visits), *further]
+        if track in known:
+            continue
+        lost = (v for v in visits if v.track not in visible and track not in v.companions)
+        if visit := max(lost, key=lambda visit: visit.held_until_ns, default=None):
+            visit.track = track
+        elif len(known) < MAX_VISITS and all(
+            _are_apart(visible[track], visible[other]) for other in known if other in visible
+        ):
+            further.append(track)
+    for visit in visits:
+        visit.is_present = visit.track in inside
+        visit.companions &= visible.keys()
+        if box := visible.get(visit.track):
+            visit.companions |= {track for track in visible if _are_apart(box, visible[track])}
+    return further
+
+
+def _are_apart(first: Box | None, second: Box | None) -> bool:
+    if not (first and second):
+        return False
+    shared = 1.0
+    for axis in (0, 1):
+        ends = first[axis] + first[axis + 2], second[axis] + second[axis + 2]
+        shared *= max(min(ends) - max(first[axis], second[axis]), 0)
+    return shared < _SAME_OBJECT_OVERLAP * min(first[2] * first[3], second[2] * second[3])
