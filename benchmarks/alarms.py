@@ -118,7 +118,7 @@ def measure_node(folder):
             (at_s - sent_s[a["raised_ns"]]) * 1e3 for a, at_s in arrivals if not a["final"]
         ]
         print(
-            f"from the hypothesis, through the broker, to its subscriber, in {len(delays_ms)} alarms:"
+            f"from a hypothesis to the broker's subscriber, in {len(delays_ms)} alarms:"
             f" median {np.median(delays_ms):.0f} ms, longest {max(delays_ms):.0f} ms"
         )
 
