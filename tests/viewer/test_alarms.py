@@ -20,7 +20,7 @@ NOON_NS = int(datetime(2020, 3, 1, 12, tzinfo=UTC).timestamp()) * 10**9
 
 
 def status(state, reason=None):
-    rule = {"state": state, "reason": reason, "zone": None, "alarm": None}
+    rule = {"state": state, "reason": reason, "zone": None, "alarms": []}
     return fusewire.State(topics.RULES, {"rules": {ODD: rule}, "zones": {}, "edit": None}, 0)
 
 

@@ -1,7 +1,7 @@
 """The command `fusenode view`."""
 
 import contextlib
-import signal
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +9,8 @@ from typer import Option
 
 from fusenode.cli import options
 from fusenode.core.errors import InputError
+
+_WAKE_S = 0.25
 
 
 def view(
@@ -35,5 +37,5 @@ def view(
     )
     with contextlib.suppress(KeyboardInterrupt):
         while True:
-            signal.pause()
+            time.sleep(_WAKE_S)  # `signal.pause` would miss a signal that another thread receives
     viewer.finish()
