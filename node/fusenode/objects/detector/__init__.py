@@ -10,6 +10,7 @@
     planning.py    From requests for attention to the next look
     follower.py    Where a box has moved to, between looks
     track.py       What is known about one object in a video
+    gaps.py        Where a hidden track was, in hindsight
     watcher.py     `Watcher`: from video to tracks, within a budget
 
 Terms:

@@ -16,8 +16,8 @@ _REACH_PX, _REACH_PX_PER_S, _MAX_REACH_PX = 4, 60, 20  # in pixels of the templa
 _DISTANCE_COST = 0.15  # in correlation, at the end of the reach
 _MIN_CORRELATION = 0.35
 _LEARNING_RATE = 0.15
-_VELOCITY_TIME_S = 0.2
-_COASTING_S = 1.5  # the time in which a hidden object's velocity fades
+_VELOCITY_TIME_S = 0.3
+_COASTING_S = 1.5  # the time in which a lost object's velocity fades
 
 
 class Follower:
@@ -48,23 +48,26 @@ class Follower:
         """Call it instead of `follow` for a frame in which the box's pixels have not changed."""
         self.velocity, self.stamp_ns = np.zeros(2), stamp_ns
 
-    def follow(self, moment: Moment) -> None:
+    def follow(self, moment: Moment, *, is_touched: bool = False, is_hidden: bool = False) -> None:
+        """The template must not pass to another object that touches this one, or hides it."""
         if (elapsed_s := (moment.stamp_ns - self.stamp_ns) / 1e9) <= 0:
             return
         before = centre_of(self.box)
         centre = before + self.velocity * elapsed_s
-        shift = self._best_shift(moment, centre, elapsed_s)
+        shift = None if is_hidden else self._best_shift(moment, centre, elapsed_s, not is_touched)
         self.is_lost, self.stamp_ns = shift is None, moment.stamp_ns
         if shift is None:
-            self.velocity = self.velocity * math.exp(-elapsed_s / _COASTING_S)
+            self.velocity = self.velocity * math.exp(0 if is_hidden else -elapsed_s / _COASTING_S)
         else:
             centre = centre + shift
             self.velocity = self.velocity + shift / (elapsed_s + _VELOCITY_TIME_S)
         x, y = (self.box[:2] + centre - before).tolist()
         self.box = x, y, *self.box[2:]
 
-    def _best_shift(self, moment: Moment, centre: Floats, elapsed_s: float) -> Floats | None:
-        """Also blends what it finds there into the templates."""
+    def _best_shift(
+        self, moment: Moment, centre: Floats, elapsed_s: float, learns: bool
+    ) -> Floats | None:
+        """If it `learns`, it blends what it finds there into the templates."""
         reach = min(round(_REACH_PX + _REACH_PX_PER_S * elapsed_s), _MAX_REACH_PX)
         names = [name for name in self._templates if name in moment.pictures]
         if not names:
@@ -82,7 +85,7 @@ class Follower:
             return None
         x, y = _peak(fit[row], column), _peak(fit[:, column], row)
         middle = x + (self._sides[0] - 1) / 2, y + (self._sides[1] - 1) / 2
-        for name, patch in patches.items():
+        for name, patch in patches.items() if learns else ():
             seen = cv2.getRectSubPix(patch, self._sides.tolist(), middle)
             self._templates[name] += _LEARNING_RATE * (seen - self._templates[name])
         return np.multiply([x - reach, y - reach], self._step_px)

@@ -30,7 +30,7 @@ class EvidenceParameters:
     )
     # Not fitted, for lack of labels. A thermal picture says little about a bench or a bottle.
     others: Reliability = field(
-        default=Reliability(0.8, {"camera": -1.1, "thermal": -3.0, "fused": -2.0}, 1.5)
+        default=Reliability(0.8, {"camera": -2.0, "thermal": -4.0, "fused": -3.0}, 1.5)
     )
     full_height_px: float = 64
     same_object_overlap: float = 0.5
@@ -55,7 +55,7 @@ class LookParameters:
     sharpening_px: tuple[float, float] = (0.7, 2.0)  # the band of a thermal picture that gains
     sharpening: float = 1.2
     sharpened_below_zoom: float = 1.3
-    cut_margin_px: float = 3  # a box this near a look's edge shows only a part of its object
+    cut_margin_px: float = 8  # a box this near a look's edge shows only a part of its object
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,11 @@ class WatchParameters:
     max_misses: int = 2  # after these, a track whose place has changed is not reported
     max_unseen_s: float = 2.0  # nor is it after this long without a sighting
     max_hidden_s: float = 3.0  # after this, it ends
+    settling_s: float = 0.7  # a track is followed for this long after its pixels last changed
+    hidden_share: float = 0.2  # a track is hidden if a nearer one covers this much of it
     match_overlap: float = 0.2
-    max_jump: float = 0.8  # in longer sides of the box
+    max_jump: float = 0.6  # in longer sides of the box
+    max_growth: float = 0.25  # as the logarithm of the ratio of heights
     temperature_period_s: float = 0.5
 
 

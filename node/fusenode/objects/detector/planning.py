@@ -44,21 +44,37 @@ def serves(zoom: float, wanted: float) -> bool:
     return zoom >= _SLACK * wanted
 
 
-def plan_look(requests: Sequence[Request], view: Box, canvas: Size) -> tuple[Box, float, set[str]]:
-    """Returns a region, its zoom and its pictures. It serves the first request at least."""
+class Plan(NamedTuple):
+    """`worth` grows with the urgencies of the due requests that it serves, and falls with cost."""
+
+    region: Box
+    zoom: float
+    pictures: set[str]
+    worth: float
+
+
+def plan_look(first: Request, requests: Sequence[Request], view: Box, canvas: Size) -> Plan:
+    """Plans a look that serves `first`, and as many of the `requests` as fit, in their order."""
+    if not first.zoom:
+        return Plan(view, whole_view_zoom(view), {*first.pictures}, first.urgency**2)
 
     def widest_zoom(box: Box) -> float:
         return min(canvas[0] / box[2], canvas[1] / box[3])
 
-    first, *others = requests
     covered, wanted, pictures = first.box, first.zoom, set(first.pictures)
-    for each in others:
+    served = [first]
+    for each in requests:
+        if each is first or not each.urgency:
+            continue
         if not (each.is_track or pictures.issuperset(each.pictures)):
             continue
         both, closer = bounds([covered, each.box]), max(wanted, each.zoom)
         if serves(max(_FILL * widest_zoom(both), widest_zoom(view)), closer):
             covered, wanted = both, closer
+            served.append(each)
             pictures.update(each.pictures if each.is_track and each.urgency > 0.7 else ())
     wanted = max(wanted, whole_view_zoom(view))
     zoom = max(min(wanted, _FILL * widest_zoom(covered)), widest_zoom(view))
-    return centred_within(covered, (canvas[0] / zoom, canvas[1] / zoom), view), zoom, pictures
+    region = centred_within(covered, (canvas[0] / zoom, canvas[1] / zoom), view)
+    worth = sum(each.urgency**2 for each in served if each.urgency >= 1) / len(pictures) ** 0.5
+    return Plan(region, zoom, pictures, worth)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fusenode.objects.boxes import Box, bounds, centre_of, intersection, overlap, padded
+from fusenode.objects.boxes import Box, bounds, centre_of, covered, intersection, overlap, padded
 from fusenode.objects.detection import Detection
 from fusenode.objects.detector import evidence
 from fusenode.objects.detector.evidence import Sighting
@@ -19,6 +19,7 @@ from fusenode.objects.detector.planning import Request, serves, zoom_for
 from fusenode.objects.tracking.tracker import Track
 
 _TRIAL_LOOKS = 3  # a new track that is not reported yet gets this many looks at once
+_SAME_OBJECT = 0.4  # the overlap above which a sighting is no newcomer
 _BLIND_WEIGHT = 0.1  # in following, of a sensor in which the detector has not seen the object
 
 
@@ -29,6 +30,7 @@ class DetectedTrack(Track[Sighting]):
 
     Attributes:
         has_changed: Whether its pixels have changed since it was last sighted.
+        is_hidden: Whether it has gone behind another track since then.
     """
 
     def __init__(self, sighting: Sighting, moment: Moment, look: Look, threshold: float) -> None:
@@ -37,8 +39,14 @@ class DetectedTrack(Track[Sighting]):
         self._probabilities = dict(sighting.probabilities)
         self._origin = self._looked_box = self._prior = sighting.box
         self._sighted_ns = self._looked_ns = self._all_pictures_ns = moment.stamp_ns
+        self._changed_ns = moment.stamp_ns
         self._hits, self._misses, self._looks = 1, 0, 1
-        self._has_travelled = self._had_changed = self.has_changed = False
+        self._has_travelled = self._had_changed = self.has_changed = self.is_hidden = (
+            self._is_touched
+        ) = False
+        self._in_front: list[Box] = []  # the boxes of the tracks that hide it
+        self._cover = sighting.box  # the group of tracks behind which it last was
+        self._was_behind: list[Box] = []  # the same, at the last look
         self._celsius: tuple[int, float | None] | None = None  # with its time
         self._is_reported = self.score >= threshold
         self._follower = self._new_follower(sighting.box, np.zeros(2))
@@ -82,11 +90,37 @@ class DetectedTrack(Track[Sighting]):
         is_overdue = self._looked_ns - self._sighted_ns > WATCH.max_unseen_s * 1e9
         return self._had_changed and (is_overdue or self._misses >= WATCH.max_misses)
 
+    def note_neighbours(self, tracks: "Sequence[DetectedTrack]") -> None:
+        """Of two things on the ground, the nearer one has its foot lower in the picture."""
+        _, y, width, height = self.box
+        if not (self.has_changed or self._is_moving_at(self._follower.stamp_ns)):
+            return
+        others = [track.box for track in tracks if track is not self and track.is_reported]
+        shares = [math.prod(intersection(self.box, box)[2:]) / (width * height) for box in others]
+        self._is_touched = any(shares)
+        self._in_front = [
+            box
+            for box, share in zip(others, shares, strict=True)
+            if share > WATCH.hidden_share and box[1] + box[3] > y + 1.05 * height and self._hits > 1
+        ]
+        if self._in_front:
+            beside = [
+                b for b in others if any(covered(padded(b, width), f) for f in self._in_front)
+            ]
+            self._cover, self.is_hidden = bounds(beside), True
+
     def follow(self, moment: Moment) -> None:
         if self.has_changed:
-            self._follower.follow(moment)
+            self._changed_ns = max(self._changed_ns, moment.stamp_ns)
+        if self._is_moving_at(moment.stamp_ns):
+            self._follower.follow(
+                moment, is_touched=self._is_touched, is_hidden=bool(self._in_front)
+            )
         else:
             self._follower.stay(moment.stamp_ns)
+
+    def _is_moving_at(self, stamp_ns: int) -> bool:
+        return stamp_ns - self._changed_ns < WATCH.settling_s * 1e9
 
     def report(self, moment: Moment) -> Detection | None:
         """Returns None unless it is to be reported, and mostly in view."""
@@ -126,37 +160,48 @@ class DetectedTrack(Track[Sighting]):
 
     def begin_look(self, moment: Moment, look: Look) -> None:
         self._moment, self._look, self._prior, self._corrected = moment, look, self.box, None
+        self._was_behind = self._in_front
         self._had_changed |= self.has_changed
 
     def distance(self, found: Sighting) -> float:
         """Of similar pairs, it prefers a reported track and a likely sighting."""
-        if family_of(found.label) != family_of(self.label):
+        if family_of(found.label) != family_of(self.label) or not self._is_whole_in_look():
             return math.inf
-        prior, doubt = self._prior, 0.3 * (2 - found.probability - self._is_reported)
-        if (shared := overlap(prior, found.box)) >= WATCH.match_overlap:
-            return 1 - shared + doubt
+        prior, shared = self._prior, overlap(self._prior, found.box)
+        if any(overlap(box, found.box) > max(shared, _SAME_OBJECT) for box in self._was_behind):
+            return math.inf
+        # The longer it has not been seen, the more it may have moved and grown.
+        freedom = 1 + self._had_changed * min((self._moment.stamp_ns - self._sighted_ns) / 1e9, 1)
         jump = math.dist(centre_of(prior), centre_of(found.box)) / max(prior[2:])
-        is_alike = 0.6 < found.box[3] / prior[3] < 1 / 0.6
-        could_jump = self._had_changed and self.is_in_look() and jump < WATCH.max_jump
-        return 1 + jump + doubt if is_alike and could_jump else math.inf
+        growth = abs(math.log(found.box[3] / prior[3]))
+        could_jump = self._had_changed and jump < WATCH.max_jump * freedom
+        is_alike = growth < WATCH.max_growth * freedom
+        if self.is_hidden and covered(found.box, padded(self._cover, prior[2])):
+            could_jump = True  # it may come out on any side
+        if not (is_alike and could_jump) and (self._was_behind or shared < WATCH.match_overlap):
+            return math.inf
+        return 1 - shared + jump + growth + 0.3 * (2 - found.probability - self._is_reported)
 
     def rules_out(self, found: Sighting) -> bool:
         """Whether a sighting that it was not given is probably a second box on this object."""
-        return (
-            family_of(found.label) == family_of(self.label)
-            and overlap(self._prior, found.box) > 0.4
-        )
+        if family_of(found.label) != family_of(self.label):
+            return False
+        is_part = not self._is_whole_in_look() and covered(self._prior, found.box) > 0.6
+        return is_part or overlap(self._prior, found.box) > _SAME_OBJECT
 
     def correct(self, found: Sighting | None, stamp_ns: int) -> bool:
         if found or self.is_in_look():
-            self._weigh(found)
+            if found or not self._was_behind:
+                self._weigh(found)
             self._looked_ns, self._looked_box = stamp_ns, self._prior
             if found:
                 self._move_to(found)
             least = self._threshold * (WATCH.keep_factor if self._is_reported else 1)
             self._is_reported = self.score >= least
         in_view = intersection(self._prior, self._moment.view)
-        is_gone = self._is_missing or min(in_view[2:]) < 0.4 * min(self._prior[2:])
+        is_gone = (
+            self._is_missing or self.is_hidden or min(in_view[2:]) < 0.4 * min(self._prior[2:])
+        )
         is_long_gone = is_gone and stamp_ns - self._sighted_ns > WATCH.max_hidden_s * 1e9
         is_refuted = self._misses and (self._hits == 1 or self._probability < WATCH.end_probability)
         return not (is_refuted or is_long_gone)
@@ -181,7 +226,10 @@ class DetectedTrack(Track[Sighting]):
         is_close = (
             serves(look.zoom, wanted) or max(box[2] / look.region[2], box[3] / look.region[3]) > 0.2
         )
-        return is_close and not is_cut_off(box, look, moment)
+        return is_close and self._is_whole_in_look()
+
+    def _is_whole_in_look(self) -> bool:
+        return not is_cut_off(self._prior, self._look, self._moment)
 
     def _weigh(self, found: Sighting | None) -> None:
         seen = found.probabilities if found else {}
@@ -200,16 +248,19 @@ class DetectedTrack(Track[Sighting]):
     def _move_to(self, found: Sighting) -> None:
         self._hits += found.probability >= WATCH.start_probability
         self._labels.update({found.label: found.probability})
-        share = min(0.3 + found.probability, 0.9 if self._had_changed else 0.4)
+        elapsed_s = (self._moment.stamp_ns - self._sighted_ns) / 1e9
+        # A box is trusted less if it is unlikely, if the last one is recent, or if it overlaps.
+        trust = found.probability * min(0.5 + elapsed_s, 1) * (0.7 if self._is_touched else 1)
+        share = max(trust, 0.3) if self._had_changed else 0.3
+        if not overlap(self._prior, found.box):
+            share = 1
         box = tuple((np.multiply(found.box, share) + np.multiply(self._prior, 1 - share)).tolist())
         travel = math.dist(centre_of(self._origin), centre_of(box))
         self._has_travelled |= travel > min(box[2:])
-        velocity = self._follower.velocity
-        if self._follower.is_lost or overlap(self._prior, found.box) < WATCH.match_overlap:
-            elapsed_s = max((self._moment.stamp_ns - self._sighted_ns) / 1e9, WATCH.moving_s)
-            velocity = velocity + (centre_of(box) - centre_of(self._prior)) / elapsed_s
+        error = centre_of(box) - centre_of(self._prior)
+        velocity = self._follower.velocity + error / (elapsed_s + 2 * WATCH.moving_s)
         self._sighted_ns, self._looked_box, self._had_changed = self._moment.stamp_ns, box, False
-        self._corrected = self._new_follower(box, velocity)
+        self._corrected, self.is_hidden = self._new_follower(box, velocity), False
 
     def _new_follower(self, box: Box, velocity: np.ndarray) -> Follower:
         weights = {

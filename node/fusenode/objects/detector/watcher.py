@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
-from fusenode.objects.boxes import Box, intersection, padded
+from fusenode.objects.boxes import Box, covered, intersection, padded
 from fusenode.objects.detection import Detection
 from fusenode.objects.detector import evidence
 from fusenode.objects.detector.attention import Attention, Change
@@ -20,6 +20,7 @@ from fusenode.objects.tracking.tracker import Tracker
 
 _KEPT_MOMENTS = 8  # for catching up after a look
 _MAX_GAP_NS = 5_000_000_000  # tracks do not outlast a longer gap between frames
+_TRIED_PLANS = 5
 _MAX_HASTE = 4
 _SPOT_ZOOM = 1.5  # relative to a look at the whole view
 
@@ -29,6 +30,7 @@ class _RunningLook:
     look: Look
     moment: Moment
     sightings: Callable[[], list[Sighting]]
+    is_first: bool
     later: list[Moment] = field(default_factory=list)
 
 
@@ -83,8 +85,9 @@ class Watcher:
             self._attended_s = now_s
             self._attention.update(moment, now_s)
         for track in self._tracker.tracks:
-            if is_attending and not track.has_changed:
-                track.has_changed = self._attention.has_changed(track.box)
+            if is_attending:
+                track.has_changed = track.has_changed or self._attention.has_changed(track.box)
+                track.note_neighbours(self._tracker.tracks)
             track.follow(moment)
         if running := self._running:
             kept = running.later[1::2] if len(running.later) >= _KEPT_MOMENTS else running.later
@@ -101,7 +104,7 @@ class Watcher:
         took_s = (self._moment.stamp_ns - moment.stamp_ns) / 1e9
         passes = len(look.pictures) * max(math.prod(look.size) / math.prod(self._canvas), 1)
         self._looked_s = self._now_s(moment)
-        cost_s = max(took_s, passes * WATCH.canvas_s) / self._effort
+        cost_s = 0 if running.is_first else max(took_s, passes * WATCH.canvas_s) / self._effort
         limit_s = self._looked_s + cost_s + WATCH.reserve_s / self._effort
         self._paid_s = min(max(self._paid_s, self._looked_s) + cost_s, limit_s)
 
@@ -126,6 +129,11 @@ class Watcher:
         reports = filter(None, (track.report(self._moment) for track in self._tracker.tracks))
         return sorted(reports, key=lambda each: -each.score)
 
+    @property
+    def hidden(self) -> set[int]:
+        """The numbers of the tracks whose boxes are only extrapolated, as they are hidden."""
+        return {track.number for track in self._tracker.tracks if track.is_hidden}
+
     def _restart(self, moment: Moment) -> None:
         self._moment, self._start_ns = moment, moment.stamp_ns
         self._attention = Attention(moment.size)
@@ -146,14 +154,15 @@ class Watcher:
         if debt_s > WATCH.reserve_s:
             return None
         requests = sorted(self._requests(), key=lambda each: -each.urgency)
-        due = (r for r in requests if r.urgency >= (WATCH.borrowing_urgency if debt_s > 0 else 1))
-        if not (first := next(due, None) or (debt_s <= 0 and self._idle_request(now_s))):
+        due = [r for r in requests if r.urgency >= (WATCH.borrowing_urgency if debt_s > 0 else 1)]
+        if not due and debt_s <= 0 and (idle := self._idle_request(now_s)):
+            due = [idle]
+        if not due:
             return None
-        if not first.zoom:
-            region, zoom, pictures = moment.view, self._whole_view_zoom, {*first.pictures}
-        else:
-            others = (each for each in requests if each.urgency > 0)
-            region, zoom, pictures = plan_look([first, *others], moment.view, self._canvas)
+        plans = (
+            plan_look(each, requests, moment.view, self._canvas) for each in due[:_TRIED_PLANS]
+        )
+        region, zoom, pictures, _ = max(plans, key=lambda plan: plan.worth)
         names = [name for name in moment.pictures if name in pictures or self._effort > 1]
         return self._detector.look_at(region, zoom, names)
 
@@ -169,7 +178,7 @@ class Watcher:
         moment = self._moment
         # What touches a track is probably its limb or its shadow. What changes in the camera alone,
         # beside a thermal camera, is probably light, smoke or leaves.
-        is_attached = any(min(intersection(padded(change.box, 4), b)[2:]) > 0 for b in tracked)
+        is_attached = any(covered(padded(change.box, 4), b) and 2 * height < b[3] for b in tracked)
         is_telling = not moment.thermal or change.sensor in moment.thermal
         is_new = is_telling and not is_attached and change.fruitless_looks <= 1
         period_s = WATCH.newcomer_s if is_new else WATCH.moving_s
@@ -181,7 +190,7 @@ class Watcher:
         else:
             urgency = 1 + min(change.age_s / WATCH.inanimate_s, 1) * math.log10(change.cells) / 2
         is_retry = is_telling and change.fruitless_looks == 1
-        pictures = moment.sensors if is_retry or not self.looks else [change.sensor]
+        pictures = moment.sensors if is_retry or self._looked_s == -math.inf else [change.sensor]
         if width * height > WATCH.whole_view_share * view[2] * view[3] and is_new:
             return Request(view, 0, pictures, urgency)
         box = intersection(padded(change.box, max(width, height) / 6), view)
@@ -204,6 +213,14 @@ class Watcher:
             track.begin_look(moment, look)
             if track.explains_change and track.is_in_look():
                 self._attention.accept(track.reach)
-        sightings = cache(lambda: evidence.combine(self._detector.votes(moment, look)))
-        self._running = _RunningLook(look, moment, sightings)
+        is_first, detector = self._looked_s == -math.inf, self._detector
+
+        @cache
+        def sightings() -> list[Sighting]:
+            is_full = is_first and self._effort > 1
+            return evidence.combine(
+                detector.search(moment) if is_full else detector.votes(moment, look)
+            )
+
+        self._running = _RunningLook(look, moment, sightings, is_first)
         self.looks += 1

@@ -9,6 +9,7 @@ from fusenode.capture.files.pairs import Pair, Pairs, read_inputs
 from fusenode.capture.files.stills.folders import list_images
 from fusenode.capture.files.stills.names import partners
 from fusenode.capture.source_types import is_still
+from fusenode.core.arrays import Pixels
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Clock
 from fusenode.core.sensors import USUAL_STREAMS
@@ -16,6 +17,7 @@ from fusenode.imaging.calibration import Calibration
 from fusenode.imaging.stills import write_image
 from fusenode.objects.detection import ObjectsHypothesis
 from fusenode.objects.detector.finder import Detector
+from fusenode.objects.detector.gaps import TrackedFrame, with_gaps_filled
 from fusenode.objects.detector.moment import Moment
 from fusenode.objects.detector.watcher import Watcher
 from fusenode.objects.drawing import annotated
@@ -59,15 +61,19 @@ def detect_in_file(
 ) -> Iterator[ObjectsHypothesis]:
     """Searches each still by itself, or tracks through a video. Raises InputError for bad files."""
     pairs, watcher = read_pairs(file, pairing), Watcher(detector, threshold, FILE_EFFORT)
-    for number, moment in enumerate(moments_of(pairs, pairing)):
-        still = pairs.paths[number] if pairs.paths and not pairs.from_video else None
-        found = detector.find(moment, threshold) if still else watcher.update(moment)
-        if annotate:
-            name = drawing_name(still or file, None if still else number)
-            shown = moment.cut(list(moment.pictures)[-1], moment.view, moment.size)
+
+    def frame_of(moment: Moment) -> TrackedFrame[tuple[int, Pixels | None]]:
+        found = watcher.update(moment) if pairs.from_video else detector.find(moment, threshold)
+        shown = moment.cut([*moment.pictures][-1], moment.view, moment.size) if annotate else None
+        return TrackedFrame(found, watcher.hidden, (moment.stamp_ns * pairs.from_video, shown))
+
+    frames = with_gaps_filled(map(frame_of, moments_of(pairs, pairing)))
+    for number, (found, _, (stamp_ns, shown)) in enumerate(frames):
+        own_file = pairs.paths[number] if pairs.paths else file
+        if annotate and shown is not None:
+            name = drawing_name(own_file, None if pairs.paths else number)
             write_image(annotate / name, annotated(shown, found))
-        hypothesis = ObjectsHypothesis.of_frame(found, number, 0 if still else moment.stamp_ns)
-        yield FileHypothesis.of(hypothesis, pairs.paths[number] if pairs.paths else file)
+        yield FileHypothesis.of(ObjectsHypothesis.of_frame(found, number, stamp_ns), own_file)
 
 
 def read_pairs(file: Path, pairing: Pairing) -> Pairs:
