@@ -78,9 +78,8 @@ def print_calibration(searched):
     edges = 0.1, 0.3, 0.5, 0.7, 0.9, 1.01
     for low, high in itertools.pairwise(edges):
         own = outcomes[(outcomes[:, 0] >= low) & (outcomes[:, 0] < high)]
-        print(
-            f"{low} to {min(high, 1):<5}{len(own):8}{own[:, 0].mean():12.2f}{own[:, 1].mean():16.2f}"
-        )
+        score, there = own.mean(0)
+        print(f"{low} to {min(high, 1):<5}{len(own):8}{score:12.2f}{there:16.2f}")
 
 
 def fitted(searched, family):

@@ -9,6 +9,7 @@ The methods, each with its tuned constants in a `parameters.py`:
     hough_forest/    Plain objects in clutter, learned from whole frames with boxes
     part_templates/  Category templates, for classes such as cars
     shapes/          3D shapes and their 6-DoF poses, on top of the hierarchy
+    detector/        People, vehicles and other everyday objects, from a pretrained network
 
 What combines them:
 
@@ -16,7 +17,7 @@ What combines them:
     teaching/        `train_objects`: from example pictures to a model
     finder.py        `ObjectFinder`: from a picture to detections
     search/          The finder's gathering and scoring of evidence
-    tracking/        From frames to tracks
+    tracking/        From frames to tracks, with one `Tracker` for every kind of model
     detection.py     The results
 
 Terms:

@@ -123,11 +123,13 @@ def _only(outputs: Outputs) -> Floats:
 
 
 def _boxes_and_logits(outputs: Outputs) -> tuple[Floats, Floats]:
-    boxes, logits = (
-        np.asarray(next(outputs[name] for name in names if name in outputs)[0], np.float32)
-        for names in (("pred_boxes", "dets"), ("logits", "pred_logits", "labels"))
-    )
-    return boxes, logits
+    """Transformers, the original DETR and RF-DETR each have their own names for them."""
+    if "dets" in outputs:
+        boxes, logits = outputs["dets"], outputs["labels"]
+    else:
+        boxes = outputs["pred_boxes"]
+        logits = outputs["logits" if "logits" in outputs else "pred_logits"]
+    return boxes[0].astype(np.float32), logits[0].astype(np.float32)
 
 
 def _corners(centres_and_sizes: Floats) -> Floats:

@@ -1,7 +1,8 @@
 """Tracks objects in video, by using each frame's detections as the prior for the next."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,28 +14,61 @@ from fusenode.objects.hierarchy import poses
 from fusenode.objects.hierarchy.propagation import Particles
 from fusenode.objects.search.evidence import PictureEvidence
 from fusenode.objects.tracking.parameters import TRACKING
+from fusenode.objects.tracking.tracker import Track, Tracker
 
 
-@dataclass
-class _ObjectTrack:
-    found: Detection
-    seen_ns: int
-    evidence: float  # a decaying sum of its scores
-    velocity: Floats = field(default_factory=lambda: np.zeros(2))  # network units a second
+class _ObjectTrack(Track[Detection]):
+    """`prior` is its prediction for the present frame, and `report` is its result there."""
 
-    def predicted(self, stamp_ns: int, unit: float) -> Detection:
-        shift = self.velocity * (stamp_ns - self.seen_ns) / 1e9
-        pixels = shift * unit
-        x, y, width, height = self.found.box or (0, 0, 0, 0)
-        return replace(
-            self.found,
-            box=(x + float(pixels[0]), y + float(pixels[1]), width, height),
-            view_pose=self.found.view_pose + np.pad(shift, (0, 5)),
-            parts=[
-                part._replace(position=(part.position + pixels).round(1).tolist(), seen=False)
-                for part in self.found.parts
-            ],
+    def __init__(self, found: Detection, stamp_ns: int, finder: ObjectFinder) -> None:
+        self.prior = self._shown = self._found = found
+        self.seen_ns, self._finder = stamp_ns, finder
+        self._evidence = found.score  # a decaying sum of its scores
+        self._velocity: Floats = np.zeros(2)  # network units a second
+
+    @property
+    def report(self) -> Detection:
+        return replace(self._shown, score=float(1 - np.exp(-self._evidence)), track=self.number)
+
+    def predict(self, stamp_ns: int, finder: ObjectFinder) -> None:
+        shift, found = self._velocity * (stamp_ns - self.seen_ns) / 1e9, self._found
+        pixels = shift * finder.model.unit
+        x, y, width, height = found.box or (0, 0, 0, 0)
+        self._finder, self.prior = (
+            finder,
+            replace(
+                found,
+                box=(x + float(pixels[0]), y + float(pixels[1]), width, height),
+                view_pose=found.view_pose + np.pad(shift, (0, 5)),
+                parts=[
+                    part._replace(position=(part.position + pixels).round(1).tolist(), seen=False)
+                    for part in found.parts
+                ],
+            ),
         )
+
+    def distance(self, found: Detection) -> float:
+        """A detection that does not overlap the prior needs the full score, and comes last."""
+        prior = self.prior
+        if found.label != prior.label or not (found.box and prior.box):
+            return math.inf
+        threshold = self._finder.threshold_for(found)
+        shift = float(np.linalg.norm(found.view_pose[:2] - prior.view_pose[:2]))
+        jump = shift * self._finder.model.unit / max(prior.box[2:])
+        if overlap(found.box, prior.box) > TRACKING.match_overlap:
+            return jump if found.score >= TRACKING.threshold_factor * threshold else math.inf
+        return 1 + jump if jump < TRACKING.max_jump and found.score >= threshold else math.inf
+
+    def correct(self, found: Detection | None, stamp_ns: int) -> bool:
+        self._evidence *= TRACKING.evidence_decay
+        self._shown = found or self.prior
+        if found:
+            if elapsed_s := (stamp_ns - self.seen_ns) / 1e9:
+                measured = (found.view_pose[:2] - self._found.view_pose[:2]) / elapsed_s
+                self._velocity += TRACKING.velocity_gain * (measured - self._velocity)
+            self._found, self.seen_ns = found, stamp_ns
+            self._evidence += found.score
+        return True
 
 
 class ObjectTracker:
@@ -49,8 +83,8 @@ class ObjectTracker:
 
     def __init__(self, finder: ObjectFinder) -> None:
         self.finder = finder
-        self._tracks: list[_ObjectTrack] = []
-        self._frames = self._last_track = self._search_at = 0
+        self._tracker: Tracker[_ObjectTrack, Detection] = Tracker()
+        self._frames = self._search_at = 0
 
     def update(
         self, pixels: Pixels, stamp_ns: int, expectations: Sequence[Expectation] = ()
@@ -67,10 +101,10 @@ class ObjectTracker:
             InputError: As for `ObjectFinder.find`.
         """
         finder = self.finder
-        self._tracks = [
-            t for t in self._tracks if 0 <= stamp_ns - t.seen_ns <= TRACKING.max_hidden_ns
-        ]
-        priors = [track.predicted(stamp_ns, finder.model.unit) for track in self._tracks]
+        self._tracker.keep(lambda track: 0 <= stamp_ns - track.seen_ns <= TRACKING.max_hidden_ns)
+        for track in self._tracker.tracks:
+            track.predict(stamp_ns, finder)
+        priors = [track.prior for track in self._tracker.tracks]
         evidence = finder.observe(pixels)
         tops = self._predicted_particles(evidence, priors)
         found = finder.interpret(evidence, tops)
@@ -80,23 +114,14 @@ class ObjectTracker:
             found = finder.interpret(evidence, tops)
         self._frames += 1
 
-        reports = []
-        for track, prior in zip(self._tracks, priors, strict=True):
-            track.evidence *= TRACKING.evidence_decay
-            if match := self._match(prior, found):
-                found.remove(match)
-                self._correct(track, match, stamp_ns)
-            reports.append(
-                replace(track.found if match else prior, score=_track_score(track.evidence))
-            )
-        for each in found:
-            if each.score >= finder.threshold_for(each, expectations):
-                self._last_track += 1
-                self._search_at = self._frames  # search again, in case it hid a weaker object
-                new = replace(each, track=self._last_track)
-                self._tracks.append(_ObjectTrack(new, stamp_ns, new.score))
-                reports.append(replace(new, score=_track_score(new.score)))
-        return sorted(reports, key=lambda each: -each.score)
+        def start(each: Detection) -> _ObjectTrack | None:
+            if each.score < finder.threshold_for(each, expectations):
+                return None
+            self._search_at = self._frames  # search again, in case it hid a weaker object
+            return _ObjectTrack(each, stamp_ns, finder)
+
+        self._tracker.update(found, stamp_ns, start)
+        return sorted((track.report for track in self._tracker.tracks), key=lambda e: -e.score)
 
     def _predicted_particles(self, evidence: PictureEvidence, priors: list[Detection]) -> Particles:
         """Samples poses near each prediction, with a few other views in case the object turned."""
@@ -130,7 +155,7 @@ class ObjectTracker:
     ) -> list[Particles]:
         """Searches around one lost track, and periodically searches everywhere for new objects."""
         searches = []
-        matches = [self._match(prior, found) for prior in priors]
+        matches = self._tracker.matches(found)
         if not priors or self._frames >= self._search_at:
             self._search_at = self._frames + TRACKING.search_interval_frames
             followed = [match.box for match in matches if match and match.box]
@@ -142,34 +167,3 @@ class ObjectTracker:
             nearby = Expectation(prior.label, (x - width, y - height, 3 * width, 3 * height))
             searches.append(self.finder.search(evidence, nearby, TRACKING.lost_track_budget))
         return searches
-
-    def _match(self, prior: Detection, found: list[Detection]) -> Detection | None:
-        def fits(each: Detection) -> bool:
-            if each.label != prior.label or not (each.box and prior.box):
-                return False
-            threshold = self.finder.threshold_for(each)
-            if overlap(each.box, prior.box) > TRACKING.match_overlap:
-                return each.score >= TRACKING.threshold_factor * threshold
-            taken = any(
-                other.found.track != prior.track
-                and overlap(each.box, other.found.box or each.box) > TRACKING.match_overlap
-                for other in self._tracks
-            )
-            near = distance(each) * self.finder.model.unit < TRACKING.max_jump * max(prior.box[2:])
-            return near and not taken and each.score >= threshold
-
-        def distance(each: Detection) -> float:
-            return float(np.linalg.norm(each.view_pose[:2] - prior.view_pose[:2]))
-
-        return min(filter(fits, found), key=distance, default=None)
-
-    def _correct(self, track: _ObjectTrack, match: Detection, stamp_ns: int) -> None:
-        if elapsed_s := (stamp_ns - track.seen_ns) / 1e9:
-            measured = (match.view_pose[:2] - track.found.view_pose[:2]) / elapsed_s
-            track.velocity = track.velocity + TRACKING.velocity_gain * (measured - track.velocity)
-        track.found, track.seen_ns = replace(match, track=track.found.track), stamp_ns
-        track.evidence += match.score
-
-
-def _track_score(evidence: float) -> float:
-    return float(1 - np.exp(-evidence))

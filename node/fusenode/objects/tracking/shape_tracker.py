@@ -1,5 +1,6 @@
 """Tracks 3D shapes in a stream of depth images."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,6 +11,23 @@ from fusenode.objects.shapes.finder import ShapeFinder
 from fusenode.objects.shapes.parameters import SHAPES
 from fusenode.objects.shapes.surfaces import Cloud
 from fusenode.objects.tracking.parameters import TRACKING
+from fusenode.objects.tracking.tracker import Track, Tracker
+
+
+class _ShapeTrack(Track[Detection]):
+    """It ends as soon as its shape is not found."""
+
+    def __init__(self, found: Detection) -> None:
+        self.found = found
+
+    def distance(self, found: Detection) -> float:
+        shift = float(np.linalg.norm(self.found.view_pose[:3] - found.view_pose[:3]))
+        fits = found.label == self.found.label and shift < SHAPES.diagonal_units / 3
+        return shift if fits else math.inf
+
+    def correct(self, found: Detection | None, stamp_ns: int) -> bool:
+        self.found = found or self.found
+        return found is not None
 
 
 class ShapeTracker:
@@ -17,8 +35,9 @@ class ShapeTracker:
 
     def __init__(self, finder: ShapeFinder) -> None:
         self._finder = finder
+        self._tracker: Tracker[_ShapeTrack, Detection] = Tracker()
         self._last: list[Detection] = []
-        self._frames = self._last_track = 0
+        self._frames = 0
 
     def update(self, cloud: Cloud, expectations: Sequence[Expectation] = ()) -> list[Detection]:
         """Processes the next depth image, and returns its shapes with their track numbers."""
@@ -27,17 +46,7 @@ class ShapeTracker:
         found = self._finder.follow(cloud, self._last, expectations) if follows else []
         if len(found) < max(len(self._last), 1):
             found = self._finder.find(cloud, expectations)
-        self._last = [replace(each, track=self._track_of(each)) for each in found]
+        self._tracker.update(found, 0, _ShapeTrack)
+        numbers = {track.found: track.number for track in self._tracker.tracks}
+        self._last = [replace(each, track=numbers[each]) for each in found]
         return self._last
-
-    def _track_of(self, found: Detection) -> int | None:
-        for prior in self._last:
-            near = (
-                np.linalg.norm(prior.view_pose[:3] - found.view_pose[:3])
-                < SHAPES.diagonal_units / 3
-            )
-            if near and prior.label == found.label:
-                self._last = [other for other in self._last if other is not prior]
-                return prior.track
-        self._last_track += 1
-        return self._last_track

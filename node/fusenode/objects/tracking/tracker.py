@@ -36,6 +36,10 @@ class Tracker(Generic[OwnTrack, Found]):
         self.tracks: list[OwnTrack] = []
         self._last_number = 0
 
+    def keep(self, goes_on: Callable[[OwnTrack], bool]) -> None:
+        """Ends the other tracks."""
+        self.tracks = list(filter(goes_on, self.tracks))
+
     def matches(self, found: Sequence[Found]) -> list[Found | None]:
         """Returns each track's match. The nearest pairs are taken first."""
         pairs = sorted(

@@ -114,7 +114,7 @@ def _inspected(
     try:
         corners, scores = LAYOUTS[layout].decode(outputs, tried_size)
         fits = corners.shape == (len(scores), 4) and bool(((scores >= 0) & (scores <= 1)).all())
-    except (LookupError, StopIteration, ValueError):
+    except (LookupError, ValueError):
         fits = False
     if not fits:
         raise InputError(f"the outputs of {name} do not fit {layout}; give another --layout")
