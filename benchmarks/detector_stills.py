@@ -6,13 +6,11 @@ about 1.5 s a pair. With `--votes FOLDER`, each pair's votes are kept there and 
 
 import argparse
 import itertools
-import math
 import pickle
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import minimize
 
 from fusenode.objects.boxes import overlap
 from fusenode.objects.detector import evidence
@@ -43,9 +41,9 @@ def true_boxes(scene, family):
     return [(x - width / 2, y - height / 2, width, height) for x, y, width, height in rows]
 
 
-def sightings(votes, family, pictures=KINDS, least=EVIDENCE.still_threshold):
+def sightings(votes, family, pictures=KINDS):
     own = (v for v in votes if family_of(v.label) == family and v.picture in pictures)
-    return [each for each in evidence.combine(own) if each.probability >= least]
+    return [each for each in evidence.combine(own) if each.probability >= EVIDENCE.still_threshold]
 
 
 def is_there(sighting, scene):
@@ -75,29 +73,11 @@ def print_calibration(searched):
         ]
     )
     print("\nScore        Objects  Mean score  Labelled there")
-    edges = 0.1, 0.3, 0.5, 0.7, 0.9, 1.01
+    edges = 0.05, 0.3, 0.5, 0.7, 0.9, 1.01
     for low, high in itertools.pairwise(edges):
         own = outcomes[(outcomes[:, 0] >= low) & (outcomes[:, 0] < high)]
         score, there = own.mean(0)
-        print(f"{low} to {min(high, 1):<5}{len(own):8}{score:12.2f}{there:16.2f}")
-
-
-def fitted(searched, family):
-    """Fits each picture's own probabilities again, as a correction of the present reliability."""
-    rows, truth = [], []
-    for scene, votes in searched:
-        for picture in KINDS:
-            for each in sightings(votes, family, [picture], least=0):
-                smallness = math.log(max(EVIDENCE.full_height_px / each.box[3], 1))
-                kinds = [picture == other for other in KINDS]
-                rows.append([evidence.log_odds(each.probability), *kinds, -smallness])
-                truth.append(is_there(each, scene))
-    rows, signs = np.array(rows, float), np.where(truth, 1, -1)
-    gain, *shifts, more = minimize(lambda w: np.logaddexp(0, -signs * (rows @ w)).sum(), [1] * 5).x
-    old = evidence.reliability_of(family)
-    kinds = zip(KINDS.values(), shifts, strict=True)
-    offsets = {kind: round(float(gain * old.offsets[kind] + shift), 2) for kind, shift in kinds}
-    return f"{gain * old.slope:.2f}, {offsets}, {gain * old.smallness + more:.2f}"
+        print(f"{low:<4} to {min(high, 1):<5}{len(own):8}{score:12.2f}{there:16.2f}")
 
 
 def main():
@@ -105,7 +85,6 @@ def main():
     parser.add_argument("model", help="from `fusenode train objects --pretrained`")
     parser.add_argument("--part", choices=MSRS_PARTS, default="development")
     parser.add_argument("--votes", type=Path, metavar="FOLDER")
-    parser.add_argument("--fit", action="store_true", help="also fit the reliabilities again")
     options = parser.parse_args()
     detector, scenes = Detector(DetectorModel.load(options.model)), read_msrs(options.part)
     with tempfile.TemporaryDirectory() as scratch:
@@ -118,8 +97,6 @@ def main():
         row = "".join(f"{precision_of(*column, pictures):8.1f}" for column in columns)
         print(f"{', '.join(pictures):<18}{row}")
     print_calibration(searched)
-    for family in CLASSES if options.fit else ():
-        print(family, fitted(searched, family))
 
 
 if __name__ == "__main__":

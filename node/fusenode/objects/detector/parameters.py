@@ -17,26 +17,27 @@ class Reliability(NamedTuple):
 class EvidenceParameters:
     """How raw boxes become sightings.
 
-    Fitted to DETR on the development part of MSRS, by `benchmarks/detector_stills.py --fit`.
+    Chosen for DETR on the development part of MSRS, with `benchmarks/detector_stills.py`. The fused
+    picture has the lowest offset for people, as it partly repeats the sensors' evidence.
     """
 
     min_raw_score: float = 0.1
     max_raw_boxes: int = 300  # for one picture
     warm_blooded: Reliability = field(
-        default=Reliability(0.71, {"camera": -0.97, "thermal": -1.47, "fused": -0.64}, 1.78)
+        default=Reliability(0.71, {"camera": -1.6, "thermal": -1.3, "fused": -2.2}, 1.3)
     )
     vehicles: Reliability = field(
-        default=Reliability(0.82, {"camera": -1.11, "thermal": -1.2, "fused": -0.8}, 2.51)
+        default=Reliability(0.82, {"camera": -0.9, "thermal": -1.7, "fused": -1.3}, 2.0)
     )
     # Not fitted, for lack of labels. A thermal picture says little about a bench or a bottle.
     others: Reliability = field(
         default=Reliability(0.8, {"camera": -2.0, "thermal": -4.0, "fused": -3.0}, 1.5)
     )
     full_height_px: float = 64
-    same_object_overlap: float = 0.5
+    same_object_overlap: float = 0.55
     duplicate_penalty: float = 5.0  # log odds, times the squared overlap with a likelier sighting
     saw_it: float = 0.3  # the probability from which a picture is said to have seen an object
-    still_threshold: float = 0.1
+    still_threshold: float = 0.05
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class LookParameters:
 
 @dataclass(frozen=True)
 class WatchParameters:
-    """How video is watched. Chosen by reasoning, and tried on `m3svd-stairs` and `m3svd-smoke`."""
+    """How video is watched. Chosen by reasoning, and on `m3svd-smoke` and `rgbt234-elecbike`."""
 
     # The budget.
     effort: float = 0.4  # the share of the time for which the detector may run
