@@ -124,7 +124,7 @@ def ablations(model, scenes):
         finder, hits = ObjectFinder(variant), 0
         start_s = time.process_time()
         for scene in scenes:
-            beliefs = kind(variant, scene.pixels, finder.scales)
+            beliefs = kind(variant, scene.pixels, finder.scales, finder.limits)
             found = finder.interpret(beliefs, finder.search(beliefs))
             hits += bool(found) and is_hit(found[0].label, found[0].box, scene)
         ms = (time.process_time() - start_s) * 1e3 / len(scenes)

@@ -38,6 +38,14 @@ def roads():
     return [cv2.resize(cv2.imread(str(path)), SIZE) for path in paths]
 
 
+def streets(count):
+    """Daylight scenes from MSRS, which share no picture with `roads`."""
+    paths = sorted((DATA / "visible-ir" / "msrs").glob("vi*/*D.*"))
+    return [
+        cv2.resize(cv2.imread(str(path)), SIZE) for path in paths[:: len(paths) // count][:count]
+    ]
+
+
 def silhouette(pixels):
     """COIL's backdrop is nearly black."""
     bright = ((pixels.max(2) > 48) | (np.ptp(pixels, axis=2) > 12)).astype(np.uint8)

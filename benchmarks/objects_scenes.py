@@ -65,12 +65,12 @@ def without_cars(model):
     print(f"office scenes with a car detected: {false} of {len(scenes)}")
 
 
-def thermal():
+def thermal(train=train_objects):
     """A walker on the stairs, taught from one box. The boxes are model-labelled."""
     boxes = {0: (130, 185, 118, 295), 50: (183, 140, 94, 285), 100: (235, 108, 75, 209)}
     boxes[150] = 267, 83, 62, 178
     frames = [pixels for _, pixels in read_pictures(DATA / "visible-ir/m3svd-stairs/ir.mp4")]
-    model = train_objects([Example("walker", frames[50], box=boxes[50])])
+    model = train([Example("walker", frames[50], box=boxes[50])])
     tracker = ObjectTracker(ObjectFinder(model, scales=(0.5, 1.6), max_angle_deg=30))
     reports = [tracker.update(pixels, n * 33_333_333) for n, pixels in enumerate(frames)]
     first = [[each for each in found if each.track == 1] for found in reports]

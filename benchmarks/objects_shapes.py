@@ -59,7 +59,28 @@ def carton():
     print(f"  95% of its points are within {1000 * np.quantile(gaps, 0.95):.1f} mm of the scene's")
 
 
+def absent():
+    """Each shape in each cluttered scene that does not hold it."""
+    stated = json.loads((OBJECTS / "linemod-rgbd-frame" / "gt.json").read_text())
+    fx, _, cx, _, fy, cy, *_ = np.ravel(stated["cam_K"])
+    depth = cv2.imread(str(OBJECTS / "linemod-rgbd-frame" / "depth.png"), cv2.IMREAD_UNCHANGED)
+    desk = Cloud.from_depth(depth, (fx, fy, cx, cy))
+    table = read_cloud(OBJECTS / "pcl-milk" / "milk_cartoon_all_small_clorox.pcd")
+    meshes = sorted((OBJECTS / "linemod-occluded" / "models_eval").glob("*.ply"))
+    scans = [OBJECTS / "stanford-bunny" / name for name in ("bun000.ply", "bun045.ply")]
+    not_on_desk = [meshes[3], meshes[5], meshes[7], OBJECTS / "pcl-milk" / "milk.pcd"]
+    searches = [(path, desk) for path in (*not_on_desk, *scans)]
+    searches += [(path, table) for path in (*meshes, *scans)]
+    false = [
+        path.name
+        for path, scene in searches
+        if ShapeFinder(train_shapes({"shape": read_cloud(path)})).find(scene)
+    ]
+    print(f"absent shapes with a pose: {len(false)} of {len(searches)} {false}")
+
+
 if __name__ == "__main__":
     bunny()
     cat()
     carton()
+    absent()

@@ -1,5 +1,7 @@
 """Teaching, cold search against SIFT, growth with the number of objects, and tracking."""
 
+import time
+
 import cv2
 import numpy as np
 from measure import timed
@@ -23,7 +25,7 @@ def search(models, examples):
         print(f"cold search, {name}: {ms:.0f} ms")
 
 
-def tracking(model, count):
+def tracking(model, count, clock=time.perf_counter):
     things = coil("coil-100", "test")[::12][:count]
     tracker, road = ObjectTracker(ObjectFinder(model)), roads()[0]
     times_s, tracks, reports = [], set(), 0
@@ -32,8 +34,9 @@ def tracking(model, count):
         for place, thing in enumerate(things):
             centre = 90 + 180 * (place % 3) + 2 * n, 80 + 160 * (place // 3)
             scene = paste(scene, thing.pixels, centre, 40 * place + n, 1)[0]
-        found, seconds = timed(tracker.update, scene, n * FRAME_NS)
-        times_s.append(seconds)
+        start_s = clock()
+        found = tracker.update(scene, n * FRAME_NS)
+        times_s.append(clock() - start_s)
         tracks |= {each.track for each in found}
         reports += len(found)
     print(

@@ -32,7 +32,6 @@ from .objects import ObjectModel as ObjectModel
 from .objects import ObjectsHypothesis as ObjectsHypothesis
 from .objects import ObjectTracker as ObjectTracker
 from .objects import ShapeFinder as ShapeFinder
-from .objects import train_objects as train_objects
 from .objects import train_shapes as train_shapes
 from .recognizers.activity.evaluation import evaluate_activity as evaluate_activity
 from .recognizers.activity.recognition import recognize_activity as recognize_activity
@@ -44,6 +43,7 @@ from .recognizers.objects.clouds import read_cloud as read_cloud
 from .recognizers.objects.data import read_examples as read_examples
 from .recognizers.objects.evaluation import evaluate_objects as evaluate_objects
 from .recognizers.objects.recognition import recognize_objects as recognize_objects
+from .recognizers.objects.training import train_objects as train_objects
 from .recognizers.speech.data import read_grammar as read_grammar
 from .recognizers.speech.data import read_speech_clips as read_speech_clips
 from .recognizers.speech.labelled import train_speech as train_speech

@@ -76,7 +76,8 @@ def test_recording_and_watching_a_running_node_change_none_of_its_results(tmp_pa
     (tmp_path / "things").mkdir()
     write_images(tmp_path / "things/b", {"0.png": thing(2)})
     write_images(tmp_path / "things/_background", {"0.png": clutter(5)})
-    assert fusenode("train", "objects", tmp_path / "things", "-o", tmp_path / "b").returncode == 0
+    options = "-o", tmp_path / "b", "--backbone", "none"
+    assert fusenode("train", "objects", tmp_path / "things", *options).returncode == 0
     scenes = {f"{n:02}.png": placed(clutter(), thing(2), 100 + n, 120) for n in range(20)}
     options = ["--camera", write_images(tmp_path / "scenes", scenes), "--camera-rate", 5, "--loop"]
     options += ["--mic", write_clip(tmp_path / "clip.mkv", "sweeping", 20, 3)]

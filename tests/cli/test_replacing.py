@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from fusenode import Calibration, Example, InputError, ObjectModel, train_objects
+from fusenode import Calibration, Example, InputError, ObjectModel
 from fusenode.core.models import model_kind, save_model
+from fusenode.objects import train_objects
 from testbed.harness import error_of, write_images
 from tests.cli.test_objects import output_of
 from tests.objects.things import thing
@@ -18,7 +19,7 @@ def teach(folder, output, *options, **seeds_by_label):
     folder.mkdir(exist_ok=True)
     for label, seeds in seeds_by_label.items():
         write_images(folder / label, {f"{seed}.png": thing(seed) for seed in seeds})
-    output_of("train", "objects", folder, "-o", output, *options)
+    output_of("train", "objects", folder, "-o", output, "--backbone", "none", *options)
     return sorted(view.label for view in ObjectModel.load(output).views)
 
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from fusenode import Example, Expectation, ObjectFinder, ObjectTracker, train_objects
+from fusenode import Example, Expectation, ObjectFinder, ObjectTracker
+from fusenode.objects import train_objects
 from fusenode.objects.hierarchy.parameters import Budget
 from tests.objects.things import centre_of, clutter, placed, thing
 

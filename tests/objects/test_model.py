@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from fusenode import Example, InputError, ObjectFinder, ObjectModel, train_objects
+from fusenode import Example, InputError, ObjectFinder, ObjectModel
+from fusenode.objects import train_objects
 from tests.objects.things import clutter, placed, thing
 
 

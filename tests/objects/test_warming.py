@@ -24,7 +24,8 @@ def test_warming_up_leaves_nothing_to_compile_or_load():
         ready = signatures()
         assert kernels.evaluate_parts.signatures  # only categories use it, and they train slowly
         frames = [desk(seed) for seed in range(5)]
-        model = fusenode.train_objects([fusenode.Example("a", p, box=box) for p, box in frames])
+        examples = [fusenode.Example("a", p, box=box) for p, box in frames]
+        model = fusenode.train_objects(examples, backbone=None)
         assert model.hough_forests and fusenode.ObjectFinder(model).find(frames[0][0])
         assert signatures() == ready
     """

@@ -43,6 +43,16 @@ def desk(seed, empty=False):
     return pixels, cv2.boundingRect(corners)
 
 
+def cart(seed):
+    """A member of a synthetic category, with its own height, colour and wheels."""
+    random, pixels = np.random.default_rng(seed), clutter(seed)[:48, :64] // 3 + 80
+    top, colour = int(random.integers(8, 16)), random.integers(170, 256, 3).tolist()
+    cv2.rectangle(pixels, (6, top), (58, 32), colour, cv2.FILLED)
+    for x in (17, 47):
+        cv2.circle(pixels, (x, 35), int(random.integers(6, 9)), (15, 15, 15), cv2.FILLED)
+    return pixels
+
+
 def centre_of(box):
     return box[0] + box[2] / 2, box[1] + box[3] / 2
 

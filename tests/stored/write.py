@@ -15,7 +15,8 @@ import numpy as np
 import soxr
 from scipy.spatial.transform import Rotation
 
-from fusenode import Cloud, read_examples, train_objects
+from fusenode import Cloud, read_examples
+from fusenode.objects import train_objects
 from fusenode.objects.hough_forest.parameters import ForestTrainingParameters
 from testbed.harness import Node, take, texture, until
 from tests.activity import scenes
@@ -123,7 +124,8 @@ def write_objects(folder, data):
     points = Rotation.from_rotvec([1, 2, -0.5]).apply(Cloud.from_mesh(*things.lump()).points)
     write_picture(folder / "inputs/depth.png", things.depth_of(points + np.array([0.01, 0, 0.6])))
     for form in ("views", "kinds", "shapes"):
-        output_of(folder, "train", "objects", data / form, "-o", f"models/objects-{form}")
+        options = "-o", f"models/objects-{form}", "--backbone", "none"
+        output_of(folder, "train", "objects", data / form, *options)
     few_trees = ForestTrainingParameters(trees=4)  # the usual 32 take 7 MB
     with mock.patch("fusenode.objects.hough_forest.learning.FOREST_TRAINING", few_trees):
         train_objects(*read_examples(data / "patches")).save(folder / "models/objects-patches")

@@ -1,13 +1,14 @@
 """Finds taught objects in pictures and depth images.
 
 The basis is Piater, Scalzo and Detry's *Vision as Inference in a Hierarchical Markov Network*. In
-real clutter, a supervised Hough forest does most of the work; see docs/methods/objects.md.
+real clutter, the votes of a backbone's patches do most of the work; see docs/methods/objects.md.
 
 The methods, each with its tuned constants in a `parameters.py`:
 
     hierarchy/       The paper's network: learning it, and belief propagation in it
-    hough_forest/    Plain objects in clutter, learned from whole frames with boxes
-    part_templates/  Category templates, for classes such as cars
+    patches/         Primitives from a pretrained backbone, which vote for whole objects
+    hough_forest/    Without a backbone: plain objects in clutter, learned from whole frames
+    part_templates/  Without a backbone: category templates, for classes such as cars
     shapes/          3D shapes and their 6-DoF poses, on top of the hierarchy
     detector/        People, vehicles and other everyday objects, from a pretrained network
 

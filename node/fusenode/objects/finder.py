@@ -29,8 +29,8 @@ class ObjectFinder:
 
     Args:
         model: A model, or the folder of a saved one.
-        threshold: The lowest score to report. The default is 0.1, or 0.4 for categories, unless
-            background pictures raised it during training.
+        threshold: The lowest score to report. The default is 0.1, unless training raised it.
+            It is 0.4 for a category that was taught without a backbone.
         scales: The smallest and largest size to search for, relative to the taught size. Both must
             be from 0.25 to 4.
         max_angle_deg: The largest rotation to search for, from 0 to 180.
@@ -105,7 +105,8 @@ class ObjectFinder:
 
     def observe(self, pixels: Picture) -> PictureEvidence:
         """Computes a picture's edges, colours and Hough peaks, for the steps below."""
-        return PictureEvidence(self.model, working_picture(pixels, self.model.unit), self.scales)
+        pixels = working_picture(pixels, self.model.unit)
+        return PictureEvidence(self.model, pixels, self.scales, self.limits)
 
     def search(
         self,
@@ -116,6 +117,8 @@ class ObjectFinder:
     ) -> Particles:
         """Runs belief propagation, and returns the particles of the top vertices.
 
+        It also adds the peaks of the whole picture's votes to the `evidence`.
+
         Args:
             evidence: The result of `observe`.
             expectation: Restricts the search to one label or region.
@@ -124,6 +127,7 @@ class ObjectFinder:
                 which leaves the budget to weaker objects.
         """
         model, budget, expected = self.model, budget or self._budget, expectation or Expectation()
+        evidence.search_by_votes()
         places = evidence.scene.points[:, :2] * model.unit
         wanted = expected.covers(places)
         for box in explained:
@@ -171,12 +175,12 @@ class ObjectFinder:
     def _boxes_from_hierarchy(self, found: Sequence[Detection]) -> list[Box]:
         """Returns the boxes of the detections that used the hierarchy's particle budget.
 
-        Hough forests and category templates propose their objects without that budget.
+        Votes and category templates propose their objects without that budget.
         """
         return [
             each.box
             for each in found
             if each.box and each.score >= SEARCH.threshold
-            if not self.model.views[each.view].framed
+            if not self.model.has_peaks(each.view)
             if each.label not in self.model.category_templates
         ]

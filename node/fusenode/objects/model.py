@@ -10,7 +10,14 @@ import numpy as np
 
 from fusenode.core.arrays import Floats, Ints
 from fusenode.core.errors import InputError
-from fusenode.core.models import Loss, damaged_model, describe_names, load_model, save_model
+from fusenode.core.models import (
+    Loss,
+    damaged_model,
+    describe_names,
+    load_model,
+    model_settings,
+    save_model,
+)
 from fusenode.objects.hierarchy import poses
 from fusenode.objects.hierarchy.colours import CODES
 from fusenode.objects.hierarchy.learning import learn
@@ -19,8 +26,11 @@ from fusenode.objects.hierarchy.observations import PointSet
 from fusenode.objects.hierarchy.propagation import Particles
 from fusenode.objects.hough_forest.forest import HoughForest
 from fusenode.objects.part_templates.templates import CategoryTemplate
+from fusenode.objects.patches.backbone import Backbone
+from fusenode.objects.patches.voter import Role, Voter
 
-KIND, _VERSION = "objects", 2
+KIND = "objects"
+_VERSION, _VERSION_WITH_VOTERS = 2, 3
 
 
 class TaughtView(NamedTuple):
@@ -53,11 +63,13 @@ class ObjectModel:
         tops: The top vertex of each view.
         top_poses: The pose of each top vertex in its view's coordinates, as (views, 7).
         palettes: A colour histogram for each label.
-        thresholds: For each label, the threshold that the background pictures gave.
+        thresholds: For each label, the threshold that pictures without the objects gave.
         category_templates: The template of each label that was learned as a category.
         hough_forests: One forest for each training run that had whole frames with boxes.
         examples: For each label, a digest of each taught picture or shape. `save` compares them to
             avoid losing examples. A digest is empty if the source is unknown.
+        backbone: The pretrained network that describes patches, if it was taught with one.
+        voters: What those patches vote for. Labels with a voter need no template and no forest.
     """
 
     planar: bool
@@ -71,6 +83,8 @@ class ObjectModel:
     category_templates: dict[str, CategoryTemplate] = field(default_factory=dict)
     hough_forests: tuple[HoughForest, ...] = ()
     examples: dict[str, list[str]] = field(default_factory=dict)
+    backbone: Backbone | None = None
+    voters: tuple[Voter, ...] = ()
 
     @cached_property
     def labels(self) -> list[str]:
@@ -101,6 +115,24 @@ class ObjectModel:
     def view_of_top(self) -> dict[int, int]:
         """Maps a top vertex to the index of its view."""
         return {vertex: view for view, vertex in enumerate(self.tops.tolist())}
+
+    @cached_property
+    def voter_of_view(self) -> dict[int, Voter]:
+        """Maps the index of a view to its voter, if it has one."""
+        return {view: voter for voter in self.voters for view in voter.views.tolist()}
+
+    @cached_property
+    def _roles(self) -> dict[int, Role]:
+        labels = self.label_numbers
+        return {view: voter.role_of(labels[view]) for view, voter in self.voter_of_view.items()}
+
+    def role_of(self, view: int) -> Role | None:
+        """Returns how the view's voter finds it, or None if it has no voter."""
+        return self._roles.get(view)
+
+    def has_peaks(self, view: int) -> bool:
+        """Says whether a Hough forest or a voter searches whole pictures for the view's label."""
+        return self.views[view].framed or self.role_of(view) in (Role.FRAMED, Role.CATEGORY)
 
     def views_of(self, label: str) -> Ints:
         """Returns the indices of a known label's views."""
@@ -190,8 +222,13 @@ class ObjectModel:
             arrays |= {f"kind{number}.{name}": array for name, array in template._asdict().items()}
         for number, forest in enumerate(self.hough_forests):
             arrays |= {f"patches{number}.{name}": each for name, each in forest._asdict().items()}
+        if self.backbone:
+            settings["voters"] = len(self.voters)
+            arrays["backbone"] = np.frombuffer(self.backbone.graph, np.uint8)
+        for number, voter in enumerate(self.voters):
+            arrays |= {f"voter{number}.{name}": each for name, each in voter.arrays().items()}
         loss = loss_of_examples(self.examples)
-        save_model(path, KIND, _VERSION, settings, arrays, loss, overwrite=overwrite)
+        save_model(path, KIND, _version_of(settings), settings, arrays, loss, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> "ObjectModel":
@@ -200,7 +237,7 @@ class ObjectModel:
         Raises:
             InputError: The folder holds no object model of this version, or a damaged one.
         """
-        settings, arrays = load_model(path, KIND, _VERSION)
+        settings, arrays = load_model(path, KIND, _version_of(model_settings(path)))
 
         def popped(prefix: str, names: Sequence[str]) -> list[np.ndarray]:
             return [arrays.pop(f"{prefix}.{name}") for name in names]
@@ -222,13 +259,33 @@ class ObjectModel:
                 forest.check(len(palettes))
             if len(views) != len(tops) or not settings["unit"] > 0:
                 raise ValueError
+            backbone, voters = _popped_voters(arrays, settings.get("voters", 0), views)
             network, thresholds = MarkovNetwork(**arrays), dict(settings["thresholds"])
             planar, unit = bool(settings["planar"]), float(settings["unit"])
             network.check(np.concatenate([tops, *(each.vertex for each in templates.values())]))
             learned = network, views, tops, top_poses, palettes, thresholds, templates, forests
-            return cls(planar, unit, *learned, _examples_in(settings))
+            return cls(planar, unit, *learned, _examples_in(settings), backbone, voters)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
             raise damaged_model(path) from None
+
+
+def _version_of(settings: Mapping[str, Any]) -> int:
+    """A model without voters keeps the earlier version, so that earlier releases read it."""
+    return _VERSION_WITH_VOTERS if "voters" in settings else _VERSION
+
+
+def _popped_voters(
+    arrays: dict[str, np.ndarray], count: int, views: Sequence[TaughtView]
+) -> tuple[Backbone | None, tuple[Voter, ...]]:
+    if not count:
+        return None, ()
+    labels = list(dict.fromkeys(view.label for view in views))
+    view_labels, voters = np.array([labels.index(view.label) for view in views]), []
+    for prefix in (f"voter{number}." for number in range(count)):
+        names = [name for name in arrays if name.startswith(prefix)]
+        own = {name.removeprefix(prefix): arrays.pop(name) for name in names}
+        voters.append(Voter.from_arrays(own, view_labels))
+    return Backbone(arrays.pop("backbone").tobytes()), tuple(voters)
 
 
 def loss_of_examples(kept: Mapping[str, Sequence[str]]) -> Loss:

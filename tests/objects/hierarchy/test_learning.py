@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
-from fusenode import Example, ObjectFinder, train_objects
+from fusenode import Example, ObjectFinder
+from fusenode.objects import train_objects
 from fusenode.objects.hierarchy import poses
 from fusenode.objects.hierarchy.learning import learn
 from fusenode.objects.hierarchy.network import MarkovNetwork

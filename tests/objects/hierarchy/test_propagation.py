@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from fusenode import Example, ObjectFinder, train_objects
+from fusenode import Example, ObjectFinder
+from fusenode.objects import train_objects
 from fusenode.objects.hierarchy import kernels, poses
 from fusenode.objects.hierarchy.parameters import INFERENCE
 from fusenode.objects.hierarchy.propagation import Particles

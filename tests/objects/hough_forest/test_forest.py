@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from fusenode import Example, InputError, ObjectFinder, ObjectModel, ObjectTracker, train_objects
+from fusenode import Example, InputError, ObjectFinder, ObjectModel, ObjectTracker
+from fusenode.objects import train_objects
 from fusenode.objects.boxes import overlap
 from fusenode.objects.hough_forest.forest import _vote_peaks
-from fusenode.objects.teaching.whole_frames import suits_hough_forest
+from fusenode.objects.teaching.whole_frames import lie_in_whole_frames
 from tests.objects.things import desk, thing
 
 
@@ -56,7 +57,7 @@ def test_a_forests_object_is_tracked_after_further_teaching(model):
 
 
 def test_a_box_that_never_moves_gives_no_forest():
-    assert not suits_hough_forest(
+    assert not lie_in_whole_frames(
         [Example("a", desk(n)[0], box=(50, 50, 60, 60)) for n in range(8)]
     )
 

@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
-from fusenode import Example, ObjectFinder, train_objects
+from fusenode import Example, ObjectFinder
+from fusenode.objects import train_objects
 from testbed.needs import shared_data
-from tests.objects.things import centre_of, clutter
+from tests.objects.things import cart, centre_of, clutter
 
 
 @pytest.fixture(scope="module")
@@ -44,16 +45,6 @@ def test_a_categorys_threshold_rejects_an_empty_street_and_keeps_most_members(tr
         for scene in scenes
     )
     assert any(so_far > len(scenes) / 2 for so_far in hits)
-
-
-def cart(seed):
-    """A member of a synthetic category, with its own height, colour and wheels."""
-    random, pixels = np.random.default_rng(seed), clutter(seed)[:48, :64] // 3 + 80
-    top, colour = int(random.integers(8, 16)), random.integers(170, 256, 3).tolist()
-    cv2.rectangle(pixels, (6, top), (58, 32), colour, cv2.FILLED)
-    for x in (17, 47):
-        cv2.circle(pixels, (x, 35), int(random.integers(6, 9)), (15, 15, 15), cv2.FILLED)
-    return pixels
 
 
 @pytest.mark.slow

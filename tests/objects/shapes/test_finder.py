@@ -80,3 +80,17 @@ def test_a_carton_on_a_table_among_bottles_is_found_once():
     (found,) = ShapeFinder(train_shapes({"milk": carton})).find(scene)
     points = carton.points @ found.pose[:3, :3].T + found.pose[:3, 3]
     assert np.quantile(KDTree(scene.points).query(points)[0], 0.95) < 0.004
+
+
+def test_a_small_box_is_not_found_in_the_corner_of_a_larger_one():
+    def solid(size):
+        mesh = box(size)
+        return Cloud.from_mesh(np.array(mesh.vertices), np.array(mesh.faces))
+
+    def found_in(cloud):
+        points = Rotation.from_rotvec([0.6, -0.7, 0]).apply(cloud.points) + np.array([0, 0, 0.7])
+        return finder.find(Cloud.from_depth(depth_of(points), INTRINSICS))
+
+    finder = ShapeFinder(train_shapes({"small": (small := solid((0.09, 0.07, 0.05)))}))
+    assert found_in(small)
+    assert not found_in(solid((0.13, 0.11, 0.09)))

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from fusenode import Example, InputError, read_examples, train_objects
+from fusenode import Example, InputError, read_examples
+from fusenode.objects import train_objects
 from testbed.harness import write_images
 from tests.objects.things import thing
 

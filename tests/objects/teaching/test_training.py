@@ -2,7 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from fusenode import Example, InputError, ObjectFinder, train_objects
+from fusenode import Example, InputError, ObjectFinder
+from fusenode.objects import train_objects
 from tests.objects.things import clutter, placed, thing
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from fusenode import Example, ObjectFinder, ObjectTracker, train_objects
+from fusenode import Example, ObjectFinder, ObjectTracker
+from fusenode.objects import train_objects
 from tests.objects.things import centre_of, clutter, placed, thing
 
 FRAME_NS = 33_000_000

@@ -1,29 +1,21 @@
 """Scores a picture's top particles, and turns them into detections."""
 
 import math
-from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from fusenode.core.arrays import Floats, Ints
-from fusenode.objects.boxes import Box, overlap
+from fusenode.objects.boxes import overlap
 from fusenode.objects.detection import Detection, parts_of
 from fusenode.objects.hierarchy import poses
 from fusenode.objects.hierarchy.propagation import Particles
-from fusenode.objects.model import ObjectModel, TaughtView
+from fusenode.objects.model import ObjectModel
 from fusenode.objects.part_templates.parameters import CATEGORY
+from fusenode.objects.patches.voter import Role
+from fusenode.objects.search.candidates import ViewCandidate, candidate_at, compete
 from fusenode.objects.search.evidence import PictureEvidence
 from fusenode.objects.search.parameters import SEARCH
-
-
-class _ViewCandidate(NamedTuple):
-    view: int
-    view_pose: Floats
-    score: float
-    outline: Floats
-    box: Box
-    has_peak: bool = False  # whether a Hough peak of its label supports it
+from fusenode.objects.search.votes import with_votes
 
 
 def interpret(
@@ -38,39 +30,52 @@ def interpret(
     `limits` (2, 4) bounds x, y, angle and scale. Scores under `min_score` are left out.
     """
     model = evidence.model
-    for peak in evidence.peaks:
-        tops = tops.joined(evidence.particles_at_peak(peak, limits))
-    views, view_poses = model.view_poses_of(tops)
-    scores = _scores(evidence, tops, views, view_poses, colour_weight)
-    for label in model.category_templates:
-        own = np.flatnonzero(np.isin(views, model.views_of(label)))
-        view_poses[own], scores[own] = _scored_as_category(evidence, label, view_poses[own], limits)
-    candidates = [
-        _candidate(model, view, view_pose, score)
-        for view, view_pose, score in zip(views.tolist(), view_poses, scores.tolist(), strict=True)
-        if score > min_score / 2 or model.views[view].framed
-    ]
+    evidence.follow_by_votes(tops)
+    candidates = _candidates(evidence, tops, colour_weight, limits, min_score)
+    # The hierarchy is enough for most close-ups, so the votes search only if it is in doubt.
+    if all(each.score < SEARCH.decisive_score for each in candidates) and evidence.add_close_ups():
+        candidates = _candidates(evidence, tops, colour_weight, limits, min_score)
+    if model.voters:
+        candidates = with_votes(evidence, candidates)
 
     found, best_of = [], dict[str, float]()
     for competitors in _group_by_place(_with_hough_peaks(evidence, candidates), min_score / 2):
         best = competitors[0]
         label, score = model.views[best.view].label, min(best.score, 1.0)
         # A label's further detections are penalised if they are much weaker than its best.
-        score *= min(score / best_of.setdefault(label, min(score, SEARCH.confident_score)), 1) ** 2
+        if model.role_of(best.view) != Role.CATEGORY:
+            reference = best_of.setdefault(label, min(score, SEARCH.confident_score))
+            score *= min(score / reference, 1) ** 2
         if score >= min_score:
             found.append(_detection(evidence, competitors, score))
     return sorted(found, key=lambda each: -each.score)
 
 
-def _candidate(model: ObjectModel, view: int, view_pose: Floats, score: float) -> _ViewCandidate:
-    outline = _outline(model.views[view], view_pose)
-    (left, top), (right, bottom) = outline.min(0).tolist(), outline.max(0).tolist()
-    return _ViewCandidate(view, view_pose, score, outline, (left, top, right - left, bottom - top))
+def _candidates(
+    evidence: PictureEvidence,
+    tops: Particles,
+    colour_weight: float,
+    limits: Floats,
+    min_score: float,
+) -> list[ViewCandidate]:
+    """Scores the `tops`, and the views at the peaks of votes, by their edges and colours."""
+    model = evidence.model
+    tops = tops.joined(evidence.particles_at_peaks())
+    views, view_poses = model.view_poses_of(tops)
+    scores = _scores(evidence, tops, views, view_poses, colour_weight)
+    for label in model.category_templates:
+        own = np.flatnonzero(np.isin(views, model.views_of(label)))
+        view_poses[own], scores[own] = _scored_as_category(evidence, label, view_poses[own], limits)
+    return [
+        candidate_at(model, view, view_pose, score)
+        for view, view_pose, score in zip(views.tolist(), view_poses, scores.tolist(), strict=True)
+        if score > min_score / 2 or model.views[view].framed or view in model.voter_of_view
+    ]
 
 
 def _with_hough_peaks(
-    evidence: PictureEvidence, candidates: list[_ViewCandidate]
-) -> list[_ViewCandidate]:
+    evidence: PictureEvidence, candidates: list[ViewCandidate]
+) -> list[ViewCandidate]:
     """Adds a candidate for each Hough peak, which combines it with the view that agrees best."""
     model = evidence.model
     weighed = [
@@ -91,33 +96,21 @@ def _with_hough_peaks(
     return weighed
 
 
-def _group_by_place(
-    candidates: list[_ViewCandidate], min_score: float
-) -> list[list[_ViewCandidate]]:
+def _group_by_place(candidates: list[ViewCandidate], min_score: float) -> list[list[ViewCandidate]]:
     """Groups the candidates that compete for the same place, best first."""
-    places: list[list[_ViewCandidate]] = []
+    places: list[list[ViewCandidate]] = []
     for each in sorted(candidates, key=lambda each: -each.score):
         if each.score <= min_score:
             break
-        if competitors := next((group for group in places if _compete(group[0], each)), None):
+        if competitors := next((group for group in places if compete(group[0], each)), None):
             competitors.append(each)
         else:
             places.append([each])
     return places
 
 
-def _compete(a: _ViewCandidate, b: _ViewCandidate) -> bool:
-    """Says whether two candidates claim the same place.
-
-    A forest's leaf votes for one label only, so two objects with Hough peaks may overlap more.
-    """
-    if a.has_peak and b.has_peak:
-        return overlap(a.box, b.box) > SEARCH.same_place_overlap
-    return _covered(a.outline, b.outline) > SEARCH.same_place_overlap
-
-
 def _detection(
-    evidence: PictureEvidence, competitors: list[_ViewCandidate], score: float
+    evidence: PictureEvidence, competitors: list[ViewCandidate], score: float
 ) -> Detection:
     model, best = evidence.model, competitors[0]
     top = poses.compose(best.view_pose, model.top_poses[best.view]).astype(np.float32)
@@ -173,19 +166,7 @@ def _scored_as_category(
     return view_poses, scores
 
 
-def _outline(view: TaughtView, view_pose: Floats) -> Floats:
-    x, y, _, w, _, _, k = view_pose.tolist()
-    cosine, sine = w * w - k * k, 2 * w * k
-    corners = np.array(view.outline) @ [[cosine, sine], [-sine, cosine]]
-    return np.asarray(corners + np.array([x + 0.5, y + 0.5]), np.float32)
-
-
-def _covered(a: Floats, b: Floats) -> float:
-    """Returns the fraction of the smaller convex outline that lies in the other."""
-    return cv2.intersectConvexConvex(a, b)[0] / max(min(cv2.contourArea(a), cv2.contourArea(b)), 1)
-
-
-def _viewpoint(model: ObjectModel, competitors: list[_ViewCandidate]) -> float | None:
+def _viewpoint(model: ObjectModel, competitors: list[ViewCandidate]) -> float | None:
     """Averages the viewpoints of the best view and its neighbours, weighted by their scores."""
     best = model.views[competitors[0].view]
     if best.view_deg is None:

@@ -8,7 +8,8 @@ class ObjectSearchParameters:
     """How a picture is searched, and how the candidates are scored.
 
     The weights of Hough peaks were chosen on the training frames of LINEMOD-Occluded
-    (`benchmarks/objects_desk.py --folds`). The rest were chosen by hand, with no recorded fit;
+    (`benchmarks/objects_desk.py --folds`), and those of the backbone's votes on the development
+    data of `benchmarks/objects_taught.py`. The rest were chosen by hand, with no recorded fit;
     `benchmarks/objects_coil.py` measures them on COIL.
     """
 
@@ -33,6 +34,19 @@ class ObjectSearchParameters:
     peak_weight: float = 0.09  # the score that a Hough peak of strength 1 adds
     view_box_weight: float = 0.3  # the view's weight when its box is averaged with a peak's
     no_peak_factor: float = 0.6  # multiplies a view's score where its label's forest has no peak
+    vote_weight: float = 0.4  # the score that the backbone's votes add, at a strength of 1
+    neutral_strength: float = 0.2  # weaker votes lower the score of the hierarchy's candidate
+    neutral_peak_strength: float = 0.25  # the same at a peak, which is the best of many places
+    peak_edge_weight: float = 0.7  # the weight of the edges at a framed object's peak of votes
+    peak_cost: float = 0.012  # is subtracted there, as some edges fit any place by chance
+    piece_coverage: float = 0.3  # a weak candidate is a piece of an object that covers more of it
+    angles_per_peak: int = 25  # the angles at which the views are tried at the peak of a close-up
+    agreeing_overlap: float = 0.65  # a view that overlaps that peak by more gives the box
+    decisive_score: float = 0.18  # no votes could reject this candidate, so it is not checked
+    usual_strength: float = 0.55  # the strength that is then assumed
+    weak_score: float = 0.07  # a candidate with less is checked only until an object is found
+    weak_checks: int = 1  # or until this many have been rejected
+    min_checked_score: float = 0.02  # a candidate with less is dropped
     scale_tolerance: tuple[float, float] = (0.85, 1.15)  # multiplies the limits of the scale
     angle_tolerance: float = 0.15  # is added to the limit of the angle, in radians
 

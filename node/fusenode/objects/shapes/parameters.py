@@ -44,6 +44,11 @@ class ShapeParameters:
     min_fit: float = 2 / 3  # the fraction of the visible surface that must lie on the scan
     # The cosine between the shape's normal and the scan's, for a point to fit.
     min_normal_cosine: float = 0.8
+    # The most surface that may continue smoothly beyond a shape, relative to the surface on it.
+    max_overhang: float = 0.2
+    overhang_reach: float = 5  # how far that surface is followed, in spacings of the points
+    overhang_neighbours: int = 8  # the points to which it may continue from each point
+    smooth_cosine: float = 0.9  # between the normals of neighbours on one smooth surface
     range_noise: float = 0.0025  # a depth camera's noise, as a fraction of the distance
     min_facing_cosine: float = 0.3  # a surface that is seen more obliquely gives poor readings
     # The score loses this factor times the fraction of the shape that the sensor saw through.

@@ -1,5 +1,7 @@
 """Checks a shape's pose against the scanned surface and the sensor's lines of sight."""
 
+import math
+
 import cv2
 import numpy as np
 import scipy
@@ -33,6 +35,8 @@ class PoseVerifier:
         points, normals = points @ self._turn, normals @ self._turn
         if self._fit(points, normals) < SHAPES.min_fit:
             return 0.0
+        if self._overhang(points, normals) > SHAPES.max_overhang:
+            return 0.0
         if self._image.depth is None:
             return 1.0
         solid = max(1 - SHAPES.seen_through_penalty * self._seen_through(points), 0)
@@ -57,6 +61,31 @@ class PoseVerifier:
             slack = max(slack, SHAPES.range_noise * float(ranges.mean()))
         on = (gaps < 2 * slack) & (heights < slack) & (cosines > SHAPES.min_normal_cosine)
         return float((on & exposed).sum() / max(exposed.sum(), facing.sum() / 2, 1))
+
+    def _overhang(self, points: Floats, normals: Floats) -> float:
+        """Returns how much surface continues smoothly beyond the shape, relative to that on it.
+
+        A small shape fits the corner of a box, but the box's sides go on where the shape ends.
+        A thing that touches or hides the shape meets it at a crease or a step, and is not counted.
+        """
+        reach = SHAPES.overhang_reach * self._spacing
+        gaps, nearest = scipy.spatial.KDTree(points).query(
+            self._places.data, distance_upper_bound=reach
+        )
+        if len(rows := np.flatnonzero(np.isfinite(gaps))) <= SHAPES.overhang_neighbours:
+            return 0.0
+        places, own = self._places.data[rows], self._normals[rows]
+        is_beyond = gaps[rows] > self._step
+        reached = ~is_beyond & ((own * normals[nearest[rows]]).sum(1) > SHAPES.min_normal_cosine)
+        on_shape = reached.sum()
+        lengths, near = scipy.spatial.KDTree(places).query(places, SHAPES.overhang_neighbours + 1)
+        rises = np.abs(np.einsum("ijk,ik->ij", places[near] - places[:, None], own))
+        cosines = np.einsum("ijk,ik->ij", own[near], own)
+        is_smooth = (lengths < self._step) & (rises < self._spacing / 2)
+        is_smooth &= cosines > SHAPES.smooth_cosine
+        for _ in range(math.ceil(SHAPES.overhang_reach)):
+            reached |= (reached[near] & is_smooth).any(1)
+        return float((reached & is_beyond).sum() / max(on_shape, 1))
 
     def _seen_through(self, points: Floats) -> float:
         """Returns the fraction of the points behind which the sensor saw a surface."""

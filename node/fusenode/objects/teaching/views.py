@@ -38,16 +38,24 @@ class ViewSample(NamedTuple):
 
 def samples_of(examples: Sequence[Example], unit: float) -> Iterator[ViewSample]:
     """Yields a sample for each example that shows enough edges."""
+    for each in masked(examples, unit):
+        yield from _sample(*each)
+
+
+def masked(
+    examples: Sequence[Example], unit: float
+) -> Iterator[tuple[Example, Pixels, Pixels, Box | None]]:
+    """Yields each example with its pixels in network units, the object's mask, and its box."""
     boxed = []
     for each in examples:
         pixels = working_picture(each.pixels, unit)
         if box := each.box_in(unit):
             boxed.append((each, *surroundings(pixels, box)))
         else:
-            yield from _sample(each, pixels, masks.mask_on_plain_background(pixels), None)
+            yield each, pixels, masks.mask_on_plain_background(pixels), None
     found = masks.masks_in_boxes([masks.cut_boxes(pixels, [box])[0] for _, pixels, box in boxed])
     for (each, pixels, box), mask in zip(boxed, found, strict=True):
-        yield from _sample(each, pixels, mask.whole(), box)
+        yield each, pixels, mask.whole(), box
 
 
 def surroundings(pixels: Pixels, box: Box) -> tuple[Pixels, Box]:

@@ -1,4 +1,4 @@
-"""Groups boxed examples by their picture, as training frames for a Hough forest."""
+"""Groups boxed examples by their picture, as training frames for a voter or a Hough forest."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -14,10 +14,10 @@ from fusenode.objects.teaching import masks
 from fusenode.objects.teaching.examples import Example
 
 
-def suits_hough_forest(examples: Sequence[Example]) -> bool:
+def lie_in_whole_frames(examples: Sequence[Example]) -> bool:
     """Says whether one label's boxes lie in several places, with background around them.
 
-    If the box never moved, a forest would learn the background inside it as part of the object.
+    If the box never moved, the background inside it would be learned as part of the object.
     """
     places: list[Box] = []
     for each in examples:

@@ -8,6 +8,14 @@ from typer import Argument, Option
 from fusenode.core.errors import InputError
 from fusenode.core.models import model_settings
 
+DEFAULT_BACKBONE = "timm/mobilenetv3_large_100.ra_in1k"
+
+BackboneName = Annotated[
+    str,
+    Option(
+        metavar="NAME", help="The pretrained network or folder that describes patches, or none."
+    ),
+]
 Units = Annotated[
     str | None,
     Option(

@@ -15,7 +15,9 @@ from fusenode.core.errors import InputError
 from fusenode.core.models import check_destination, model_settings
 from fusenode.core.recognizers import RecognizeFile, RecognizerKind
 from fusenode.recognizers.objects.commands import (
+    DEFAULT_BACKBONE,
     Annotate,
+    BackboneName,
     CalibrationFile,
     Intrinsics,
     Ir,
@@ -61,6 +63,7 @@ class ObjectsKind(RecognizerKind):
             Path | None, Option(metavar="MODEL", help="Keep all that this model knows, unchanged.")
         ] = None,
         units: Units = None,
+        backbone: BackboneName = DEFAULT_BACKBONE,
         pretrained: Annotated[
             bool, Option("--pretrained", help="Use a detector of people, vehicles and more.")
         ] = False,
@@ -80,7 +83,9 @@ class ObjectsKind(RecognizerKind):
     ) -> None:
         """Learn objects from pictures, or from meshes and scans; or use a pretrained detector."""
         if pretrained or detector:
-            _refuse("a pretrained detector", {"DATA": data, "--add-to": add_to, "--units": units})
+            given = {"DATA": data, "--add-to": add_to, "--units": units}
+            chosen = None if backbone == DEFAULT_BACKBONE else backbone
+            _refuse("a pretrained detector", given | {"--backbone": chosen})
             from fusenode.recognizers.objects.detector_training import save_detector
 
             save_detector(output, detector, labels, layout, overwrite=overwrite)
@@ -90,12 +95,13 @@ class ObjectsKind(RecognizerKind):
         _refuse("taught objects", {"--labels": labels, "--layout": layout})
         check_is_taught(add_to)
 
-        from fusenode.objects import ObjectModel, train_objects, train_shapes
+        from fusenode.objects import ObjectModel, train_shapes
         from fusenode.objects.model import loss_of_examples
         from fusenode.objects.shapes.finder import shape_digests
         from fusenode.objects.teaching.examples import example_digests
         from fusenode.objects.warming import warm_up
         from fusenode.recognizers.objects.data import read_examples, read_shapes
+        from fusenode.recognizers.objects.training import train_objects
 
         start = ObjectModel.load(add_to) if add_to else None
         shapes = read_shapes(data, units)
@@ -104,7 +110,11 @@ class ObjectsKind(RecognizerKind):
         kept = (start or ObjectModel(bool(pictures), 1)).with_example_digests(digests).examples
         check_destination(output, self.name, loss_of_examples(kept), overwrite=overwrite)
         warm_up()
-        model = train_objects(*pictures, start) if pictures else train_shapes(shapes, start)
+        if pictures:
+            named = None if backbone.lower() == "none" else backbone
+            model = train_objects(*pictures, start, backbone=named)
+        else:
+            model = train_shapes(shapes, start)
         model.save(output, overwrite=overwrite)
         known = ", ".join(model.labels)
         log.info("the model has %d layers, and knows %s", model.network.depth, known)
