@@ -60,7 +60,7 @@ def test_the_demo_shows_moving_pictures_and_rates_and_rests_when_unwatched(page)
         expect(page.locator("#stage .zone")).to_contain_text("road")
         frame = page.locator("#stage .frame").bounding_box()  # in which zones are drawn
         assert frame["width"] / frame["height"] == pytest.approx(4 / 3, abs=0.01)
-        expect(page.locator("#alarms li:has(img) q").first).to_have_text("deer in road")
+        expect(page.locator("#rules")).to_contain_text(re.compile("deer ahead.*in 24 hours", re.S))
         expect(page.locator("#sensors")).to_have_text("camera + IR")
         expect(page.locator("#health")).to_contain_text("mic/audio")
         page.set_viewport_size({"width": 375, "height": 700})
