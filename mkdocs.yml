@@ -68,6 +68,7 @@ nav:
       - guides/bags.md
       - guides/ros.md
   - Deployment:
+      - guides/night-watch.md
       - guides/deploying.md
       - guides/hosts.md
   - Reference:
@@ -76,6 +77,7 @@ nav:
       - reference/launch-keys.md
       - reference/python.md
       - reference/wire.md
+      - reference/alarms.md
       - reference/architecture.md
       - reference/data-sets.md
   - Methods and figures:
@@ -88,5 +90,6 @@ nav:
       - methods/thermal.md
       - methods/speed.md
       - methods/reliability.md
+      - methods/alarms.md
   - glossary.md
   - licences.md

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from fusenode.core.errors import InputError
 from fusenode.events.names import alarm_id, parse_id, safe_name
 from fusenode.runtime.planning.checking import check
-from fusenode.runtime.planning.launch_file import SHIPPED
+from fusenode.runtime.planning.launch_file import SHIPPED, read_launch
+from fusenode.runtime.planning.plan import plan
 from fusewire import Audio, Hypothesis, Image
 from testbed.receivers import sighting
 from tests.events.watching import GATE, INSIDE, OUTSIDE, Watch, at, health, planned
@@ -242,3 +243,17 @@ def test_any_name_is_safe_in_paths_and_topics(name):
     assert re.fullmatch(r"[A-Za-z0-9_-]{1,50}", safe_name(name))
     assert safe_name(name) != safe_name(name + "/")
     assert parse_id(alarm_id(name, at(0)))[1] == safe_name(name)
+
+
+def test_each_rig_has_its_own_rules_and_they_run_beside_fusion(tmp_path):
+    (path := tmp_path / "site.toml").write_text("""
+    insecure = true
+    rigs.front = {camera.source = 'sim', rules.r.unwell = 'camera', clips.folder = 'events'}
+    hosts.desk.address = 'desk.invalid'
+    hosts.mast = {address = 'mast.invalid', runs = ['front.camera', 'front.fusion']}""")
+    mast, desk = (check(plan(read_launch(path, {}), tmp_path, host)) for host in ("mast", "desk"))
+    assert ("front/rules: worker, applying r" in mast, "front/clips: worker" in desk) == (
+        True,
+        True,
+    )
+    assert "rules" not in "".join(desk)

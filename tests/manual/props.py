@@ -1,6 +1,7 @@
 """The files and names that each page's examples take for granted."""
 
 import itertools
+import re
 import shutil
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from tests.activity.scenes import ACTIVITIES, STRANGE, write_clip
 from tests.activity.scenes import model as activity_model
 from tests.capture.bags import write_bag
 from tests.capture.files.videos import ffmpeg
+from tests.manual.pages import blocks
 from tests.objects.things import depth_of, lump, placed, thing, write_ply
 from tests.recording.recordings import record, rig
 
@@ -124,12 +126,24 @@ def models():
     return sights()
 
 
+def night_watch():
+    """The guide's own launch file, on the simulator, with the demo's model and with no broker."""
+    text = blocks(REPOSITORY / "docs/guides/night-watch.md", "toml")[0]
+    assert len(text.splitlines()) < 30
+    text = re.sub("source = .*", "source = 'sim'", text.partition("[mqtt]")[0])
+    Path("watch.toml").write_text(text.replace("viewer = {}", "viewer.port = 0"))
+    shutil.copytree(SHIPPED / "demo/objects", "people")
+    record("night.mcap", rig(3))
+    return {}
+
+
 _BY_PAGE = {
     "activity": activity_clips,
     "bags": bag,
     "files": bare_video,
     "fusing-files": thermal_files,
     "inspection": thermal_files,
+    "night-watch": night_watch,
     "objects": things,
     "objects-shapes": shapes,
     "objects-teaching": things,

@@ -17,7 +17,10 @@ pytestmark = pytest.mark.slow
 
 # These serve until they are stopped, reach other machines, or take minutes. They have tests of
 # their own, and are only parsed here.
-NOT_RUN = re.compile(r"^fusenode (bridge|view|init)|_KEY|--listen|--scheduler|grid-s1|ros2.toml")
+NOT_RUN = re.compile(
+    r"^fusenode (bridge|view|init)|_KEY|--listen|--scheduler|grid-s1|ros2.toml"
+    r"|--pretrained -o people$"
+)
 DEVICE = re.compile(r"(--camera|--ir|--mic) (\d|default|PureThermal)(?!\S)")
 
 

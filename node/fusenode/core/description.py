@@ -1,6 +1,6 @@
 """Reads a node's description, as it is published on node/launch and stored in recordings."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from fusenode.core.recognizers import BUILT_IN
@@ -18,6 +18,12 @@ def alignment_topic(image_topic: str) -> str:
 def hypothesis_topic(recognizer: str) -> str:
     """Returns the topic that the recogniser of this name publishes."""
     return f"{recognizer}/hypothesis"
+
+
+def picture_of_boxes(inputs: Sequence[str], view: Collection[str | None]) -> str:
+    """Returns the topic whose view a recogniser's boxes are in. `view` is fusion's first input."""
+    has_view = not inputs or any(topic == topics.FUSED or topic in view for topic in inputs)
+    return topics.FUSED if has_view else inputs[0]
 
 
 def completed(node: Mapping[str, Any], published: Collection[str]) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fusenode.core.files import read_json, replacing
+from fusenode.core.files import PARTIAL, read_json, replacing
 from fusenode.events.names import parse_id
 
 SUFFIXES = VIDEO, THUMBNAIL, RECORD = ".mp4", ".jpg", ".json"
+_PARTIAL_AGE_S = 3600
 _KEYS = {"rule", "clip"}
 
 
@@ -86,6 +87,7 @@ class Archive:
                     if suffix == RECORD:
                         written_s[alarm_id] = facts.st_mtime
         total_bytes, oldest_s = sum(sizes[each] for each in written_s), time.time() - max_age_s
+        self._delete_partial_files()
         by_age = sorted(written_s, key=lambda each: (written_s[each], each))
         for alarm_id in by_age:
             is_too_much = total_bytes > max_bytes and alarm_id != by_age[-1]
@@ -98,6 +100,13 @@ class Archive:
             for suffix in SUFFIXES:  # The JSON goes last, so that a crash leaves no stray video.
                 if path := self.path(alarm_id, suffix):
                     path.unlink(missing_ok=True)
+
+    def _delete_partial_files(self) -> None:
+        """A crash leaves them. A new one may belong to a writer that is still at work."""
+        for path in self.folder.glob(f"{PARTIAL}{'[0-9a-f]' * 16}.*"):
+            with suppress(FileNotFoundError):
+                if path.suffix in SUFFIXES and time.time() - path.stat().st_mtime > _PARTIAL_AGE_S:
+                    path.unlink()
 
     def _names_ending(self, suffix: str) -> list[str]:
         try:

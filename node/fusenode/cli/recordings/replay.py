@@ -46,7 +46,11 @@ def replay(
     given = node | {"fusion": fusion}
     with tempfile.TemporaryDirectory() as scratch:
         playback = plan_playback(
-            opened, find_launch_file(launch) if launch else None, given, Path(scratch)
+            opened,
+            find_launch_file(launch) if launch else None,
+            given,
+            Path(scratch),
+            start_s=start,
         )
         settings = {
             "path": str(recording.absolute()),

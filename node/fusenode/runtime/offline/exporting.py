@@ -10,6 +10,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import cast
 
+from fusenode.core.description import picture_of_boxes
 from fusenode.core.errors import InputError, suggestion
 from fusenode.core.parts import Worker
 from fusenode.events import drawing
@@ -102,14 +103,14 @@ def _picture_topic(recording: AnyRecording, name: str | None) -> str:
 
 
 def _overlays_for(recording: AnyRecording, topic: str) -> Overlays:
-    view = [topics.FUSED, *recording.node["sensors"][:1]]
-    same_view = view if topic in view else [topic]
+    view = recording.node["sensors"][:1]
+    shown = picture_of_boxes([topic], view)
     fitting = [
         each["topic"]
         for each in recording.node["recognizers"].values()
-        if next(iter(each["inputs"]), topics.FUSED) in same_view
+        if picture_of_boxes(each["inputs"], view) == shown
     ]
-    return Overlays(fitting, has_zones=topic in view)
+    return Overlays(fitting, has_zones=shown == topics.FUSED)
 
 
 def _read(

@@ -46,7 +46,9 @@ def run_job(job: Job, progress: Callable[[float], object] = lambda share: None) 
 def _process(job: Job, scratch: Path, progress: Callable[[float], object]) -> None:
     asked = job.settings
     recording = open_recording(job.recording, asked.bag_topics)
-    playback = plan_playback(recording, asked.launch_file, asked.options, scratch, is_offline=True)
+    playback = plan_playback(
+        recording, asked.launch_file, asked.options, scratch, start_s=asked.start_s, is_offline=True
+    )
     start_ns, end_ns = span = span_ns(recording, asked.start_s, asked.end_s)
     node = describe(playback.launch, replace(playback.routing, streams=(), fused=()), {})
     node["launch"].pop("fusion", None)  # it names the scratch folder, which differs each time

@@ -46,14 +46,15 @@ def plan_playback(
     options: Mapping[str, Any],
     scratch: Path,
     *,
+    start_s: float = 0,
     is_offline: bool = False,
 ) -> Playback:
     """Plans the workers of `launch_file`, or else the built-in ones that ran live.
 
     A recording is only data, so it never makes a plug-in run. `options` override the settings, as
     in `read_launch`. The recording's attachments are written into the folder `scratch`. Raises
-    InputError if the settings are wrong, or if there is nothing to play. `is_offline` says that
-    the workers will run without a node.
+    InputError if the settings are wrong, or if there is nothing to play. `start_s` is where
+    playing starts, and `is_offline` says that the workers will run without a node.
     """
     if launch_file:
         table = _settings_from_file(launch_file, recording.node.get("rig", ""))
@@ -65,7 +66,7 @@ def plan_playback(
     folder = launch_file.parent.absolute() if launch_file else Path.cwd()
     routing = _route_recorded(launch, recording.node)
     workers = plan_workers(launch, routing, folder, lessons=partial(_lessons, recording, scratch))
-    edits = {} if launch_file else _edited_zones(recording)
+    edits = {} if launch_file else _edited_zones(recording, start_s)
     if (
         launch.has_rules_part
         or edits
@@ -135,9 +136,12 @@ def _lessons(recording: AnyRecording, scratch: Path, recognizer: str) -> Path:
     return path
 
 
-def _edited_zones(recording: AnyRecording) -> dict[str, Any]:
-    """Returns the zones that had been drawn on the page when the recording began."""
-    statuses = recording.messages([topics.RULES]) if topics.RULES in recording.outputs else ()
+def _edited_zones(recording: AnyRecording, start_s: float) -> dict[str, Any]:
+    """Returns the zones that had been drawn on the page by then."""
+    start_ns = recording.start_ns + round(start_s * 1e9)
+    statuses = (
+        recording.messages([topics.RULES], start_ns) if topics.RULES in recording.outputs else ()
+    )
     for status in statuses:
         zones = status.data.get("zones", {})
         return {name: zone["points"] for name, zone in zones.items() if zone["edited"]}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fusenode.core.description import hypothesis_topic
+from fusenode.core.description import hypothesis_topic, picture_of_boxes
 from fusenode.core.errors import suggestion
 from fusenode.core.models import model_settings
 from fusenode.core.recognizers import BUILT_IN
@@ -53,6 +53,7 @@ class RuleInputs:
         for each in routing.recognizers:
             kind, inputs = each.kind.name if each.kind else "", [s.topic for s in each.inputs]
             labels = _labels_of(kind, each.model) if rig.rules and kind in BUILT_IN else None
+            labels = each.options.get("only") or labels
             self._recognizers[each.name] = _Recognizer(each.name, kind, inputs, labels)
 
     def of(self, rule: Rule) -> Iterator[ConditionSettings]:
@@ -98,7 +99,7 @@ class RuleInputs:
         return ConditionSettings(
             key,
             wanted,
-            {hypothesis_topic(each.name): next(iter(each.inputs), "") for each in chosen},
+            {hypothesis_topic(each.name): self._picture_of(each) for each in chosen},
             self._sensors_behind(read),
             [each.name for each in chosen if each.name in self._recognizers],
             doubt,
@@ -117,7 +118,10 @@ class RuleInputs:
     def _sees(self, recognizer: _Recognizer) -> bool:
         """Whether its boxes can be placed in the fused picture."""
         imagers = (topics.FUSED, *self._routing.imagers)
-        return not (recognizer.inputs and self._routing.fused) or recognizer.inputs[0] in imagers
+        return not self._routing.fused or self._picture_of(recognizer) in imagers
+
+    def _picture_of(self, recognizer: _Recognizer) -> str:
+        return picture_of_boxes(recognizer.inputs, self._routing.imagers[:1])
 
     def _usual_inputs(self, kind: str) -> list[str]:
         sound = [stream.topic for stream in self._routing.streams if stream.kind == "microphone"]
