@@ -22,6 +22,7 @@ PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA secure_delete = FAST;
+PRAGMA user_version = 1;
 CREATE TABLE IF NOT EXISTS queued (
     receiver TEXT, number INTEGER, alarm TEXT, PRIMARY KEY (receiver, number)
 );

@@ -46,7 +46,7 @@ class Scene:
         self._pixels: dict[str | None, tuple[object, NDArray[np.bool_]]] = {}
         # A calibration that states no size is in the pixels of whatever the camera sends.
         needs_size = any(each and not each.visible_size for each in self._calibrations.values())
-        self.inputs = [*self._aligned, *filter(None, [thermal, needs_size and view])]
+        self.inputs = [*self._aligned, *filter(None, [thermal, view if needs_size else None])]
 
     def update(self, message: Message) -> None:
         if isinstance(message, State) and message.topic in self._aligned:
