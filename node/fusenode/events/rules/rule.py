@@ -7,7 +7,7 @@ from typing import Any
 from fusenode.events.rules import alarm
 from fusenode.events.rules.alarm import Alarm
 from fusenode.events.rules.conditions import Condition, Evidence, ObjectSeen
-from fusenode.events.rules.visits import MAX_VISITS, Visit, follow_visitors
+from fusenode.events.rules.visits import MAX_VISITS, Visit, Visitors
 from fusewire import Message
 
 _DROPOUT_NS = 500_000_000  # A detector may miss an object for this long while `for_s` counts.
@@ -37,6 +37,7 @@ class Rule:
         objects = (each for each in conditions if isinstance(each, ObjectSeen))
         self._objects = next(objects, None) if per_object else None
         self._visits: list[Visit] = []
+        self._visitors = Visitors()
         self._stamps_ns: dict[str, int] = {}
         self._starts_ms: deque[int] = deque(maxlen=2 * MAX_VISITS)
 
@@ -68,7 +69,7 @@ class Rule:
         inside, visible = (
             self._objects.tracks(now_ns) if self._objects else ({None: {}}, {None: None})
         )
-        for track in follow_visitors(self._visits, list(inside), visible):
+        for track in self._visitors.follow(self._visits, inside, visible):
             if all_hold:
                 self._begin_visit(track, now_ns)
         for visit in self._visits:

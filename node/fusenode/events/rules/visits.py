@@ -4,8 +4,9 @@ A tracker often gives one person a new number. So a new track is a further visit
 been seen beside the known ones. Otherwise, it continues a visit whose own track has vanished.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
 
 from fusenode.events.rules.alarm import Alarm
 
@@ -24,40 +25,50 @@ class Visit:
     noticed_ns: int  # the `now_ns` at which they last held
     for_ns: int
     track: Hashable = None
-    companions: set[Hashable] = field(default_factory=set)  # tracks that were seen beside it
     is_present: bool = True  # whether the visitor is in the newest frame's zone
     balance: int = 0  # the observations in which they held, less those in which they did not
     alarm: Alarm | None = None  # its first revision, once it has been raised
 
 
-def follow_visitors(
-    visits: Sequence[Visit], inside: Sequence[Hashable], visible: Mapping[Hashable, Box | None]
-) -> list[Hashable]:
-    """Updates the visits for one frame, and returns the tracks of further visitors.
+class Visitors:
+    """Remembers which tracks have been seen side by side, and so are different objects."""
 
-    Args:
-        visits: The visits so far.
-        inside: The tracks that are in the zone.
-        visible: The box of every track in the picture.
-    """
-    further: list[Hashable] = []
-    for track in inside:
-        known = [*(visit.track for visit in visits), *further]
-        if track in known:
-            continue
-        lost = (v for v in visits if v.track not in visible and track not in v.companions)
-        if visit := max(lost, key=lambda visit: visit.held_until_ns, default=None):
-            visit.track = track
-        elif len(known) < MAX_VISITS and all(
-            _are_apart(visible[track], visible[other]) for other in known if other in visible
-        ):
-            further.append(track)
-    for visit in visits:
-        visit.is_present = visit.track in inside
-        visit.companions &= visible.keys()
-        if box := visible.get(visit.track):
-            visit.companions |= {track for track in visible if _are_apart(box, visible[track])}
-    return further
+    def __init__(self) -> None:
+        self._pairs: set[frozenset[Hashable]] = set()
+
+    def follow(
+        self,
+        visits: Sequence[Visit],
+        inside: Collection[Hashable],
+        visible: Mapping[Hashable, Box | None],
+    ) -> list[Hashable]:
+        """Updates the visits for one frame, and returns the tracks of further visitors.
+
+        Args:
+            visits: The visits so far.
+            inside: The tracks that are in the zone.
+            visible: The box of every track in the picture.
+        """
+        current = {*visible, *(visit.track for visit in visits)}
+        self._pairs = {pair for pair in self._pairs if pair <= current} | {
+            frozenset(pair)
+            for pair in combinations(visible, 2)
+            if _are_apart(*map(visible.get, pair))
+        }
+        further: list[Hashable] = []
+        for track in inside:
+            known = [*(visit.track for visit in visits), *further]
+            if track in known:
+                continue
+            maybe_same = {other for other in known if frozenset((track, other)) not in self._pairs}
+            lost = (v for v in visits if v.track in maybe_same and v.track not in visible)
+            if visit := max(lost, key=lambda visit: visit.held_until_ns, default=None):
+                visit.track = track
+            elif not maybe_same and len(known) < MAX_VISITS:
+                further.append(track)
+        for visit in visits:
+            visit.is_present = visit.track in inside
+        return further
 
 
 def _are_apart(first: Box | None, second: Box | None) -> bool:
