@@ -54,6 +54,7 @@ nav:
       - guides/recognition/speech.md
       - guides/recognition/speech-grammars.md
       - guides/recognition/speech-training.md
+      - guides/recognition/people.md
       - guides/recognition/objects.md
       - guides/recognition/objects-teaching.md
       - guides/recognition/objects-shapes.md
@@ -85,6 +86,7 @@ nav:
       - methods/speech.md
       - methods/speech-second-pass.md
       - methods/objects.md
+      - methods/detector.md
       - methods/activity.md
       - methods/alignment.md
       - methods/thermal.md

@@ -75,6 +75,13 @@ def test_somebody_who_passes_behind_another_keeps_the_number():
     assert numbers[0] == numbers[1] != set()
 
 
+def test_somebody_who_stands_still_partly_behind_another_stays_tracked():
+    watcher = Watcher(PatchDetector())
+    pixels = scene((300, 100, 30, 90), (334, 110, 6, 150), (290, 200, 50, 60))
+    reports = [watcher.update(moment(n, ir=pixels)) for n in range(0, 600, 3)]
+    assert all({each.track for each in found} == {1, 2} for found in reports[5:])
+
+
 @pytest.mark.parametrize("later", [moment(0, ir=scene()), moment(40, ir=scene(size=(320, 240)))])
 def test_tracks_end_when_time_jumps_back_or_the_size_changes(later):
     reports = watch([*(moment(n, ir=scene((90, 90, 30, 80))) for n in range(40)), later])

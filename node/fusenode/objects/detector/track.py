@@ -103,7 +103,7 @@ class DetectedTrack(Track[Sighting]):
             for box, share in zip(others, shares, strict=True)
             if share > WATCH.hidden_share and box[1] + box[3] > y + 1.05 * height and self._hits > 1
         ]
-        if self._in_front:
+        if self._in_front and self.has_changed:
             beside = [
                 b for b in others if any(covered(padded(b, width), f) for f in self._in_front)
             ]

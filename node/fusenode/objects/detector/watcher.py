@@ -68,7 +68,7 @@ class Watcher:
     @property
     def task(self) -> Callable[[], object] | None:
         """The slow part of the look that has begun, if there is one."""
-        return self._running and self._running.sightings
+        return self._running.sightings if self._running else None
 
     def update(self, moment: Moment) -> list[Detection]:
         """Takes the next frame, waits for any look at it, and returns the objects, best first."""
