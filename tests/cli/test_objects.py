@@ -171,7 +171,7 @@ def test_files_of_one_name_are_each_drawn(data, model, tmp_path):
 def test_a_file_of_the_wrong_sort_gets_one_line(model, tmp_path):
     assert ".png" in error_of("hierarchy", model, "-o", tmp_path / "layers.pgm")
     assert "is a scan" in error_of("recognize", model, tmp_path / "scan.ply")
-    assert "is a folder; name its files" in error_of("recognize", model, tmp_path)
+    assert "holds no images" in error_of("recognize", model, tmp_path)
 
 
 @pytest.mark.slow
