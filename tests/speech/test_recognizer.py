@@ -204,6 +204,14 @@ def test_mouthing_in_loud_noise_gives_no_command(recognizer):
         assert not commands(recognise(recognizer, noise, grid.film(clip)))
 
 
+def test_lips_that_say_a_similar_command_do_not_replace_the_one_that_is_heard():
+    said = {clip.transcript: clip for clip in grid.clips("dev")}
+    samples = grid.in_babble(said["set white in o one soon"], 3)
+    other_lips = grid.film(said["set white in b five again"])
+    alone = commands(recognise(SpeechRecognizer(grid.model()), samples))
+    assert commands(recognise(SpeechRecognizer(grid.model()), samples, other_lips)) == alone
+
+
 def test_a_picture_that_freezes_is_no_worse_than_no_camera():
     def freezing(pictures):
         return [(ns, pictures[min(n, 30)][1]) for n, (ns, _) in enumerate(pictures)]

@@ -4,8 +4,8 @@ Several searches run in parallel: one for each acoustic model (general and adapt
 audio and lips fused. All scores are likelihood ratios against the same background, so the best
 search gives the result. If the visible lips are not saying what is heard, the fused search
 scores worse, and the result is exactly that of the audio alone. A command of the fused search
-counts only if a voice is in synchrony with the lips. If the fused search ends without a command,
-the audio decides, as it would have without a camera.
+counts only if a voice is in synchrony with the lips, and does not clearly say something else. If
+the fused search ends without a command, the audio decides, as it would have without a camera.
 """
 
 import math
@@ -17,7 +17,7 @@ import numpy as np
 
 from fusenode.core.arrays import Floats
 from fusenode.speech.decoding.network import SearchNetwork
-from fusenode.speech.decoding.parameters import DECODER, ModelParameters
+from fusenode.speech.decoding.parameters import DECODER, SYNCHRONY, ModelParameters
 from fusenode.speech.decoding.revisions import Revisions
 from fusenode.speech.decoding.search import BeamSearch, SearchPath, WordSpan
 from fusenode.speech.decoding.synchrony import Synchrony, WordStates
@@ -99,6 +99,13 @@ class Decoder:
         return tuple(self._words(spans))
 
     @property
+    def leading_sentences(self) -> list[tuple[str, ...]]:
+        """Those words, if there are any. If they are a sentence, its alternatives follow."""
+        leading = self.leading_sentence
+        complete = [tuple(self._words(p.spans)) for p in self._best_sentences(self._searches)[1]]
+        return complete if complete[:1] == [leading] else [leading] if leading else []
+
+    @property
     def sentence_frames(self) -> tuple[int, int] | None:
         """The first frame of those words, and the frame after the latest speech."""
         if not self._leading or not self.leading_sentence:
@@ -172,10 +179,16 @@ class Decoder:
             return self._accept(self._by_audio)
         return self._conclude(last=True) if last else self._follow()
 
+    def _best_sentences(
+        self, searches: Sequence[BeamSearch]
+    ) -> tuple[BeamSearch, list[SearchPath]]:
+        """Returns the search that has the best complete sentence, and all of its sentences."""
+        endings = [(search, search.sentences(self._finals)) for search in searches]
+        return max(endings, key=lambda end: end[1][0].score if end[1] else -math.inf)
+
     def _conclusion(self, searches: Sequence[BeamSearch]) -> _Conclusion | None:
         """Returns the best complete sentence of these searches, if it is good enough."""
-        endings = [(search, search.sentences(self._finals)) for search in searches]
-        search, sentences = max(endings, key=lambda end: end[1][0].score if end[1] else -math.inf)
+        search, sentences = self._best_sentences(searches)
         if not sentences or (margin := self._margin(sentences[0], searches)) <= 0:
             return None
         lowest_weight, full_lips_strength = self._parameters.rescoring
@@ -194,8 +207,12 @@ class Decoder:
 
     def _was_heard(self, by_lips: _Conclusion) -> bool:
         by_audio = self._by_audio or self._conclusion(self._audio_searches)
-        is_agreed = by_audio is not None and by_audio.final.text == by_lips.final.text
-        return is_agreed or self._has_voice(by_lips.command.spans)
+        if by_audio and by_audio.final.text == by_lips.final.text:
+            return True
+        spans, (_, sentences) = by_lips.command.spans, self._best_sentences(self._audio_searches)
+        heard = by_audio.command.spans if by_audio else sentences[0].spans if sentences else spans
+        limit = self._parameters.max_conflict * (1 if by_audio else SYNCHRONY.unsure_tolerance)
+        return self._has_voice(spans) and self._synchrony.conflict(spans, heard) < limit
 
     def _has_voice(self, spans: Sequence[WordSpan]) -> bool:
         return self._synchrony.strength(spans) > self._parameters.min_synchrony

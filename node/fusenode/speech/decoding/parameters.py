@@ -55,7 +55,10 @@ class SynchronyParameters:
     kept_frames: int = 1000  # of a longer sentence, only the end is tested
     margin_frames: int = 20  # of the pause on either side of the sentence
     shifts: int = 10  # that are compared with the true timing
-    min_shift_frames: int = 15
+    min_shift_frames: int = 20
+    jitter_frames: int = 6  # by which the pictures of one command may be early or late
+    # Scales the limit on conflict where the audio alone accepts no command, and so is less sure.
+    unsure_tolerance: float = 1.3
     stay: float = 0.6  # the self-transition probability of every state
 
 
@@ -86,6 +89,7 @@ class ModelParameters(NamedTuple):
     lead_per_last_state: tuple[float, float]
     audio_weights_by_snr_db: dict[float, float]  # the audio's weight against the lips
     min_synchrony: float  # that a command needs if it relies on the lips; see `Synchrony`
+    max_conflict: float  # that such a command may have with what the audio alone hears
     # The audio weight below which the best sentences are rescored, and the synchrony at which the
     # lips then keep their full weight; see `Synchrony.rescored`.
     rescoring: tuple[float, float]
@@ -98,7 +102,8 @@ WORD_MODEL = ModelParameters(
     lead_per_frame=(0.85, 1.8),
     lead_per_last_state=(0.5, 4.5),
     audio_weights_by_snr_db={5.0: 0.3, 30.0: 0.68},
-    min_synchrony=11.0,
+    min_synchrony=12.0,
+    max_conflict=38.0,
     rescoring=(0.0, 0.0),
     beam=150.0,
     block_frames=4,
@@ -108,7 +113,8 @@ PHONE_MODEL = ModelParameters(
     lead_per_frame=(0.15, 0.4),
     lead_per_last_state=(0.0, 1.5),
     audio_weights_by_snr_db={17.0: 0.33, 22.0: 0.55, 28.0: 0.65, 45.0: 0.9},
-    min_synchrony=11.5,
+    min_synchrony=13.0,
+    max_conflict=27.0,
     rescoring=(0.44, 16.0),
     beam=90.0,
     block_frames=8,

@@ -3,6 +3,9 @@
 In loud noise, the lips alone can make a sentence score well. So its states are aligned again with
 the sound shifted against the lips. Noise fits them as well at any shift, but a voice fits them
 much better without one. This needs no model of the noise.
+
+Another voice that says a similar sentence at the same time can pass that test. So the sentence
+must also fit the sound nearly as well as the one that the audio finds alone.
 """
 
 import math
@@ -31,7 +34,7 @@ class Synchrony:
 
     @staticmethod
     def warm_up() -> None:
-        _aligned_score(np.zeros((1, 1), np.float32), np.zeros(1, bool))
+        _aligned_score(np.zeros((1, 1), np.float32), np.ones(1, int))
 
     def remember(self, frame: int, audio: Floats, fused: Floats | None) -> None:
         if not frame:
@@ -51,11 +54,21 @@ class Synchrony:
         audio, lips = self._scores(states, around=spans)
         least = min(SYNCHRONY.min_shift_frames, len(audio) // 2)
         shifts = np.linspace(least, len(audio) - least, SYNCHRONY.shifts).astype(int)
-        true, *shifted = (
-            _aligned_score(np.roll(audio, shift, axis=0) + lips, states == SILENCE)
-            for shift in (0, *shifts)
-        )
-        return (true - float(np.mean(shifted))) / math.sqrt(len(audio))
+        shifted = [_aligned_score(np.roll(audio, n, axis=0) + lips, states) for n in shifts]
+        return (_joint_score(audio, lips, states) - float(np.mean(shifted))) / math.sqrt(len(audio))
+
+    def conflict(self, spans: Sequence[WordSpan], heard: Sequence[WordSpan]) -> float:
+        """Returns how much better the streams fit apart than together, scaled as `strength` is.
+
+        Apart, the lips show the words `spans`, and the voice says `heard` at its own pace.
+        """
+        if spans[0].start < self._blocks[0][0]:
+            return 0.0
+        states, other_states = self._chain(spans), self._chain(heard)
+        audio, lips = self._scores(states, around=spans)
+        other_audio, _ = self._scores(other_states, around=spans)
+        apart = _aligned_score(other_audio, other_states) + _aligned_score(lips, states)
+        return (apart - _joint_score(audio, lips, states)) / math.sqrt(len(audio))
 
     def rescored(self, sentences: list[SearchPath], full_lips_strength: float) -> list[SearchPath]:
         """Ranks the sentences again, with less weight for the lips if the voice is clear.
@@ -71,7 +84,7 @@ class Synchrony:
         for sentence in sentences:
             states = self._chain(sentence.spans)
             audio, lips = self._scores(states, around=best.spans)
-            old, new = (_aligned_score(audio + k * lips, states == SILENCE) for k in (1, share))
+            old, new = (_aligned_score(audio + k * lips, states) for k in (1, share))
             scores.append(sentence.score + new - old)
         # The best keeps its score, which is compared with that of "no command".
         ranked = (
@@ -98,7 +111,12 @@ class Synchrony:
         return np.array(states)
 
 
-def _aligned_score(scores: Floats, optional: np.ndarray) -> float:
+def _joint_score(audio: Floats, lips: Floats, states: np.ndarray) -> float:
+    shifts = -SYNCHRONY.jitter_frames, 0, SYNCHRONY.jitter_frames
+    return max(_aligned_score(np.roll(audio, n, axis=0) + lips, states) for n in shifts)
+
+
+def _aligned_score(scores: Floats, states: np.ndarray) -> float:
     stay = np.full(scores.shape[1], SYNCHRONY.stay)
-    cells = best_path(np.ascontiguousarray(scores, np.float32), stay, optional)
+    cells = best_path(np.ascontiguousarray(scores, np.float32), stay, states == SILENCE)
     return float(scores[np.arange(len(cells)), cells].sum())
