@@ -1,14 +1,16 @@
 """The trials of `speech_commands.py`, for development or held out.
 
-About a quarter of the talkers, and two synthetic voices, are held out. Of the single words every
-second clip is, and of the coffee orders every third, so those two sets share speakers with their
-development parts.
+A third of the speakers of the single words, about a quarter of the readers, and three synthetic
+voices are held out. The coffee orders do not name their speakers, so every third order is held
+out, and its speaker may be in both parts. GRID's clips are split as its labels say.
 """
 
 import csv
+import hashlib
 import json
+import re
 import zlib
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -18,39 +20,70 @@ from speech_data import GRID, OTHERS, SPEECH, noise
 
 from fusenode.recognizers.media import Sound
 from fusenode.recognizers.speech.labels import read_labels, read_word_times
-from testbed.voice_commands import RATE_HZ, espeak, in_hiss, load, mixed, narrow_band
+from testbed.voice_commands import (
+    RATE_HZ,
+    espeak,
+    flite,
+    in_hiss,
+    load,
+    mixed,
+    narrow_band,
+    peak_energy,
+)
 
 COMMANDS = DATA / "voice-commands"
 TEN_WORDS = ("yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go")
+BARISTA = (COMMANDS / "barista/barista.jsgf").read_text()
 GRAMMARS = {
     "words": "\n".join(TEN_WORDS),
-    "coffee": (COMMANDS / "barista/barista.jsgf").read_text(),
+    "coffee": BARISTA,
+    "tea": re.sub("<drink> =.*", "<drink> = [iced | green] tea | cocoa | lemonade;", BARISTA),
     "grid": GRAMMAR.read_text(),
-    "robot": """public <command> = stop | robot (come here | turn (left | right) | follow me
-        | go to bay (one | two | three | twelve | twenty) | open the gripper | slow down);""",
+    "similar words": "yet\nknees\ncup\ntown\nlift\nride\nin\ncough\nstep\ngoat",
+    "grid without its first word": GRAMMAR.read_text().replace("= <command> ", "= "),
+    "robot": """public <command> = stop | lights (on | off) | open the door | go back
+        | robot (come here | turn (left | right) | follow me | go to bay 1..20
+        | open the gripper | slow down);""",
 }
 ROBOT_COMMANDS = (
     "stop",
+    "lights on",
+    "lights off",
+    "open the door",
+    "go back",
     "robot come here",
     "robot turn left",
     "robot go to bay three",
-    "robot go to bay twelve",
+    "robot go to bay thirteen",
+    "robot go to bay twenty",
     "robot open the gripper",
-    "robot slow down",
 )
 NEAR_MISSES = (
     "don't let the robot go to bay three",
     "robot, don't turn left",
     "Robert, come here",
     "robot go to bay twenty one",
-    "robot go to bay thirteen",
+    "robot go to bay thirty",
+    "robot go to bay fifty",
     "stuff",
+    "step",
+    "shop",
     "robot go to bay",
     "robot open the window",
-    "the robot turned left",
+    "robot turned left",
     "robot turn left is what I said",
+    "don't stop",
+    "don't open the door",
+    "no lights on",
+    "I go back",
+    "open the drawer",
+    "the lights off",
+    "come here",
 )
-VOICES = {"dev": ("en-us", "en-gb", "en-us+f3", "en-gb-x-rp"), "test": ("en-gb+f2", "en-us+m3")}
+VOICES = {  # of espeak-ng, and then of Flite
+    "dev": ("en-us", "en-gb-x-rp", "en-us+f3", "slt", "rms"),
+    "test": ("en-gb", "en-us+m3", "awb"),
+}
 
 
 class Trial(NamedTuple):
@@ -61,7 +94,15 @@ class Trial(NamedTuple):
 def word_clips(split, wanted):
     with (COMMANDS / "words/labels.tsv").open() as file:
         rows = [row for row in csv.DictReader(file, delimiter="\t") if wanted(row["transcript"])]
-    return [(COMMANDS / "words" / r["file"], r["transcript"]) for r in rows[split == "test" :: 2]]
+    return [
+        (COMMANDS / "words" / row["file"], row["transcript"])
+        for row in rows
+        if (hashlib.sha256(row["speaker"].encode()).digest()[0] % 3 == 0) == (split == "test")
+    ]
+
+
+def is_other(word):
+    return word not in TEN_WORDS
 
 
 def passages(split):
@@ -98,7 +139,7 @@ def words(split, step, channel=lambda samples: samples):
 
 
 def other_words(split, step):
-    for path, _ in word_clips(split, lambda word: word not in TEN_WORDS)[::step]:
+    for path, _ in word_clips(split, is_other)[::step]:
         yield Trial(in_hiss(load(path)), None)
 
 
@@ -112,16 +153,30 @@ def noises(_split, _step):
         yield Trial(load(path), None)
 
 
-def stop_over_talk(split, step):
-    for (path, word), passage in list(
-        zip(word_clips(split, "stop".__eq__), passages(split), strict=False)
-    )[::step]:
+def over_talk(split, step, wanted="stop".__eq__):
+    pairs = zip(word_clips(split, wanted), passages(split), strict=False)
+    for (path, word), passage in list(pairs)[::step]:
         yield Trial(mixed(in_hiss(load(path), 2, 2), load(passage), 15, start=RATE_HZ), word)
+
+
+def after_talk(split, step):
+    """A reader stops, and a command as loud follows after 0.8 to 1.4 s."""
+    pairs = zip(word_clips(split, TEN_WORDS.__contains__)[::7], passages(split), strict=False)
+    for n, ((path, word), passage) in enumerate(list(pairs)[::step]):
+        said, before = load(path), load(passage)[-2 * RATE_HZ :]
+        before *= np.sqrt(peak_energy(said) / peak_energy(before))
+        yield Trial(in_hiss(np.concatenate([before, np.zeros(n % 3 * 4800 + 6400), said])), word)
+
+
+def unwanted(make_trials):
+    """For a grammar that lacks what these trials say."""
+    return lambda split, step: (Trial(each.samples, None) for each in make_trials(split, step))
 
 
 def synthetic(split, step, sentences=ROBOT_COMMANDS):
     for voice, text in list(product(VOICES[split], sentences))[::step]:
-        yield Trial(in_hiss(espeak(text, voice)), text if text in ROBOT_COMMANDS else None)
+        said = (espeak if voice.startswith("en-") else flite)(text, voice)
+        yield Trial(in_hiss(said), text if text in ROBOT_COMMANDS else None)
 
 
 def grid(split, step, channel=lambda samples: samples, folder=GRID):
@@ -144,16 +199,23 @@ def in_babble(samples, snr_db):
 # Each has a grammar, and a function of the split and the step between the clips that are used.
 SETS = {
     "coffee orders in kitchen noise": ("coffee", coffee),
+    "coffee orders, for tea": ("tea", unwanted(coffee)),
     "ten words": ("words", words),
     "other words": ("words", other_words),
     "talk": ("words", talk),
+    "talk, for longer commands": ("robot", talk),
     "noises": ("words", noises),
-    "stop over talk": ("words", stop_over_talk),
+    "stop over talk": ("words", over_talk),
+    "other words over talk": ("words", unwanted(partial(over_talk, wanted=is_other))),
+    "ten words after talk": ("words", after_talk),
+    "ten words, for similar ones": ("similar words", unwanted(lambda s, step: words(s, 5 * step))),
     "ten words, G.711": ("words", lambda split, step: words(split, 3 * step, narrow_band)),
-    "espeak-ng commands": ("robot", synthetic),
-    "espeak-ng near misses": ("robot", lambda *part: synthetic(*part, NEAR_MISSES)),
+    "synthetic commands": ("robot", synthetic),
+    "synthetic near misses": ("robot", lambda *part: synthetic(*part, NEAR_MISSES)),
     "GRID": ("grid", grid),
     "GRID, broken off": ("grid", broken_off),
+    "GRID, extra first word": ("grid without its first word", unwanted(grid)),
+    "GRID, other talkers": ("grid", lambda *part: grid(*part, folder=OTHERS)),
     "GRID, G.711": ("grid", lambda *part: grid(*part, narrow_band)),
     "GRID, 10 dB": ("grid", lambda *part: grid(*part, lambda samples: in_babble(samples, 10))),
     "GRID, 0 dB": ("grid", lambda *part: grid(*part, lambda samples: in_babble(samples, 0))),

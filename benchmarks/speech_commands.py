@@ -30,8 +30,8 @@ CHUNK = 320  # 20 ms, as a microphone gives it
 
 class Fusenode:
     def __init__(self, grammar, learn=False):
-        self._recognizer = SpeechRecognizer(build_speech(grammar), learn=learn)
-        self._recognizer.warm_up()
+        self.recognizer = SpeechRecognizer(build_speech(grammar), learn=learn)
+        self.recognizer.warm_up()
         self.confidences, self.delays_ms = [], []
 
     def commands(self, samples):
@@ -39,13 +39,13 @@ class Fusenode:
         found, now_s = [], 0.0
         for end in range(CHUNK, len(samples) + CHUNK, CHUNK):
             start_s = time.process_time()
-            hypotheses = self._recognizer.hear(samples[end - CHUNK : end], RATE_HZ)
+            hypotheses = self.recognizer.hear(samples[end - CHUNK : end], RATE_HZ)
             now_s = max(now_s, end / RATE_HZ) + time.process_time() - start_s
             for each in hypotheses:
                 if each.is_command:
                     self.delays_ms.append(1000 * now_s - each.end_ns / 1e6)
                     found.append(each)
-        found += [each for each in self._recognizer.finish() if each.is_command]
+        found += [each for each in self.recognizer.finish() if each.is_command]
         self.confidences += [each.confidence for each in found]
         return [each.text for each in found]
 
@@ -144,6 +144,8 @@ def main():
         "WER, %",
         "CPU, %",
         "delay, ms",
+        "calibration error",
+        "commands learned",
     )
     for set_name in options.sets:
         grammar_name, make_trials = SETS[set_name]
@@ -159,15 +161,19 @@ def main():
                 right += its == ([True] if expected else [])
                 if isinstance(expected, str):
                     words.add(expected, " ".join(texts).split())
-            cpu_percent, delay_ms = 100 * (time.process_time() - start_s) / sound_s, ""
+            cpu_percent, own = 100 * (time.process_time() - start_s) / sound_s, ["", "", ""]
             if name == "fusenode":
-                delay_ms = round(np.median(system.delays_ms)) if system.delays_ms else ""
+                own = [
+                    round(np.median(system.delays_ms)) if system.delays_ms else "",
+                    f"{calibration_error(system.confidences, marks):.3f}" if marks else "",
+                    system.recognizer.model.learned.commands,
+                ]
                 confidences += system.confidences
                 outcomes += marks
                 system.confidences, system.delays_ms = [], []
             wer_percent = words.wer_percent if words.words else ""
             figures = sound_s / 60, 100 * right / len(trials), marks.count(False), wer_percent
-            print_row(set_name, name, len(trials), *figures, cpu_percent, delay_ms)
+            print_row(set_name, name, len(trials), *figures, cpu_percent, *own)
     if outcomes:
         error = calibration_error(confidences, outcomes)
         print(f"fusenode's calibration error over {len(outcomes)} commands: {error:.3f}")

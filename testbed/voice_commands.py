@@ -23,6 +23,18 @@ def espeak(text, voice="en-us"):
         return np.trim_zeros(load(f"{folder}/said.wav"))
 
 
+def flite(text, voice="slt"):
+    """Needs an ffmpeg that was built with Flite, as Debian's is."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "text").write_text(text)
+        source = f"flite=textfile={folder}/text:voice={voice}"
+        subprocess.run(
+            ["ffmpeg", "-v", "error", "-f", "lavfi", "-i", source, f"{folder}/said.wav"],
+            check=True,
+        )
+        return load(f"{folder}/said.wav")
+
+
 def in_hiss(samples, before_s=0.5, after_s=0.5):
     padded = np.pad(samples, (round(before_s * RATE_HZ), round(after_s * RATE_HZ)))
     return padded + np.random.default_rng(len(padded)).normal(0, 2e-4, len(padded))

@@ -245,12 +245,11 @@ class SpeechRecognizer:
         return results
 
     def _queue(self, samples: Floats, *, last: bool = False) -> None:
-        blocks = [samples]
-        if isinstance(self._decoder, TwoPassDecoder):
-            blocks = blocks if last else self._skip_quiet(samples)
-            for block in blocks:
-                self._decoder.record(block)
-        self._waiting += [self._front_end.push(block, last=last) for block in blocks]
+        two_pass = self._decoder if isinstance(self._decoder, TwoPassDecoder) else None
+        for block in self._skip_quiet(samples) if two_pass and not last else [samples]:
+            self._waiting.append(frames := self._front_end.push(block, last=last))
+            if two_pass:
+                two_pass.record(block, frames.features)
 
     def _skip_quiet(self, block: Floats) -> list[Floats]:
         """Returns the blocks to analyse. While pictures arrive, that is all of them."""

@@ -12,9 +12,7 @@ from testbed.voice_commands import RATE_HZ, espeak, in_hiss, load, mixed, narrow
 
 pytestmark = pytest.mark.slow
 
-ROBOT = (
-    "public <move> = stop | robot (come here | turn (left | right) | go to bay (three | twelve));"
-)
+ROBOT = "public <move> = stop | robot (come here | turn (left | right) | go to bay (3 | 12 | 13));"
 TEN_WORDS = ("yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go")
 
 
@@ -54,6 +52,11 @@ def test_a_saved_model_hears_narrow_band_sound_and_times_it_after_a_long_quiet(t
         "robot, don't turn left",
         "robot go to bay twenty one",
         "robot go to bay",
+        "robot go to bay thirty",
+        "Robert, come here",
+        "a robot come here",
+        "shop",
+        "don't stop",
     ],
 )
 def test_a_near_miss_is_no_command_and_is_not_learned(text):
@@ -79,10 +82,17 @@ def test_a_quieter_talker_does_not_block_a_command():
     assert texts(model(), said) == ["robot turn left"]
 
 
-def test_the_beginning_of_a_fainter_word_is_no_command():
-    """The reader says "Ned Knowles" between two pauses, with the second word 8 dB fainter."""
-    passage = in_hiss(load(shared_data("voice-commands/talk/8238-274553-0000.opus")))
-    assert texts(model("\n".join(TEN_WORDS)), passage[: 5 * RATE_HZ]) == []
+@pytest.mark.parametrize(
+    "passage",
+    [
+        "8238-274553",  # "Ned Knowles" between two pauses, with the second word 8 dB fainter
+        "8324-286681",  # "left" at the end of a sentence, after a pause
+        "3699-175950",  # "step" on its own
+    ],
+)
+def test_a_word_of_a_reader_is_no_command(passage):
+    said = in_hiss(load(shared_data(f"voice-commands/talk/{passage}-0000.opus")))
+    assert texts(model("\n".join(TEN_WORDS)), said[: 7 * RATE_HZ]) == []
 
 
 def test_the_size_of_the_chunks_does_not_matter():
@@ -99,6 +109,13 @@ def test_only_phrases_that_are_always_heard_need_no_wake_word():
     assert texts(woken, in_hiss(espeak("lights on"))) == []
     talk = "I would like you to stop before you get any closer to the table over there"
     assert texts(woken, in_hiss(espeak(talk))) == ["stop"]
+
+
+def test_a_phrase_that_is_always_heard_does_not_cut_a_longer_command_short():
+    longer = "stop the music in the kitchen and the living room"
+    built = model(longer, always=("stop",))
+    assert texts(built, in_hiss(espeak(longer))) == [longer]
+    assert texts(built, in_hiss(espeak("stop the robot before it hits the wall"))) == ["stop"]
 
 
 def test_without_a_network_the_model_is_built_with_a_warning(monkeypatch, caplog):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fusenode.speech.second_pass.endpointing import Endpointer
+from fusenode.speech.second_pass.endpointing import Endpointer, Span
 from fusenode.speech.second_pass.history import History
 from fusenode.speech.second_pass.quiet_gate import QuietGate
 
@@ -41,6 +41,15 @@ def test_a_word_in_the_middle_of_talk_is_not_an_utterance_of_its_own():
 def test_a_soft_ending_belongs_to_the_utterance():
     found = utterance((100, -70), (40, -20), (60, -38), (40, -70))
     assert found == pytest.approx((100, 200), abs=4)
+
+
+@pytest.mark.parametrize(
+    ("before", "is_talk"), [(talk(-40, 9), True), ([(120, -70), (78, -45)], False)]
+)
+def test_a_noise_that_begins_is_not_taken_for_a_talker(before, is_talk):
+    endpointer = Endpointer()
+    endpointer.push(noise(*before, (40, -20), (30, -70)))
+    assert endpointer.loudness(Span(195, 250)).is_over_talk == is_talk
 
 
 def test_history_gives_any_range_that_it_has_kept():

@@ -93,10 +93,17 @@ def test_an_unlikely_sentence_is_scored_only_if_the_first_pass_proposes_it():
 
 
 def test_a_phrase_is_spotted_only_as_whole_words():
-    assert (
-        find_phrase([["stop"]], [(" please", 0.5), (" St", 0.9), ("op", 0.5), (",", 0.1)]) == 0.45
-    )
+    free = [(" Please", 0.5), (" St", 0.9), ("op", 0.5), (",", 0.1), (" don", 1), ("'t", 1)]
+    assert find_phrase([["stop"]], free) == (0.45, ("please",), ("dont",))
     assert not find_phrase([["stop"]], [(" stop", 1), ("ped", 1)])
+
+
+def test_any_spelling_of_the_words_is_followed_through_the_grammar():
+    grammar = SpelledGrammar(GRAMMAR, SPELLINGS, TOKENS)
+    assert grammar.accepts(["turn", "write"])
+    assert not grammar.accepts(["turn"])
+    assert grammar.can_continue(["turn"])
+    assert not grammar.can_continue(["turn", "left"])
 
 
 def test_words_that_sound_alike_are_spellings():

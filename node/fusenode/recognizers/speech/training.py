@@ -25,7 +25,7 @@ from fusenode.speech.grammar.wake import with_wake
 from fusenode.speech.phone_models.parameters import LEARNING
 from fusenode.speech.phone_models.sphinx import read_phone_set
 from fusenode.speech.whisper.network import Whisper
-from fusenode.speech.whisper.rescorer import Rescorer, find_spellings, write_prompt
+from fusenode.speech.whisper.rescorer import Rescorer, find_lexicon, find_spellings, write_prompt
 
 log = logging.getLogger(__name__)
 
@@ -97,9 +97,9 @@ def build_speech(
     pronunciations, notice, rescorer = {w: known[w] for w in sorted(words)}, _notice(folder), None
     if network := _load_whisper(whisper, is_required=bool(phrases)):
         spellings = find_spellings(pronunciations, dictionary_entries(entries))
-        rescorer = Rescorer(
-            Path(str(whisper)).name, network, spellings, write_prompt(grammar, network.tokens)
-        )
+        lexicon = find_lexicon(entries, network.tokens)
+        prompt = write_prompt(grammar, network.tokens)
+        rescorer = Rescorer(Path(str(whisper)).name, network, spellings, prompt, lexicon)
         notice += _WHISPER_NOTICE
     return PhoneModel(grammar, pronunciations, phones, notice, rescorer)
 

@@ -63,6 +63,10 @@ class PhoneSet:
         weights = np.exp(-_NATS_PER_STEP * self.costs[:, senones])
         return np.ascontiguousarray(weights / weights.sum(axis=2, keepdims=True), np.float32)
 
+    def mixtures(self, senones: Ints) -> "TiedMixtures":
+        owners = self.parents[senones] // PHONE_STATES
+        return TiedMixtures(self.means, self.variances, self.weights(senones), owners)
+
 
 class TiedMixtures:
     """Scores some senones: sum over the streams of log sum_g w_g N(x; mean_g, variance_g).

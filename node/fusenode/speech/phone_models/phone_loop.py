@@ -35,7 +35,13 @@ class PhoneLoop:
 
     def __call__(self, frames: Frames) -> list[Floats]:
         """Returns scores (frames, states + 1) for each acoustic model."""
-        scores = self._scores(frames)
+        return self._evidence(self._reusing_quiet(frames))
+
+    def score(self, features: Floats) -> list[Floats]:
+        """Does the same for one utterance, all of whose frames are computed."""
+        return self._evidence(self._log_likelihoods(features))
+
+    def _evidence(self, scores: Floats) -> list[Floats]:
         own = scores[:, :, 1 : 1 + self._stay.size].reshape(*scores.shape[:2], -1, PHONE_STATES)
         loop = best_path_gains(
             own, self._stay, self._totals, PHONE_LOOP.phone_cost, PHONE_LOOP.switch_cost
@@ -49,14 +55,19 @@ class PhoneLoop:
         evidence[:, :, -1] = np.maximum(evidence[0, :, SILENCE], -PHONE_LOOP.frame_penalty)
         return list(evidence)
 
-    def _scores(self, frames: Frames) -> Floats:
-        """Returns (models, frames, states). During quiet, one frame's scores are reused."""
+    def _log_likelihoods(self, features: Floats) -> Floats:
+        """Returns (models, frames, states)."""
+        scores = np.array([model.log_likelihoods(features) for model in self._models])
+        scores *= PHONE_LOOP.acoustic_scale
+        return scores
+
+    def _reusing_quiet(self, frames: Frames) -> Floats:
+        """During quiet, one frame's log likelihoods are used again."""
         is_quiet = (frames.level_db - frames.floor_db).max() < PHONE_LOOP.quiet_db
         self._quiet_frames = (self._quiet_frames + len(frames.features)) * bool(is_quiet)
         if is_quiet and self._quiet is not None:
             return self._quiet.repeat(len(frames.features), axis=1)
-        scores = np.array([model.log_likelihoods(frames.features) for model in self._models])
-        scores *= PHONE_LOOP.acoustic_scale
+        scores = self._log_likelihoods(frames.features)
         self._quiet = scores.mean(axis=1, keepdims=True) if is_quiet else None
         if self._quiet is not None and self._quiet[0].argmax() not in (SILENCE, *self._silent):
             self._quiet = None

@@ -14,7 +14,7 @@ from fusenode.speech.grammar.pronouncing import Pronunciations
 from fusenode.speech.grammar.wake import WakeGrammar, with_wake
 from fusenode.speech.model import KIND, PHONE_FRONT_END, VERSION, SpeechModel, loss_of_words
 from fusenode.speech.phone_models import mfcc
-from fusenode.speech.phone_models.acoustic_model import PHONE_STATES, PhoneSet, TiedMixtures
+from fusenode.speech.phone_models.acoustic_model import PhoneSet
 from fusenode.speech.phone_models.learned_statistics import LearnedStatistics
 from fusenode.speech.phone_models.parameters import LEARNING
 from fusenode.speech.phone_models.phone_loop import PhoneLoop
@@ -53,11 +53,7 @@ class PhoneModel(SpeechModel):
         self.pronunciations, self.rescorer = pronunciations, rescorer
         self.phones, self.notice = phones, notice
         self.graph = TriphoneGraph(grammar, pronunciations, phones)
-        senones = self.graph.senones
-        owners = phones.parents[senones] // PHONE_STATES
-        self.mixtures = [
-            TiedMixtures(phones.means, phones.variances, phones.weights(senones), owners)
-        ]
+        self.mixtures = [phones.mixtures(self.graph.senones)]
         self._audio_weights = self.PARAMETERS.audio_weights_by_snr_db
         self.learned, self.lips = LearnedStatistics.nothing(phones), None
 

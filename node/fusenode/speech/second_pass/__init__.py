@@ -11,6 +11,7 @@ have been said.
     judging        scores one utterance, using the modules below
     transcription  searches Whisper's output, with `spelling`
     alignment      scores and times a given sentence with the HMMs
+    rivals         compares the best sentence with near misses
     confidence     turns the scores into a probability
     spotting       finds the phrases that are always heard
 """

@@ -57,10 +57,9 @@ class TwoPassDecoder:
     """
 
     def __init__(self, model: PhoneModel, strictness: float) -> None:
-        assert model.rescorer
         grammar = self._grammar = model.grammar
         self._first = Decoder(grammar, model.network(), model.word_states, model.PARAMETERS, 0)
-        self._judge = Judge(model.rescorer, grammar, model.graph, grammar.always)
+        self._judge = Judge(model)
         self._strictness = strictness
         self._min_probability = max(strictness / (strictness + 1), 0.02)
         self._revisions = Revisions()
@@ -69,7 +68,7 @@ class TwoPassDecoder:
         self._restart()
 
     def _restart(self) -> None:
-        self._sound, self._audio_weights = History(), History()
+        self._sound, self._features, self._audio_weights = History(), History(), History()
         self._streams = History(), History(), History()  # general, adapted and fused
         self._endpointer = Endpointer()
         self._proposal: _Proposal | None = None
@@ -80,8 +79,12 @@ class TwoPassDecoder:
     def _now(self) -> int:
         return self._audio_weights.end
 
-    def record(self, samples: Floats) -> None:
-        """Keeps 16 kHz sound. Only the stream's last samples may end within a frame."""
+    def record(self, samples: Floats, features: Floats) -> None:
+        """Keeps 16 kHz sound, and its features, which may lag behind it.
+
+        Only the stream's last samples may end within a frame.
+        """
+        self._features.append(features)
         hop = MfccStream.hop
         self._sound.append(np.pad(samples, (0, -len(samples) % hop)).reshape(-1, hop))
 
@@ -95,6 +98,8 @@ class TwoPassDecoder:
             return results + self._close(keep_frames=ENDPOINT.context_frames)
         if self._now - span.end >= ENDPOINT.end_frames:
             return results + self._conclude(span, self._now - span.end)
+        if self._now - span.end >= ENDPOINT.early_frames and self._has_long_sentence():
+            self._verdict(span)
         return results + self._spot_in_long_speech(span)
 
     def finish(self) -> list[SpeechHypothesis]:
@@ -117,7 +122,7 @@ class TwoPassDecoder:
             history.append(scores)
         oldest = self._endpointer.since - ENDPOINT.margin_frames
         self._sound.forget_before(oldest - ENDPOINT.talk_frames)
-        for history in (self._audio_weights, *self._streams):
+        for history in (self._features, self._audio_weights, *self._streams):
             history.forget_before(oldest)
 
     def _follow(self, hypotheses: Sequence[SpeechHypothesis]) -> list[SpeechHypothesis]:
@@ -162,25 +167,33 @@ class TwoPassDecoder:
             return span._replace(start=min(span.start, self._judged.span.start))
         return span
 
-    def _conclude(self, span: Span, pause_frames: int) -> list[SpeechHypothesis]:
-        """Judges the utterance, and ends it once the pause is long enough for that verdict."""
+    def _has_long_sentence(self) -> bool:
+        words = self._first.leading_sentence
+        return len(words) >= ENDPOINT.early_words and self._grammar.accepts(words)
+
+    def _verdict(self, span: Span) -> _Judged:
         if not self._judged or span.end > self._judged.span.end + _JITTER_FRAMES:
             heard = self._with_margins(span)
             self._judged = _Judged(self._judge.judge(self._excerpt(heard)), span, heard.start)
             self._spotted_end = self._now
-        (candidates, is_unfinished, spotted), _, first_frame = self._judged
+        return self._judged
+
+    def _conclude(self, span: Span, pause_frames: int) -> list[SpeechHypothesis]:
+        """Judges the utterance, and ends it once the pause is long enough for that verdict."""
+        (candidates, _, is_unfinished, spotted), _, first_frame = self._verdict(span)
         if candidates and np.mean(word_probabilities(candidates)) >= self._min_probability:
-            if pause_frames < ENDPOINT.open_end_frames and self._can_continue(
-                candidates[0].sentence
-            ):
+            can_continue = self._judge.grammar.can_continue(candidates[0].sentence)
+            if can_continue and pause_frames < ENDPOINT.open_end_frames:
                 return []
             self._offer_for_learning(candidates)
             self._endpointer.exclude(span)
             return self._publish(candidates, first_frame) + self._close(
                 keep_frames=pause_frames // 2
             )
-        if spotted and spotted.probability >= self._min_probability:
-            return self._publish([spotted], first_frame) + self._close(
+        if spotted and spotted.phrase.probability >= self._min_probability:
+            if spotted.can_continue and pause_frames < ENDPOINT.give_up_frames:
+                return []
+            return self._publish([spotted.phrase], first_frame) + self._close(
                 keep_frames=pause_frames // 2
             )
         if is_unfinished or self._first.sentence_frames:
@@ -197,9 +210,13 @@ class TwoPassDecoder:
         self._spotted_end, start = self._now, self._with_margins(span).start
         heard = Span(max(start, self._now - ENDPOINT.spotting_frames), self._now)
         spotted = self._judge.spot(self._excerpt(heard))
-        if not spotted or spotted.probability < self._min_probability:
+        if (
+            not spotted
+            or spotted.can_continue
+            or spotted.phrase.probability < self._min_probability
+        ):
             return []
-        results = self._publish([spotted], heard.start)
+        results = self._publish([spotted.phrase], heard.start)
         self._published_end = heard.end  # the HMMs may have placed the phrase too early
         return results
 
@@ -212,18 +229,13 @@ class TwoPassDecoder:
         general, *others = (history.between(*span) for history in self._streams)
         pairs = zip([general, *others], others, strict=False)
         streams = [general, *(new for old, new in pairs if not np.array_equal(old, new))]
-        proposals = [self._first.leading_sentence] if self._first.leading_sentence else []
+        proposals = self._first.leading_sentences[: SEARCH.proposals]
         if self._proposal and self._proposal.span.end > span.start:
             proposals = self._proposal.sentences + proposals
         loudness, before = self._endpointer.loudness(span), self._endpointer.talk_before(span)
         talk = self._sound.between(*before).ravel() if before else None
-        return HeardUtterance(self._sound.between(*span), streams, loudness, proposals, talk)
-
-    def _can_continue(self, sentence: Sentence) -> bool:
-        nodes, arcs = {0}, self._grammar.arcs
-        for word in sentence:
-            nodes = {arc.target for arc in arcs if arc.source in nodes and arc.word == word}
-        return any(arc.source in nodes for arc in arcs)
+        samples, features = self._sound.between(*span), self._features.between(*span)
+        return HeardUtterance(samples, features, streams, loudness, proposals, talk)
 
     def _offer_for_learning(self, candidates: Sequence[Candidate]) -> None:
         """Only an almost certain command is learned from, and only words that both passes heard."""

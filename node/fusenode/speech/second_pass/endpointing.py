@@ -32,9 +32,18 @@ class Span(NamedTuple):
 class Loudness(NamedTuple):
     """How a stretch of sound compares with its surroundings."""
 
-    is_loud: np.ndarray  # whether each frame is close to the peak
-    snr_db: float  # of the peak, above the steady noise
-    prominence_db: float  # of the peak, above the loudest sound just before
+    levels_db: Floats  # of each frame, above the steady noise
+    before_db: float  # of the loudest sound just before, unless that was a command
+    is_over_talk: bool  # a quieter talker was heard just before
+
+    @property
+    def peak_db(self) -> float:
+        return float(self.levels_db.max())
+
+    @property
+    def is_loud(self) -> np.ndarray:
+        """Whether each frame is close to the peak."""
+        return self.levels_db > self.peak_db - ENDPOINT.near_db
 
 
 def voice_powers(frames: Floats) -> Floats:
@@ -96,12 +105,10 @@ class Endpointer:
 
     def loudness(self, span: Span) -> Loudness:
         start, end = span.start - self._first, span.end - self._first
-        levels_db, floor_db = self._levels_db[start:end], self._floor_db()
-        before_db = self._levels_db[max(start - ENDPOINT.lead_in_frames, 0) : start]
-        peak_db = float(levels_db.max())
-        is_loud = levels_db > peak_db - ENDPOINT.near_db
+        levels_db = self._levels_db - self._floor_db()
+        before_db = (levels_db * ~self._in_commands())[:start][-ENDPOINT.lead_in_frames :]
         return Loudness(
-            is_loud, peak_db - floor_db, peak_db - float(before_db.max(initial=floor_db))
+            levels_db[start:end], float(before_db.max(initial=0)), bool(self.talk_before(span))
         )
 
     def talk_before(self, span: Span) -> Span | None:
@@ -113,7 +120,17 @@ class Endpointer:
         peak_db = self._levels_db[end - self._first : span.end - self._first].max()
         is_quieter = before_db.max() < peak_db - ENDPOINT.near_db
         varies = np.ptp(np.quantile(before_db, [0.15, 0.85])) > ENDPOINT.talk_range_db
-        return Span(start, end) if is_quieter and varies else None
+        # A noise that begins varies too, but its level does not fall again.
+        falls = (
+            np.quantile(np.maximum.accumulate(before_db) - before_db, 0.85) > ENDPOINT.talk_range_db
+        )
+        return Span(start, end) if is_quieter and varies and falls else None
+
+    def _in_commands(self) -> np.ndarray:
+        is_inside = np.zeros(len(self._levels_db), bool)
+        for start, end in self._commands:
+            is_inside[max(start - self._first, 0) : max(end - self._first, 0)] = True
+        return is_inside
 
     def _floor_db(self) -> float:
         recent = np.sort(self._levels_db[-ENDPOINT.background_frames :])
@@ -123,9 +140,8 @@ class Endpointer:
         near = self._levels_db > peak_db - ENDPOINT.near_db
         onset = self.since - self._first + int(near[self.since - self._first :].argmax())
         voiced = np.convolve(near, np.ones(2 * _SYLLABLE_FRAMES + 1))[_SYLLABLE_FRAMES:] > 0
-        for start, end in self._commands:
-            voiced[max(start - self._first, 0) : max(end - self._first, 0)] = True
-        background = self._levels_db[:onset][~voiced[:onset]][-ENDPOINT.background_frames :]
+        is_background = ~(voiced[:onset] | self._in_commands()[:onset])
+        background = self._levels_db[:onset][is_background][-ENDPOINT.background_frames :]
         if len(background) < _SYLLABLE_FRAMES:
             return peak_db - ENDPOINT.range_db
         # The more the background varies, the higher its next peak may be.

@@ -11,7 +11,10 @@ class EndpointParameters:
     They were set by hand on the development part of `benchmarks/speech_commands.py`.
     """
 
-    end_frames: int = 30  # the pause after which an utterance is judged
+    end_frames: int = 30  # the pause that ends an utterance
+    # A sentence of this many words takes long to judge, so that begins after a shorter pause.
+    early_words: int = 3
+    early_frames: int = 14
     open_end_frames: int = 45  # the pause that ends a sentence which could continue
     join_frames: int = 60  # speech after a shorter pause continues a rejected utterance
     give_up_frames: int = 100  # the pause that ends an unfinished sentence
@@ -55,43 +58,59 @@ class SearchParameters:
     proposals: int = 4  # the most sentences taken from the first pass
     letter_reward: float = 1.5  # for each letter of a proposal that a transcript has covered
     tokens_per_s: float = 10.0  # more than anybody says; it ends a transcript that repeats itself
+    context_words: int = 2  # that must fit, to take an always-heard phrase for part of a command
 
 
 SEARCH = SearchParameters()
+
+
+@dataclass(frozen=True)
+class RivalParameters:
+    """The near misses with which a sentence is compared. Set by hand on the same data."""
+
+    tokens: int = 8  # Whisper's likeliest at each place
+    min_score: float = -5.0  # that Whisper must give a rival, against the sentence
+    max_score: float = 3.0  # without the prompt, any more shows only that the command is unusual
+    short_word_letters: int = 4
+    count: int = 8  # the most rivals that the HMMs score
+    other_sound: float = -2.0  # the HMMs' score for a frame outside the words, unless it is silent
+    # A rival's lead is the sum of both passes' log ratios, with these weights.
+    whisper_weight: float = 0.5
+    hmm_weight: float = 0.1
+    trust_over_talk: float = 0.6  # scales the lead if a quieter talker is heard too
+    chance_lead: float = 0.8  # is taken off it for each e-fold of the sentence's words
+    overruling_lead: float = 2.6  # halves the sentence's probability
+    steepness: float = 3.0  # the log odds for each unit of lead beyond that
+
+
+RIVALS = RivalParameters()
 
 
 class Evidence(NamedTuple):
     """The terms of the logistic regression in `confidence`, or their weights."""
 
     constant: float
-    length: float  # of the sentence, in letters
-    surprise: float  # Whisper's negative log probability of the sentence, for its length
-    edits: float  # the letters in which the free transcript differs
-    deficit: float  # by how much Whisper, without the prompt, prefers its free transcript
-    extra_letters: float  # by how much that transcript is longer
-    rival: float  # the probability of that transcript, if it is different
-    unfinished: float  # the probability of the mere beginning of a sentence, if that is higher
-    hmm_lead: float  # the HMMs' log likelihood ratio against other sound
-    unexplained: float  # the loud frames that are outside the words
-    prominence: float  # the level above the sound just before
     clarity: float  # the level above the noise; in clear sound, any doubt counts for more
+    over_talk: float  # whether a quieter talker was hidden from Whisper, which makes it less sure
+    hmm_lead: float  # the HMMs' log likelihood ratio against other sound
+    surprise: float  # Whisper's negative log probability of the sentence, for its length
+    no_speech: float  # its probability, without the prompt, that nothing was said
+    other_word: float  # and that a word of a rival was
+    rival: float  # the best rival's lead
+    unexplained: float  # the audible frames that are outside the words
 
 
-# Fitted with whisper-base.en to about 500 utterances from the development part of
-# `benchmarks/speech_commands.py`. Some were judged against a grammar that lacked their words.
+# Fitted with whisper-base.en by `benchmarks/speech_confidence.py`.
 WEIGHTS = Evidence(
-    constant=4.84,
-    length=-0.66,
-    surprise=-1.26,
-    edits=-0.56,
-    deficit=-0.89,
-    extra_letters=-0.88,
-    rival=-4.19,
-    unfinished=-3.19,
-    hmm_lead=0.54,
-    unexplained=-1.74,
-    prominence=3.25,
-    clarity=-2.13,
+    constant=1.02,
+    clarity=4.58,
+    over_talk=0.63,
+    hmm_lead=1.12,
+    surprise=-1.9,
+    no_speech=-4.51,
+    other_word=-4.2,
+    rival=-0.64,
+    unexplained=-0.36,
 )
 
 
@@ -103,14 +122,22 @@ class ConfidenceParameters:
     hmm_weight: float = 0.08
     hmm_weight_over_talk: float = 0.03
     adapted_hmm_weight: float = 0.25
-    max_hmm_difference: float = 40.0  # between sentences; unadapted HMMs can be very wrong
+    # Unadapted HMMs can be very wrong. So a difference between sentences counts for no more than
+    # this, or than the best sentence's lead over other sound.
+    max_hmm_difference: float = 20.0
+    sharpness: float = 1.3  # scales the scores, to give each sentence's share of the probability
     # A sentence whose scores add up to less than this is rejected at once, to save time.
     screening_score: float = -4.5
-    max_deficit: float = 15.0  # a larger difference between scores counts as this much
     lead_unit: float = 20.0  # the HMMs' lead is compressed above this
+    max_lead: float = 45.0  # a near miss of a long sentence has a large lead too
     phone_frames: int = 8  # the unit of the unexplained frames
-    full_prominence_db: float = 15.0
-    clear_snr_db: float = 40.0
+    # The levels below are measured from the steady noise.
+    clear_snr_db: float = 55.0
+    quiet_room_db: float = 35.0
+    min_audible_db: float = 10.0
+    audible_range_db: float = 20.0  # below the utterance's peak
+    min_speech_db: float = 25.0  # a fainter sound before the utterance may be noise
+    same_voice_db: float = 5.0  # below the peak; a louder sound before it is the same speaker's
 
 
 CONFIDENCE = ConfidenceParameters()

@@ -58,7 +58,7 @@ def transcribe(
     tree.clear()
     start = [*prompt, *tokens.start]
     logits = tree.grow(range(TokenTree.ROOT, len(start) - 1), start, last=1)
-    rows = {len(tree) - 1: _next_token(logits[0], tokens)}
+    rows = {len(tree) - 1: next_token(logits[0], tokens)}
     beam = {Step((), SpellingPosition(0)): (1.0, len(tree) - 1)}
     free_node: int | None = len(tree) - 1
     free, free_probability = [], 1.0
@@ -91,7 +91,7 @@ def transcribe(
         pairs = dict.fromkeys(branch[1:] for branch in growing)
         nodes = {pair: len(tree) + n for n, pair in enumerate(pairs)}
         logits = tree.grow([pair[0] for pair in pairs], [pair[1] for pair in pairs], len(pairs))
-        rows = {n: _next_token(row, tokens) for n, row in zip(nodes.values(), logits, strict=True)}
+        rows = {n: next_token(row, tokens) for n, row in zip(nodes.values(), logits, strict=True)}
         beam = {step: (branch.probability, nodes[branch[1:]]) for step, branch in branches.items()}
         free_node = nodes[free_branch[1:]] if free_branch else None
     scores = {words: math.log(each) for words, each in sentences.items() if each}
@@ -103,7 +103,7 @@ def _softmax(logits: Floats) -> Floats:
     return np.asarray(odds / odds.sum())
 
 
-def _next_token(logits: Floats, tokens: Tokens) -> Floats:
+def next_token(logits: Floats, tokens: Tokens) -> Floats:
     logits[tokens.numerals] = -np.inf
     return _softmax(logits[: tokens.end + 1])
 

@@ -1,5 +1,6 @@
 """What a model stores for its second pass: Whisper, and what it must know of the grammar."""
 
+import json
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from fusenode.speech.grammar.automaton import Grammar
-from fusenode.speech.grammar.pronouncing import Pronunciations
+from fusenode.speech.grammar.pronouncing import Pronunciations, look_up
 from fusenode.speech.whisper.network import Whisper
 from fusenode.speech.whisper.tokens import Tokens, letters_of
 
@@ -26,12 +27,15 @@ class Rescorer:
         spellings: For each word, the letters with which Whisper may write it.
         prompt: Sentences of the grammar. Whisper takes them for what was said just before, and
             so expects their words and their spelling.
+        lexicon: The pronunciations of the English words that are one of Whisper's tokens, and of
+            their negations. Near misses are made from them.
     """
 
     name: str
     whisper: Whisper
     spellings: Mapping[str, Sequence[str]]
     prompt: str
+    lexicon: Pronunciations
 
     def to_parts(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Returns the settings and the arrays to store."""
@@ -41,6 +45,7 @@ class Rescorer:
             "whisper_encoder": whisper.encoder,
             "whisper_decoder": whisper.decoder,
             "whisper_tokens": "\n".join(whisper.tokens.texts).encode(),
+            "whisper_lexicon": json.dumps(self.lexicon).encode(),
         }
         arrays = {name: np.frombuffer(data, np.uint8) for name, data in files.items()}
         settings = {"name": self.name, "spellings": self.spellings, "prompt": self.prompt}
@@ -49,13 +54,13 @@ class Rescorer:
     @classmethod
     def from_parts(cls, settings: dict[str, Any], arrays: dict[str, Any]) -> Self:
         """Removes its own arrays from `arrays`."""
-        encoder, decoder, texts = (
-            arrays.pop(f"whisper_{name}").tobytes() for name in ("encoder", "decoder", "tokens")
+        encoder, decoder, texts, lexicon = (
+            arrays.pop(f"whisper_{name}").tobytes()
+            for name in ("encoder", "decoder", "tokens", "lexicon")
         )
         tokens = Tokens(texts.decode().split("\n"))
-        return cls(
-            whisper=Whisper(encoder, decoder, tokens, arrays.pop("whisper_silence")), **settings
-        )
+        whisper = Whisper(encoder, decoder, tokens, arrays.pop("whisper_silence"))
+        return cls(whisper=whisper, lexicon=json.loads(lexicon), **settings)
 
 
 def find_spellings(
@@ -82,6 +87,13 @@ def find_spellings(
             alike += [a + b for head, tail in cuts for a in written(head) for b in written(tail)]
         spellings[word] = sorted({letters_of(each) for each in [word, *alike]} - {""})
     return spellings
+
+
+def find_lexicon(dictionary: str, tokens: Tokens) -> Pronunciations:
+    """Returns the value for `Rescorer.lexicon`, from the text of the CMU dictionary."""
+    words = {text[1:].lower() for text in tokens.texts if text.startswith(" ")}
+    negations = look_up(dictionary, {f"{word}'t" for word in words})  # such as "don't"
+    return {letters_of(w): ways for w, ways in negations.items()} | look_up(dictionary, words)
 
 
 def write_prompt(grammar: Grammar, tokens: Tokens) -> str:

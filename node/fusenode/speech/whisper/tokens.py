@@ -7,7 +7,7 @@ style: "Pick-up." and "pick up" are the same speech.
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -18,6 +18,11 @@ def letters_of(text: str) -> str:
     return re.sub("[^a-z]", "", text.lower())
 
 
+def words_of(texts: Iterable[str]) -> tuple[str, ...]:
+    """Joins tokens' texts into words, of which it keeps only the letters."""
+    return tuple(filter(None, map(letters_of, re.split("[ -]", "".join(texts)))))
+
+
 class Tokens:
     """`texts` has the text of each ordinary token. The special tokens follow those.
 
@@ -26,6 +31,7 @@ class Tokens:
         end: The token that ends it.
         previous: The token that introduces the text which came before the sound.
         numerals: The tokens that have digits. Without them, Whisper spells numbers out.
+        brackets: The tokens with which a remark such as "[silence]" begins.
     """
 
     def __init__(self, texts: Sequence[str]) -> None:
@@ -34,6 +40,7 @@ class Tokens:
         self.start = self.end + 1, self.end + 106
         self.previous = self.end + 104
         self.numerals = np.flatnonzero([bool(re.search(r"\d", text)) for text in texts])
+        self.brackets = np.flatnonzero([text.strip() in ("[", "(", "*") for text in texts])
         by_letters = defaultdict(list)
         for token, text in enumerate(texts):
             if _SPEECH.fullmatch(text):
