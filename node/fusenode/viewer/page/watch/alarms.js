@@ -117,7 +117,9 @@ function listed() {
   const oldestNs = saved.total > saved.alarms.length ? (saved.alarms.at(-1)?.start_ns ?? 0) : 0;
   const isWhole = !hasClips() || !(skip || rule.value || day.value);
   const unsaved = [...heard.values()].filter(({ id, start_ns }) => isWhole && !savedIds.has(id) && start_ns > oldestNs);
-  return newestFirst([...saved.alarms.map((alarm) => ({ ...alarm, isSaved: true })), ...unsaved]);
+  // The node reports an alarm's end before a busy disk has it.
+  const withEnd = (alarm) => ({ ...alarm, ...(alarm.final ? {} : heard.get(alarm.id)), isSaved: true });
+  return newestFirst([...saved.alarms.map(withEnd), ...unsaved]);
 }
 
 function draw() {
@@ -139,7 +141,7 @@ function createCard(alarm) {
   const thumbnail = card.querySelector("img");
   if (alarm.isSaved) thumbnail.src = clipFile(alarm, "jpg");
   thumbnail.addEventListener("error", () => thumbnail.replaceWith(element("span", "no-picture", "No picture")));
-  if (!alarm.isSaved) thumbnail.replaceWith(element("span", "no-picture", "No clip"));
+  if (!alarm.isSaved) thumbnail.replaceWith(element("span", "no-picture", alarm.final ? "No clip" : "No clip yet"));
   card.classList.toggle("no-clips", !hasClips());
   card.querySelector("b").textContent = alarm.rule;
   card.querySelector(".length").textContent = lengthOf(alarm);
