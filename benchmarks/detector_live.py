@@ -6,12 +6,11 @@ It plays a 640x480 clip at 30 Hz: the empty first frame of `m3svd-smoke` with fr
 
 import argparse
 import tempfile
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import cv2
 import numpy as np
-import psutil
 from usage import cpu_s, footprint
 
 from fusewire import topics
@@ -19,7 +18,7 @@ from testbed.fusion_data import PAIRS, read_frames
 from testbed.harness import Node
 
 RATE_HZ, STILL_FRAMES, CLIP_FRAMES = 30, 600, 240
-SETTLED_FRAME = 240  # the first searches are over by then
+MARKS = 240, STILL_FRAMES, STILL_FRAMES + 150  # the first searches are over by the first mark
 ENTRY_FRAME = STILL_FRAMES + 26  # the first that shows a part of the walker
 NOISE_LEVELS = 4
 
@@ -37,6 +36,22 @@ def write_clip(name, folder):
     return path
 
 
+def watch(node):
+    """Returns the CPU times at the `MARKS`, the first frame with a person, and the memory."""
+    marks, reported, memory_mb, frame = [], None, 0, 0
+    with node.subscribe(topics.OBJECTS) as results:
+        parts = node.parts_when(lambda parts: all(part["pid"] for part in parts.values()))
+        while len(marks) < len(MARKS):
+            result = results.receive(120)
+            frame = result.meta["inputs"].get(topics.CAMERA, frame)
+            if not reported and any(each["label"] == "person" for each in result.data["objects"]):
+                reported = frame
+            if frame >= MARKS[len(marks)]:
+                marks.append((frame, {name: sum(cpu_s(parts[name]["pid"])) for name in parts}))
+                memory_mb = max(memory_mb, footprint(node.pid, ["Pss"])["memory_mb"])
+    return marks, reported, memory_mb
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="from `fusenode train objects --pretrained`")
@@ -44,37 +59,16 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         visible, ir = (write_clip(name, Path(scratch)) for name in ("visible", "ir"))
         with Node("run", "--camera", visible, "--ir", ir, "--model", model) as node:
-            marks, reported, memory_mb = {}, None, 0
-            with node.subscribe(topics.OBJECTS) as results:
-                frame = 0
-                while frame < STILL_FRAMES + CLIP_FRAMES - RATE_HZ:
-                    result = results.receive(120)
-                    frame = result.meta["inputs"].get(topics.CAMERA, frame)
-                    labels = [each["label"] for each in result.data["objects"]]
-                    if "person" in labels and reported is None:
-                        reported = frame
-                    for mark in SETTLED_FRAME, STILL_FRAMES:
-                        if frame >= mark and mark not in marks:
-                            marks[mark] = frame, cpu_s(node.pid)
-                    memory_mb = max(
-                        memory_mb, frame % 60 == 0 and footprint(node.pid, ["Pss"])["memory_mb"]
-                    )
-                pid = node.parts_when(lambda parts: True)["objects"]["pid"]
-                family = [
-                    node.pid,
-                    *(child.pid for child in psutil.Process(node.pid).children(True)),
-                ]
-                marks[None] = frame, cpu_s(node.pid)
+            marks, reported, memory_mb = watch(node)
             log = node.finish()
-    for title, start, end in ("still", SETTLED_FRAME, STILL_FRAMES), ("busy", STILL_FRAMES, None):
-        (first, before), (last, after) = marks[start], marks[end]
-        shares = np.subtract(after, before) * RATE_HZ / (last - first)
-        own = shares[family.index(pid)]
-        print(f"{title}: objects {own:.0%} of a core, all parts {shares.sum():.0%}")
+    for title, ((first, before), (last, after)) in zip(
+        ("still", "busy"), pairwise(marks), strict=True
+    ):
+        shares = (f"{n} {(after[n] - before[n]) * RATE_HZ / (last - first):.0%}" for n in after)
+        print(f"{title}, as shares of a core:", ", ".join(shares))
     print(f"memory: {memory_mb} MB")
-    print(
-        "newcomer:", f"after {(reported - ENTRY_FRAME) / RATE_HZ:.2f} s" if reported else "missed"
-    )
+    delay_s = reported and (reported - ENTRY_FRAME) / RATE_HZ
+    print("newcomer:", f"after {delay_s:.2f} s" if reported else "missed")
     print(log.splitlines()[-1])
 
 

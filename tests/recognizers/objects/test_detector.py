@@ -74,6 +74,17 @@ def test_a_body_in_the_ir_is_placed_in_the_cameras_view_with_its_temperature_eve
         assert found["celsius"] == 32
 
 
+def test_a_starved_detector_says_so_until_a_look_is_quick_again(model):
+    worker, faults = DetectorWorker("objects", str(model), [asdict(CAMERA)], True), []
+    for second in range(20):
+        worker.update(Image(topics.CAMERA, scene(size=SIZE), second * 10**9), second * 10**9)
+        assert list(worker.poll(second * 10**9))
+        faults.append(worker.fault)
+        if second >= 5:
+            worker.collect()
+    assert (faults[2], faults[4], faults[-1]) == (None, "too slow", None)
+
+
 @pytest.mark.slow
 def test_a_users_onnx_file_is_trained_run_on_paired_folders_and_scored(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

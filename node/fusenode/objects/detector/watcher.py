@@ -63,12 +63,18 @@ class Watcher:
         self._canvas = detector.network.size or LOOKS.canvas
         self._tracker: Tracker[DetectedTrack, Sighting] = Tracker()
         self._restart(Moment(0, (1, 1), {}))
-        self.looks = 0
+        self.looks, self._took_s = 0, 0.0
 
     @property
     def task(self) -> Callable[[], object] | None:
         """The slow part of the look that has begun, if there is one."""
         return self._running.sightings if self._running else None
+
+    @property
+    def delay_s(self) -> float:
+        """How long the last look took, or the present one if that is longer already."""
+        started = self._running.moment if self._running else self._moment
+        return max(self._took_s, (self._moment.stamp_ns - started.stamp_ns) / 1e9)
 
     def update(self, moment: Moment) -> list[Detection]:
         """Takes the next frame, waits for any look at it, and returns the objects, best first."""
@@ -101,7 +107,7 @@ class Watcher:
         if not running:
             return
         moment, look = running.moment, running.look
-        took_s = (self._moment.stamp_ns - moment.stamp_ns) / 1e9
+        self._took_s = took_s = (self._moment.stamp_ns - moment.stamp_ns) / 1e9
         passes = len(look.pictures) * max(math.prod(look.size) / math.prod(self._canvas), 1)
         self._looked_s = self._now_s(moment)
         cost_s = 0 if running.is_first else max(took_s, passes * WATCH.canvas_s) / self._effort

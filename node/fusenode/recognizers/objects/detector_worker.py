@@ -18,6 +18,8 @@ from fusenode.workers.imagers import ImagerSettings
 from fusenode.workers.joining import fault_of
 from fusewire import Hypothesis, Image, Message
 
+_MAX_DELAY_S = 3.0  # with slower looks, an empty list no longer means that nobody is there
+
 
 class DetectorWorker(RecognizerWorker, OffloadingWorker):
     """Publishes the tracks for each frame, while the detector runs as its slow task.
@@ -94,6 +96,7 @@ class DetectorWorker(RecognizerWorker, OffloadingWorker):
         frames, stamp_ns = sound if any(sound) else joined.frames, joined.stamp_ns
         moment = self._moments.make(stamp_ns, frames)
         self._watcher.advance(moment)
+        self.fault = "too slow" if self._watcher.delay_s > _MAX_DELAY_S else None
         meta = {"inputs": {f.topic: f.seq for f in frames if f}, "size": list(moment.size)}
         if joined.camera and "frame_id" in joined.camera.meta:
             meta["frame_id"] = joined.camera.meta["frame_id"]
