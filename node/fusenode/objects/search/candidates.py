@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from fusenode.core.arrays import Floats
-from fusenode.objects.boxes import Box, overlap
+from fusenode.objects.boxes import Box, covered, overlap
 from fusenode.objects.model import ObjectModel
 from fusenode.objects.search.parameters import SEARCH
 
@@ -36,5 +36,7 @@ def compete(a: ViewCandidate, b: ViewCandidate) -> bool:
     """
     if a.has_peak and b.has_peak:
         return overlap(a.box, b.box) > SEARCH.same_place_overlap
+    if not (a.has_peak or b.has_peak or covered(a.box, b.box)):  # the quick answer for most pairs
+        return False
     smaller = max(min(cv2.contourArea(a.outline), cv2.contourArea(b.outline)), 1)
     return cv2.intersectConvexConvex(a.outline, b.outline)[0] / smaller > SEARCH.same_place_overlap
