@@ -99,7 +99,7 @@ class WatchParameters:
     end_probability: float = 0.1  # before its persistence is counted
     gain: float = 0.5  # the weight of the newest look
     unchanged_gain: float = 0.1  # the same, if it sees less in pixels that have not changed
-    persistence_odds: tuple[float, ...] = (-1.5, 0, 0.5, 0.8, 1)  # by the number of sightings
+    persistence_odds: tuple[float, ...] = (-1.5, -0.8, 0, 0.5, 1)  # by the number of sightings
     travel_odds: float = 1.0  # the log odds for having moved by its own width
     max_misses: int = 2  # after these, a track whose place has changed is not reported
     max_unseen_s: float = 2.0  # nor is it after this long without a sighting
