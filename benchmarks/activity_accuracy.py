@@ -8,12 +8,12 @@ from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
-from activity_conventional import DeterministicNetwork, DropoutNetwork
 from activity_data import (
     KNOWN,
-    UCF,
+    MUTE,
     classify_clip,
     embedded,
+    embedded_folder,
     files_of,
     held_out,
     resamples,
@@ -27,8 +27,6 @@ from fusenode.activity import scores
 from fusenode.activity.classifier import clip_features, scale_temperature
 from fusenode.activity.features.windows import AUDIO, DARK, FROZEN, NOISY, OK, SILENT, VIDEO
 from fusenode.recognizers.activity.backbones import load_backbones
-from fusenode.recognizers.activity.cache import default_cache
-from fusenode.recognizers.activity.data import embed_clips, list_clips
 from fusenode.recognizers.activity.evaluation import (
     FUSED,
     Outcome,
@@ -39,7 +37,6 @@ from fusenode.recognizers.activity.report import figures_table
 
 OTHER = {VIDEO: AUDIO, AUDIO: VIDEO}
 ANY_CONDITION = [OK, DARK, FROZEN, NOISY, SILENT]
-BASELINES = {"deterministic": DeterministicNetwork, "dropout": DropoutNetwork}
 
 
 def plain_average(classifier, observations):
@@ -48,15 +45,6 @@ def plain_average(classifier, observations):
     unchecked = replace(classifier, heads=heads)
     logit_sums = unchecked.sum_clip_logits(observations)
     return np.mean([unchecked.classify(logit_sums.only(m)).probabilities for m in heads], axis=0)
-
-
-def conventional(classifier, observations):
-    """Each modality's probabilities averaged, as in the paper; and the logits summed in shares."""
-    logit_sums = classifier.sum_clip_logits(observations)
-    logits = {m: total / logit_sums.windows[m] for m, total in logit_sums.logits.items()}
-    summed = sum(classifier.heads[m].share * each for m, each in logits.items())
-    averaged = np.mean([softmax(each, axis=1).mean(axis=0) for each in logits.values()], axis=0)
-    return {"averaged": averaged, "in shares": softmax(summed, axis=1).mean(axis=0)}
 
 
 def ridge_probe(clips, truth, groups):
@@ -87,20 +75,13 @@ def cross_validate(clips, unseen, mute, faulty):
     known, on_unseen, predictions = defaultdict(list), defaultdict(list), defaultdict(list)
     on_mute, versions = [], iter(faulty)
     for training, own in held_out(clips):
-        classifier, baselines = training.classifier, {}
-        for method, network_type in BASELINES.items():
-            heads = training.training_set.fit_heads(range(len(clips) - len(own)), (), network_type)
-            shared = {m: replace(h, share=classifier.heads[m].share) for m, h in heads.items()}
-            baselines[method] = replace(classifier, heads=shared)
+        classifier = training.classifier
         for classifications, judged in ((known, own), (on_unseen, unseen)):
             for logit_sums in (classifier.sum_clip_logits(clip.observations) for clip in judged):
                 for way, classification in classify_by_modality(classifier, logit_sums).items():
                     classifications[way].append(classification)
         on_mute += [classify_clip(classifier, clip) for clip in mute]
-        for clip in own:
-            for method, baseline in baselines.items():
-                for rule, probabilities in conventional(baseline, clip.observations).items():
-                    predictions[f"{method}, {rule}"].append(probabilities)
+        for _ in own:
             for fault, observations in next(versions).items():
                 fused = classifier.classify(classifier.sum_clip_logits(observations))
                 predictions[fault, FUSED].append(fused.probabilities)
@@ -188,22 +169,27 @@ def print_unseen(name, known, draws, clips, classifications):
 def main():
     backbones = load_backbones()
     clips, unseen = embedded(backbones, *KNOWN), embedded(backbones, "unseen")
-    mute_files = list_clips(UCF.with_name("ucf101-silent") / "unseen")
-    mute = embed_clips(mute_files, backbones, default_cache())
+    mute = embedded_folder(backbones, MUTE)
     truth = np.unique([clip.label for clip in clips], return_inverse=True)[1]
     groups = np.array([clip.group for clip in clips])
     faulty = list(faulty_versions(backbones, files_of(*KNOWN), clips, unseen))
     known, on_unseen, on_mute, predictions = cross_validate(clips, unseen, mute, faulty)
     print(figures_table({way: Outcome(truth, known[way], on_unseen[way]) for way in known}))
 
-    predictions["ridge probe"] = ridge_probe(clips, truth, groups)
-    for name in ("ridge probe", *(f"{method}, in shares" for method in BASELINES)):
-        predictions[f"{name}, tempered"] = tempered(predictions[name], truth, groups)
+    predictions["ridge probe"] = tempered(ridge_probe(clips, truth, groups), truth, groups)
     draws = resamples(groups)
     print_methods(predictions, truth, draws)
     print_faults(faulty[0], predictions, truth, draws)
     labelled = np.array([classification.label is not None for classification in known[FUSED]])
     print("\nKnown clips labelled:", with_interval(lambda rows: labelled[rows].mean(), draws))
+    heard = predictions[AUDIO].argmax(axis=1) == truth
+    named = np.array([each.label is not None for each in known[AUDIO]])
+    print("Sound alone, right:", with_interval(lambda rows: heard[rows].mean(), draws))
+    print("Of those, labelled:", with_interval(lambda r: named[r][heard[r]].mean(), draws))
+    for label in sorted({clip.label for clip in unseen}):
+        own = np.array([clip.label == label for clip in unseen])
+        results = np.reshape(on_unseen[FUSED], (-1, len(unseen)))[:, own].ravel()
+        print_unseen(label, known[FUSED], draws, [c for c in unseen if c.label == label], results)
     print_unseen("Unseen clips", known[FUSED], draws, unseen, on_unseen[FUSED])
     print_unseen("Unseen clips with no sound", known[VIDEO], draws, mute, on_mute)
 

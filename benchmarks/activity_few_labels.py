@@ -1,6 +1,6 @@
 """How well unseen classes are refused with two or three labels, leaving out one group at a time.
 
-The labels are drawn at random. Every clip of any other class counts as unseen.
+The labels are drawn at random. Every second clip of any other class counts as unseen.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from measure import print_table
 from fusenode.recognizers.activity.backbones import load_backbones
 from fusenode.recognizers.activity.evaluation import Outcome
 
-MODELS = 12
+MODELS = 8
 SHOWN = (
     "top-1",
     "known clips labelled",
@@ -25,7 +25,9 @@ def figures(labels, clips):
         classifier = training.classifier
         truth += [classifier.labels.index(clip.label) for clip in own]
         known += [classify_clip(classifier, clip) for clip in own]
-        unseen += [classify_clip(classifier, clip) for clip in clips if clip.label not in labels]
+        unseen += [classify_clip(classifier, clip) for clip in clips if clip.label not in labels][
+            ::2
+        ]
     every = Outcome(np.array(truth), known, unseen).figures()
     return [every[name] for name in SHOWN]
 

@@ -61,27 +61,26 @@ def score(clips, folds=None):
             for c in unseen
         ]
         groups += [clip.group for clip in unseen]
-        shares[training.training_set.settings[VIDEO].kernel.shares] += 1
+        by_part = training.settings[VIDEO].shares
+        shares[max(by_part, key=by_part.get)] += 1
     top_1 = with_interval(lambda rows: np.array(right)[rows].mean(), resamples(groups))
     return [str(len(right)), top_1, str(shares.most_common(1)[0][0])]
 
 
 def main():
     backbones, files = load_backbones(audio="none"), files_of(*KNOWN)
-    columns = ["Clips", "Top-1", "Commonest shares: embedding, trend, flow"]
+    columns = ["Clips", "Top-1", "Features that counted most"]
 
     scenes = {file.group: file for file in files}.values()
     clips = [c for f in scenes for c in clips_of(backbones, f, staged(frames_of(f, PAN_FRAMES)))]
     rows = [["; ".join(t), *score([c for c in clips if c.label in t], FOLDS)] for t in TASKS]
     print_table(["Classes", *columns], rows)
 
-    activities = {}
-    for file in files:
+    both_ways = []
+    for file in scenes:
         frames = frames_of(file, MAX_FRAMES)
-        both = clips_of(backbones, file, {"forwards": frames, "backwards": frames[::-1]})
-        activities.setdefault(file.label, []).extend(both)
-    rows = [[activity, *score(clips)] for activity, clips in activities.items()]
-    rows.append(["all in one model", *score([c for e in activities.values() for c in e], FOLDS)])
+        both_ways += clips_of(backbones, file, {"forwards": frames, "backwards": frames[::-1]})
+    rows = [["All ten activities in one model", *score(both_ways, FOLDS)]]
     print_table(["Forwards or backwards", *columns], rows)
 
 

@@ -1,38 +1,25 @@
 """Segment boundaries, and the costs of training and of running live.
 
-A flip is a revision that changes the label of an open segment.
+A flip is a revision that changes the label of an open segment. `--afresh` also times training
+without the cache.
 """
 
+import sys
 import time
 from itertools import pairwise, takewhile
 
 import cv2
 import numpy as np
-from activity_data import UCF, embedded, held_out
+from activity_data import UCF, embedded, held_out, revisions, span_ns
 from measure import print_table
 
 from fusenode import ActivityRecognizer, train_activity
 from fusenode.activity.features.extractor import StampedPicture
-from fusenode.activity.segments import Segmenter
 from fusenode.activity.training import train_classifier
+from fusenode.recognizers.activity.backbones import load_backbones
 from fusenode.recognizers.activity.cache import default_cache
-from fusenode.recognizers.activity.data import list_clips, read_stimuli
-
-FRAME_NS = 10**8
-
-
-def span_ns(clip):
-    return clip.observations["video"][-1].stamp_ns + FRAME_NS
-
-
-def revisions(classifier, clips):
-    """The hypotheses on the clips' cached observations, joined end to end."""
-    segmenter, start_ns = Segmenter(classifier, 0), 0
-    for clip in clips:
-        for modality, stream in clip.observations.items():
-            segmenter.add(modality, [o._replace(stamp_ns=o.stamp_ns + start_ns) for o in stream])
-        start_ns += span_ns(clip)
-    return [*segmenter.advance(start_ns), segmenter.finish()]
+from fusenode.recognizers.activity.clip_list import list_clips
+from fusenode.recognizers.activity.data import read_stimuli
 
 
 def boundaries(name, classifiers_and_clips, orders):
@@ -90,14 +77,15 @@ def print_boundaries(backbones):
     print_table(
         ["", "Boundaries", "Median error", "Within 1.5 s", "Cuts elsewhere", "Flips a minute"],
         [
-            boundaries("Test clips", [(classifier, test)], 10),
-            boundaries("With unseen clips among them", [(classifier, test + unseen)], 10),
-            boundaries("All known clips, in six folds", folds, 3),
+            boundaries("Test clips", [(classifier, test)], 3),
+            boundaries("With unseen clips among them", [(classifier, test + unseen)], 3),
+            boundaries("All known clips, in six folds", folds, 2),
         ],
     )
 
 
 if __name__ == "__main__":
-    both = timed_training(None).backbones
-    print_boundaries(both)  # fills the cache
+    if "--afresh" in sys.argv:
+        timed_training(None)
+    print_boundaries(load_backbones())  # fills the cache
     live_cost(timed_training(default_cache()))

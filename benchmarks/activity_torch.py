@@ -20,9 +20,12 @@ from fusenode.activity.bayesian.network import Layer, VariationalNetwork
 from fusenode.activity.features.audio import HOP_SAMPLES, RATE_HZ, log_mel, power_spectrogram
 from fusenode.activity.features.video import normalised
 from fusenode.recognizers.activity.backbones import DEFAULT_AUDIO, DEFAULT_VIDEO, load_backbone
-from fusenode.recognizers.activity.data import list_clips
+from fusenode.recognizers.activity.clip_list import list_clips
 from fusenode.recognizers.media import read_pictures, read_sound
 from fusenode.sync.sound import Resampler
+
+DINOV2 = "facebook/dinov2-small"
+SAMPLES = 4 * HOP_SAMPLES  # that Whisper hears at once
 
 torch.set_num_threads(1)
 torch.set_grad_enabled(False)
@@ -44,10 +47,17 @@ def pictures(paths, size):
 
 
 def dinov2(paths):
-    original, inputs = AutoModel.from_pretrained(DEFAULT_VIDEO), pictures(paths, (224, 168))
-    return compare(
-        DEFAULT_VIDEO, inputs, original(torch.tensor(np.array(inputs))).pooler_output.numpy()
-    )
+    original, inputs = AutoModel.from_pretrained(DINOV2), pictures(paths, (224, 168))
+    return compare(DINOV2, inputs, original(torch.tensor(np.array(inputs))).pooler_output.numpy())
+
+
+def xclip(paths):
+    """Each picture is a clip of one frame."""
+    original, inputs = AutoModel.from_pretrained(DEFAULT_VIDEO), pictures(paths, (224, 224))
+    for layer in original.vision_model.encoder.layers:
+        layer.num_frames = 1
+    tokens = original.vision_model(torch.tensor(np.array(inputs))).pooler_output
+    return compare(DEFAULT_VIDEO, inputs, original.visual_projection(tokens).numpy())
 
 
 def mobilenet(paths, name):
@@ -61,16 +71,14 @@ def mobilenet(paths, name):
 def whisper(paths):
     """From the samples on, so that the log-mel front end is checked too."""
     sounds = (read_sound(path, 60) for path in paths)
-    hops = [
-        Resampler(rate_hz, RATE_HZ).push(s)[HOP_SAMPLES : 2 * HOP_SAMPLES] for s, rate_hz in sounds
-    ]
+    hops = [Resampler(rate_hz, RATE_HZ).push(s)[:SAMPLES] for s, rate_hz in sounds]
     mels = WhisperFeatureExtractor()(
-        hops, sampling_rate=RATE_HZ, max_length=HOP_SAMPLES, return_tensors="pt"
+        hops, sampling_rate=RATE_HZ, max_length=SAMPLES, return_tensors="pt"
     )
     encoder, means = AutoModel.from_pretrained(DEFAULT_AUDIO).encoder, []
-    encoder.config.max_source_positions = 25  # it insists on 30 s otherwise
+    encoder.config.max_source_positions = 100  # it insists on 30 s otherwise
     encoder.embed_positions = torch.nn.Embedding.from_pretrained(
-        encoder.embed_positions.weight[:25]
+        encoder.embed_positions.weight[:100]
     )
     for layer in encoder.layers:
         layer.register_forward_hook(
@@ -128,5 +136,10 @@ if __name__ == "__main__":
     )
     files = [file.path for file in list_clips(UCF / "test")[::3]]
     mobilenets = ("timm/mobilenetv3_small_100.lamb_in1k", "timm/mobilenetv3_large_100.ra_in1k")
-    rows = [dinov2(files), whisper(files), *(mobilenet(files, name) for name in mobilenets)]
+    rows = [
+        xclip(files),
+        dinov2(files),
+        whisper(files),
+        *(mobilenet(files, name) for name in mobilenets),
+    ]
     print_table(["Lowest cosine to the original", "Floating point", "As stored"], rows)

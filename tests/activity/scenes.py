@@ -34,6 +34,19 @@ def footage(activity, seed, seconds=2.5):
     return frames, (8000 * tone + rng.normal(0, 200, len(tone))).astype(np.int16)
 
 
+def room(way, seed):
+    """Frames from a fixed camera, in which one person is falling, rising or walking."""
+    rng = np.random.default_rng(seed)
+    scene = cv2.cvtColor(texture(seed, (128, 96)), cv2.COLOR_GRAY2BGR) * rng.uniform(0.4, 1, 3)
+    body = texture(seed + 100, (20, 36))[..., None] * rng.uniform(0.4, 1, 3)
+    left, frames = rng.integers(10, 50), []
+    for n in range(25):
+        x, y = {"falling": (0, 2 * n), "rising": (0, 48 - 2 * n), "walking": (2 * n, 24)}[way]
+        frames.append(frame := scene.astype(np.uint8))
+        frame[y + 5 : y + 41, left + x : left + x + 20] = body
+    return frames
+
+
 def stimuli(frames, samples, start_s=0):
     """In the order of their stamps. Either may be None."""
     block = RATE_HZ // FRAME_HZ

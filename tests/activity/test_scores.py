@@ -22,7 +22,7 @@ def test_bald_tells_disagreement_from_shared_doubt():
 def test_the_threshold_is_near_the_peak_of_avu(seed):
     accurate = np.arange(2000) % 2 == 0
     uncertainty = np.random.default_rng(seed).normal(np.where(accurate, 3, 5))
-    threshold = best_avu_threshold(accurate, uncertainty)
+    threshold = best_avu_threshold(accurate, uncertainty, np.ones(2000), 0.3)
     assert threshold == pytest.approx(4, abs=0.3)
     assert avu(accurate, uncertainty, threshold) == pytest.approx(0.84, abs=0.04)
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from fusenode import ActivityModel, InputError
-from fusenode.activity.classifier import LogitSums
-from fusenode.activity.training import assign_folds, train_classifier
-from tests.activity.scenes import ACTIVITIES, clip, clips, footage, model
+from fusenode.activity.examples import NEVER_HELD_OUT, assign_folds, collect_examples
+from fusenode.activity.training import train_classifier
+from tests.activity.scenes import ACTIVITIES, STRANGE, clip, clips, footage, model, room
 
 
 def classify_clip(classifier, each):
@@ -33,7 +33,7 @@ def test_a_change_of_appearance_is_told_from_its_reverse_where_the_flow_is_the_s
         return [clip(label, seed, version, None) for label, version in kinds.items()]
 
     training = train_classifier([each for seed in range(8) for each in versions(seed)])
-    assert training.training_set.settings["video"].kernel.shares[1] > 0
+    assert training.settings["video"].shares["trend"] > 0
     labels = [classify_clip(training.classifier, each).label for each in versions(9)]
     assert labels == ["backwards", "forwards"]
 
@@ -54,21 +54,66 @@ def test_validation_keeps_groups_whole_and_every_label_in_training():
     grouped = [
         c._replace(group=f"{c.label}{n // 2 if n > 3 else 0}") for n, c in enumerate(clips())
     ]
-    folds = assign_folds(grouped)
-    assert folds[:4] == [None] * 4
+    folds = assign_folds(grouped).tolist()
+    assert folds[:4] == [NEVER_HELD_OUT] * 4
     assert folds[4::2] == folds[5::2]
     assert len(set(folds[4:])) == 4
 
 
-def test_a_certain_modality_outweighs_an_uncertain_one():
-    classifier, rng = model().classifier, np.random.default_rng(0)
-    certain, uncertain = np.tile([30.0, 0, 0], (512, 1)), rng.normal([0, 9, 0], 12, (512, 3))
-    for sure, unsure in (("video", "audio"), ("audio", "video")):
-        distribution, weights = classifier.fuse(
-            LogitSums({sure: certain, unsure: uncertain}, {sure: 1, unsure: 1})
-        )
-        assert distribution.best == 0
-        assert weights[sure] > classifier.heads[sure].share + 0.05
+def test_one_persons_clips_of_every_label_are_held_out_together():
+    folds = assign_folds([each._replace(group=f"g{n % 4}") for n, each in enumerate(clips())])
+    assert folds.tolist() == [0, 1, 2, 3] * 3
+
+
+def test_a_long_clip_gives_several_examples():
+    long = clip("cooking", 9, *footage("cooking", 9, 31))
+    examples = collect_examples([*clips()[4:], long], sorted(ACTIVITIES))["video"]
+    assert [len(each) for each in examples.windows[-3:]] == [1, 12, 12]
+
+
+def test_a_new_person_in_a_new_room_is_known_by_how_they_move():
+    def versions(seed):
+        return [clip(way, seed, room(way, seed), None) for way in ("falling", "rising", "walking")]
+
+    training = train_classifier([each for seed in range(4) for each in versions(seed)])
+    assert training.settings["video"].shares["action"] > 0.3
+    labels = [classify_clip(training.classifier, each).label for each in versions(9)]
+    assert labels == ["falling", "rising", "walking"]
+
+
+@pytest.mark.parametrize(("sure", "unsure"), [("video", "audio"), ("audio", "video")])
+def test_a_familiar_modality_outweighs_an_unfamiliar_one(sure, unsure):
+    classifier = model().classifier
+    familiar, strange = (
+        classifier.sum_clip_logits(clip("", 20, *footage(activity, 20)).observations)
+        for activity in ("sweeping", STRANGE)
+    )
+    result = classifier.classify(familiar.only(sure) + strange.only(unsure))
+    assert classifier.labels[result.distribution.best] == "sweeping"
+    assert result.weights[sure] > 0.9
+
+
+def test_a_modality_that_says_nothing_about_the_labels_gets_almost_no_weight():
+    def with_any_sound(label, seed):
+        return clip(label, seed, footage(label, seed)[0], footage("cooking", seed)[1])
+
+    taught = [with_any_sound(label, seed) for label in ACTIVITIES for seed in range(4)]
+    result = classify_clip(train_classifier(taught).classifier, with_any_sound("sweeping", 20))
+    assert (result.label, result.weights["video"]) == ("sweeping", pytest.approx(1, abs=0.1))
+
+
+def test_the_background_is_recognised_but_never_named():
+    renamed = [c._replace(label=c.label.replace("cooking", "_background")) for c in clips()]
+    classifier = train_classifier(renamed).classifier
+    result = classify_clip(classifier, clip("", 20, *footage("cooking", 20)))
+    assert (result.label, classifier.labels[result.distribution.best]) == (None, "_background")
+    assert result.uncertainty < result.known_up_to
+
+
+def test_hidden_layers_learn_too():
+    classifier = train_classifier(clips()[2:6], hidden=[8]).classifier
+    assert len(classifier.heads["video"].network.layers) == 2
+    assert classify_clip(classifier, clips()[2]).label == "cooking"
 
 
 def test_training_repeats_and_a_saved_model_judges_alike(tmp_path):

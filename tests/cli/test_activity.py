@@ -6,7 +6,8 @@ import pytest
 
 from fusenode import InputError, evaluate_activity
 from fusenode.activity.features.backbone import Backbone
-from fusenode.recognizers.activity.data import embed_clips, list_clips, read_stimuli
+from fusenode.recognizers.activity.clip_list import list_clips
+from fusenode.recognizers.activity.data import embed_clips, read_stimuli
 from testbed.harness import Node, error_of, fusenode, write_video
 from tests.activity.scenes import ACTIVITIES, STRANGE, backbones, model, write_clip
 from tests.recording.recordings import read
@@ -75,10 +76,9 @@ def test_a_live_run_is_repeated_bit_for_bit(tmp_path):
 
 
 def test_groups_come_from_names(data):
-    assert [file.group for file in list_clips(data / "train")[4:8]] == [
-        f"cooking/g{n}" for n in "0011"
-    ]
-    assert len({file.group for file in list_clips(data / "train", r"_c(\d)")}) == 12
+    assert [file.group for file in list_clips(data / "train")[4:8]] == [f"g{n}" for n in "0011"]
+    assert len({file.group for file in list_clips(data / "train", r"_c(\d)")}) == 4
+    assert len({file.group for file in list_clips(data / "train", "absent")}) == 12
     with pytest.raises(InputError, match="not a regular expression"):
         list_clips(data / "train", "(")
 

@@ -9,9 +9,8 @@ Bayesian Variational Inference". A modality is either video or audio. Data flows
     segments     cuts the stream of windows into segments of one activity
     recognizer   runs all of the above on a stream, and returns hypotheses
 
-`training` builds a classifier with the help of `training_set`, `kernel_selection` and
-`calibration`. `model` stores it, `scores` measures it, and `parameters` holds the tuned
-constants.
+`training` builds a classifier with the help of `examples`, `kernel_selection`, `head_trainer` and
+`calibration`. `model` stores it, `scores` measures it, and `parameters` holds the tuned constants.
 """
 
 from fusenode.activity.hypothesis import ActivityHypothesis

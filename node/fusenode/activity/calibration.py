@@ -1,11 +1,12 @@
-"""Chooses the thresholds, temperatures and fusion weights on held-out clips."""
+"""Chooses the thresholds and temperatures on held-out clips."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from numpy.typing import NDArray
+from scipy.special import log_expit
 
 from fusenode.activity.bayesian.uncertainty import PredictiveDistribution, best_avu_threshold
 from fusenode.activity.classifier import (
@@ -16,89 +17,91 @@ from fusenode.activity.classifier import (
     combination,
     scale_temperature,
 )
+from fusenode.activity.kernel_selection import balanced_weights
 from fusenode.activity.parameters import CALIBRATION
-from fusenode.core.arrays import Floats
+from fusenode.core.arrays import Floats, Ints
 
 _SHARPNESSES = np.geomspace(*CALIBRATION.sharpness_grid)
-_SHARES = np.linspace(*CALIBRATION.share_grid)
+_SOFTNESSES = np.geomspace(*CALIBRATION.softness_grid)
 
 
-class HeldOutClip(NamedTuple):
-    """The predictions for one clip by heads that were trained without the clip's group."""
+class Trial(NamedTuple):
+    """The prediction for one example, by heads that were trained without it."""
 
     truth: int  # the index of the true label
     logit_sums: LogitSums
-    look_alike: LogitSums  # for a synthetic unknown activity: see `TrainingSet.look_alike`
 
 
 def calibrate(
-    labels: Sequence[str], heads: Mapping[str, Head], trials: Sequence[HeldOutClip]
+    labels: Sequence[str],
+    heads: Mapping[str, Head],
+    known: Sequence[Trial],
+    unknown: Sequence[Trial],
 ) -> Classifier:
     """Returns the calibrated classifier.
 
-    Each modality is calibrated alone first, because fusion needs its uncertainty threshold.
+    The trials in `known` were predicted without their group, and those in `unknown` without their
+    label. Each modality is calibrated alone first, because fusion needs its threshold.
     """
     classifier = Classifier(labels, heads, {})
-    alone = {m: _calibration(classifier, _with_modalities([m], trials)) for m in heads}
+    alone = {m: _calibration(classifier, [m], known, unknown) for m in heads}
     classifier = replace(classifier, calibrations=alone)
     if len(heads) == 1:
         return classifier
-    trials = _with_modalities(heads, trials)
-    classifier = _with_share(classifier, _expected_share(classifier, trials))
-    together = {combination(heads): _calibration(classifier, trials)}
+    together = {combination(heads): _calibration(classifier, heads, known, unknown)}
     return replace(classifier, calibrations=alone | together)
 
 
-def _with_modalities(
-    modalities: Collection[str], trials: Sequence[HeldOutClip]
-) -> list[HeldOutClip]:
+def _with_modalities(modalities: Collection[str], trials: Sequence[Trial]) -> list[Trial]:
     """Returns the trials that have all of these modalities, with other modalities removed."""
     return [
-        HeldOutClip(truth, logit_sums.only(*modalities), look_alike.only(*modalities))
-        for truth, logit_sums, look_alike in trials
+        Trial(truth, logit_sums.only(*modalities))
+        for truth, logit_sums in trials
         if all(modality in logit_sums.logits for modality in modalities)
     ]
 
 
-def _calibration(classifier: Classifier, trials: Sequence[HeldOutClip]) -> FusionCalibration:
-    """Chooses the threshold that maximises AvU, and the most likely sharpness."""
-    if not trials:
-        return FusionCalibration(1.0, float(np.log(len(classifier.labels))) / 2)
-    known = [classifier.fuse(trial.logit_sums)[0] for trial in trials]
-    # Every label is wrong for a look-alike. Real clips alone may give too few errors to place a
-    # threshold.
-    unknown = [classifier.fuse(trial.look_alike)[0] for trial in trials]
-    accurate = [
-        prediction.best == trial.truth for prediction, trial in zip(known, trials, strict=True)
-    ]
-    threshold = best_avu_threshold(
-        np.array(accurate + [False] * len(unknown)),
-        np.array([prediction.bald for prediction in known + unknown]),
-    )
-    return FusionCalibration(
-        float(_SHARPNESSES[_log_likelihoods(known, trials).argmax()]), threshold
-    )
+def _calibration(
+    classifier: Classifier,
+    modalities: Collection[str],
+    known: Sequence[Trial],
+    unknown: Sequence[Trial],
+) -> FusionCalibration:
+    """Chooses the threshold that maximises AvU, and the most likely sharpness.
 
-
-def _expected_share(classifier: Classifier, trials: Sequence[HeldOutClip]) -> float:
-    """Returns the posterior mean of the first modality's fusion weight.
-
-    With few clips, the single best weight would depend on chance.
+    AvU needs errors, and the known trials may have none. Any label is an error for an unknown one.
     """
-    if not trials:
-        return 0.5
-    candidates = (_with_share(classifier, share) for share in _SHARES)
-    predictions = ([each.fuse(trial.logit_sums)[0] for trial in trials] for each in candidates)
-    return float(_SHARES @ softmax([_log_likelihoods(each, trials).max() for each in predictions]))
+    known, unknown = _with_modalities(modalities, known), _with_modalities(modalities, unknown)
+    if not known:
+        half = float(np.log(len(classifier.labels))) / 2
+        return FusionCalibration(sharpness=1.0, known_up_to=half, softness=half)
+    fused = [classifier.fuse(trial.logit_sums) for trial in [*known, *unknown]]
+    predictions = [each.distribution for each in fused[: len(known)]]
+    right = [each.best == trial.truth for each, trial in zip(predictions, known, strict=True)]
+    accurate = np.array(right + [False] * len(unknown))
+    bald = np.array([each.uncertainty for each in fused])
+    spread = float(bald.std()) + 1e-6
+    error_weight = CALIBRATION.error_weight * max(sum(accurate), 1) / max(sum(~accurate), 1)
+    weights = np.where(accurate, 1, error_weight)
+    threshold = best_avu_threshold(accurate, bald, weights, CALIBRATION.avu_smoothing * spread)
+    # The softness comes from a logistic regression of accuracy on BALD, about that threshold.
+    margins = np.where(accurate, threshold - bald, bald - threshold) / spread
+    softness = _SOFTNESSES[(log_expit(margins / _SOFTNESSES[:, None]) @ weights).argmax()] * spread
+    sharpness = _SHARPNESSES[_log_likelihoods(predictions, known).argmax()]
+    skill = _skill(
+        np.array(right), np.array([trial.truth for trial in known]), len(classifier.labels)
+    )
+    return FusionCalibration(float(sharpness), threshold, float(softness), max_weight=skill)
 
 
-def _with_share(classifier: Classifier, share: float) -> Classifier:
-    shared = zip(classifier.heads.items(), (share, 1 - share), strict=True)
-    return replace(classifier, heads={m: replace(head, share=s) for (m, head), s in shared})
+def _skill(right: NDArray[np.bool_], truth: Ints, classes: int) -> float:
+    """Returns the balanced accuracy, rescaled so that guessing scores about 0 and perfection 1."""
+    accuracy = np.average(right, weights=balanced_weights(truth))
+    return max(float(accuracy * classes - 1) / (classes - 1), CALIBRATION.min_skill)
 
 
 def _log_likelihoods(
-    predictions: Sequence[PredictiveDistribution], trials: Sequence[HeldOutClip]
+    predictions: Sequence[PredictiveDistribution], trials: Sequence[Trial]
 ) -> Floats:
     """Returns the log likelihood of the true labels for each candidate sharpness."""
     probabilities = np.array([prediction.probabilities for prediction in predictions])

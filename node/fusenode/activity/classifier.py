@@ -5,15 +5,22 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from fusenode.activity.bayesian.network import VariationalNetwork
 from fusenode.activity.bayesian.uncertainty import PredictiveDistribution
 from fusenode.activity.features.kernel_basis import KernelBasis
-from fusenode.activity.features.windows import Features, Observations, pool_window, window_ends_ns
-from fusenode.activity.parameters import CALIBRATION, NETWORK, WINDOWS
+from fusenode.activity.features.windows import (
+    BACKGROUND,
+    Features,
+    Observations,
+    pool_window,
+    window_ends_ns,
+)
+from fusenode.activity.parameters import NETWORK, SEGMENTS, WINDOWS
 from fusenode.core.arrays import Floats
 
 
@@ -25,7 +32,6 @@ class Head:
     trusted: Sequence[str]  # the sensor conditions that it was trained on, such as "ok"
     basis: KernelBasis
     network: VariationalNetwork
-    share: float = 1.0  # its weight in the fusion when both modalities are certain
 
     def logits(self, windows: Sequence[Features]) -> Floats:
         """Returns sampled logits (samples, classes), summed over the windows."""
@@ -34,9 +40,7 @@ class Head:
 
     @cached_property
     def _noise(self) -> list[Floats]:
-        """The noise is drawn once, so that the same input always gives the same prediction."""
-        rng = np.random.default_rng(zlib.crc32(self.modality.encode()))
-        return self.network.draw_balanced_noise(rng, NETWORK.samples)
+        return fixed_noise(self.modality, self.network)
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,14 @@ class LogitSums:
             windows[modality] = other.windows[modality] + windows.get(modality, 0)
         return LogitSums(logits, windows)
 
+    def mean(self, modality: str) -> Floats:
+        return self.logits[modality] / self.windows[modality]
+
+    @cached_property
+    def distributions(self) -> dict[str, PredictiveDistribution]:
+        """What each modality predicts alone."""
+        return {m: PredictiveDistribution(softmax(self.mean(m), axis=1)) for m in self.logits}
+
     def only(self, *modalities: str) -> "LogitSums":
         kept = [modality for modality in self.logits if modality in modalities]
         return LogitSums({m: self.logits[m] for m in kept}, {m: self.windows[m] for m in kept})
@@ -64,16 +76,40 @@ class FusionCalibration:
 
     sharpness: float  # the inverse temperature of the mean probabilities
     known_up_to: float  # the BALD threshold; above it, the answer is "don't know"
+    softness: float  # the logistic scale of the change from accurate to inaccurate, in nats
+    # The weights of a very uncertain and of a very certain prediction. The first is above zero, so
+    # that the weights can be normalised.
+    min_weight: float = 1e-9
+    max_weight: float = 1.0
+
+    @property
+    def slope(self) -> float:
+        """How much this uncertainty says about the accuracy, per nat."""
+        return self.max_weight / self.softness
+
+    def weight(self, bald: float) -> float:
+        """Returns a weight in proportion to the probability that the prediction is accurate."""
+        accurate = float(expit((self.known_up_to - bald) / self.softness))
+        return self.min_weight + (self.max_weight - self.min_weight) * accurate
+
+
+class Fusion(NamedTuple):
+    """What the modalities predict together, before calibration."""
+
+    distribution: PredictiveDistribution
+    uncertainty: float  # BALD, in nats
+    weights: Mapping[str, float]  # each modality's share in `distribution`
 
 
 @dataclass(frozen=True)
 class Classification:
     """The classification of one clip or segment."""
 
-    label: str | None  # None is "don't know"
+    label: str | None  # None is "don't know", or the background
     probabilities: Floats  # calibrated
     distribution: PredictiveDistribution  # before calibration
-    known_up_to: float  # the BALD threshold that was applied
+    uncertainty: float  # BALD, in nats
+    known_up_to: float  # the threshold that was applied to it
     weights: Mapping[str, float]  # each modality's share; empty with no evidence
 
 
@@ -84,45 +120,52 @@ class Classifier:
     labels: Sequence[str]
     heads: Mapping[str, Head]
     calibrations: Mapping[str, FusionCalibration]  # by `combination`
+    # The next three differ only in models of format 2.
+    background: str | None = BACKGROUND  # a label that is learned, but never given as an answer
+    averages_bald: bool = True  # otherwise the uncertainty is that of the fused samples
+    held_windows: int = SEGMENTS.held_windows  # see `segments`
 
     def classify(self, logit_sums: LogitSums) -> Classification:
         """Returns the most probable label, or no label if BALD is above the threshold."""
         if not logit_sums.logits:
             # With no data, each sample picks a different class, which gives the highest BALD.
-            distribution = PredictiveDistribution(np.eye(len(self.labels)))
-            return Classification(None, distribution.probabilities, distribution, 0.0, {})
-        distribution, weights = self.fuse(logit_sums)
+            blind = PredictiveDistribution(np.eye(len(self.labels)))
+            return Classification(None, blind.probabilities, blind, blind.bald, 0.0, {})
+        distribution, uncertainty, weights = self.fuse(logit_sums)
         calibration = self.calibrations[combination(logit_sums.logits)]
-        known = distribution.bald <= calibration.known_up_to
+        label = self.labels[distribution.best]
         return Classification(
-            self.labels[distribution.best] if known else None,
+            label if uncertainty <= calibration.known_up_to and label != self.background else None,
             scale_temperature(distribution.probabilities, calibration.sharpness),
             distribution,
+            uncertainty,
             calibration.known_up_to,
             weights,
         )
 
-    def fuse(self, logit_sums: LogitSums) -> tuple[PredictiveDistribution, dict[str, float]]:
-        """Returns the prediction from a weighted sum of the sampled logits, and the weights.
+    def fuse(self, logit_sums: LogitSums) -> Fusion:
+        """Adds the sampled logits, each weighted by the probability that its modality is accurate.
 
-        A modality's weight is its share times its number of windows, reduced if it is uncertain.
+        A modality that loses its weight is still evidence that the activity is unknown. The fused
+        uncertainty is therefore a mean of the modalities' own, in proportions that training fixes.
         """
-        logits = {m: total / logit_sums.windows[m] for m, total in logit_sums.logits.items()}
-        weights = dict.fromkeys(logits, 1.0)
-        if len(logits) > 1:
-            for m, each in logits.items():
-                certain = (
-                    PredictiveDistribution(softmax(each, axis=1)).bald
-                    <= self.calibrations[m].known_up_to
-                )
-                trust = self.heads[m].share * (1 if certain else CALIBRATION.uncertain_weight)
-                weights[m] = trust * logit_sums.windows[m]
-        # The heads' samples are independent, so this divisor keeps their spread and BALD's scale.
-        fused = sum(weights[m] * logits[m] for m in logits) / math.hypot(*weights.values())
-        total = sum(weights.values())
-        return PredictiveDistribution(softmax(fused, axis=1)), {
-            m: weight / total for m, weight in weights.items()
-        }
+        alone, windows = logit_sums.distributions, logit_sums.windows
+        if len(alone) == 1:
+            ((modality, distribution),) = alone.items()
+            return Fusion(distribution, distribution.bald, {modality: 1.0})
+        weights = {m: windows[m] * self.calibrations[m].weight(alone[m].bald) for m in alone}
+        # The heads' samples are independent, so this divisor keeps their spread.
+        logits = sum(weights[m] * logit_sums.mean(m) for m in alone) / math.hypot(*weights.values())
+        distribution, total = PredictiveDistribution(softmax(logits, axis=1)), sum(weights.values())
+        mean_bald = np.average(
+            [each.bald for each in alone.values()],
+            weights=[windows[m] * self.calibrations[m].slope for m in alone],
+        )
+        return Fusion(
+            distribution,
+            float(mean_bald) if self.averages_bald else distribution.bald,
+            {m: weight / total for m, weight in weights.items()},
+        )
 
     def sum_clip_logits(self, observations: Observations) -> LogitSums:
         """Sums the logits over the windows of a whole clip."""
@@ -133,6 +176,12 @@ class Classifier:
                 for modality, head in self.heads.items()
             },
         )
+
+
+def fixed_noise(modality: str, network: VariationalNetwork) -> list[Floats]:
+    """Returns the same noise each time, so that the same input gives the same prediction."""
+    rng = np.random.default_rng(zlib.crc32(modality.encode()))
+    return network.draw_balanced_noise(rng, NETWORK.samples)
 
 
 def combination(modalities: Iterable[str]) -> str:

@@ -10,7 +10,7 @@ class Opinion:
     """A classification with its uncertainty.
 
     Attributes:
-        label: The activity, or None for "don't know".
+        label: The activity, or None for "don't know" and for the background.
         probabilities: The calibrated probability of each label.
         uncertainty: How much the sampled networks disagree (BALD), in nats.
         threshold: The highest uncertainty that still gets a label, in nats.

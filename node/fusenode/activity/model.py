@@ -13,11 +13,20 @@ from fusenode.activity.bayesian.network import Layer, VariationalNetwork
 from fusenode.activity.classifier import Classifier, FusionCalibration, Head, combination
 from fusenode.activity.features.backbone import Backbone, Backbones
 from fusenode.activity.features.kernel_basis import KernelBasis
-from fusenode.activity.features.windows import MODALITIES
-from fusenode.core.models import Loss, damaged_model, describe_names, load_model, save_model
+from fusenode.activity.features.windows import MODALITIES, Features
+from fusenode.core.models import (
+    Loss,
+    damaged_model,
+    describe_names,
+    load_model,
+    model_version,
+    save_model,
+)
 
-KIND, _VERSION = "activity", 2
+KIND, _VERSION = "activity", 3
 _MAX_THREADS = 4  # for one picture
+_CLASSIFIER_OPTIONS = ("background", "averages_bald", "held_windows")
+_BASIS_ARRAYS = KernelBasis._fields[1:]
 
 
 @dataclass(frozen=True)
@@ -29,10 +38,13 @@ class ActivityModel:
     Attributes:
         backbones: The pretrained video and audio networks.
         classifier: The trained classifier. `classifier.labels` lists the activities.
+        thermal: Whether it was trained on a thermal camera's clips. It then reads files, and
+            a node's pictures, as thermal ones.
     """
 
     backbones: Backbones
     classifier: Classifier
+    thermal: bool = False
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Writes the model to a folder.
@@ -50,17 +62,22 @@ class ActivityModel:
             backbone = getattr(self.backbones, modality)
             heads[modality] = {
                 "backbone": backbone.name,
-                "method": "variational",  # part of the format, although it never varies
+                "parts": head.basis.parts,
                 "layers": len(head.network.layers),
                 "trusted": head.trusted,
-                "share": head.share,
             }
             arrays[f"{modality}.onnx"] = np.frombuffer(backbone.graph, np.uint8)
-            arrays |= {f"{modality}.{k}": v for k, v in head.basis._asdict().items()}
+            arrays |= {f"{modality}.{k}": getattr(head.basis, k) for k in _BASIS_ARRAYS}
             for depth, layer in enumerate(head.network.layers):
                 arrays |= {f"{modality}.{depth}.{k}": v for k, v in layer._asdict().items()}
         calibrations = {name: asdict(each) for name, each in self.classifier.calibrations.items()}
-        settings = {"labels": self.classifier.labels, "heads": heads, "calibrations": calibrations}
+        settings = {
+            "labels": self.classifier.labels,
+            **{key: getattr(self.classifier, key) for key in _CLASSIFIER_OPTIONS},
+            "thermal": self.thermal,
+            "heads": heads,
+            "calibrations": calibrations,
+        }
         loss = loss_of_labels(self.classifier.labels)
         save_model(path, KIND, _VERSION, settings, arrays, loss, overwrite=overwrite)
 
@@ -76,11 +93,15 @@ class ActivityModel:
         Raises:
             InputError: The folder holds no usable activity model, or ONNX Runtime is missing.
         """
-        settings, arrays = load_model(path, KIND, _VERSION)
+        is_version_2 = model_version(path) == 2
+        settings, arrays = load_model(path, KIND, 2 if is_version_2 else _VERSION)
         try:
+            settings = _from_version_2(settings) if is_version_2 else settings
+            options = {key: settings[key] for key in _CLASSIFIER_OPTIONS}
+            thermal = bool(settings["thermal"])
             heads = {m: _head(m, each, arrays) for m, each in settings["heads"].items()}
             calibrations = {
-                name: FusionCalibration(float(each["sharpness"]), float(each["known_up_to"]))
+                name: FusionCalibration(**{key: float(value) for key, value in each.items()})
                 for name, each in settings["calibrations"].items()
             }
             labels = [str(label) for label in settings["labels"]]
@@ -96,7 +117,7 @@ class ActivityModel:
         backbones = Backbones(
             *(Backbone(*graphs[m], threads) if m in graphs else None for m in MODALITIES)
         )
-        return cls(backbones, Classifier(labels, heads, calibrations))
+        return cls(backbones, Classifier(labels, heads, calibrations, **options), thermal)
 
 
 def loss_of_labels(kept: Iterable[str]) -> Loss:
@@ -105,7 +126,21 @@ def loss_of_labels(kept: Iterable[str]) -> Loss:
     return lambda stored: describe_names("label", set(stored["labels"]) - labels)
 
 
+def _from_version_2(settings: dict[str, Any]) -> dict[str, Any]:
+    """Adds the settings that were constants in version 2, so that the results stay the same."""
+    heads, calibrations = {}, {}
+    for name, each in settings["calibrations"].items():
+        calibrations[name] = each | {"softness": 1e-12}
+    for name, each in settings["heads"].items():
+        heads[name] = each | {"parts": ["embedding", "trend", "dynamics"]}
+        calibrations[name] |= {"min_weight": each["share"] / 2, "max_weight": each["share"]}
+    constants = {"background": None, "averages_bald": False, "held_windows": 0, "thermal": False}
+    return settings | constants | {"heads": heads, "calibrations": calibrations}
+
+
 def _head(modality: str, settings: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Head:
+    if not set(settings["parts"]) <= set(Features._fields):
+        raise ValueError("unknown features")
     layers = [
         Layer(*(arrays[f"{modality}.{depth}.{name}"] for name in Layer._fields))
         for depth in range(settings["layers"])
@@ -113,7 +148,6 @@ def _head(modality: str, settings: dict[str, Any], arrays: dict[str, NDArray[Any
     return Head(
         modality,
         list(settings["trusted"]),
-        KernelBasis(*(arrays[f"{modality}.{name}"] for name in KernelBasis._fields)),
+        KernelBasis(settings["parts"], *(arrays[f"{modality}.{name}"] for name in _BASIS_ARRAYS)),
         VariationalNetwork(layers),
-        float(settings["share"]),
     )

@@ -7,6 +7,10 @@ placed where the change began, and a brief doubt causes no cut.
 The test has hysteresis, so each window votes twice. The strict vote uses the uncertainty
 threshold, and only it can end a "don't know". The lenient vote uses a slightly higher threshold,
 and decides how far a label extends.
+
+Until a cut is made, the windows of the next activity count for the open segment, and could change
+its label for a moment. So a labelled segment repeats its last opinion for a few seconds, before it
+accepts another. Final hypotheses are never held in this way.
 """
 
 from collections import deque
@@ -31,6 +35,14 @@ class _Window(NamedTuple):
     logit_sums: LogitSums
     votes: Floats  # (strict and lenient, labels and "don't know")
     conditions: Mapping[str, str]
+
+
+class _Shown(NamedTuple):
+    """The evidence behind an open segment's label."""
+
+    label: str
+    logit_sums: LogitSums
+    until_ns: int
 
 
 class Segmenter:
@@ -73,6 +85,7 @@ class Segmenter:
         self.id, self._revision = max(self.id + 1, start_ns // 10**6), 0
         self._start_ns, self._recent = start_ns, windows
         self._settled = LogitSums()
+        self._shown: _Shown | None = None
         self._settled_votes = np.zeros((2, len(self._classifier.labels) + 1))
 
     def _slide(self, end_ns: int) -> None:
@@ -111,7 +124,13 @@ class Segmenter:
         self, windows: list[_Window], end_ns: int, *, final: bool
     ) -> ActivityHypothesis:
         logit_sums, classify = _total(windows, self._settled), self._classifier.classify
-        classification = classify(logit_sums)
+        classification, shown = classify(logit_sums), self._shown
+        if shown and not final and classification.label != shown.label and end_ns < shown.until_ns:
+            logit_sums = shown.logit_sums
+            classification = classify(logit_sums)
+        elif classification.label and end_ns >= self._first_full_window_ns:
+            held_ns = self._classifier.held_windows * WINDOWS.step_ns
+            self._shown = _Shown(classification.label, logit_sums, end_ns + held_ns)
         modalities = {
             modality: ModalityOpinion(
                 **self._opinion(classify(logit_sums.only(modality))),
@@ -139,7 +158,7 @@ class Segmenter:
         return {
             "label": classification.label,
             "probabilities": dict(probabilities),
-            "uncertainty": classification.distribution.bald,
+            "uncertainty": classification.uncertainty,
             "threshold": classification.known_up_to,
             "entropy": classification.distribution.entropy,
         }
@@ -151,7 +170,7 @@ def _total(windows: Iterable[_Window], start: LogitSums) -> LogitSums:
 
 def _votes(classification: Classification) -> Floats:
     """Returns the strict and the lenient vote. The last column is "don't know"."""
-    relative_bald = classification.distribution.bald / max(classification.known_up_to, 1e-9)
+    relative_bald = classification.uncertainty / max(classification.known_up_to, 1e-9)
     unknown = expit((relative_bald - _STRICT_AND_LENIENT) / SEGMENTS.softness)
     return np.hstack([classification.probabilities * (1 - unknown), unknown])
 

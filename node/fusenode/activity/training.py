@@ -1,13 +1,19 @@
 """Trains a head for each modality, and calibrates the classifier by cross-validation."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from fusenode.activity.calibration import HeldOutClip, calibrate
-from fusenode.activity.classifier import Classifier, sum_logits
+import numpy as np
+
+from fusenode.activity.calibration import Trial, calibrate
+from fusenode.activity.classifier import Classifier, LogitSums
+from fusenode.activity.examples import Examples, collect_examples
 from fusenode.activity.features.windows import Clip
+from fusenode.activity.head_trainer import HeadTrainer
+from fusenode.activity.kernel_selection import KernelSettings
 from fusenode.activity.parameters import CALIBRATION
-from fusenode.activity.training_set import TrainingSet
+from fusenode.core.arrays import Ints
 from fusenode.core.errors import InputError
 from fusenode.core.progress import Progress, no_progress
 
@@ -17,11 +23,11 @@ _MAX_TRIALS = 300  # limits memory: with many labels, one clip's samples take me
 
 @dataclass(frozen=True)
 class Training:
-    """A trained classifier, with its training set and its cross-validation results."""
+    """A trained classifier, with what cross-validation chose and predicted."""
 
     classifier: Classifier
-    training_set: TrainingSet
-    held_out: Sequence[HeldOutClip]
+    settings: Mapping[str, KernelSettings]  # by modality
+    held_out: Sequence[Trial]  # each predicted without its group
 
 
 def train_classifier(
@@ -32,24 +38,36 @@ def train_classifier(
 ) -> Training:
     """Trains on all clips. `hidden` gives the widths of any layers before the last."""
     labels = check_labels([(clip.label, clip.group) for clip in clips])
-    examples = TrainingSet(clips, labels)
-    folds = assign_folds(clips)
-    used, trials = sorted({fold for fold in folds if fold is not None}), []
-    held_out = [n for n, fold in enumerate(folds) if fold is not None]
-    tried = held_out[:: len(held_out) // _MAX_TRIALS + 1]
-    for done, fold in enumerate(used, 1):
-        heads = examples.fit_heads([n for n, f in enumerate(folds) if f != fold], hidden)
-        for n in (n for n in tried if folds[n] == fold):
-            own, look_alike = examples.windows(n), examples.look_alike(n)
-            trials.append(
-                HeldOutClip(
-                    examples.truth[n], sum_logits(heads, own), sum_logits(heads, look_alike)
-                )
-            )
-        progress("training", done, len(used) + 1)
-    classifier = calibrate(labels, examples.fit_heads(range(len(clips)), hidden), trials)
-    progress("training", len(used) + 1, len(used) + 1)
-    return Training(classifier, examples, trials)
+    trainers = {
+        modality: HeadTrainer(modality, examples, len(labels), hidden)
+        for modality, examples in collect_examples(clips, labels).items()
+    }
+    progress("training", 1, 3)
+    known = _cross_validate(trainers, lambda examples: examples.folds)
+    progress("training", 2, 3)
+    # A label that is left out stands for the activities that the model will never be taught.
+    unknown = _cross_validate(trainers, lambda examples: examples.truth % CALIBRATION.folds)
+    heads = {modality: trainer.head() for modality, trainer in trainers.items()}
+    classifier = calibrate(labels, heads, known, unknown)
+    progress("training", 3, 3)
+    return Training(classifier, {m: trainer.settings for m, trainer in trainers.items()}, known)
+
+
+def _cross_validate(
+    trainers: Mapping[str, HeadTrainer], folds_of: Callable[[Examples], Ints]
+) -> list[Trial]:
+    """Predicts the examples of each fold from the other examples."""
+    stride = max(each.examples.numbers[-1] for each in trainers.values()) // _MAX_TRIALS + 1
+    truth: dict[int, int] = {}
+    logit_sums: dict[int, LogitSums] = defaultdict(LogitSums)
+    for trainer in trainers.values():
+        examples, folds = trainer.examples, folds_of(trainer.examples)
+        truth |= zip(examples.numbers.tolist(), examples.truth.tolist(), strict=True)
+        for fold in np.unique(folds[folds >= 0]):
+            predicted = trainer.held_out_logits(folds == fold, examples.numbers % stride == 0)
+            for number, each in predicted.items():
+                logit_sums[number] += each
+    return [Trial(truth[number], each) for number, each in logit_sums.items()]
 
 
 def check_labels(labelled_groups: Sequence[tuple[str, str]]) -> list[str]:
@@ -65,16 +83,3 @@ def check_labels(labelled_groups: Sequence[tuple[str, str]]) -> list[str]:
             "add clips from another recording"
         )
     return labels
-
-
-def assign_folds(clips: Sequence[Clip]) -> list[int | None]:
-    """Assigns each label's groups to the folds in turn, and returns each clip's fold.
-
-    A label's only group gets None, and is never held out.
-    """
-    fold_of: dict[str, int | None] = {}
-    for label in sorted({clip.label for clip in clips}):
-        groups = sorted({clip.group for clip in clips if clip.label == label})
-        for group in groups:
-            fold_of.setdefault(group, len(fold_of) % CALIBRATION.folds if len(groups) > 1 else None)
-    return [fold_of[clip.group] for clip in clips]

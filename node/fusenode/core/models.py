@@ -47,6 +47,11 @@ def model_kind(path: str | Path) -> str:
     return str(_read_manifest(Path(path))["kind"])
 
 
+def model_version(path: str | Path) -> object:
+    """The version of the model's layout, for a kind that can read several."""
+    return _read_manifest(Path(path)).get("version")
+
+
 def model_settings(path: str | Path) -> dict[str, Any]:
     """The model's settings, without reading or checking its arrays."""
     if not isinstance(settings := _read_manifest(Path(path)).get("settings"), dict):

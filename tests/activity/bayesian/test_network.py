@@ -6,7 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax, softmax
 
-from fusenode.activity.bayesian.network import Layer, VariationalNetwork, fit_network
+from fusenode.activity.bayesian.linear import solve_linear
+from fusenode.activity.bayesian.network import (
+    Layer,
+    VariationalNetwork,
+    fit_network,
+    linear_network,
+)
 from fusenode.activity.bayesian.uncertainty import PredictiveDistribution
 
 
@@ -41,6 +47,20 @@ def test_gradients_are_those_of_the_negative_elbo(seed, sizes):
             assert loss() - before == pytest.approx((gradient * step).sum(), rel=1e-3, abs=1e-12)
 
 
+@given(st.integers(0, 999), st.integers(1, 9))
+def test_the_closed_form_is_the_exact_posterior(seed, rows):
+    rng = np.random.default_rng(seed)
+    x, targets, noise = (
+        rng.normal(size=(rows, 5)),
+        rng.normal(size=(rows, 2)),
+        rng.random(rows) + 0.1,
+    )
+    rotation, mean, sigma = solve_linear(x, targets, noise, 5)
+    covariance = np.linalg.inv(np.eye(5) + x.T / noise @ x)
+    assert rotation @ mean == pytest.approx(covariance @ (x.T / noise) @ targets)
+    assert np.eye(5) + rotation * (sigma**2 - 1) @ rotation.T == pytest.approx(covariance, abs=1e-9)
+
+
 def test_drawing_outputs_is_the_same_as_drawing_weights():
     rng = np.random.default_rng(0)
     network, x = random_network(rng, [4, 3]), rng.normal(size=(1, 4))
@@ -55,7 +75,12 @@ def test_drawing_outputs_is_the_same_as_drawing_weights():
 @pytest.mark.parametrize("hidden", [(), (16,)])
 def test_the_networks_agree_where_there_was_data_and_disagree_elsewhere(hidden):
     inputs, labels = np.eye(3, dtype=np.float32), np.arange(200) % 2
-    network = fit_network(inputs[labels], labels, np.ones(200, np.float32), 2, hidden)
+    if hidden:
+        network = fit_network(inputs[labels], labels, np.ones(200, np.float32), 2, hidden)
+    else:
+        posterior = solve_linear(inputs[labels, :2], np.eye(2)[labels], np.ones(200), 2)
+        network = linear_network(posterior)
+        inputs[:, :2] = inputs[:, :2] @ posterior.rotation
     logits = network.logits(inputs, network.draw_noise(np.random.default_rng(0), 500, 1))
     first, second, unseen = (
         PredictiveDistribution(softmax(logits[:, n], axis=1)) for n in range(3)

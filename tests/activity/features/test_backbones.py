@@ -53,6 +53,16 @@ def test_a_backbone_may_take_raw_samples():
     assert hop.embedding == pytest.approx(8000**-0.5)
 
 
+def test_a_longer_input_gets_the_latest_sound_once_a_second():
+    graph = Graph({})
+    raw = Backbone("raw", graph.finish([1, 32_000], graph.op("Abs", INPUT)))
+    levels = np.repeat(np.arange(1, 7), 8000) * np.resize([0.1, -0.1], 48_000)
+    hops = observe(Backbones(None, raw), [StampedSound(0, levels, 16_000)])["audio"]
+    heard = [hop.embedding[::8000] for hop in hops if hop.embedding is not None]
+    expected = np.array([[1, 1, 1, 1], [1, 2, 1, 2], [1, 2, 3, 4], [3, 4, 5, 6]])
+    assert np.array([each / each[0] for each in heard]) == pytest.approx(expected / expected[:, :1])
+
+
 def test_wrong_backbones_are_refused(tmp_path):
     (tmp_path / "text.onnx").write_text("not a network")
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')

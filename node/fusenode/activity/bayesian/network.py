@@ -5,7 +5,8 @@ then Gaussian too, so they are drawn in place of the weights (the local reparame
 
     y = x mean + sqrt(x^2 sigma^2) * noise        x: (..., inputs + 1), the last for the bias
 
-Training is stochastic gradient descent on the negative evidence lower bound,
+A single layer is solved in closed form by `linear`. A deeper network is trained by stochastic
+gradient descent on the negative evidence lower bound,
 
     -ELBO = -sum_n weight_n E_q[log p(label_n | x_n)] + KL[q || prior]
     KL    = sum (mean^2 + sigma^2 - 1) / 2 - log sigma
@@ -13,13 +14,14 @@ Training is stochastic gradient descent on the negative evidence lower bound,
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
+from fusenode.activity.bayesian.linear import LinearPosterior
 from fusenode.activity.parameters import NETWORK
 from fusenode.core.arrays import Floats, Ints
 
@@ -70,11 +72,6 @@ class VariationalNetwork:
         y = self._forward(x, noise)[-1].y
         return y if y.ndim == 3 else y[None]
 
-    def scaled(self, gains: Floats) -> "VariationalNetwork":
-        """Returns a copy in which each class's mean logit is multiplied by its gain."""
-        *hidden, (mean, log_sigma) = self.layers
-        return replace(self, layers=[*hidden, Layer(mean * gains, log_sigma)])
-
     def gradients(
         self, x: Floats, labels: Ints, weights: Floats, noise: Sequence[Floats]
     ) -> list[Layer]:
@@ -116,13 +113,24 @@ class VariationalNetwork:
         )
 
 
+def linear_network(posterior: LinearPosterior) -> VariationalNetwork:
+    """Returns a layer for the posterior's directions, and one more input that keeps its prior.
+
+    It has no bias, so that it favours no class for an unfamiliar input.
+    """
+    classes = posterior.mean.shape[1]
+    scale = NETWORK.linear_logit_sigma * math.log(classes) / NETWORK.logit_prior_sigma
+    mean = np.pad(scale * posterior.mean, ((0, 2), (0, 0))).astype(np.float32)
+    log_sigma = np.log(scale * np.append(posterior.sigma, [1, 1e-6]), dtype=np.float32)
+    return VariationalNetwork([Layer(mean, np.tile(log_sigma[:, None], classes))])
+
+
 def fit_network(
     x: Floats,
     labels: Ints,
     weights: Floats,
     classes: int,
-    hidden: Sequence[int] = (),
-    network_type: type[VariationalNetwork] = VariationalNetwork,
+    hidden: Sequence[int],
 ) -> VariationalNetwork:
     """Trains a network with Adam on the rows of `x`.
 
@@ -132,9 +140,9 @@ def fit_network(
     rng = np.random.default_rng(0)
     layers = []
     for inputs, outputs in pairwise([x.shape[1], *hidden, classes]):
-        mean = rng.standard_normal((inputs + 1, outputs), np.float32) * (0.5 if hidden else 0)
-        layers.append(Layer(mean, np.full_like(mean, -2 if hidden else -0.5)))
-    network = network_type(layers)
+        mean = rng.standard_normal((inputs + 1, outputs), np.float32) * 0.5
+        layers.append(Layer(mean, np.full_like(mean, -2)))
+    network = VariationalNetwork(layers)
     optimisers = [_Adam(parameter) for layer in layers for parameter in layer]
     for step, rows in enumerate(_batches(len(x), rng)):
         shares = weights[rows] * np.float32(len(x) / len(rows))

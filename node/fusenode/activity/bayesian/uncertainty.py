@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr, expit
 
-from fusenode.activity.parameters import CALIBRATION
 from fusenode.core.arrays import Floats
 
 
@@ -47,14 +46,14 @@ def avu(accurate: NDArray[np.bool_], uncertainty: Floats, threshold: float) -> f
     return float(np.mean(accurate == (uncertainty <= threshold)))
 
 
-def best_avu_threshold(accurate: NDArray[np.bool_], uncertainty: Floats) -> float:
-    """Returns the uncertainty threshold that maximises a smoothed AvU.
+def best_avu_threshold(
+    accurate: NDArray[np.bool_], uncertainty: Floats, weights: Floats, smoothing: float
+) -> float:
+    """Returns the uncertainty threshold that maximises a weighted and smoothed AvU.
 
-    With few clips, the unsmoothed curve has many peaks of nearly equal height.
+    With few clips, the unsmoothed curve has many peaks of nearly equal height. `smoothing` is the
+    scale of the logistic step between certain and uncertain.
     """
-    candidates = np.linspace(uncertainty.min(), uncertainty.max(), 200)
-    certain = expit(
-        (candidates[:, None] - uncertainty)
-        / (CALIBRATION.avu_smoothing * uncertainty.std() + 1e-12)
-    )
-    return float(candidates[np.where(accurate, certain, 1 - certain).sum(axis=1).argmax()])
+    candidates = np.linspace(uncertainty.min(), uncertainty.max() + 2 * smoothing, 200)
+    certain = expit((candidates[:, None] - uncertainty) / smoothing)
+    return float(candidates[(np.where(accurate, certain, 1 - certain) @ weights).argmax()])

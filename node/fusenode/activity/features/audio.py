@@ -1,13 +1,16 @@
 """Computes the embedding, the dynamics and the sensor condition of each half second of sound.
 
-Such a half second is called a hop.
+Such a half second is called a hop. A backbone with a longer input also hears the hops before it.
 """
+
+from collections import deque
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.ndimage import uniform_filter1d
 
 from fusenode.activity.features.backbone import Backbone
-from fusenode.activity.features.windows import NOISY, OK, SILENT, Observation
+from fusenode.activity.features.windows import MISSING, NOISY, OK, SILENT, Observation
 from fusenode.activity.parameters import AUDIO_FEATURES
 from fusenode.core.arrays import Floats
 from fusenode.core.errors import InputError
@@ -25,15 +28,19 @@ class AudioFeatures:
 
     def __init__(self, backbone: Backbone) -> None:
         shape = backbone.input_shape
-        wanted = [HOP_SAMPLES] if len(shape) == 1 else [MEL_BANDS, _FRAMES]
-        if len(shape) != len(wanted) or any(
-            size not in (None, right) for size, right in zip(shape, wanted, strict=True)
-        ):
-            raise InputError(
-                f"the backbone {backbone.name} does not take half a second of sound; give one "
-                f"whose input is (1, {HOP_SAMPLES}) or (1, {MEL_BANDS}, {_FRAMES})"
-            )
         self._backbone, self._takes_samples = backbone, len(shape) == 1
+        per_hop = HOP_SAMPLES if self._takes_samples else _FRAMES
+        hops, remainder = divmod(shape[-1] or per_hop, per_hop) if shape else (0, 0)
+        if shape[:-1] not in ([], [None], [MEL_BANDS]) or remainder or not hops:
+            raise InputError(
+                f"the backbone {backbone.name} does not take half a second of sound, or a "
+                f"multiple; give one whose input is (1, {HOP_SAMPLES}) or "
+                f"(1, {MEL_BANDS}, {_FRAMES})"
+            )
+        self._hops: deque[Floats] = deque(maxlen=hops)  # what the backbone hears
+        self._context_samples = hops * HOP_SAMPLES
+        self._hops_per_embedding = min(hops, 2)  # saves time, and still hears all of the sound
+        self._count, self._condition = 0, MISSING
         self._resampler: Resampler | None = None
         self._pending: Floats = np.zeros(0, np.float32)
         self._pending_ns = self._next_ns = 0
@@ -48,6 +55,7 @@ class AudioFeatures:
         slip_ns = stamp_ns - self._next_ns
         if not self._resampler or self._resampler.from_hz != rate_hz or abs(slip_ns) > _MAX_SLIP_NS:
             self._resampler = Resampler(rate_hz, RATE_HZ)
+            self._hops.clear()
             self._pending, self._pending_ns, slip_ns = self._pending[:0], stamp_ns, 0
         self._pending_ns += slip_ns  # follows a sound card's drift
         self._next_ns = stamp_ns + len(mono) * 10**9 // rate_hz
@@ -62,8 +70,23 @@ class AudioFeatures:
     def _observe(self, hop: Floats) -> Observation:
         power = power_spectrogram(hop)
         mel = log_mel(power)
-        embedding = self._backbone.embed(hop if self._takes_samples else mel)
-        return Observation(self._pending_ns, _condition(hop, power), embedding, _dynamics(mel))
+        condition = _condition(hop, power)
+        self._hops.append(hop)
+        self._count += 1
+        # After a change of condition, a window may leave out the hop with the last embedding.
+        is_due = self._count % self._hops_per_embedding == 0 or condition != self._condition
+        self._condition = condition
+        embedding = self._embed() if is_due else None
+        return Observation(
+            self._pending_ns, condition, embedding, _dynamics(mel), _texture(hop, mel)
+        )
+
+    def _embed(self) -> Floats:
+        # At the start of a stream, the sound so far is repeated to fill the backbone's input.
+        sound = np.resize(np.concatenate(self._hops), self._context_samples)
+        return self._backbone.embed(
+            sound if self._takes_samples else log_mel(power_spectrogram(sound))
+        )
 
 
 def _dynamics(mel: Floats) -> Floats:
@@ -74,6 +97,29 @@ def _dynamics(mel: Floats) -> Floats:
     by_rate = np.sqrt(np.add.reduceat(modulation, [1, 2, 4, 7, 13], axis=1)) / _FRAMES
     tonality = np.diff(fine.mean(axis=2), 2).std(axis=1)
     return np.asarray(np.log(np.append(by_rate, tonality) + 1e-3), np.float32)
+
+
+def _texture(hop: Floats, mel: Floats) -> Floats:
+    """Returns the level, and for eight broad bands, measures of impacts and of machines.
+
+    An impact has a steep onset and a slow decay. A machine has spectral lines that persist.
+    """
+    envelopes = mel.reshape(8, -1, _FRAMES).mean(axis=1)
+    slopes = np.diff(envelopes)
+    onsets = np.log(np.maximum(slopes.max(axis=1), 0) + 1e-3)
+    lines = (mel - uniform_filter1d(mel, 7, axis=0)).reshape(8, -1, _FRAMES)
+    energy = np.square(lines).mean(axis=(1, 2)) + 1e-6
+    persistence = [
+        (lines[..., lag:] * lines[..., :-lag]).mean(axis=(1, 2)) / energy for lag in (3, 20)
+    ]
+    level = [np.log(hop.std() + 1e-5)]
+    measures = level, onsets, _skewness(envelopes), _skewness(slopes), *np.multiply(persistence, 4)
+    return np.concatenate(measures, dtype=np.float32)
+
+
+def _skewness(rows: Floats) -> Floats:
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    return np.asarray((centred**3).mean(axis=1) / (centred.std(axis=1) + 1e-3) ** 3)
 
 
 def _condition(hop: Floats, power: Floats) -> str:

@@ -12,7 +12,7 @@ from fusenode.activity.features.video import VideoFeatures
 from fusenode.activity.features.windows import AUDIO, MODALITIES, VIDEO, Observation, Observations
 from fusenode.neural.log_mel import RATE_HZ
 
-FEATURES_VERSION = 1  # increase it whenever the features change, so that caches are rebuilt
+FEATURES_VERSION = 2  # increase it whenever the features change, so that caches are rebuilt
 
 
 class StampedPicture(NamedTuple):

@@ -1,62 +1,71 @@
-"""The last deterministic layer: a Nyström approximation of a Gaussian kernel.
+"""The last deterministic layer, which makes the layer after it a Gaussian process.
 
 The anchors A are a subset of the training windows. With the kernel k(a, b) = exp(-|a - b|^2 /
-width) and the eigendecomposition k(A, A) = U L U', a window x has
+width) and the eigendecomposition k(A, A) = U L U', a window x has the Nyström coordinates
 
-    phi = k(x, A) U L^(-1/2)        novelty = sqrt(1 - |phi|^2)
+    phi = k(x, A) U L^(-1/2)
 
-The coordinates phi are uncorrelated over the training set, as a mean-field posterior assumes.
-Novelty is the part of the window that no anchor explains. Its weights keep their prior, so the
-sampled networks disagree about anything unfamiliar.
+A function from the process is phi w + residual * e, where w and e are standard normal and
+residual^2 = k(x, x) - |phi|^2. Training changes the posterior of w only, as in Titsias's sparse
+variational Gaussian process. The sampled networks therefore disagree about anything unfamiliar.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fusenode.activity.features.windows import Features
 from fusenode.activity.parameters import KERNEL
-from fusenode.core.arrays import Floats, Ints
-
-
-class Kernel(NamedTuple):
-    shares: Sequence[float]  # of the squared distance, for each part of `Features`
-    width: float  # two training windows are a squared distance of 2 apart, on average
+from fusenode.core.arrays import Floats
 
 
 class KernelBasis(NamedTuple):
+    parts: Sequence[str]  # the fields of `Features` that it reads
     centre: Floats
     scale: Floats  # scales the features so that the kernel's width is 1
     anchors: Floats  # (anchors, features)
     projection: Floats  # (anchors, coordinates)
-    # The mean phi. Subtracting it removes a bias towards the label with the most clips.
-    origin: Floats
+    origin: Floats  # is subtracted from phi; it is zero except in models of format 2
+
+    def phi(self, windows: Sequence[Features]) -> Floats:
+        x = (np.hstack(parts_of(windows, self.parts)) - self.centre) * self.scale
+        return np.asarray(np.exp(-squared_distances(x, self.anchors)) @ self.projection)
 
     def coordinates(self, windows: Sequence[Features]) -> Floats:
-        """Returns (windows, coordinates + 1). The last column is the novelty."""
-        x = (np.array([np.concatenate(each) for each in windows]) - self.centre) * self.scale
-        phi = np.exp(-squared_distances(x, self.anchors)) @ self.projection
-        novelty = np.sqrt(np.maximum(1 - (phi * phi).sum(axis=1), 0))
-        return np.column_stack([phi - self.origin, novelty])
+        """Returns (windows, coordinates + 1). The last column is the residual."""
+        coordinates = with_residual(self.phi(windows))
+        coordinates[:, :-1] -= self.origin
+        return coordinates
+
+    def rotated(self, rotation: Floats) -> "KernelBasis":
+        """Any direction that `rotation` leaves out becomes part of the residual."""
+        return self._replace(projection=self.projection @ rotation, origin=self.origin @ rotation)
 
 
-def fit_basis(windows: Sequence[Features], kernel: Kernel) -> KernelBasis:
-    parts = parts_of(windows)
+def fit_basis(windows: Sequence[Features], shares: Mapping[str, float]) -> KernelBasis:
+    """`shares` says how much of the squared distance each part of `Features` makes up."""
+    rows = np.linspace(0, len(windows) - 1, min(len(windows), KERNEL.max_anchors))
+    parts = parts_of([windows[round(row)] for row in rows], shares)
     centre = np.concatenate([part.mean(axis=0) for part in parts])
-    shared = zip(parts, kernel.shares, strict=True)
-    scale = np.concatenate([unit_scale(p) * (share / kernel.width) ** 0.5 for p, share in shared])
-    anchors = (np.hstack(parts)[anchor_rows(len(windows))] - centre) * scale
-    similarities = np.exp(-squared_distances(anchors, anchors))
-    values, vectors = np.linalg.eigh(similarities)
-    kept = np.flatnonzero(values > 1e-3)[-KERNEL.max_coordinates :]
+    shared = zip(parts, shares.values(), strict=True)
+    scale = np.concatenate([unit_scale(p) * (share / KERNEL.width) ** 0.5 for p, share in shared])
+    anchors = (np.hstack(parts) - centre) * scale
+    values, vectors = np.linalg.eigh(np.exp(-squared_distances(anchors, anchors)))
+    kept = values > 1e-3
     projection = vectors[:, kept] / np.sqrt(values[kept])
-    return KernelBasis(centre, scale, anchors, projection, similarities.mean(axis=0) @ projection)
+    return KernelBasis(
+        list(shares), centre, scale, anchors, projection, np.zeros_like(values[kept])
+    )
 
 
-def parts_of(windows: Sequence[Features]) -> list[Floats]:
-    """Returns one (windows, features) array for each field of `Features`."""
-    return [np.array(part, np.float32) for part in zip(*windows, strict=True)]
+def with_residual(phi: Floats) -> Floats:
+    return np.column_stack([phi, np.sqrt(np.maximum(1 - (phi * phi).sum(axis=1), 0))])
+
+
+def parts_of(windows: Sequence[Features], names: Iterable[str]) -> list[Floats]:
+    """Returns one (windows, features) array for each of these fields of `Features`."""
+    return [np.array([getattr(each, name) for each in windows], np.float32) for name in names]
 
 
 def unit_scale(part: Floats) -> Floats:
@@ -67,11 +76,6 @@ def unit_scale(part: Floats) -> Floats:
     variance = part.var(axis=0) + 1e-12
     squared = 1 / (variance + variance.mean())
     return np.asarray(np.sqrt(squared / (squared @ variance)), np.float32)
-
-
-def anchor_rows(count: int) -> Ints:
-    """Returns evenly spaced indices of the windows that serve as anchors."""
-    return np.linspace(0, count - 1, min(count, KERNEL.max_anchors)).round().astype(int)
 
 
 def squared_distances(a: Floats, b: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusenode.activity.features.backbone import Backbone
+from fusenode.activity.features.person import GRID, MovingPerson
 from fusenode.activity.features.windows import DARK, FROZEN, NOISY, OK, Observation
 from fusenode.activity.parameters import VIDEO_FEATURES
 from fusenode.core.arrays import Floats
@@ -33,6 +34,7 @@ class VideoFeatures:
         self._size = shape[2] or _DEFAULT_SIDE, shape[1] or _DEFAULT_SIDE
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(1)
+        self._person = MovingPerson()
         self._previous: tuple[int, NDArray[Any]] | None = None
 
     def push(self, picture: NDArray[Any], stamp_ns: int) -> list[Observation]:
@@ -47,7 +49,7 @@ class VideoFeatures:
         small = _shrink(picture, self._size)
         small = cv2.cvtColor(small, cv2.COLOR_GRAY2BGR) if small.ndim == 2 else small
         grey = _shrink(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), _THUMBNAIL)
-        appearance = motion = before = None
+        appearance = motion = person = before = None
         if self._is_due(stamp_ns, VIDEO_FEATURES.embedding_period_ns):
             appearance = self._backbone.embed(normalised(small))
         if (
@@ -56,9 +58,13 @@ class VideoFeatures:
         ):
             before = self._previous[1]
             flow = self._flow.calc(before, grey, None)  # type: ignore[call-overload]
-            motion = describe_motion(flow[2::4, 2::4] * (1e9 / span_ns / _THUMBNAIL[0]))
+            velocity = flow[2::4, 2::4] * (1e9 / span_ns / _THUMBNAIL[0])
+            camera = np.median(velocity, axis=(0, 1))
+            change = _shrink(cv2.absdiff(grey, before).astype(np.float32), GRID[::-1])
+            motion = describe_motion(camera, velocity - camera)
+            person = self._person.describe(velocity - camera, change)
         self._previous = stamp_ns, grey
-        return [Observation(stamp_ns, _condition(grey, before), appearance, motion)]
+        return [Observation(stamp_ns, _condition(grey, before), appearance, motion, person)]
 
     def _is_due(self, stamp_ns: int, period_ns: int) -> bool:
         return not self._previous or stamp_ns // period_ns > self._previous[0] // period_ns
@@ -70,14 +76,12 @@ def normalised(bgr: NDArray[Any]) -> Floats:
     return np.ascontiguousarray(rgb.transpose(2, 0, 1), np.float32)
 
 
-def describe_motion(velocity: Floats) -> Floats:
+def describe_motion(camera: Floats, relative: Floats) -> Floats:
     """Summarises the camera's motion, and the motion of things relative to it.
 
-    `velocity` is (24, 32, 2), in picture widths per second. Opposite directions are separate
+    `relative` is (24, 32, 2), in picture widths per second. Opposite directions are separate
     features, so that back-and-forth motion does not average to zero.
     """
-    camera = np.median(velocity, axis=(0, 1))
-    relative = velocity - camera
     along = np.maximum(relative @ _DIRECTIONS, 0)
     speed = np.hypot(relative[..., 0], relative[..., 1])
     speeds = [

@@ -38,10 +38,47 @@ def dinov2(graph: Graph, config: Config, height: int = 168, width: int = 224) ->
     return graph.finish([1, 3, height, width], token)
 
 
-def whisper(graph: Graph, config: Config, frames: int = 50) -> bytes:
+def xclip(graph: Graph, config: Config) -> bytes:
+    """The embedding is the projected class token of X-CLIP's picture encoder.
+
+    X-CLIP passes messages among the frames of a clip. Here the clip is a single frame, so that a
+    stream embeds each picture only once. Attention over one message returns that message's value.
+    """
+    vision, weights = config["vision_config"], graph.weights
+    side, epsilon, heads = (
+        vision[key] for key in ("image_size", "layer_norm_eps", "num_attention_heads")
+    )
+    embeddings = "vision_model.embeddings"
+    x = graph.convolution(
+        INPUT, f"{embeddings}.patch_embedding", vision["patch_size"], padded=False
+    )
+    x = graph.op("Reshape", x, [1, vision["hidden_size"], -1])
+    x = graph.op("Transpose", x, perm=[0, 2, 1])
+    x = graph.op("Concat", weights[f"{embeddings}.class_embedding"][None, None], x, axis=1)
+    x = graph.op("Add", x, weights[f"{embeddings}.position_embedding.weight"])
+    x = graph.layer_norm(x, "vision_model.pre_layernorm", epsilon)
+    for layer in (f"vision_model.encoder.layers.{n}" for n in range(vision["num_hidden_layers"])):
+        message = graph.linear(graph.op("Gather", x, [0], axis=1), f"{layer}.message_fc")
+        y = graph.layer_norm(message, f"{layer}.message_ln", epsilon)
+        y = graph.linear(y, f"{layer}.message_attn.v_proj")
+        message = graph.op("Add", message, graph.linear(y, f"{layer}.message_attn.out_proj"))
+        y = graph.op("Concat", x, message, axis=1)
+        y = graph.layer_norm(y, f"{layer}.layer_norm1", epsilon)
+        names = [f"{layer}.self_attn.{name}_proj" for name in ("q", "k", "v", "out")]
+        x = graph.op("Add", x, graph.op("Slice", graph.attention(y, names, heads), [0], [-1], [1]))
+        y = graph.linear(graph.layer_norm(x, f"{layer}.layer_norm2", epsilon), f"{layer}.mlp.fc1")
+        y = graph.op("Mul", y, graph.op("Sigmoid", graph.op("Mul", y, 1.702)))  # "quick GELU"
+        x = graph.op("Add", x, graph.linear(y, f"{layer}.mlp.fc2"))
+    token = graph.op("Gather", x, 0, axis=1)
+    token = graph.layer_norm(token, "vision_model.post_layernorm", epsilon)
+    return graph.finish([1, 3, side, side], graph.linear(token, "visual_projection"))
+
+
+def whisper(graph: Graph, config: Config, frames: int = 200) -> bytes:
     """The embedding joins every encoder layer's mean over time.
 
-    The early layers are included because they keep more about sounds other than speech.
+    The early layers are included because they keep more about sounds other than speech. The
+    input is 2 s long, because half a second gives clearly worse embeddings.
     """
     positions = graph.weights["model.encoder.embed_positions.weight"][: frames // 2]
     layers = encoder_layers(graph, config, positions)
@@ -61,6 +98,7 @@ def mobilenet_v3(graph: Graph, config: Config, height: int = 192, width: int = 2
 
 EXPORTERS: dict[str, Callable[[Graph, Config], bytes]] = {
     "dinov2": dinov2,
+    "xclip": xclip,
     "whisper": whisper,
     **dict.fromkeys(MOBILENET_STAGES, mobilenet_v3),
 }

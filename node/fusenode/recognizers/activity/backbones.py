@@ -7,8 +7,8 @@ from fusenode.core.errors import InputError
 from fusenode.core.files import read_json
 from fusenode.recognizers.pretrained.hub import fetch
 
-DEFAULT_VIDEO = "facebook/dinov2-small"
-DEFAULT_AUDIO = "openai/whisper-tiny"
+DEFAULT_VIDEO = "microsoft/xclip-base-patch32"
+DEFAULT_AUDIO = "openai/whisper-base"
 _MAX_ONNX_BYTES = 1 << 30
 
 

@@ -22,11 +22,13 @@ def default_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "fusenode", "activity")
 
 
-def entry_for(clip: Path, backbones: Backbones, cache: Path) -> Path:
-    """The entry's name is a hash of the clip and the backbones, so it cannot go stale."""
+def entry_for(clip: Path, backbones: Backbones, cache: Path, *, thermal: bool) -> Path:
+    """The entry's name is a hash of the clip and of how it is read, so it cannot go stale."""
     with clip.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256")
-    digest.update(repr([FEATURES_VERSION, *(each and each.digest for each in backbones)]).encode())
+    digest.update(
+        repr([FEATURES_VERSION, thermal, *(each and each.digest for each in backbones)]).encode()
+    )
     return cache / f"{digest.hexdigest()[:32]}.npz"
 
 

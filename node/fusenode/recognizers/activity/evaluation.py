@@ -12,7 +12,8 @@ from fusenode.activity.classifier import Classification, Classifier, LogitSums
 from fusenode.core.arrays import Floats, Ints
 from fusenode.core.errors import InputError
 from fusenode.core.progress import Progress, no_progress
-from fusenode.recognizers.activity.data import ClipFile, embed_clips, list_clips, media_files
+from fusenode.recognizers.activity.clip_list import ClipFile, list_clips, media_files
+from fusenode.recognizers.activity.data import embed_clips
 from fusenode.recognizers.folders import entries, split_of
 
 FUSED = "fused"
@@ -40,7 +41,7 @@ class Outcome:
         probabilities, truth = self.probabilities, self.truth
         excess = np.array(
             [
-                classification.distribution.bald - classification.known_up_to
+                classification.uncertainty - classification.known_up_to
                 for classification in self.known
             ]
         )
@@ -51,7 +52,7 @@ class Outcome:
             "ROC AUC": scores.roc_auc(scores.class_curve(probabilities, truth)),
             "calibration error": scores.calibration_error(probabilities, truth),
             "AvU": avu(probabilities.argmax(axis=1) == truth, excess, 0),
-            "known clips labelled": float(np.mean([v.label is not None for v in self.known])),
+            "known clips labelled": float(np.mean(excess <= 0)),
         }
         if self.unseen:
             figures['unseen clips given "don\'t know"'] = float(
@@ -66,7 +67,7 @@ class Outcome:
 def uncertainty_scores(classifications: Sequence[Classification]) -> dict[str, Floats]:
     """Gives three measures of uncertainty. Each should be high for an unseen activity."""
     return {
-        "BALD": np.array([classification.distribution.bald for classification in classifications]),
+        "BALD": np.array([classification.uncertainty for classification in classifications]),
         "entropy": np.array(
             [classification.distribution.entropy for classification in classifications]
         ),
@@ -99,7 +100,7 @@ def evaluate_activity(
 
     Args:
         model: The model to score.
-        data: A folder laid out as DATA/<label>/<clips>, or with splits above the labels.
+        data: A folder laid out as for `train_activity`, or with splits above that.
         unseen: A folder with clips of activities that the model was not trained on. They may lie
             directly in it, or in subfolders.
         split: The split to score; `test` by default, if the folder has splits.
@@ -119,7 +120,7 @@ def evaluate_activity(
             f"the model has no label {unknown[0]!r}; rename that folder, or give it as --unseen"
         )
     others = _unseen_files(Path(unseen)) if unseen else []
-    clips = embed_clips([*files, *others], model.backbones, cache, progress)
+    clips = embed_clips([*files, *others], model.backbones, cache, progress, thermal=model.thermal)
     truth = np.array([classifier.labels.index(clip.label) for clip in clips if clip.label])
     if not len(truth):
         raise InputError(f"no clip in {data} could be used; see the reasons above")
@@ -143,4 +144,4 @@ def _unseen_files(folder: Path) -> list[ClipFile]:
         raise InputError(
             f"{folder} holds no clips; name a folder of activities that the model lacks"
         )
-    return [ClipFile(path, "", "") for path in paths]
+    return [ClipFile(path, "") for path in paths]

@@ -6,9 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fusenode.core.models import check_destination
+from fusenode.core.models import check_destination, model_settings
 from fusenode.core.progress import stage_progress
 from fusenode.core.recognizers import RecognizeFile, RecognizerKind
+from fusenode.core.sensors import Stream, first_stream
 from fusenode.recognizers.report import Plot, check_plot
 
 _BACKBONE = "A Hugging Face name, a folder with such a model, FILE.onnx, or none; {} by default."
@@ -20,21 +21,24 @@ class ActivityKind(RecognizerKind):
 
     def train(
         self,
-        data: Annotated[Path, Argument(help="A folder laid out as DATA/<label>/<clips>.")],
+        data: Annotated[
+            Path, Argument(help="A folder laid out as DATA/<label>/<clips>, or with a labels.csv.")
+        ],
         *,
         output: Path,
         overwrite: bool,
         video_backbone: Annotated[
-            str | None, Option(metavar="NAME", help=_BACKBONE.format("facebook/dinov2-small"))
+            str | None,
+            Option(metavar="NAME", help=_BACKBONE.format("microsoft/xclip-base-patch32")),
         ] = None,
         audio_backbone: Annotated[
-            str | None, Option(metavar="NAME", help=_BACKBONE.format("openai/whisper-tiny"))
+            str | None, Option(metavar="NAME", help=_BACKBONE.format("openai/whisper-base"))
         ] = None,
         group: Annotated[
             str | None,
             Option(
                 metavar="REGEX",
-                help="Finds the recording that a clip was cut from, in its name; by default "
+                help="Finds the person or the recording in a clip's name; by default "
                 "g07 in a_g07_b.mp4.",
             ),
         ] = None,
@@ -42,6 +46,9 @@ class ActivityKind(RecognizerKind):
             list[int] | None,
             Option(metavar="WIDTH", min=1, max=1024, help="Add a variational layer; repeatable."),
         ] = None,
+        thermal: Annotated[
+            bool, Option("--thermal", help="The clips are from a thermal camera.")
+        ] = False,
         cache: Annotated[
             bool, Option(help="Keep the clips' features in ~/.cache/fusenode.")
         ] = True,
@@ -59,10 +66,21 @@ class ActivityKind(RecognizerKind):
                 audio_backbone=audio_backbone,
                 group=group,
                 hidden=hidden or (),
+                thermal=thermal,
                 cache=default_cache() if cache else None,
                 progress=progress,
             )
         model.save(output, overwrite=overwrite)
+
+    def select_inputs(
+        self, model: str | None, names: Sequence[str] | None, streams: Sequence[Stream]
+    ) -> list[Stream]:
+        """By default, a thermal model reads the thermal camera."""
+        pictures, sound = super().select_inputs(model, names, streams)
+        is_named = {pictures.name, pictures.topic} & set(names or ())
+        if model and not is_named and model_settings(model).get("thermal"):
+            pictures = first_stream(streams, "thermal")
+        return [pictures, sound]
 
     def load(self, model: Path, files: Sequence[Path]) -> RecognizeFile:
         from fusenode.activity import ActivityModel

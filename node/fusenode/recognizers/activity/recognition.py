@@ -26,7 +26,7 @@ def recognize_activity(model: ActivityModel, path: str | Path) -> Iterator[Activ
         InputError: If the file is missing, empty or damaged.
     """
     recognizer = ActivityRecognizer(model, whole=duration_s(Path(path)) <= SHORT_CLIP_S)
-    for stimulus in read_stimuli(Path(path)):
+    for stimulus in read_stimuli(Path(path), thermal=model.thermal):
         yield from recognizer.take(stimulus)
     if not (last := recognizer.finish()):
         raise InputError(f"{path} is empty or damaged; check that it plays elsewhere")

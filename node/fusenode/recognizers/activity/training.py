@@ -11,16 +11,16 @@ from fusenode.activity.features.windows import MODALITIES
 from fusenode.activity.training import check_labels, train_classifier
 from fusenode.core.progress import Progress, no_progress
 from fusenode.recognizers.activity.backbones import DEFAULT_AUDIO, DEFAULT_VIDEO, load_backbones
-from fusenode.recognizers.activity.data import DEFAULT_GROUP, embed_clips, list_clips, media_files
-from fusenode.recognizers.folders import entries, label_of, split_of
+from fusenode.recognizers.activity.clip_list import DEFAULT_GROUP, list_clips
+from fusenode.recognizers.activity.data import embed_clips
+from fusenode.recognizers.folders import split_of
 
 log = logging.getLogger(__name__)
 
 
 def labels_in(data: Path) -> list[str]:
     """Lists the labels that `train_activity` would find, without reading any clip."""
-    folders = filter(Path.is_dir, entries(split_of(data, None, "train")))
-    return [label_of(folder.name) for folder in folders if media_files(folder)]
+    return sorted({file.label for file in list_clips(split_of(data, None, "train"), warn=False)})
 
 
 def train_activity(
@@ -30,19 +30,22 @@ def train_activity(
     audio_backbone: str | Path | None = None,
     group: str | None = None,
     hidden: Sequence[int] = (),
+    thermal: bool = False,
     cache: Path | None = None,
     progress: Progress = no_progress,
 ) -> ActivityModel:
     """Trains an activity model on labelled clips. A damaged clip is logged and skipped.
 
     Args:
-        data: A folder laid out as DATA/<label>/<clips>, or as DATA/train/<label>/<clips>.
+        data: A folder laid out as DATA/<label>/<clips>, or as DATA/train/<label>/<clips>. A table
+            `labels.csv` beside the labels' folders gives labels to parts of longer files.
         video_backbone: The pretrained network for pictures: a Hugging Face name, a folder with
-            such a model, an ONNX file, or "none". It is facebook/dinov2-small by default.
-        audio_backbone: The same for sound. It is openai/whisper-tiny by default.
-        group: A regular expression that finds, in a clip's name, the recording that it was cut
-            from. Validation holds such clips out together. The default finds g07 in a_g07_b.mp4.
+            such a model, an ONNX file, or "none". The default is microsoft/xclip-base-patch32.
+        audio_backbone: The same for sound. It is openai/whisper-base by default.
+        group: A regular expression that finds, in a clip's name, the person or the recording.
+            Validation holds such clips out together. The default finds g07 in a_g07_b.mp4.
         hidden: The widths of further variational layers; none by default.
+        thermal: Whether the clips come from a thermal camera.
         cache: A folder in which to keep the clips' features between runs.
         progress: Called with a stage's name, the steps done and their total.
 
@@ -56,7 +59,7 @@ def train_activity(
     check_labels([(file.label, file.group) for file in files])
     backbones = load_backbones(video_backbone or DEFAULT_VIDEO, audio_backbone or DEFAULT_AUDIO)
     check_backbones(backbones)
-    clips = embed_clips(files, backbones, cache, progress)
+    clips = embed_clips(files, backbones, cache, progress, thermal=thermal)
     training = train_classifier(clips, hidden=hidden, progress=progress)
     classifier = training.classifier
     right = sum(
@@ -69,9 +72,9 @@ def train_activity(
         right,
         len(training.held_out),
     )
-    for modality, (kernel, _) in training.training_set.settings.items():
-        log.debug("for %s, validation chose %s", modality, kernel)
+    for modality, settings in training.settings.items():
+        log.debug("for %s, validation chose %s", modality, settings)
     used = (
         b if m in classifier.heads else None for m, b in zip(MODALITIES, backbones, strict=True)
     )
-    return ActivityModel(Backbones(*used), classifier)
+    return ActivityModel(Backbones(*used), classifier, thermal)

@@ -1,11 +1,14 @@
-"""Runs an activity model in a node, on one camera and one microphone."""
+"""Runs an activity model in a node, on one stream of pictures and one microphone."""
 
 from typing import Any
+
+from numpy.typing import NDArray
 
 from fusenode.activity import ActivityHypothesis, ActivityRecognizer
 from fusenode.activity.features.windows import AUDIO, VIDEO
 from fusenode.core.recognizer_worker import RecognizerWorker
-from fusenode.imaging.pixels import VisibleScale
+from fusenode.imaging.pixels import VisibleScale, as_thermal
+from fusenode.imaging.thermal import ThermalConditioner
 from fusewire import Audio, Image, Message
 
 
@@ -20,7 +23,7 @@ class ActivityWorker(RecognizerWorker):
         self._recognizer = ActivityRecognizer(model)
         topic_of = dict(zip((VIDEO, AUDIO), self.inputs, strict=True))
         self.inputs = [topic_of[modality] for modality in self._recognizer.model.classifier.heads]
-        self._scale = VisibleScale()
+        self._scale, self._conditioner = VisibleScale(), ThermalConditioner()
         self._conditions: dict[str, Any] = {}
 
     def status(self) -> dict[str, Any]:
@@ -29,14 +32,20 @@ class ActivityWorker(RecognizerWorker):
     def recognize(self, message: Message, now_ns: int) -> list[ActivityHypothesis]:
         hypotheses = []
         if isinstance(message, Image):
-            picture = self._scale.as_visible(message.data, message.encoding)
-            hypotheses = self._recognizer.see(picture, message.stamp_ns)
+            hypotheses = self._recognizer.see(self._picture(message), message.stamp_ns)
         elif isinstance(message, Audio):
             hypotheses = self._recognizer.hear(message.data, message.rate_hz, message.stamp_ns)
         return self._note_conditions(hypotheses)
 
     def flush(self) -> list[ActivityHypothesis]:
         return self._note_conditions(self._recognizer.finish())
+
+    def _picture(self, image: Image) -> NDArray[Any]:
+        """Returns 8-bit pixels, as in training. Thermal counts need a tone curve."""
+        is_counts = self.streams[0].kind == "thermal" and image.data.dtype == "uint16"
+        if is_counts or self._recognizer.model.thermal:
+            return self._conditioner.update(as_thermal(image.data, image.encoding)).image
+        return self._scale.as_visible(image.data, image.encoding)
 
     def _note_conditions(self, hypotheses: list[ActivityHypothesis]) -> list[ActivityHypothesis]:
         if hypotheses:
