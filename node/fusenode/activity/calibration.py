@@ -87,6 +87,8 @@ def _calibration(
     # The softness comes from a logistic regression of accuracy on BALD, about that threshold.
     margins = np.where(accurate, threshold - bald, bald - threshold) / spread
     softness = _SOFTNESSES[(log_expit(margins / _SOFTNESSES[:, None]) @ weights).argmax()] * spread
+    # Where all clips sound alike, BALD barely varies, and any new sound would seem decisive.
+    softness = max(softness, CALIBRATION.min_softness * np.log(len(classifier.labels)))
     sharpness = _SHARPNESSES[_log_likelihoods(predictions, known).argmax()]
     skill = _skill(
         np.array(right), np.array([trial.truth for trial in known]), len(classifier.labels)

@@ -116,6 +116,7 @@ class CalibrationParameters:
     # The next two are in standard deviations of the uncertainties.
     softness_grid: tuple[float, float, int] = (0.1, 10, 21)
     avu_smoothing: float = 0.35
+    min_softness: float = 0.01  # as a share of the highest possible BALD
     error_weight: float = 0.8  # of all inaccurate trials together, relative to all accurate ones
     min_skill: float = 0.02  # the weight of a modality that does no better than guessing
     folds: int = 12  # of cross-validation
