@@ -132,7 +132,7 @@ def night_watch():
     assert len(text.splitlines()) < 30
     text = re.sub("source = .*", "source = 'sim'", text.partition("[mqtt]")[0])
     Path("watch.toml").write_text(text.replace("viewer = {}", "viewer.port = 0"))
-    shutil.copytree(SHIPPED / "demo/objects", "people")
+    shutil.copytree(SHIPPED / "demo/objects", "watch-model")
     record("night.mcap", rig(3))
     return {}
 

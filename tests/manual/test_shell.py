@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 # their own, and are only parsed here.
 NOT_RUN = re.compile(
     r"^fusenode (bridge|view|init)|_KEY|--listen|--scheduler|grid-s1|ros2.toml"
-    r"|--pretrained -o people$"
+    r"|--pretrained -o watch-model$"
 )
 DEVICE = re.compile(r"(--camera|--ir|--mic) (\d|default|PureThermal)(?!\S)")
 
