@@ -20,6 +20,7 @@ from tests.activity.scenes import model as activity_model
 from tests.capture.bags import write_bag
 from tests.capture.files.videos import ffmpeg
 from tests.manual.pages import blocks
+from tests.objects.detector.toys import toy_model
 from tests.objects.things import depth_of, lump, placed, thing, write_ply
 from tests.recording.recordings import record, rig
 
@@ -137,6 +138,11 @@ def night_watch():
     return {}
 
 
+def detector():
+    toy_model().save("people")
+    return sights()
+
+
 _BY_PAGE = {
     "activity": activity_clips,
     "bags": bag,
@@ -147,6 +153,7 @@ _BY_PAGE = {
     "objects": things,
     "objects-shapes": shapes,
     "objects-teaching": things,
+    "people": detector,
     "recording": recordings,
     "speech": spoken_commands,
     "speech-training": spoken_clips,
