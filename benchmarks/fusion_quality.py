@@ -8,10 +8,12 @@ from fusion_baseline import Selection
 
 from fusenode import ImageFusion
 from testbed.fusion_data import (
+    FAULTS,
     FIXED_CAMERA_SETS,
     NOISE_SIGMAS,
     PAIRS,
     STILL_SETS,
+    fuse_with_fault,
     known_scene,
     read_frames,
     read_pairs,
@@ -30,6 +32,7 @@ from testbed.fusion_metrics import (
 PANS_PX = {"still": (0.0, 0.0), "panning": (2.3, 0.6)}
 KNOWN_PICTURES = ("roadscene", "tno-stills", "m3svd-stairs", "m3svd-lake-pan")
 SETTLING_FRAMES = 10
+VIDEO_FRAMES = 100
 
 
 def scores(pairs, pictures):
@@ -61,13 +64,18 @@ def published_results(folder, pairs):
 
 
 def videos():
-    print(f"{'Flicker, grey levels':<20}  MAP  selection  ratio")
+    print(f"{'Flicker, grey levels':<20}  MAP  selection  ratio  in colour")
     for name in FIXED_CAMERA_SETS:
-        pairs = [(grey(visible), grey(ir)) for visible, ir in read_pairs(name)]
+        in_colour = read_pairs(name, VIDEO_FRAMES)
+        pairs = [(grey(visible), grey(ir)) for visible, ir in in_colour]
         fusion, selection = ImageFusion(), Selection()
         ours = flicker(pairs, (fusion.update(*pair).image for pair in pairs))
         theirs = flicker(pairs, (selection.update(*pair).copy() for pair in pairs))
-        print(f"  {name:<17}{ours:6.2f}{theirs:11.2f}{ours / theirs:7.2f}")
+        colour, selected = (
+            flicker(in_colour, (method.update(*pair).image for pair in in_colour))
+            for method in (ImageFusion(), ImageFusion("select"))
+        )
+        print(f"  {name:<17}{ours:6.2f}{theirs:11.2f}{ours / theirs:7.2f}{colour / selected:11.2f}")
 
 
 def known_scene_scores(frames):
@@ -93,8 +101,35 @@ def known_scenes():
             print(f"  {camera:<9}{sigmas!s:<11}{gains}{first.mean():11.1f}   {coverages}")
 
 
+def faults():
+    """The variance and the error on known scenes, when a sensor fails or is added."""
+    pictures = [grey(read_pairs(name, 1)[0][0])[:360, :480] for name in KNOWN_PICTURES]
+    scenes = [list(known_scene(picture, (12,) * 3, frames=16)) for picture in pictures]
+
+    def report(name, results):
+        errors = [detail_error(r.image, s[-1][0]) for r, s in zip(results, scenes, strict=True)]
+        variance, squares, covered = np.mean(
+            [
+                (r.variance.mean(), np.mean(error**2), coverage(error, r.variance))
+                for r, error in zip(results, errors, strict=True)
+            ],
+            0,
+        )
+        psnr = np.mean([psnr_db(error) for error in errors])
+        print(f"  {name:<18}{variance:8.1f}{squares:15.1f}{psnr:7.1f}{covered:10.0%}")
+
+    def with_all_sensors(frames):
+        fusion = ImageFusion()
+        return [fusion.update(*sensors) for _, *sensors in frames][-1]
+
+    print(f"{'Fault':<20}variance  squared error   PSNR  coverage")
+    for fault in FAULTS:
+        report(fault, [fuse_with_fault([frame[:3] for frame in s], fault) for s in scenes])
+    report("a third sensor", [with_all_sensors(frames) for frames in scenes])
+
+
 def main():
-    parts = {"stills": stills, "videos": videos, "known": known_scenes}
+    parts = {"stills": stills, "videos": videos, "known": known_scenes, "faults": faults}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     options = parser.parse_args()

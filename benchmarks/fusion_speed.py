@@ -71,6 +71,7 @@ def main():
             "selection baseline": (Selection(), plain),
             "grey": (ImageFusion(), plain),
             "grey, panning": (ImageFusion(), panning),
+            "grey, four sensors": (ImageFusion(), [(a, b, b, b) for a, b in plain]),
             "grey, two threads": (ImageFusion(threads=2), plain),
             "colour": (ImageFusion(), [(c[0], p[1]) for c, p in zip(colour, plain, strict=True)]),
             "colour, warped 16-bit IR": (ImageFusion(calibration=rolled_rig(size)), colour),

@@ -64,6 +64,7 @@ def launch_sections():
         yield heading, introduction, further_keys(table, base)
     for heading, table in [
         ("`[fusion]`", tables.Fusion),
+        ("`[fusion.sensors.NAME]`", tables.FusedSensor),
         ("`[recognizers.NAME]`", tables.Recognizer),
         ("`[objects]`", tables.Objects),
         ("`[zones.NAME]`", alarm_tables.Zone),

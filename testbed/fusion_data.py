@@ -6,12 +6,15 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from fusenode import ImageFusion
+from fusenode.imaging.thermal import ThermalSettings
 from testbed.needs import DATA
 
 PAIRS = DATA / "visible-ir"
 STILL_SETS = ("vifb", "roadscene", "tno-stills")
 FIXED_CAMERA_SETS = ("m3svd-stairs", "m3svd-smoke", "m3svd-night", "tno-nato-camp")
 NOISE_SIGMAS = ((4, 16), (12, 12), (16, 4))
+FAULTS = ("none", "IR missing", "IR never seen", "IR old", "IR masked", "camera saturated")
 MSRS_PARTS = ("development", "held-out", "all")
 _MSRS_RUN = 10  # Neighbouring pairs show the same street, so they are held out together.
 
@@ -52,14 +55,15 @@ def read_msrs(part):
 
 
 def known_scene(picture, sigmas, *, pan_px=(0.0, 0.0), frames=20, seed=0):
-    """Yields (scene, visible, ir): two noisy sensors that each see one side of a picture well.
+    """Yields the scene and one noisy picture of it for each of the `sigmas`.
 
-    The visible gain falls from 1 to 0.1 across the middle of the view, and the IR gain rises.
+    The visible gain falls from 1 to 0.1 across the middle of the view, and the IR gain rises. A
+    third sensor's gain falls from top to bottom, and a fourth's rises.
     """
     random = np.random.default_rng(seed)
     width, height = np.subtract(picture.shape[::-1], np.ceil(np.multiply(pan_px, frames)))
-    ramp = np.linspace(-1, 1, int(width))
-    gains = np.clip(1 - 1.5 * ramp, 0.1, 1), np.clip(1 + 1.5 * ramp, 0.1, 1)
+    across, down = np.linspace(-1, 1, int(width)), np.linspace(-1, 1, int(height))[:, None]
+    gains = [np.clip(1 + 1.5 * ramp, 0.1, 1) for ramp in (-across, across, -down, down)]
     for frame in range(frames):
         shift = np.c_[np.eye(2), np.multiply(pan_px, -frame)]
         scene = cv2.warpAffine(
@@ -71,6 +75,27 @@ def known_scene(picture, sigmas, *, pan_px=(0.0, 0.0), frames=20, seed=0):
         )
         sensors = (
             128 + gain * (scene - 128) + random.normal(0, sigma, scene.shape)
-            for gain, sigma in zip(gains, sigmas, strict=True)
+            for gain, sigma in zip(gains, sigmas, strict=False)
         )
         yield scene, *(np.uint8(sensor.round().clip(0, 255)) for sensor in sensors)
+
+
+def fuse_with_fault(frames, fault):
+    """Fuses a known scene in which one of the FAULTS occurs, and returns the last result.
+
+    A sensor fails halfway through. A mask or glare covers the middle half of the rows throughout.
+    """
+    height, width = frames[0][0].shape
+    masks = ((0, height // 4, width, height // 2),) if fault == "IR masked" else ()
+    fusion, half = ImageFusion(thermal=ThermalSettings(masks=masks)), len(frames) // 2
+    for index, (_, visible, ir) in enumerate(frames):
+        age_s = 0.0
+        if fault == "IR never seen" or (fault == "IR missing" and index > half):
+            ir = None
+        elif fault == "IR old" and index > half:
+            ir, age_s = frames[half][2], (index - half) / 30
+        elif fault == "camera saturated":
+            visible = visible.copy()
+            visible[height // 4 : -height // 4] = 255
+        result = fusion.update(visible, ir, ir_age_s=age_s)
+    return result

@@ -28,17 +28,26 @@ def ssim(visible, ir, fused):
 
 
 def flicker(pairs, fused_frames):
-    """RMS change from frame to frame of the output, where neither source changed visibly."""
+    """RMS change from frame to frame of the output, where neither source changed visibly.
+
+    Every channel of a colour output counts.
+    """
     squares, count, before = 0.0, 0, None
     for pair, fused in zip(pairs, fused_frames, strict=True):
-        now = [grey(image) for image in (*pair, fused)]
+        now = [*map(grey, pair), fused]
         if before is not None:
             visible_change, ir_change, change = map(cv2.absdiff, now, before)
             still = np.maximum(visible_change, ir_change) <= _STILL_LEVELS
             squares += np.square(change[still], dtype=np.float64).sum()
-            count += still.sum()
+            count += change[still].size
         before = now
     return np.sqrt(squares / count)
+
+
+def dark_margin(profile, left, right):
+    """How far a profile dips beside a body in columns `left` to `right`, as a share of contrast."""
+    ground = profile[: left // 3].mean()
+    return (ground - profile[left // 3 : left - 1].min()) / (profile[(left + right) // 2] - ground)
 
 
 def detail_error(fused, scene):

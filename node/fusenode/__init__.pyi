@@ -18,6 +18,7 @@ from .core.sensors import Stream as Stream
 from .imaging.calibration import Calibration as Calibration
 from .imaging.fusion import FusionResult as FusionResult
 from .imaging.fusion import ImageFusion as ImageFusion
+from .imaging.fusion import Imager as Imager
 from .imaging.registration import Aligner as Aligner
 from .imaging.registration import calibrate as calibrate
 from .imaging.thermal import InspectionPicture as InspectionPicture

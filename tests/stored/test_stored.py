@@ -5,6 +5,7 @@ import tarfile
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.stored.readings import READINGS
@@ -23,6 +24,10 @@ TOLERANCES = {
     "levels": 4,
 }
 FLOAT_TOLERANCE = 0.02
+# The default fusion method has improved since these were stored, so it draws other pixels from the
+# same files. Their pictures must agree on average. The other repeats use the method "average".
+REDRAWN = {("0.1.0", "repeat-whole")}
+MAX_REDRAWN_MEAN_LEVELS = 2.5
 
 CASES = [
     (path.parent.name, name, results)
@@ -65,7 +70,13 @@ def _is_close(stored, now, path):
     ("release", "name", "stored"), CASES, ids=[f"{r}-{n}" for r, n, _ in CASES]
 )
 def test_a_stored_file_gives_the_same_results(unpacked, release, name, stored):
-    found = list(differences(stored, READINGS[name](unpacked(release))))
+    now = READINGS[name](unpacked(release))
+    if (release, name) in REDRAWN:
+        for before, after in zip(stored, now, strict=True):
+            change = np.subtract(after["levels"], before["levels"])
+            assert np.abs(change).mean() <= MAX_REDRAWN_MEAN_LEVELS
+        stored = [{key: frame[key] for key in frame.keys() - {"levels"}} for frame in stored]
+    found = list(differences(stored, now))
     assert not found, "\n".join(found)
 
 

@@ -10,6 +10,7 @@ from fusenode.capture.source_types import matching_stills, split_bag
 from fusenode.cli import options
 from fusenode.cli.groups import with_groups
 from fusenode.core.errors import InputError
+from fusenode.imaging.fusion import MAX_IMAGERS
 from fusenode.media.suffixes import IMAGE_SUFFIXES
 
 if TYPE_CHECKING:
@@ -28,6 +29,10 @@ def fuse(
         ),
     ],
     ir: Annotated[str | None, Argument(help="The same from the thermal camera.")] = None,
+    more: Annotated[
+        list[str] | None,
+        Argument(help="Up to two further cameras. Write thermal:PATH for a thermal one."),
+    ] = None,
     *,
     output: Annotated[
         str, Option("--output", "-o", metavar="OUT", help="An image, a folder or a video.")
@@ -59,13 +64,17 @@ def fuse(
 
     keep_freed_memory()
     settings = checked(Fusion, merged({}, fusion))
-    thermal_table = checked(Thermal, merged({"source": 0}, thermal))
-    inputs = _inputs_of([each for each in (visible, ir) if each is not None])
+    first_thermal = checked(Thermal, merged({"source": 0}, thermal))
+    inputs = _inputs_of([each for each in (visible, ir, *(more or ())) if each is not None])
     inputs = [each._replace(bits=camera_bits) if each.kind == "camera" else each for each in inputs]
     kinds = [each.kind for each in inputs]
-    inputs[-1] = inputs[-1]._replace(
-        profile=thermal_table.profile, radiometry=thermal_table.radiometry
-    )
+    if "thermal" in kinds:
+        place = kinds.index("thermal")
+        inputs[place] = inputs[place]._replace(
+            profile=first_thermal.profile, radiometry=first_thermal.radiometry
+        )
+    elif any(value is not None for value in thermal.values()):
+        raise InputError("no input is thermal; leave out the options for thermal pictures")
     if camera_bits and "camera" not in kinds:
         raise InputError("no input is a visible camera's; leave out --camera-bits")
     streams = [Stream(str(place), kind, "") for place, kind in enumerate(kinds, 1)]
@@ -90,14 +99,30 @@ def fuse(
 
 
 def _inputs_of(arguments: list[str]) -> list["FileInput"]:
-    """One argument is a thermal source, unless it holds both cameras' pictures."""
+    """The second input is thermal and the others are cameras, unless written as KIND:PATH."""
     from fusenode.capture.files.inputs import FileInput, holds_both_cameras
+    from fusenode.runtime.planning.routing import FUSED_KINDS
 
-    paths = [str(Path(argument).expanduser()) for argument in arguments]
-    if len(paths) == 1 and not holds_both_cameras(paths[0]):
-        log.info("taking %s as a thermal source, with no camera", paths[0])
-        return [FileInput(paths[0], "thermal")]
-    return [FileInput(paths[0], "camera"), FileInput(paths[-1], "thermal")]
+    if len(arguments) > MAX_IMAGERS:
+        raise InputError(
+            f"at most {MAX_IMAGERS} inputs can be fused; name a folder, or quote a pattern with *"
+        )
+    if len(arguments) == 1 and not arguments[0].startswith(tuple(f"{k}:" for k in FUSED_KINDS)):
+        if not holds_both_cameras(arguments[0]):
+            log.info("taking %s as a thermal source, with no camera", arguments[0])
+            return [FileInput(arguments[0], "thermal")]
+        arguments = arguments * 2
+    inputs = []
+    for place, argument in enumerate(arguments, 1):
+        kind, colon, source = argument.partition(":")
+        if not (colon and kind in FUSED_KINDS) or Path(argument).exists():
+            kind, source = "thermal" if place == 2 else "camera", argument
+            if place > 2:
+                log.info("taking %s as a camera; write thermal:%s if it is thermal", source, source)
+        inputs.append(FileInput(str(Path(source).expanduser()), kind))
+    if (inputs[0].kind == "thermal") != (len(inputs) == 1):
+        raise InputError("give a camera first and then other inputs, or a thermal source alone")
+    return inputs
 
 
 def _files_of(source: str) -> list[Path]:

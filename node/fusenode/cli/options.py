@@ -1,12 +1,14 @@
 """Options that several commands share."""
 
 import signal
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
+from fusenode.core.errors import InputError
 from fusenode.imaging.fusion import COLOURINGS, METHODS
 from fusenode.imaging.thermal import INSPECTION, PALETTES, UNITS
 
@@ -78,8 +80,27 @@ def fusion_table(
     ] = None,
     ir_palette: IrPalette = None,
     ir_mask: IrMask = None,
+    calibration_of: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT=RIG.json", help="--calibration for a further input. Repeatable."),
+    ] = None,
+    palette_of: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT=NAME", help="--ir-palette for a further input. Repeatable."),
+    ] = None,
+    mask_of: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT=X,Y,W,H", help="--ir-mask for a further input. Repeatable."),
+    ] = None,
 ) -> dict[str, object]:
     """The options as a launch file's [fusion] table, with None for those not given."""
+    sensors: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for name, path in _assignments("--calibration-of", calibration_of):
+        sensors[name]["calibration"] = str(Path(path).expanduser().absolute())
+    for name, palette in _assignments("--palette-of", palette_of):
+        sensors[name]["palette"] = palette
+    for name, box in _assignments("--mask-of", mask_of):
+        sensors[name].setdefault("masks", []).append(box)
     return {
         "method": method,
         "colouring": colouring,
@@ -91,7 +112,19 @@ def fusion_table(
         "threads": threads,
         "palette": ir_palette,
         "masks": ir_mask,
+        "sensors": dict(sensors) or None,
     }
+
+
+def _assignments(option: str, texts: list[str] | None) -> Iterator[tuple[str, str]]:
+    for text in texts or ():
+        name, _, value = text.partition("=")
+        if not (name and value):
+            raise InputError(
+                f"{option} {text} names no input; start it with a sensor's name and =, "
+                "or in `fuse` with the input's place, as in 3="
+            )
+        yield name, value
 
 
 def thermal_table(

@@ -12,6 +12,7 @@ from typing import Any, cast
 import numba
 
 from fusenode.jit import Function, before_compiling, cached_njit, without_reference_counts
+from fusenode.jit.planes import SENSOR_FLAGS
 
 Signature = tuple[Any, ...]
 
@@ -42,7 +43,10 @@ def kernel(*signatures: Signature) -> Callable[[Function], Function]:
 
 
 def banded_kernel(*signatures: Signature) -> Callable[[Function], Function]:
-    """Declares a kernel for `Bands.run`, which takes `band`, `bands`, and then these types."""
+    """Declares a kernel for `Bands.run`, which takes `band`, `bands`, and then these types.
+
+    Only the first of them may be a tuple, such as SENSOR_FLAGS.
+    """
 
     def register(function: Function) -> Function:
         compiled = kernel(*((numba.intp, numba.intp, *rest) for rest in signatures))(function)
@@ -58,15 +62,26 @@ def rows_of_band(band: int, bands: int, rows: int) -> range:
     return range(rows * band // bands, rows * (band + 1) // bands)
 
 
-def load_kernels(threads: int, on_compile: Callable[[], object] | None = None) -> None:
-    """Loads every kernel from the cache; `on_compile` is called first if any must be compiled."""
+def load_kernels(
+    threads: int, on_compile: Callable[[], object] | None = None, sensors: int = 2
+) -> None:
+    """Loads every kernel from the cache; `on_compile` is called first if any must be compiled.
+
+    Kernels that take SENSOR_FLAGS are loaded for this number of `sensors`.
+    """
+    flags = numba.types.UniTuple(SENSOR_FLAGS.dtype, sensors)
+
+    def resized(signatures: list[Signature]) -> list[Signature]:
+        return [tuple(flags if kind is SENSOR_FLAGS else kind for kind in s) for s in signatures]
+
     with before_compiling(on_compile):
         for compiled, signatures in _signatures.items():
-            _load(compiled, signatures)
+            _load(compiled, resized(signatures))
         if threads > 1:
             os.environ.setdefault("GOMP_SPINCOUNT", _IDLE_SPINS)
             for banded, signatures in _banded_signatures.items():
-                _load(_parallel(banded), [(numba.intp, numba.types.Tuple(s)) for s in signatures])
+                packed = [(numba.intp, s[0], numba.types.Tuple(s[1:])) for s in resized(signatures)]
+                _load(_parallel(banded), packed)
 
 
 class Bands:
@@ -77,23 +92,25 @@ class Bands:
 
     def run(self, banded: Callable[..., None], pixels: int, *arguments: Any) -> None:
         if self.count > 1 and pixels >= _MIN_SHARED_PIXELS:
-            _parallel(banded)(self.count, arguments)
+            _parallel(banded)(self.count, arguments[0], arguments[1:])
         else:
             banded(0, 1, *arguments)
 
 
 @cache
 def _parallel(banded: Callable[..., None]) -> Any:
-    def all_bands(bands: int, arguments: Any) -> None:
+    # A parallel loop cannot take a tuple within a tuple, so the first argument is passed by itself.
+    def all_bands(bands: int, first: Any, others: Any) -> None:
         for band in numba.prange(bands):
-            banded(numba.intp(band), bands, *arguments)
+            banded(numba.intp(band), bands, first, *others)
 
     all_bands.__qualname__ = f"{banded.__name__}_all_bands"  # This names its cache files.
     return cached_njit(all_bands, parallel=True, **_OPTIONS)
 
 
 def _load(compiled: Any, signatures: list[Signature]) -> None:
-    if len(compiled.signatures) < len(signatures):
-        for signature in signatures:
+    for signature in signatures:
+        if signature not in compiled.overloads:
+            compiled.disable_compile(False)
             compiled.compile(signature)
-        compiled.disable_compile()
+            compiled.disable_compile()

@@ -55,12 +55,33 @@ class _ElementAddress:
         address = self._builder.bitcast(self._address, vector.type.as_pointer())
         self._builder.store(vector, address, align=1)
 
+    def prefetch(self) -> None:
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(self._builder.module, kind, "llvm.prefetch.p0")
+        address = self._builder.bitcast(self._address, cgutils.voidptr_t)
+        for_reading, into_every_cache, as_data = word(0), word(3), word(1)
+        self._builder.call(function, [address, for_reading, into_every_cache, as_data])
+
 
 @intrinsic
 def is_finest(_: Any, picture: Any) -> Any:
     """Whether a picture is in whole grey levels. It is a constant, so a branch on it is free."""
     answer = cgutils.true_bit if picture.dtype == types.uint8 else cgutils.false_bit
     return types.boolean(picture), lambda *_: answer
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Starts to bring an element into the cache. An index outside the array is harmless.
+
+    A kernel walks along many short rows at once, which the processor does not predict well.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        _ElementAddress(context, builder, signature, values).prefetch()
+
+    return types.void(array, index), build
 
 
 @intrinsic
@@ -154,6 +175,19 @@ def _join_bytes(builder: Any, even: Any, odd: Any) -> Any:
         even, odd = (builder.trunc(half, integers(8, SHORT_LANES)) for half in (even, odd))
         return shuffle(builder, even, _INTERLEAVED, odd)
     return builder.or_(even, builder.shl(odd, constant(odd, 8)))
+
+
+@intrinsic
+def store_rounded(_: Any, picture: Any, index: Any, levels: Any) -> Any:
+    """Writes eight floats, which must lie between black and white, to an int16 picture."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        steps = builder.fmul(values[2], constant(values[2], 2**PIXEL_BITS))
+        whole = builder.fptosi(builder.fadd(steps, constant(steps, 0.5)), integers(32, LANES))
+        vector = builder.trunc(whole, integers(16, LANES))
+        _ElementAddress(context, builder, signature, values).write(vector)
+
+    return types.void(picture, index, FLOAT), build
 
 
 @intrinsic

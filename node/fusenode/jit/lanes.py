@@ -256,3 +256,9 @@ _define(operator.mul, _arithmetic("mul"))
 _define(operator.truediv, _arithmetic("div"))
 _define(operator.lshift, _arithmetic("shl"))
 _define(operator.rshift, _arithmetic("ashr"))
+
+
+@extending.register_jitable(forceinline=True)  # type: ignore[untyped-decorator]
+def clip(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    """Limits each lane. Either limit may be a number."""
+    return minimum(maximum(x, low), high)

@@ -8,13 +8,18 @@ from numpy.typing import DTypeLike, NDArray
 
 Plane: TypeAlias = NDArray[Any]
 
-# Argument types for kernels' signatures. A stack has three axes, and a picture is read-only.
+# Argument types for kernels' signatures. A stack has three axes, and stacks have four.
 BOOLEAN, INT16, INTP = types.boolean, types.int16, types.intp
 FLOAT32, FLOAT64 = types.float32, types.float64
 BYTES, SHORTS, FLOATS = (types.Array(t, 2, "A") for t in (types.uint8, types.int16, types.float32))
 SHORT_STACK, FLOAT_STACK = (types.Array(t, 3, "A") for t in (types.int16, types.float32))
+BYTE_STACK = types.Array(types.uint8, 3, "A")
+SHORT_STACKS, FLOAT_STACKS = SHORT_STACK.copy(ndim=4), FLOAT_STACK.copy(ndim=4)
+# One flag for each sensor. As a tuple's length is a constant, loops over the sensors are unrolled.
+SENSOR_FLAGS = types.UniTuple(types.boolean, 2)
 CONTIGUOUS_BYTES = BYTES.copy(layout="C")
-PICTURE, CONTIGUOUS_PICTURE = BYTES.copy(readonly=True), CONTIGUOUS_BYTES.copy(readonly=True)
+PICTURE = BYTES.copy(readonly=True)
+CONTIGUOUS_PICTURE = CONTIGUOUS_BYTES.copy(readonly=True)
 
 _STEP = 32  # The most columns that a kernel takes at once.
 _MARGIN = 48  # Columns. A kernel's last step in a row may overrun it by up to this many.

@@ -45,13 +45,16 @@ def fuse_pairs(
                 scene.look_ahead(pairs)
         previous = pair
         result = scene.fuse(pair)
-        yield pair._replace(calibration=fusion.calibrations[0]), result
-    if names := [name for name, places in unaligned.items() if places]:
-        log.warning(
-            "too few shared edges to align %s, so the IR fills the frame; "
-            "if edges look doubled, give --calibration",
-            "the videos" if pairs.from_video else textwrap.shorten(", ".join(names), 60),
-        )
+        yield pair._replace(calibration=fusion.calibrations[fusion.thermal_index]), result
+    for index, imager in enumerate(imagers):
+        if names := [name for name, places in unaligned.items() if index in places]:
+            log.warning(
+                "too few shared edges to align %s, so %s fills the frame; "
+                "if edges look doubled, give %s",
+                "the videos" if pairs.from_video else textwrap.shorten(", ".join(names), 60),
+                f"input {imager.name}" if imagers[1:] else "the IR",
+                f"--calibration-of {imager.name}=RIG.json" if imagers[1:] else "--calibration",
+            )
 
 
 class _Scene:

@@ -43,7 +43,7 @@ class FusionWorker(JoiningWorker):
 
     def status(self) -> dict[str, Any]:
         """`calibration` is the first thermal camera's, with which the viewer finds temperatures."""
-        calibration = self._fusion.calibrations[0]
+        calibration = self._fusion.calibrations[self._fusion.thermal_index]
         stated = calibration and calibration.to_dict()
         return self._latest | {"method": self._fusion.method, "calibration": stated}
 

@@ -12,7 +12,7 @@ USUAL_OTHERS: Sequence[Mapping[str, Any]] = ({"name": "ir", "kind": "thermal"},)
 
 @dataclass(frozen=True)
 class ImagerSettings:
-    """A sensor's name and kind, and the keys of [fusion] that concern it."""
+    """A sensor's name and kind, and the keys of its [fusion.sensors.NAME] table."""
 
     name: str
     kind: str

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusenode.imaging.calibration import Calibration, Size, size_of
-from fusenode.imaging.fusion import FusionResult, ImageFusion
+from fusenode.imaging.fusion import FusionResult, ImageFusion, Imager
 from fusenode.imaging.pixels import VisibleScale
 from fusenode.imaging.stills import read_image
 from fusenode.imaging.thermal import INSPECTION, InspectionPicture, ThermalConditioner
@@ -33,6 +33,7 @@ class RigFusion:
 
     Attributes:
         calibrations: Those of `others`. Each may be replaced between frames.
+        thermal_index: The place of the first thermal camera among `others`, or 0 if there is none.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class RigFusion:
         threads: int = 1,
     ) -> None:
         self.method = method
+        self.thermal_index = next((n for n, other in enumerate(others) if other.is_thermal), 0)
         self._others = others
         self._given = [other.load_calibration() for other in others]
         self._reference = (
@@ -60,6 +62,8 @@ class RigFusion:
             colouring="natural" if self._inspects else colouring,
             output_size=self._output_size,
             thermal=others[0].reading,
+            ir_is_thermal=others[0].is_thermal,
+            more=[_imager(other) for other in others[1:]],
             threads=threads,
         )
         self.restart()
@@ -81,7 +85,7 @@ class RigFusion:
         self._fusion = self._new_fusion(self.method, reference=self._reference)
         self._inspection = InspectionPicture(self._span_celsius)
         self._unscaled_inspection = InspectionPicture((0, 255))
-        self._conditioner = ThermalConditioner(self._others[0].reading)
+        self._conditioner = ThermalConditioner(self._others[self.thermal_index].reading)
 
     def switch_to(self, method: str) -> None:
         """Changes the method, and keeps the calibrations and the noise."""
@@ -91,13 +95,13 @@ class RigFusion:
 
     def update(self, joined: Joined[Image]) -> FusionResult:
         """Fuses the frames. Without the camera's, ages count from the newest of the others."""
-        visible, ir = (frame.data if frame else None for frame in joined.frames)
+        visible, *others = (frame.data if frame else None for frame in joined.frames)
         ages_s = joined.ages_s
         if not joined.camera:
             newest_s = min(age for age, frame in zip(ages_s, joined.others, strict=True) if frame)
             ages_s = [max(age_s - newest_s, 0.0) for age_s in ages_s]
-        self._fusion.calibration = self.calibrations[0]
-        result = self._fusion.update(visible, ir, ir_age_s=ages_s[0])
+        self._fusion.calibration, *self._fusion.more_calibrations[:] = self.calibrations
+        result = self._fusion.update(visible, *others, ir_age_s=ages_s[0], more_ages_s=ages_s[1:])
         if not self._inspects:
             return result
         size = self._output_size or _enlarged(size_of(result.image))
@@ -109,12 +113,12 @@ class RigFusion:
     ) -> NDArray[np.uint8]:
         """While the thermal camera is stalled, the picture is the fused one in dim grey."""
         visible = joined.camera.data if joined.camera else None
-        calibration = self.calibrations[0]
-        if not (thermal := joined.others[0]):
+        calibration = self.calibrations[self.thermal_index]
+        if not (thermal := joined.others[self.thermal_index]):
             return self._inspection.draw(np.full((1, 1), np.nan), fused, size=size)
         if "kelvin_per_count" in thermal.meta:
             celsius = thermal.celsius()
-            for x, y, width, height in self._others[0].masks:
+            for x, y, width, height in self._others[self.thermal_index].masks:
                 celsius[y : y + height, x : x + width] = np.nan
             return self._inspection.draw(celsius, visible, calibration, size=size)
         if not self._has_warned:
@@ -126,6 +130,12 @@ class RigFusion:
         heat = self._conditioner.update(thermal.data).image.astype(np.float32)
         inspection = self._unscaled_inspection
         return inspection.draw(heat, visible, calibration, size=size, with_scale=False)
+
+
+def _imager(settings: ImagerSettings) -> Imager:
+    """The name is the key of the saved noise. It must differ from "visible" and "ir"."""
+    name, reading = f"{settings.name} sensor", settings.reading
+    return Imager(name, settings.is_thermal, palette=reading.palette, masks=reading.masks)
 
 
 def _enlarged(size: Size) -> Size:

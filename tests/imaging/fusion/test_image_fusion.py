@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration
-from fusenode.imaging.fusion import COLOURINGS, METHODS, ImageFusion, colour
+from fusenode.imaging.fusion import COLOURINGS, METHODS, ImageFusion
 from tests.imaging.fusion.scenes import SEEDS, SHAPES, Camera, box, fuse, rms, texture
 
 GREY, HEAT = Camera()(120 + texture(1, 20)), Camera()(60 + texture(2, 5) + 150 * box(150))
@@ -75,16 +75,25 @@ def test_flat_pictures_stay_flat(method, level):
     for _ in range(3):
         result = fusion.update(flat, flat)
         assert_array_equal(result.image, flat)
-        assert (result.variance < 1).all()
+        assert level in (0, 255) or (result.variance < 1).all()  # A clipped sensor is blind.
 
 
 @given(SHAPES, SEEDS)
-def test_recolour_adds_the_change_in_grey_to_each_channel(shape, seed):
-    random = np.random.default_rng(seed)
-    bgr, image = random.integers(0, 256, (2, shape[0], 3 * shape[1]), np.uint8)
-    grey, fused = random.integers(0, 256, (2, *shape), np.uint8)
-    colour.recolour(bgr, grey, fused, image)
-    assert_array_equal(image, np.clip(bgr + np.repeat(np.int16(fused) - grey, 3, 1), 0, 255))
+def test_a_method_that_does_not_denoise_keeps_the_cameras_chroma(shape, seed):
+    visible = np.random.default_rng(seed).integers(90, 160, (*shape, 3), np.uint8)
+    fused = fuse(visible, np.full(shape, 120, np.uint8), method="average")
+    assert_array_equal(np.diff(fused), np.diff(np.float64(visible)))
+
+
+def test_chroma_noise_is_averaged_over_time_and_a_coloured_edge_stays_sharp():
+    camera, fusion = Camera(3), ImageFusion()
+    scene = np.full((64, 100, 3), 120.0)
+    scene[:, 50:] += -60, 0, 60
+    for _ in range(12):
+        fused = np.float64(fusion.update(camera(scene), camera(scene[..., 1])).image)
+    error = np.diff(fused) - np.diff(scene)
+    assert rms(error[:, :45]) < 3 * 2**0.5 / 3
+    assert np.abs(error.mean(0)).max() < 0.25 * 60
 
 
 def test_warm_colouring_tints_the_warm_and_nothing_else():
@@ -121,7 +130,7 @@ def test_a_new_calibration_applies_at_once_and_without_a_flash():
 def test_either_sensor_may_stall():
     fusion = ImageFusion()
     fusion.update(COLOUR, cv2.resize(HEAT, (160, 120)))
-    assert rms(fusion.update(COLOUR, None).image - np.float64(COLOUR)) < 3
+    assert rms(fusion.update(COLOUR, None).image - np.float64(COLOUR)) < 3.5  # It is denoised.
     assert rms(fusion.update(None, HEAT).image - np.float64(HEAT)[..., None]) < 3
 
 
@@ -178,12 +187,13 @@ def test_no_picture_is_allocated_while_results_are_dropped():
 
 
 @pytest.mark.slow
-def test_threads_do_not_change_a_bit():
+@pytest.mark.parametrize("channels", [1, 3])
+def test_threads_do_not_change_a_bit(channels):
     camera, world = Camera(4), 128 + texture(0, 30, (481, 700))
     one, two = ImageFusion(), ImageFusion(threads=2)
     for frame in range(8):
         view = world[:, 3 * frame :][:, :643]
-        pair = camera(view), camera(view[::-1])
+        pair = np.dstack([camera(view) for _ in range(channels)]), camera(view[::-1])
         results = one.update(*pair), two.update(*pair)
         assert_array_equal(*(result.image for result in results))
         assert_array_equal(*(result.variance for result in results))

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 from fusenode.imaging.fusion import pyramid
 from fusenode.imaging.fusion.parameters import FUSION
+from fusenode.imaging.fusion.sharpening import sharpen
 from fusenode.jit.planes import halved, plane
 from tests.imaging.fusion.scenes import SEEDS, SHAPES, as_picture, as_plane, cell_means, levels_of
 
@@ -27,18 +28,26 @@ def expanded(coarse, fine):
     return filtered(spaced, taps)[2:, 2:][: fine.shape[0], : fine.shape[1]]
 
 
-def two_sensors(random, shape, kind):
-    """(fine a, fine b, coarse a, coarse b), and the two details."""
-    fine = [as_picture(random.uniform(64, 192, shape), kind) for _ in range(2)]
-    coarse = [as_picture(random.uniform(64, 192, halved(shape))) for _ in range(2)]
-    return fine + coarse, [levels_of(f) - expanded(c, f) for f, c in zip(fine, coarse, strict=True)]
+def stacked(pictures):
+    stack = as_plane(pictures, pictures[0].dtype)
+    for picture in stack:
+        pyramid.repeat_edges(picture)
+    return stack
+
+
+def sensors(random, shape, kind, count):
+    """Returns the fine stack, the coarse stack, and each sensor's detail."""
+    fine = [as_picture(random.uniform(64, 192, shape), kind) for _ in range(count)]
+    coarse = [as_picture(random.uniform(64, 192, halved(shape))) for _ in range(count)]
+    details = [levels_of(f) - expanded(c, f) for f, c in zip(fine, coarse, strict=True)]
+    return stacked(fine), stacked(coarse), details
 
 
 @given(SHAPES, KINDS, SEEDS)
 def test_reduce_is_a_binomial_blur_of_the_even_pixels(shape, kind, seed):
     fine = as_picture(np.random.default_rng(seed).choice([0, 99, 255], shape), kind)
     coarse = plane(halved(shape), np.int16)
-    pyramid.reduce(0, 1, fine, coarse, plane((2, coarse.shape[1]), np.int16))
+    pyramid.reduce(0, 1, fine[None], coarse[None], plane((2, coarse.shape[1]), np.int16))
     assert_allclose(
         levels_of(coarse), filtered(levels_of(fine), (1, 4, 6, 4, 1))[::2, ::2], 0, 0.03
     )
@@ -52,41 +61,60 @@ def test_double_is_linear_interpolation(shape, seed):
     assert_allclose(whole, cv2.resize(np.float32(half), whole.shape[::-1]), 0, 0.52)
 
 
-@given(WHOLE_CELLS, KINDS, SEEDS)
-def test_measure_gives_each_cells_moments_and_salience(shape, kind, seed):
+@given(WHOLE_CELLS, KINDS, st.integers(2, 4), SEEDS)
+def test_measure_gives_each_cells_moments_and_salience(shape, kind, count, seed):
     random, (rows, columns) = np.random.default_rng(seed), halved(shape, 2)
-    pictures, (a, b) = two_sensors(random, shape, kind)
-    moments = plane((rows, len(pyramid.MOMENTS), columns))
-    finer = as_plane(random.uniform(0, 9, (2 * rows, len(pyramid.MOMENTS), 2 * columns)))
-    pyramid.measure(0, 1, *pictures, 30, 60, finer, moments)
-    for moment, product in (pyramid.AA, a * a), (pyramid.BB, b * b), (pyramid.AB, a * b):
-        assert_allclose(moments[:, moment], cell_means(product), 0, 4)
-    for moment, own, noise in (pyramid.SALIENCE_A, 0, 30), (pyramid.SALIENCE_B, 1, 60):
-        salience = np.sqrt(np.maximum(moments[:, own] - FUSION.salience_threshold * noise, 0))
-        salience += FUSION.finer_salience_gain * cell_means(finer[:, moment], 2)
-        assert_allclose(moments[:, moment], salience, 1e-4)
+    fine, coarse, details = sensors(random, shape, kind, count)
+    moments = plane((rows, pyramid.PRODUCT + count, count, columns))
+    finer = as_plane(random.uniform(0, 9, (2 * rows, pyramid.PRODUCT, count, 2 * columns)))
+    table = np.zeros((count, len(pyramid.SENSOR_FIELDS)), np.float32)
+    table[:, pyramid.NOISE_AT_BLACK], table[:, pyramid.NOISE_SLOPE] = 30, 0.2
+    scratch = plane((1, count, 8, 2 * columns), np.int16)
+    pyramid.measure(0, 1, fine, coarse, table, finer, scratch, moments)
+    for i in range(count):
+        for j in range(i + 1):
+            product = cell_means(details[i] * details[j])
+            assert_allclose(moments[:, pyramid.PRODUCT + j, i], product, 0, 4)
+        brightness = levels_of(coarse[i, 1::2]).reshape(rows, -1, 2).mean(2)
+        assert_allclose(moments[:, pyramid.BRIGHTNESS, i], brightness, 1e-4)
+        noise = FUSION.salience_threshold * (30 + 0.2 * brightness)
+        salience = np.sqrt(np.maximum(moments[:, pyramid.PRODUCT + i, i] - noise, 0))
+        if kind == np.int16:
+            salience += FUSION.finer_salience_gain * cell_means(finer[:, pyramid.SALIENCE, i], 2)
+        assert_allclose(moments[:, pyramid.SALIENCE, i], salience, 1e-4, 0.02)
 
 
 @given(SHAPES, KINDS, SEEDS)
 def test_blend_adds_the_weighted_details_to_the_coarser_picture(shape, kind, seed):
-    random, (quad_rows, quad_columns) = np.random.default_rng(seed), halved(shape)
-    pictures, (a, b) = two_sensors(random, shape, kind)
-    reference = as_picture(random.uniform(-40, 40, shape))
-    coarse = as_picture(random.uniform(0, 255, halved(shape)))
-    lead, cell_rows = as_plane(random.random(halved(shape))), halved(shape, 2)[0]
-    count = 3 if kind == np.uint8 else 5
-    weights = as_plane(random.uniform(-4000, 4000, (cell_rows, count, quad_columns)), np.int16)
-    fused = plane(shape, kind)
-    pyramid.blend(0, 1, *pictures, reference, weights, lead, coarse, fused)
+    def enlarged(values, times, to):
+        return np.kron(values, np.ones((times, times)))[: to[0], : to[1]]
 
-    size = quad_columns, 2 * cell_rows
-    w = [cv2.resize(weights[:, n] / 4096, size)[:quad_rows] for n in range(count)]
-    if count == 5:
-        w[:2] = (lead * w[n] + (1 - lead) * w[3 + n] for n in range(2))
-    weight_a, weight_b, of_known = (
-        np.kron(x, np.ones((2, 2)))[: shape[0], : shape[1]] for x in w[:3]
-    )
-    expected = (
-        weight_a * a + weight_b * b + of_known * levels_of(reference) + expanded(coarse, fused)
-    )
-    assert_allclose(levels_of(fused), expected.clip(0, 255), 0, 0.7 if kind == np.uint8 else 0.2)
+    random, quads, is_finest = np.random.default_rng(seed), halved(shape), kind == np.uint8
+    fine, coarse, details = sensors(random, shape, kind, 2)
+    reference = as_picture(random.uniform(-40, 40, shape))
+    below = as_picture(random.uniform(0, 255, quads))
+    leads, cell_rows = as_plane(random.random((quads[0], 2, quads[1]))), halved(shape, 2)[0]
+    weights = as_plane(random.uniform(-3000, 3000, (cell_rows, 4, quads[1])), np.int16)
+    weights[:, 2] = np.abs(weights[:, 2])
+    fused = plane(shape, kind)
+    pyramid.blend(0, 1, (False, True), fine, coarse, reference, weights, leads, below, fused)
+
+    w = [cv2.resize(weights[:, n] / 4096, (quads[1], 2 * cell_rows))[: quads[0]] for n in range(4)]
+    if not is_finest:
+        w[:2] = (w[n] + w[2] * leads[:, n] for n in range(2))
+    del w[2]
+    terms = zip(w, (*details, levels_of(reference)), strict=True)
+    expected = sum(enlarged(weight, 2, shape) * x for weight, x in terms) + expanded(below, fused)
+    assert_allclose(levels_of(fused), expected.clip(0, 255), 0, 0.8 if is_finest else 0.3)
+
+
+@given(WHOLE_CELLS, SEEDS)
+def test_sharpen_raises_two_levels_of_detail_but_not_below_the_floor(shape, seed):
+    random = np.random.default_rng(seed)
+    (image,), (half,), _ = sensors(random, shape, np.uint8, 1)
+    quarter, amounts, floors = map(as_picture, random.integers(0, 230, (3, *halved(shape, 2))))
+    amount, floor = (np.kron(levels_of(values), np.ones((4, 4))) for values in (amounts, floors))
+    before, soft = levels_of(image), (levels_of(half) + expanded(quarter, half)) / 2
+    raised = before + amount / 128 * (before - expanded(as_picture(soft), image))
+    sharpen(image, half, quarter, amounts, floors)
+    assert_allclose(image, raised.clip(np.minimum(before, floor), 255), 0, 0.7)

@@ -7,6 +7,7 @@ from fusenode.runtime.planning.checking import check
 from fusenode.runtime.planning.description import describe
 from fusenode.runtime.planning.launch_file import SHIPPED, read_launch
 from fusenode.runtime.planning.plan import plan
+from fusenode.workers.imagers import ImagerSettings
 
 OBJECTS, SPEECH = SHIPPED / "demo" / "objects", SHIPPED / "demo" / "speech"
 RIG = f"""
@@ -95,6 +96,17 @@ def test_fusion_reads_only_the_chosen_sensors(planned, inputs, imagers, aligns):
     assert (specs["fusion"].options["imagers"], "alignment" in specs) == (imagers, aligns)
 
 
+def test_each_input_gets_its_own_settings_and_the_shared_ones_go_to_the_thermal_camera(planned):
+    fusion = """inputs = ["day", "nir", "heat"]
+        palette = "black-hot"
+        sensors.nir = {align = false, masks = ["1,2,3,4"]}"""
+    specs = {spec.name: spec.options for spec in planned(RIG + fusion).specs}
+    nir, heat = (ImagerSettings(**other) for other in specs["fusion"]["others"])
+    assert nir == ImagerSettings("nir", "camera", align=False, masks=((1, 2, 3, 4),))
+    assert heat == ImagerSettings("heat", "thermal", palette="black-hot")
+    assert specs["alignment"]["imagers"] == ["day/image", "heat/image"]
+
+
 @pytest.mark.parametrize(
     ("text", "identity"),
     [
@@ -111,7 +123,8 @@ def test_state_files_keep_the_names_that_version_0_1_0_gave_them(planned, text, 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('method = "ml"', 'inputs = ["day", "heat", "nir"]', "at most 2 sensors.*remove 'nir'"),
+        ('method = "ml"', 'inputs = ["day", "heat", "nir", "a/b", "c/d"]', "at most 4 sensors"),
+        ('method = "ml"', "sensors.nir.align = false", "'nir' is not an input that fusion aligns"),
         ('method = "ml"', 'inputs = ["heat", "day"]', "put a camera first"),
         ('method = "ml"', 'inputs = ["day", "range"]', "fusion.inputs: .*remove 'range'"),
         ('method = "ml"', 'inputs = ["day", "day"]', "named twice"),

@@ -1,10 +1,11 @@
-"""Probabilistic fusion of a visible and a thermal picture (Sharma, Leen and Pavel, 1999).
+"""Probabilistic fusion of a visible picture with up to three others (Sharma et al., 1999).
 
-`image_fusion.ImageFusion` takes each pair of frames through these steps:
+`image_fusion.ImageFusion` takes each set of frames through these steps:
 
-1. `placement` resizes the visible picture and warps the IR one onto it.
-2. `estimation` fuses the two grey pictures, on a Laplacian pyramid from `pyramid`. The methods
-"average" and "select" use `fixed_rules` instead.
+1. `imager_input` conditions each further imager's frame. It moves a slow one on with `prediction`,
+and warps it onto the visible picture with `placement`. `exposure` lifts a dark visible picture.
+2. `estimation` fuses the grey pictures, on a Laplacian pyramid from `pyramid`. The methods
+"average" and "select" use `fixed_rules` instead. `sharpening` sharpens warm bodies.
 3. `colour` restores the visible picture's colour.
 
 `result` defines what is returned, `options` the user's choices, and `parameters` the tuned

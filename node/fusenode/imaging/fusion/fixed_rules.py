@@ -1,49 +1,65 @@
 """Averaging and selection, the classic rules that the probabilistic ones are compared with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 
-from fusenode.imaging.fusion.placement import PlacedIr
+from fusenode.imaging.fusion.placement import PlacedFrame
 from fusenode.imaging.fusion.result import FusionByproducts
-from fusenode.jit.planes import Plane
+from fusenode.jit.planes import Plane, plane
 
 _SELECTION_LEVELS = 5
 
 
-def average(a: Plane, b: Plane) -> Plane:
-    return cv2.addWeighted(a, 0.5, b, 0.5, 0)
+def average(pictures: Sequence[Plane]) -> Plane:
+    mean: Plane = np.mean(pictures, 0)
+    return mean
 
 
-def select(a: Plane, b: Plane, levels: int = _SELECTION_LEVELS) -> Plane:
-    """Takes the larger Laplacian detail at each pixel, and averages the two base levels."""
+def select(pictures: Sequence[Plane], levels: int = _SELECTION_LEVELS) -> Plane:
+    """Takes the largest Laplacian detail at each pixel, and averages the base levels."""
     if not levels:
-        return average(a, b)
-    coarse_a, coarse_b, size = cv2.pyrDown(a), cv2.pyrDown(b), a.shape[::-1]
-    a, b = a - cv2.pyrUp(coarse_a, dstsize=size), b - cv2.pyrUp(coarse_b, dstsize=size)
-    fused = cv2.pyrUp(select(coarse_a, coarse_b, levels - 1), dstsize=size)
-    return fused + np.where(np.abs(a) >= np.abs(b), a, b)
+        return average(pictures)
+    coarse, size = [cv2.pyrDown(picture) for picture in pictures], pictures[0].shape[::-1]
+    largest, *others = (
+        fine - cv2.pyrUp(smooth, dstsize=size)
+        for fine, smooth in zip(pictures, coarse, strict=True)
+    )
+    for detail in others:
+        largest = np.where(np.abs(largest) >= np.abs(detail), largest, detail)
+    fused: Plane = cv2.pyrUp(select(coarse, levels - 1), dstsize=size) + largest
+    return fused
 
 
 class FixedRule:
     """Applies one of the rules. With no noise model, the variance is the sensors' spread."""
 
-    def __init__(self, rule: Callable[[Plane, Plane], Plane]) -> None:
+    def __init__(
+        self, rule: Callable[[Sequence[Plane]], Plane], shape: tuple[int, int], count: int
+    ) -> None:
         self._rule = rule
+        self._pictures = plane((count, *shape), np.uint8)
 
-    def update(self, grey: Plane, ir: PlacedIr | None, image: Plane) -> FusionByproducts:
-        a: Plane = grey.astype(np.float32)
-        b = a
-        seen: Plane = np.zeros((1, 1), np.float32)
-        if ir is not None:
-            seen = np.clip(2 * cv2.GaussianBlur(ir.seen, (0, 0), 3) - 1, 0, 1)
-            b = a + cv2.resize(seen, a.shape[::-1]) * (ir.picture - a)
-        image[:] = self._rule(a, b).round().clip(0, 255)
+    def update(
+        self, frames: Sequence[PlacedFrame | None], darkness: float, image: Plane
+    ) -> FusionByproducts:
+        """Outside a sensor's view, the picture of the first sensor present stands in for it."""
+        present: list[Plane] = []
+        trusts: list[Plane] = [np.zeros((1, 1), np.float32)] * len(frames)
+        for index, (frame, picture) in enumerate(zip(frames, self._pictures, strict=True)):
+            if frame is not None:
+                frame.draw(picture)
+                trusts[index] = np.clip(2 * cv2.GaussianBlur(frame.seen, (0, 0), 3) - 1, 0, 1)
+                first = present[0] if present else np.float32(0)
+                present.append(
+                    first + cv2.resize(trusts[index], image.shape[::-1]) * (picture - first)
+                )
+        image[:] = self._rule(present).round().clip(0, 255)
 
         def spread() -> Plane:
-            detail: Plane = (a - b) / 2 - cv2.GaussianBlur((a - b) / 2, (0, 0), 4)
-            squares: Plane = np.square(detail) + np.float32(1 / 12)
-            return cv2.GaussianBlur(squares, (0, 0), 2)
+            details = [picture - cv2.GaussianBlur(picture, (0, 0), 4) for picture in present]
+            variance: Plane = np.var(details, 0) + np.float32(1 / 12)
+            return cv2.GaussianBlur(variance, (0, 0), 2)
 
-        return FusionByproducts(grey if ir is None else ir.picture, seen, spread)
+        return FusionByproducts(self._pictures, trusts, spread)

@@ -1,8 +1,8 @@
-"""`ImageFusion`, which checks each pair of frames and takes it through the steps of fusion."""
+"""`ImageFusion`, which checks each set of frames and takes it through the steps of fusion."""
 
-import logging
-import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import zip_longest
 from numbers import Integral
 from typing import Any
 
@@ -11,24 +11,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusenode.core.errors import InputError
-from fusenode.imaging.calibration import Calibration, Size, size_of
+from fusenode.imaging.calibration import Calibration, Size
 from fusenode.imaging.fusion import fixed_rules
-from fusenode.imaging.fusion.colour import WarmHighlights, recolour
+from fusenode.imaging.fusion.colour import Colour, WarmHighlights, to_grey
 from fusenode.imaging.fusion.estimation.estimator import SceneEstimator
 from fusenode.imaging.fusion.estimation.sensor_statistics import SensorStatistics
-from fusenode.imaging.fusion.options import COLOURINGS, METHODS
-from fusenode.imaging.fusion.placement import GreyResizer, IrPlacement, PlacedIr, resize_into
+from fusenode.imaging.fusion.exposure import Exposure, lift
+from fusenode.imaging.fusion.imager_input import ImagerInput
+from fusenode.imaging.fusion.options import COLOURINGS, MAX_IMAGERS, METHODS, Imager
+from fusenode.imaging.fusion.placement import PlacedFrame, resize_into
 from fusenode.imaging.fusion.result import FusionResult
-from fusenode.imaging.thermal import ThermalConditioner, ThermalFrame, ThermalSettings
+from fusenode.imaging.thermal import ThermalSettings
 from fusenode.jit.kernels import Bands, load_kernels
-from fusenode.jit.planes import Plane
+from fusenode.jit.planes import Plane, needs_margin, plane
 from fusewire.local.pool import ArrayPool
 
 MAX_SIDE = 8192
 _FIXED_RULES = {"average": fixed_rules.average, "select": fixed_rules.select}
-_ASPECT_TOLERANCE = 0.02  # Encoders round sizes, for example 1080 rows to 1088.
-
-log = logging.getLogger(__name__)
+_Method = SceneEstimator | fixed_rules.FixedRule
 
 
 class ImageFusion:
@@ -48,10 +48,13 @@ class ImageFusion:
         colouring: "natural" keeps the camera's colours. "warm" also tints hot things amber, and
             always gives BGR.
         thermal: The thermal camera's palette and masks.
+        ir_is_thermal: False if the second imager sees reflected light, as a near-IR camera does.
+        more: Describes a third and a fourth imager, in the order of `update`'s frames.
         threads: The number of threads to use. It does not change the result.
 
     Attributes:
         calibration: The calibration in use. It may be replaced between frames.
+        more_calibrations: The same for each further imager, as a list.
 
     Raises:
         InputError: An argument is invalid, or `reference` is given with a method other than "map".
@@ -66,6 +69,8 @@ class ImageFusion:
         output_size: Size | None = None,
         colouring: str = "natural",
         thermal: ThermalSettings | None = None,
+        ir_is_thermal: bool = True,
+        more: Sequence[Imager] = (),
         threads: int = 1,
     ) -> None:
         if method not in METHODS:
@@ -76,30 +81,36 @@ class ImageFusion:
             raise InputError(f"cannot fuse on {threads!r} threads; give a whole number from 1 up")
         if reference is not None and method != "map":
             raise InputError(f"{method} has no prior to take a reference image; use the method map")
-        if not isinstance(calibration, Calibration | None):
-            kind = type(calibration).__name__
-            raise InputError(f"the calibration is a {kind}; pass fusenode.Calibration.load(path)")
+        if not all(isinstance(imager, Imager) for imager in more):
+            raise InputError(f"cannot use more={more!r}; give a list of fusenode.Imager")
+        _check_count(2 + len(more))
         self.calibration = calibration
+        self.more_calibrations = [imager.calibration for imager in more]
         self._method, self._warm, self._bands = method, colouring == "warm", Bands(threads)
         self._reference = None if reference is None else _grey(_picture(reference, "reference"))
         self._output_size = None if output_size is None else _size(output_size, "the output size")
-        self._conditioner = ThermalConditioner(thermal)
         self._images = ArrayPool()
-        self._loaded = self._visible_missing = self._warned = False
+        self._loaded = False
         self._visible_shape: tuple[int, ...] | None = None
         self._stage: _OutputStage | None = None
-        self._placement: tuple[object, IrPlacement] | None = None
         self._known_noise: dict[str, list[float]] = {}
+        self._names = ["visible"]
+        self._inputs: list[ImagerInput] = []
+        thermal = thermal or ThermalSettings()
+        ir = Imager("ir", ir_is_thermal, calibration, thermal.palette, thermal.masks)
+        for imager in ir, *more:
+            self._add_input(imager)
 
     @property
     def noise(self) -> Mapping[str, Sequence[float]]:
-        """The noise variances of "visible" and "ir", in grey levels squared, finest level first.
+        """The noise variances of each imager, in grey levels squared, finest level first.
 
-        Set this before the first frame to start from an earlier run's values. Setting raises
-        `InputError` unless every variance is above 0 and below 255 squared.
+        The keys are "visible", "ir" and the further imagers' names. Set this before the first frame
+        to start from an earlier run's values. Setting raises `InputError` unless every variance is
+        above 0 and below 255 squared.
         """
-        sensors = _sensors(self._stage.method) if self._stage and not self._visible_missing else {}
-        return self._known_noise | {name: s.noise[:] for name, s in sensors.items() if s.frames}
+        sensors = self._statistics().items()
+        return self._known_noise | {name: s.noise[:] for name, s in sensors if s.frames}
 
     @noise.setter
     def noise(self, noise: Mapping[str, Sequence[float]]) -> None:
@@ -115,141 +126,159 @@ class ImageFusion:
             on_compile: Called once beforehand if the kernels are not cached and must be compiled,
                 which takes many seconds.
         """
-        load_kernels(self._bands.count, on_compile)
+        load_kernels(self._bands.count, on_compile, len(self._names))
         self._loaded = True
 
     def update(
-        self, visible: NDArray[Any] | None, ir: NDArray[Any] | None, *, ir_age_s: float = 0.0
+        self,
+        visible: NDArray[Any] | None,
+        ir: NDArray[Any] | None,
+        *more: NDArray[Any] | None,
+        ir_age_s: float = 0.0,
+        more_ages_s: Sequence[float] = (),
     ) -> FusionResult:
-        """Fuses one pair of frames. Neither array is kept or changed.
+        """Fuses one frame from each imager. No array is kept or changed.
 
         Args:
             visible: A uint8 grey or BGR picture, or None if the camera has stalled.
-            ir: A thermal frame of any size, as uint16 counts or as a uint8 grey or colour picture,
-                or None if that camera has stalled. If it is the slower camera, pass its last frame
-                again.
+            ir: A thermal frame of any size, as uint16 counts, float temperatures, or a uint8 grey
+                or colour picture. It is None if that camera has stalled. If it is the slower
+                camera, pass its last frame again.
+            *more: Up to two frames from further imagers, which are passed as `ir` is. An imager
+                that the constructor's `more` does not describe is not thermal, and has the same
+                view as the visible one.
             ir_age_s: How many seconds before the visible frame the IR one was taken.
+            more_ages_s: The same for each of the further frames. The default is 0 for all.
 
         Returns:
             The fused picture and its variance.
 
         Raises:
-            InputError: Both frames are None, a frame has the wrong type or shape, the age is not
-                finite, or the calibration puts the IR wholly outside the picture.
+            InputError: All frames are None, there are more than four, a frame has the wrong type
+                or shape, an age is not finite, or a calibration puts its imager wholly outside the
+                picture.
         """
-        if not math.isfinite(ir_age_s):
+        if len(more_ages_s) not in (0, len(more)):
             raise InputError(
-                f"the IR frame's age is {ir_age_s}; give it in seconds, or leave it out"
+                f"more_ages_s has {len(more_ages_s)} ages for {len(more)} further frames; "
+                "give one age for each"
             )
         if visible is not None:
             visible = _picture(visible, "visible")
-        thermal = None if ir is None else self._conditioner.update(ir)
-        if visible is not None:
-            shape = self._visible_shape = visible.shape
-        elif thermal is not None:
-            shape = self._visible_shape or thermal.image.shape
-        else:
-            raise InputError("both pictures are missing; pass a visible or an IR frame")
-        # The IR replaces a missing visible picture, and must not inherit its statistics.
-        if self._visible_missing != (visible is None):
-            self._visible_missing, self._stage = visible is None, None
+            self._visible_shape = visible.shape
+        _check_count(2 + len(more))
+        while len(self._inputs) <= len(more):
+            self._add_input(Imager(f"imager{len(self._inputs) + 2}"))
+            self.more_calibrations.append(None)
+        if not self._loaded:
+            self.warm_up()
+        frames, ages_s = (ir, *more), (ir_age_s, *more_ages_s)
+        for source, frame, age_s in zip_longest(self._inputs, frames, ages_s):
+            source.take(frame, age_s or 0.0)
+        shapes = [source.frame.image.shape for source in self._inputs if source.frame]
+        if visible is None and not shapes:
+            raise InputError(
+                f"{'all' if more else 'both'} pictures are missing; pass a visible or an IR frame"
+            )
+        shape = self._visible_shape or shapes[0]
         stage = self._stage_for(self._output_size or (shape[1], shape[0]))
-        placed = None
-        if thermal is not None:
-            placed = self._placement_for(stage.size, thermal).place(thermal, ir_age_s)
+        calibrations = self.calibration, *self.more_calibrations
+        placed = [
+            source.place(calibration, stage.size, self._visible_shape)
+            for source, calibration in zip(self._inputs, calibrations, strict=True)
+        ]
         in_colour = len(shape) == 3 or self._warm
         image = self._images.empty((*stage.shape, 3) if in_colour else stage.shape, np.uint8)
         return FusionResult(image, stage.draw(visible, placed, image))
 
-    def _placement_for(self, size: Size, thermal: ThermalFrame) -> IrPlacement:
-        key = self.calibration, size, thermal.image.shape
-        if self._placement is None or self._placement[0] != key:
-            self._placement = key, IrPlacement(self.calibration, size, thermal)
-            if self.calibration:
-                self._check_aspect("visible", self.calibration.visible_size, self._visible_shape)
-                self._check_aspect("IR", self.calibration.ir_size, thermal.image.shape)
-        return self._placement[1]
-
-    def _check_aspect(self, name: str, size: Size | None, shape: tuple[int, ...] | None) -> None:
-        """Warns once of a changed aspect ratio, which usually means that the camera has cropped."""
-        if self._warned or size is None or shape is None:
-            return
-        if not math.isclose(size[0] * shape[0], size[1] * shape[1], rel_tol=_ASPECT_TOLERANCE):
-            self._warned = True
-            log.warning(
-                f"the calibration is for {size[0]}x{size[1]} {name} pictures, but these have "
-                f"another shape, {shape[1]}x{shape[0]}; if they misalign, run `fusenode calibrate`"
-            )
+    def _add_input(self, imager: Imager) -> None:
+        if imager.name in self._names:
+            raise InputError(f"two imagers are named {imager.name!r}; give each a name of its own")
+        _check_calibration(imager.calibration)
+        self.noise, self._stage = self.noise, None
+        self._names.append(imager.name)
+        self._loaded = False
+        self._inputs.append(ImagerInput(imager))
 
     def _stage_for(self, size: Size) -> "_OutputStage":
         if self._stage is None or self._stage.size != size:
             width, height = _size(size, "the picture's size")
-            if not self._loaded:
-                self.warm_up()
-            self._stage = _OutputStage(self._new_method((height, width)), size, self._warm)
-            for name, sensor in (
-                () if self._visible_missing else _sensors(self._stage.method).items()
-            ):
+            thermal = False, *(source.imager.thermal for source in self._inputs)
+            method = self._new_method((height, width), thermal)
+            highlights = WarmHighlights((height, width), thermal) if self._warm else None
+            self._stage = _OutputStage(method, size, highlights, self._bands)
+            for name, sensor in self._statistics().items():
                 sensor.resume(self._known_noise.get(name, ()))
         return self._stage
 
-    def _new_method(self, shape: tuple[int, int]) -> SceneEstimator | fixed_rules.FixedRule:
+    def _new_method(self, shape: tuple[int, int], thermal: tuple[bool, ...]) -> _Method:
         if self._method in _FIXED_RULES:
-            return fixed_rules.FixedRule(_FIXED_RULES[self._method])
+            return fixed_rules.FixedRule(_FIXED_RULES[self._method], shape, len(thermal))
         reference = self._reference
         if reference is not None:
             reference = resize_into(reference, np.empty(shape, np.uint8))
-        with_prior = self._method == "map"
-        return SceneEstimator(shape, with_prior=with_prior, reference=reference, bands=self._bands)
+        return SceneEstimator(
+            shape, thermal, with_prior=self._method == "map", reference=reference, bands=self._bands
+        )
+
+    def _statistics(self) -> dict[str, SensorStatistics]:
+        if self._stage is None or not isinstance(self._stage.method, SceneEstimator):
+            return {}
+        return dict(zip(self._names, self._stage.method.sensors, strict=True))
 
 
 class _OutputStage:
     """Runs a fusion method at one output size, converting to grey before and to colour after."""
 
     def __init__(
-        self, method: SceneEstimator | fixed_rules.FixedRule, size: Size, warm: bool
+        self, method: _Method, size: Size, highlights: WarmHighlights | None, bands: Bands
     ) -> None:
         self.size, self.shape = size, (size[1], size[0])
-        self.method = method
-        self._highlights = WarmHighlights(self.shape) if warm else None
+        self.method, self._highlights = method, highlights
         self._bgr = np.empty((*self.shape, 3), np.uint8)
-        self._fused = np.empty(self.shape, np.uint8)
-        self._resizer = GreyResizer(size)
+        self._fused, self._unlifted = plane((2, *self.shape), np.uint8)
+        self._exposure = Exposure()
+        self._colour = Colour(self.shape, bands)
 
-    def draw(self, visible: Plane | None, ir: PlacedIr | None, image: Plane) -> Callable[[], Plane]:
+    def draw(
+        self, visible: Plane | None, others: list[PlacedFrame | None], image: Plane
+    ) -> Callable[[], Plane]:
         """Fuses into `image`, and returns the function that computes its variance."""
-        bgr = None
-        if visible is None:
-            assert ir is not None
-            visible, ir = _ir_as_visible(ir), None
-        elif visible.ndim == 3:
+        bgr = first = None
+        if visible is not None and visible.ndim == 3:
             usable = visible.shape == self._bgr.shape and visible.flags.c_contiguous
             bgr = visible if usable else resize_into(visible, self._bgr)
-            visible = cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY, self._resizer.buffer)
-        grey = self._resizer.fit(visible)
-        fused = self.method.update(grey, ir, image if image.ndim == 2 else self._fused)
+            first = PlacedFrame(partial(to_grey, bgr.reshape(len(bgr), -1)))
+        elif visible is not None:
+            first = PlacedFrame(partial(resize_into, visible))
+        if visible is not None and isinstance(self.method, SceneEstimator):
+            self._exposure.meter(visible)
+        if is_lifted := first and self._exposure.slope > 1:
+            first.draw(self._unlifted)
+            first = PlacedFrame(partial(lift, self._unlifted, self._exposure.slope))
+        fused = self._fused if image.ndim == 3 or needs_margin(image) else image
+        byproducts = self.method.update([first, *others], self._exposure.darkness, fused)
         if bgr is not None:
-            rows = len(image), -1
-            recolour(bgr.reshape(rows), grey, self._fused, image.reshape(rows))
+            grey = self._unlifted if is_lifted else byproducts.pictures[0]
+            self._colour.paint(bgr, grey, fused, byproducts, image)
         elif image.ndim == 3:
-            cv2.cvtColor(self._fused, cv2.COLOR_GRAY2BGR, image)
+            cv2.cvtColor(fused, cv2.COLOR_GRAY2BGR, image)
+        elif fused is not image:
+            np.copyto(image, fused)
         if self._highlights:
-            self._highlights.paint(fused, image)
-        return fused.expand_variance
+            self._highlights.paint(byproducts, image)
+        return byproducts.expand_variance
 
 
-def _sensors(method: SceneEstimator | fixed_rules.FixedRule) -> dict[str, SensorStatistics]:
-    return (
-        {"visible": method.visible, "ir": method.ir} if isinstance(method, SceneEstimator) else {}
-    )
+def _check_count(imagers: int) -> None:
+    if imagers > MAX_IMAGERS:
+        raise InputError(f"cannot fuse {imagers} imagers; give at most {MAX_IMAGERS}")
 
 
-def _ir_as_visible(ir: PlacedIr) -> Plane:
-    """Returns the IR picture, black outside its view, to replace a missing visible picture."""
-    if ir.seen.min() == 1:
-        return ir.picture
-    seen = cv2.resize(cv2.convertScaleAbs(ir.seen, alpha=255), size_of(ir.picture))
-    return cv2.multiply(ir.picture, seen, scale=1 / 255)
+def _check_calibration(calibration: object) -> None:
+    if not isinstance(calibration, Calibration | None):
+        kind = type(calibration).__name__
+        raise InputError(f"the calibration is a {kind}; pass fusenode.Calibration.load(path)")
 
 
 def _grey(picture: Plane) -> Plane:

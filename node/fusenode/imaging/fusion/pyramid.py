@@ -2,13 +2,14 @@
 
 A level's detail is `fine - expand(coarse)`. It is recomputed rather than stored, since that is
 cheaper than the memory traffic. Pixels are handled in quads, the 2x2 under one coarse pixel;
-statistics and weights belong to cells of 4x4. Borders repeat the edge pixel.
+statistics and weights belong to cells of 4x4. Borders repeat the edge pixel. A level is a stack
+that holds one picture for each sensor.
 
 The arithmetic is 16-bit fixed point, and the binomial filters are chains of averages, which
 cannot overflow.
 """
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from fusenode.imaging.fusion.parameters import FUSION
 from fusenode.jit.kernels import banded_kernel, inlined, kernel, rows_of_band
@@ -17,6 +18,7 @@ from fusenode.jit.lane_access import (
     is_finest,
     load_pairs,
     load_shorts,
+    prefetch,
     store,
     store_pairs,
 )
@@ -25,22 +27,26 @@ from fusenode.jit.lanes import (
     SHORT_LANES,
     Lanes,
     average,
+    clip,
     maximum,
     minimum,
     multiply_high,
     multiply_pairs,
+    splat,
     sqrt,
     to_floats,
     to_shorts,
     unzipped,
 )
 from fusenode.jit.planes import (
+    BYTE_STACK,
     BYTES,
-    FLOAT32,
     FLOAT_STACK,
+    FLOAT_STACKS,
     FLOATS,
-    PICTURE,
+    SENSOR_FLAGS,
     SHORT_STACK,
+    SHORT_STACKS,
     SHORTS,
     Plane,
 )
@@ -49,21 +55,28 @@ Quad: TypeAlias = tuple[Lanes, Lanes, Lanes, Lanes]
 
 # Bits after the binary point. Pixels have 7, so a pixel times four weights keeps 5 of its top half.
 _DETAIL_BITS, WEIGHT_BITS = 5, 12
-_TO_DETAIL = PIXEL_BITS - _DETAIL_BITS
+TO_DETAIL = PIXEL_BITS - _DETAIL_BITS
 _ALMOST_ONE = 2**15 - 1
-_WHITE = 255 << _DETAIL_BITS
+WHITE = 255 << _DETAIL_BITS
 
-# A cell's moments: the means of products of the sensors' details a and b, and their salience.
-AA, BB, AB, SALIENCE_A, SALIENCE_B = MOMENTS = range(5)
-# A cell's weights. Where a level has all five, the first two are for when the visible sensor leads
-# and the last two for when the IR does, and they are mixed quad by quad.
-WEIGHT_A, WEIGHT_B, WEIGHT_REFERENCE, IR_LED_WEIGHT_A, IR_LED_WEIGHT_B = WEIGHTS = range(5)
+
+# A cell's moments are indexed [row, moment, sensor, column]. The mean product of the details of
+# sensors i and j, with j <= i, is moment PRODUCT + j of sensor i.
+SALIENCE, BRIGHTNESS, CLIPPED, PRODUCT = range(4)
+# The columns of a level's table of sensors. The noise variance is linear in the brightness.
+NOISE_AT_BLACK, NOISE_SLOPE, MIN_NOISE, IS_DOUBTED, AGE_DOUBT = SENSOR_FIELDS = range(5)
 
 
 @inlined
 def _second_nearest(y: int, rows: int) -> int:
     """Of `rows` at half the resolution, the one that is nearest to row y after y // 2."""
     return min(max((y >> 1) + 2 * (y & 1) - 1, 0), rows - 1)
+
+
+@inlined
+def prefetch_rows(picture: Plane, top: int, count: int, x: int) -> None:
+    for row in range(count):
+        prefetch(picture, (top + row, x))
 
 
 @inlined
@@ -115,7 +128,7 @@ def _expand_down(coarse: Plane, y: int, x: int) -> tuple[Lanes, Lanes]:
 
 
 @inlined
-def _expand(coarse: Plane, y: int, x: int, fine: Plane) -> Quad:
+def expand(coarse: Plane, y: int, x: int, fine: Plane) -> Quad:
     """Returns the quad that `coarse` predicts: (1 6 1) / 8 at even pixels, (1 1) / 2 at odd ones.
 
     On the finest level, linear interpolation is enough, since its artefacts are too small to see.
@@ -137,7 +150,7 @@ def _expand(coarse: Plane, y: int, x: int, fine: Plane) -> Quad:
 
 
 @inlined
-def _quad(fine: Plane, y: int, x: int) -> Quad:
+def quad(fine: Plane, y: int, x: int) -> Quad:
     top = load_pairs(fine, (2 * y, 2 * x))
     bottom = load_pairs(fine, (min(2 * y + 1, fine.shape[0] - 1), 2 * x))
     return top[0], top[1], bottom[0], bottom[1]
@@ -145,12 +158,12 @@ def _quad(fine: Plane, y: int, x: int) -> Quad:
 
 @inlined
 def _detail(fine: Plane, coarse: Plane, y: int, x: int) -> Quad:
-    sharp, smooth = _quad(fine, y, x), _expand(coarse, y, x, fine)
+    sharp, smooth = quad(fine, y, x), expand(coarse, y, x, fine)
     return sharp[0] - smooth[0], sharp[1] - smooth[1], sharp[2] - smooth[2], sharp[3] - smooth[3]
 
 
 @inlined
-def _repeat_edges(rows: Plane, y: int) -> None:
+def repeat_row_edges(rows: Plane, y: int) -> None:
     store(rows, (y, -LANES), rows[y, 0])
     store(rows, (y, rows.shape[1]), rows[y, rows.shape[1] - 1])
 
@@ -159,15 +172,16 @@ def _repeat_edges(rows: Plane, y: int) -> None:
 def repeat_edges(picture: Plane) -> None:
     """Fills the margins of a picture that no kernel wrote."""
     for y in range(picture.shape[0]):
-        _repeat_edges(picture, y)
+        repeat_row_edges(picture, y)
 
 
-@banded_kernel(*((fine, SHORTS, SHORTS) for fine in (PICTURE, SHORTS)))
-def reduce(band: int, bands: int, fine: Plane, coarse: Plane, scratch: Plane) -> None:
-    """Blurs with the binomial filter and keeps the even pixels. `scratch` has two rows a band."""
+@inlined
+def _reduce(band: int, bands: int, fine: Plane, coarse: Plane, scratch: Plane) -> None:
     even, odd, width = 2 * band, 2 * band + 1, coarse.shape[1]
     for y in rows_of_band(band, bands, coarse.shape[0]):
         for x in range(0, width, SHORT_LANES):
+            prefetch_rows(fine, 2 * y + 3, 2, 2 * x)
+            prefetch(coarse, (y, x))
             columns = _blur_down(fine, 2 * y, 2 * x)
             store(scratch, (even, x), columns[0])
             store(scratch, (odd, x), columns[1])
@@ -180,7 +194,33 @@ def reduce(band: int, bands: int, fine: Plane, coarse: Plane, scratch: Plane) ->
             x0, x1 = load_shorts(scratch, (even, x - 1)), load_shorts(scratch, (odd, x - 1))
             x2, x3 = load_shorts(scratch, (even, x)), load_shorts(scratch, (odd, x))
             store(coarse, (y, x), _binomial(x0, x1, x2, x3, load_shorts(scratch, (even, x + 1))))
-        _repeat_edges(coarse, y)
+        repeat_row_edges(coarse, y)
+
+
+@banded_kernel(*((fine, SHORT_STACK, SHORTS) for fine in (BYTE_STACK, SHORT_STACK)))
+def reduce(band: int, bands: int, fine: Plane, coarse: Plane, scratch: Plane) -> None:
+    """Blurs each picture of a stack, and keeps the even pixels. `scratch` has two rows a band."""
+    for sensor in range(len(fine)):
+        _reduce(band, bands, fine[sensor], coarse[sensor], scratch)
+
+
+@inlined
+def enlarge_picture(coarse: Plane, fine: Plane) -> None:
+    """Doubles an int16 picture's size, by the interpolation that the pyramid uses."""
+    for y in range(coarse.shape[0]):
+        lower = min(2 * y + 1, fine.shape[0] - 1)
+        for x in range(0, coarse.shape[1], SHORT_LANES):
+            smooth = expand(coarse, y, x, fine)
+            store_pairs(fine, (lower, 2 * x), smooth[2], smooth[3])
+            store_pairs(fine, (2 * y, 2 * x), smooth[0], smooth[1])
+        repeat_row_edges(fine, 2 * y)
+        repeat_row_edges(fine, lower)
+
+
+@kernel((SHORT_STACK, SHORT_STACK))
+def enlarge(coarse: Plane, fine: Plane) -> None:
+    for i in range(len(coarse)):
+        enlarge_picture(coarse[i], fine[i])
 
 
 @inlined
@@ -208,69 +248,106 @@ def _dot(u: Quad, v: Quad) -> Lanes:
 
 @inlined
 def _narrowed(u: Quad) -> Quad:
-    return u[0] >> _TO_DETAIL, u[1] >> _TO_DETAIL, u[2] >> _TO_DETAIL, u[3] >> _TO_DETAIL
+    return u[0] >> TO_DETAIL, u[1] >> TO_DETAIL, u[2] >> TO_DETAIL, u[3] >> TO_DETAIL
 
 
 @inlined
-def _products(pictures: tuple[Plane, ...], y: int, x: int) -> tuple[Lanes, ...]:
-    a = _narrowed(_detail(pictures[0], pictures[2], y, x))
-    b = _narrowed(_detail(pictures[1], pictures[3], y, x))
-    return _dot(a, a), _dot(b, b), _dot(a, b)
+def noise_at(brightness: Lanes, sensors: Plane, sensor: int) -> Lanes:
+    """Returns a sensor's noise variance on one level, at this grey level."""
+    noise = sensors[sensor, NOISE_AT_BLACK] + sensors[sensor, NOISE_SLOPE] * brightness
+    return maximum(noise, sensors[sensor, MIN_NOISE])
 
 
 @inlined
-def _cell_mean(upper: Lanes, lower: Lanes) -> Lanes:
+def _cell_mean(products: Lanes) -> Lanes:
     # The offset keeps running means of a flat picture from decaying into slow subnormals.
-    return to_floats(upper + lower) * (0.25**_DETAIL_BITS / 16) + 1e-12
+    return to_floats(products) * (0.25**_DETAIL_BITS / 16) + 1e-12
 
 
 @inlined
-def _salience(energy: Lanes, noise: float, finer: Plane, moment: int, y: int, x: int) -> Lanes:
-    """Returns how far a sensor's detail stands above its noise, on this and all finer levels."""
-    salience = sqrt(maximum(energy - FUSION.salience_threshold * noise, 0))
-    if finer.size:
-        upper = load_pairs(finer, (2 * y, moment, 2 * x))
-        lower = load_pairs(finer, (min(2 * y + 1, finer.shape[0] - 1), moment, 2 * x))
-        salience += FUSION.finer_salience_gain / 4 * (upper[0] + upper[1] + lower[0] + lower[1])
-    return salience
+def _store_quad(details: Plane, sensor: int, row: int, x: int, u: Quad) -> None:
+    store(details, (sensor, row, x), u[0])
+    store(details, (sensor, row + 1, x), u[1])
+    store(details, (sensor, row + 2, x), u[2])
+    store(details, (sensor, row + 3, x), u[3])
 
 
-def _on_either_level(*others: Any, fused: bool = False) -> list[tuple[Any, ...]]:
-    """The signatures for the finest level, whose pictures are bytes, and for all the others."""
-    return [
-        (fine, fine, SHORTS, SHORTS, *others, *[result] * fused)
-        for fine, result in ((PICTURE, BYTES), (SHORTS, SHORTS))
-    ]
+@inlined
+def _load_quad(details: Plane, sensor: int, row: int, x: int) -> Quad:
+    return (
+        load_shorts(details, (sensor, row, x)),
+        load_shorts(details, (sensor, row + 1, x)),
+        load_shorts(details, (sensor, row + 2, x)),
+        load_shorts(details, (sensor, row + 3, x)),
+    )
 
 
-@banded_kernel(*_on_either_level(FLOAT32, FLOAT32, FLOAT_STACK, FLOAT_STACK))
+@inlined
+def _finer_mean(finer: Plane, moment: int, sensor: int, y: int, x: int) -> Lanes:
+    upper = load_pairs(finer, (2 * y, moment, sensor, 2 * x))
+    lower = load_pairs(finer, (min(2 * y + 1, finer.shape[0] - 1), moment, sensor, 2 * x))
+    return (upper[0] + upper[1] + lower[0] + lower[1]) * 0.25
+
+
+@banded_kernel(
+    *(
+        (fine, SHORT_STACK, FLOATS, FLOAT_STACKS, SHORT_STACKS, FLOAT_STACKS)
+        for fine in (BYTE_STACK, SHORT_STACK)
+    )
+)
 def measure(
     band: int,
     bands: int,
-    fine_a: Plane,
-    fine_b: Plane,
-    coarse_a: Plane,
-    coarse_b: Plane,
-    noise_a: float,
-    noise_b: float,
+    fine: Plane,
+    coarse: Plane,
+    sensors: Plane,
     finer: Plane,
+    scratch: Plane,
     moments: Plane,
 ) -> None:
-    """Fills `moments` (rows, MOMENTS, columns). `finer` is the level below's, or empty."""
-    pictures, columns = (fine_a, fine_b, coarse_a, coarse_b), moments.shape[2]
+    """Fills `moments`. `finer` holds the moments of the level below, or is empty.
+
+    Salience is how far a sensor's detail stands above its noise, on this and all finer levels.
+    CLIPPED is 1 where the picture is black or white.
+    `scratch` is (bands, sensors, 8, quad columns), for the details of one row of cells.
+    """
+    columns, details, one = moments.shape[3], scratch[band], to_shorts(splat(1), splat(1))
     for y in rows_of_band(band, bands, moments.shape[0]):
-        for x in range(0, columns, LANES):
-            upper = _products(pictures, 2 * y, 2 * x)
-            lower = _products(pictures, min(2 * y + 1, coarse_a.shape[0] - 1), 2 * x)
-            aa, bb = _cell_mean(upper[AA], lower[AA]), _cell_mean(upper[BB], lower[BB])
-            store(moments, (y, AA, x), aa)
-            store(moments, (y, BB, x), bb)
-            store(moments, (y, AB, x), _cell_mean(upper[AB], lower[AB]))
-            store(moments, (y, SALIENCE_A, x), _salience(aa, noise_a, finer, SALIENCE_A, y, x))
-            store(moments, (y, SALIENCE_B, x), _salience(bb, noise_b, finer, SALIENCE_B, y, x))
-        for moment in range(moments.shape[1]):
-            store(moments, (y, moment, -LANES), moments[y, moment, 0])
-            store(moments, (y, moment, columns), moments[y, moment, columns - 1])
+        top, bottom = 2 * y, min(2 * y + 1, coarse.shape[1] - 1)
+        for i in range(len(fine)):
+            sharp, smooth = fine[i], coarse[i]
+            for x in range(0, columns, LANES):
+                prefetch_rows(sharp, 4 * y + 4, 4, 4 * x)
+                prefetch_rows(smooth, top + 3, 2, 2 * x)
+                for moment in SALIENCE, BRIGHTNESS, CLIPPED, PRODUCT, PRODUCT + i:
+                    prefetch(moments, (y + 1, moment, i, x))
+                upper = _narrowed(_detail(sharp, smooth, top, 2 * x))
+                lower = _narrowed(_detail(sharp, smooth, bottom, 2 * x))
+                _store_quad(details, i, 0, 2 * x, upper)
+                _store_quad(details, i, 4, 2 * x, lower)
+                energy = _cell_mean(_dot(upper, upper) + _dot(lower, lower))
+                levels = multiply_pairs(load_shorts(smooth, (bottom, 2 * x)), one)
+                brightness = to_floats(levels) * (0.5 / 2**PIXEL_BITS)
+                noise = FUSION.salience_threshold * noise_at(brightness, sensors, i)
+                salience = sqrt(maximum(energy - noise, 0))
+                if is_finest(fine):
+                    white = (brightness - FUSION.clipped_level) * (1 / (254 - FUSION.clipped_level))
+                    clipped = maximum(white, 1 - brightness)
+                else:
+                    salience += FUSION.finer_salience_gain * _finer_mean(finer, SALIENCE, i, y, x)
+                    clipped = FUSION.clipped_spread * _finer_mean(finer, CLIPPED, i, y, x)
+                store(moments, (y, CLIPPED, i, x), clip(clipped, 0, 1))
+                store(moments, (y, SALIENCE, i, x), salience)
+                store(moments, (y, BRIGHTNESS, i, x), brightness)
+                store(moments, (y, PRODUCT + i, i, x), energy)
+            for j in range(i):
+                for x in range(0, columns, LANES):
+                    above = _dot(_load_quad(details, i, 0, 2 * x), _load_quad(details, j, 0, 2 * x))
+                    below = _dot(_load_quad(details, i, 4, 2 * x), _load_quad(details, j, 4, 2 * x))
+                    store(moments, (y, PRODUCT + j, i, x), _cell_mean(above + below))
+            for moment in range(PRODUCT + i + 1):
+                store(moments, (y, moment, i, -LANES), moments[y, moment, i, 0])
+                store(moments, (y, moment, i, columns), moments[y, moment, i, columns - 1])
 
 
 @inlined
@@ -281,8 +358,19 @@ def _weight(weights: Plane, which: int, y: int, x: int) -> Lanes:
 
 
 @inlined
-def _mixed(first: Lanes, second: Lanes, share: Lanes) -> Lanes:
-    return (multiply_high(first, share) + multiply_high(second, _ALMOST_ONE - share) + 1) << 1
+def _share_of(weight: Lanes, even: Lanes, odd: Lanes) -> Lanes:
+    """Multiplies the even and the odd columns by shares from 0 to 1."""
+    # Doubling a product instead would make LLVM multiply in 32 bits, which is much slower.
+    beyond_half = to_shorts((2 * even - 1) * _ALMOST_ONE, (2 * odd - 1) * _ALMOST_ONE)
+    return (weight - (weight >> 1)) + multiply_high(weight, beyond_half)
+
+
+@inlined
+def _with_finer_lead(weight: Lanes, of_leads: Lanes, leads: Plane, y: int, x: int) -> Lanes:
+    """Adds the part of a weight that follows the finer level's lead, without overflow."""
+    even, odd = load_pairs(leads, (y, x))
+    part = _share_of(of_leads, even, odd)
+    return minimum(weight, _ALMOST_ONE - part) + part
 
 
 @inlined
@@ -303,46 +391,62 @@ def _sum(u: Quad, v: Quad) -> Quad:
 @inlined
 def _pixel(s: Lanes, smooth: Lanes) -> Lanes:
     """Adds the fused detail `s` to the expanded coarser level. The 1 offsets rounding down."""
-    return minimum(maximum(s + 1 + (smooth >> _TO_DETAIL), 0), _WHITE) << _TO_DETAIL
+    return minimum(maximum(s + 1 + (smooth >> TO_DETAIL), 0), WHITE) << TO_DETAIL
 
 
-@banded_kernel(*_on_either_level(SHORTS, SHORT_STACK, FLOATS, SHORTS, fused=True))
+@banded_kernel(
+    *(
+        (SENSOR_FLAGS, fine, SHORT_STACK, SHORTS, SHORT_STACK, FLOAT_STACK, SHORTS, fused)
+        for fine, fused in ((BYTE_STACK, BYTES), (SHORT_STACK, SHORTS))
+    )
+)
 def blend(
     band: int,
     bands: int,
-    fine_a: Plane,
-    fine_b: Plane,
-    coarse_a: Plane,
-    coarse_b: Plane,
+    thermal: tuple[bool, ...],
+    fine: Plane,
+    coarse: Plane,
     reference: Plane,
     weights: Plane,
-    lead: Plane,
+    finer_leads: Plane,
     coarse_fused: Plane,
     fused: Plane,
 ) -> None:
-    """fused = weights . (a, b, reference) + expand(coarse_fused), clipped to black and white.
+    """fused = weights . details + expand(coarse_fused), clipped to black and white.
 
-    `weights` is (cell rows, WEIGHTS, quad columns). `reference` is a detail, or empty. `lead` is
-    the next finer level's, which has one cell for each quad here.
+    Args:
+        band: The band of rows to work on.
+        bands: The number of bands.
+        thermal: One flag for each sensor. Only their number is used.
+        fine: The sensors' pictures on this level.
+        coarse: Those on the next coarser level.
+        reference: The reference picture's detail, or an empty array.
+        weights: (cell rows, weights, quad columns). The sensors' weights are followed by those of
+            the finer leads and of the reference, if they are needed.
+        finer_leads: The next finer level's leads, (rows, sensors, columns), or an empty array.
+        coarse_fused: The fused picture on the next coarser level.
+        fused: Receives the fused picture.
     """
-    for y in rows_of_band(band, bands, coarse_a.shape[0]):
+    count, zero = len(thermal), to_shorts(splat(0), splat(0))
+    for y in rows_of_band(band, bands, coarse.shape[1]):
         lower = min(2 * y + 1, fused.shape[0] - 1)
-        for x in range(0, coarse_a.shape[1], SHORT_LANES):
-            weight_a, weight_b = _weight(weights, WEIGHT_A, y, x), _weight(weights, WEIGHT_B, y, x)
-            if not is_finest(fused) and weights.shape[1] > IR_LED_WEIGHT_B:
-                even, odd = load_pairs(lead, (y, x))
-                leads = to_shorts(even * _ALMOST_ONE, odd * _ALMOST_ONE)
-                weight_a = _mixed(weight_a, _weight(weights, IR_LED_WEIGHT_A, y, x), leads)
-                weight_b = _mixed(weight_b, _weight(weights, IR_LED_WEIGHT_B, y, x), leads)
-            s = _weighted(weight_a, _detail(fine_a, coarse_a, y, x))
-            s = _sum(s, _weighted(weight_b, _detail(fine_b, coarse_b, y, x)))
+        for x in range(0, coarse.shape[2], SHORT_LANES):
+            prefetch_rows(fused, 2 * y + 2, 2, 2 * x)
+            s = zero, zero, zero, zero
             if reference.size:
-                s = _sum(
-                    s, _weighted(_weight(weights, WEIGHT_REFERENCE, y, x), _quad(reference, y, x))
-                )
-            smooth = _expand(coarse_fused, y, x, fused)
+                s = _weighted(_weight(weights, count + 1, y, x), quad(reference, y, x))
+            for i in range(count):
+                prefetch_rows(fine[i], 2 * y + 2, 2, 2 * x)
+                prefetch(coarse, (i, y + 2, x))
+                prefetch(weights, ((y >> 1) + 2, i, x))
+                weight = _weight(weights, i, y, x)
+                if not is_finest(fine) and finer_leads.size:
+                    of_leads = _weight(weights, count, y, x)
+                    weight = _with_finer_lead(weight, of_leads, finer_leads[:, i], y, x)
+                s = _sum(s, _weighted(weight, _detail(fine[i], coarse[i], y, x)))
+            smooth = expand(coarse_fused, y, x, fused)
             store_pairs(fused, (lower, 2 * x), _pixel(s[2], smooth[2]), _pixel(s[3], smooth[3]))
             store_pairs(fused, (2 * y, 2 * x), _pixel(s[0], smooth[0]), _pixel(s[1], smooth[1]))
         if not is_finest(fused):  # The finest level is the picture itself, and is never expanded.
-            _repeat_edges(fused, 2 * y)
-            _repeat_edges(fused, lower)
+            repeat_row_edges(fused, 2 * y)
+            repeat_row_edges(fused, lower)

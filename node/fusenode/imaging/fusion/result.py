@@ -1,6 +1,6 @@
-"""The results of fusing one pair of frames."""
+"""The results of fusing one frame from each imager."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -37,6 +37,10 @@ class FusionResult:
 class FusionByproducts(NamedTuple):
     """What a fusion method returns besides its picture. The next frame overwrites the arrays."""
 
-    ir_picture: NDArray[np.uint8]
-    ir_trust: NDArray[np.float32]  # From 0 to 1, at any resolution.
+    pictures: NDArray[np.uint8]  # Each sensor's grey picture, on the output's pixel grid.
+    trusts: Sequence[NDArray[np.float32]] | NDArray[np.float32]  # From 0 to 1, at any resolution.
     expand_variance: Callable[[], NDArray[np.float32]]
+    visible_noise: float | None = None  # A variance, or None if the method does not denoise.
+    keep: float = 0.0  # The weight that the last frame's colour may have.
+    # The share of the colour to remove, at a quarter of the size, or an empty array.
+    bleaching: NDArray[np.float32] = np.empty((0, 0), np.float32)

@@ -207,6 +207,8 @@ def _identity(name: str, rig: Rig, routing: Routing, fusion: Fusion) -> str:
     digest = hashlib.sha256(repr((name, cameras, fusion.align)).encode())
     for calibration in fusion.calibrations:
         digest.update(Path(calibration).read_bytes())
+    for sensor, table in (fusion.sensors or {}).items():
+        digest.update(repr((sensor, table.align, bool(table.calibration))).encode())
     return digest.hexdigest()[:8]
 
 

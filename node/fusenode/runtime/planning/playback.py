@@ -162,7 +162,8 @@ def _keeps_alignment(launch: Launch, scratch: Path) -> bool:
     fusion = launch.fusion
     if fusion is None:
         return True
-    return fusion.align and all(Path(path).parent == scratch for path in fusion.calibrations)
+    aligns = fusion.align or any(table.align for table in (fusion.sensors or {}).values())
+    return aligns and all(Path(path).parent == scratch for path in fusion.calibrations)
 
 
 def _settings_from_file(launch_file: Path, rig: str) -> dict[str, Any]:

@@ -12,11 +12,11 @@ from typing import Any
 from fusenode.core.errors import InputError
 from fusenode.core.recognizers import RecognizerKind, kind_named, kind_of_model
 from fusenode.core.sensors import USUAL_STREAMS, Stream, first_stream, stream_named
+from fusenode.imaging.fusion import MAX_IMAGERS
 from fusenode.runtime.planning.launch import Rig
 from fusewire import topics
 
 FUSED_KINDS = ("camera", "thermal")
-MAX_FUSED = 2
 
 
 @dataclass(frozen=True)
@@ -123,8 +123,8 @@ def _checked_for_fusion(fused: list[Stream]) -> list[Stream]:
         raise InputError(f"only cameras and thermal cameras can be fused; remove {wrong[0]!r}")
     if len(set(fused)) < len(fused):
         raise InputError("a sensor is named twice; name each once")
-    if len(fused) > MAX_FUSED:
-        raise InputError(f"at most {MAX_FUSED} sensors can be fused; remove {fused[-1].name!r}")
+    if len(fused) > MAX_IMAGERS:
+        raise InputError(f"at most {MAX_IMAGERS} sensors can be fused; remove {fused[-1].name!r}")
     if len(fused) > 1 and fused[0].kind != "camera":
         raise InputError("the first sensor gives the view and the colour; put a camera first")
     return fused

@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from fusenode.capture.profiles import PROFILES
-from fusenode.core.errors import InputError
+from fusenode.core.errors import InputError, suggestion
 from fusenode.core.options import Numbers, Options, Positive
 from fusenode.core.recognizers import kind_named, kind_of_model
 from fusenode.core.secrets import has_reference
@@ -183,11 +183,24 @@ def _sensor_of_its_kind(table: Any, info: ValidationInfo) -> Any:
 NamedSensor = Annotated[SerializeAsAny[Sensor], BeforeValidator(_sensor_of_its_kind)]
 
 
+class FusedSensor(Section):
+    """How one of fusion's inputs, other than the first, is aligned and read."""
+
+    calibration: values.File | None = None
+    """A file from `fusenode calibrate` with this sensor as the IR, to start aligning from."""
+    align: bool | None = None
+    """Whether to find its alignment, and to keep refining it. By default, `[fusion]` decides."""
+    palette: values.Palette | None = None
+    """How a thermal camera draws heat. By default, it is recognised."""
+    masks: Annotated[tuple[values.Mask, ...], Field(max_length=64)] | None = None
+    """Boxes of its picture to ignore, each as x, y, width and height in its pixels."""
+
+
 class Fusion(Section):
     """How pictures are fused. Fusion runs whenever there is a camera or a thermal camera."""
 
     inputs: Annotated[values.Topics, Field(min_length=1)] | None = None
-    """One or two sensors to fuse. The first gives the view and the colour. By default, they are the
+    """Up to four sensors to fuse. The first gives the view and the colour. By default, they are the
     first camera and the first thermal camera."""
     method: Annotated[str, one_of(METHODS)] = "map"
     """The estimator: `map`, `ml`, `average` or `select`."""
@@ -213,6 +226,9 @@ class Fusion(Section):
     latency_budget_ms: float | None = Field(default=None, ge=0, le=1000)
     """How long a camera frame may wait for its thermal frame, in milliseconds. By default, it is
     50 more than the thermal camera's recent delay."""
+    sensors: Annotated[dict[values.PartName, FusedSensor], Field(max_length=64)] | None = None
+    """Settings for single inputs, by name. The `calibration`, `palette` and `masks` above are for
+    the first thermal camera, or for the second input if none is thermal."""
 
     @model_validator(mode="after")
     def _span_is_usable(self) -> Self:
@@ -229,13 +245,18 @@ class Fusion(Section):
     @property
     def calibrations(self) -> list[str]:
         """The paths of all calibration files."""
-        return [self.calibration] if self.calibration else []
+        further = (table.calibration for table in (self.sensors or {}).values())
+        return [path for path in (self.calibration, *further) if path]
 
     def settings_of(self, others: Sequence[Stream]) -> list[dict[str, Any]]:
         """Returns the fields of an `ImagerSettings` for each input that is aligned to the first.
 
         Raises InputError if the settings need an input that is not among them.
         """
+        own, names = self.sensors or {}, [stream.name for stream in others]
+        if unknown := [name for name in own if name not in names]:
+            hint = suggestion(unknown[0], names)
+            raise InputError(f"{unknown[0]!r} is not an input that fusion aligns; {hint}")
         main = next((stream for stream in others if stream.kind == "thermal"), others[0])
         if self.colouring == INSPECTION and main.kind != "thermal":
             raise InputError("the colouring inspection draws temperatures; add a thermal camera")
@@ -243,6 +264,7 @@ class Fusion(Section):
         return [
             {"name": stream.name, "kind": stream.kind, "align": self.align}
             | (shared if stream is main else {})
+            | own.get(stream.name, FusedSensor()).model_dump(exclude_none=True)
             for stream in others
         ]
 

@@ -2,7 +2,6 @@
 
 from itertools import islice
 
-import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,7 +10,6 @@ from numpy.testing import assert_allclose
 from fusenode.imaging.fusion import ImageFusion
 from fusenode.imaging.fusion.estimation import base_level
 from fusenode.imaging.fusion.parameters import FUSION
-from fusenode.jit.planes import halved, plane
 from testbed import fusion_metrics as metrics
 from testbed.fusion_data import NOISE_SIGMAS, known_scene
 from tests.imaging.fusion.scenes import (
@@ -33,51 +31,19 @@ BODY, BESIDE, FAR = np.s_[90:150, 150:170], np.s_[90:150, 130:140], np.s_[90:150
 
 @given(SHAPES, SEEDS)
 def test_base_follows_its_equation(shape, seed):
-    def top_hat(values):
-        return cv2.morphologyEx(np.float32(values), cv2.MORPH_TOPHAT, np.ones((9, 9)))
-
     random = np.random.default_rng(seed)
-    a, b = random.integers(0, random.integers(1, 256, (2, 1, 1)), (2, *shape))
-    trust, lead, fused = random.uniform(0.1, 1, shape), random.random(halved(shape)), as_picture(a)
-    scratch = plane((base_level.SCRATCH_PLANES, *shape))
-    base_level.blend_base(
-        as_picture(a), as_picture(b), as_plane(trust), as_plane(lead), scratch, fused
-    )
+    a, b = levels = random.integers(0, random.integers(1, 256, (2, 1, 1)), (2, *shape))
+    trust, fused = random.uniform(0.1, 1, shape), as_picture(a)
+    trusts = as_plane([np.ones(shape), trust])
+    base_level.blend_base(as_plane(128 * levels, np.int16), trusts, 0.45, fused)
 
     difference, slack = np.average(b - a, weights=trust), FUSION.mean_tolerance * a.mean()
     daylight = np.interp(a.mean(), (FUSION.night_mean, FUSION.day_mean), (0, 1))
-    offset = min(difference + slack, 0) + daylight * max(difference - slack, 0)
-    body = np.minimum(top_hat(b - a), top_hat(b))
-    body *= 1 - np.kron(lead, np.ones((2, 2)))[: shape[0], : shape[1]]
+    offset = min(difference + daylight * slack, 0) + daylight * max(difference - slack, 0)
     share = FUSION.base_ir_share + FUSION.dark_ir_share * np.maximum(1 - a / FUSION.dark_level, 0)
-    level = a + share * (b - a - offset) + (1 - share) * body
-    level -= np.minimum(FUSION.glare_dimming * (level + body - FUSION.glare_level), level - b).clip(
-        0
-    )
+    level = a + share * (b - a - offset)
+    level -= np.minimum(0.45 * (level - FUSION.glare_level), level - b).clip(0)
     assert_allclose(fused / 128, (a + trust * (level - a)).clip(0, 255), 0, 0.02)
-
-
-@pytest.mark.parametrize("veil", [3, 130, 255], ids=["darkness", "smoke", "glare"])
-def test_a_warm_person_is_conspicuous(veil):
-    camera = Camera()
-    fused = fuse(camera(veil), camera(70 + 120 * box(145)))
-    assert fused[BODY].mean() - fused[BESIDE].mean() > 60
-
-
-def test_a_warm_person_has_no_halo():
-    camera = Camera()
-    fused = fuse(camera(100), camera(70 + 120 * box(145)))
-    assert abs(fused[BESIDE].mean() - fused[FAR].mean()) < 0.05 * 120
-
-
-@pytest.mark.parametrize(("clothes", "margin"), [(0, 0.33), (-100, 0.4)])
-def test_a_very_warm_body_stays_below_white_at_the_cost_of_a_bounded_margin(clothes, margin):
-    camera, body = Camera(), np.zeros((480, 640))
-    body[150:350, 300:350] = 1
-    profile = fuse(camera(120 + clothes * body), camera(30 + 190 * body))[200:300].mean(0)
-    ground, middle = profile[100], profile[325]
-    assert ground + 100 < middle < 250
-    assert ground - profile[200:299].min() < margin * (middle - ground)
 
 
 def test_two_equal_pictures_give_that_picture():
@@ -117,13 +83,13 @@ def test_a_cut_leaves_no_afterimage_and_is_forgotten_in_two_frames():
 
 
 @pytest.mark.parametrize("contrasts", [(80, 80), (60, 120), (100, 60), (-70, 100)], ids=str)
-@pytest.mark.parametrize("parallax_px", [4, 8])
+@pytest.mark.parametrize("parallax_px", [4, 8, 12])
 def test_parallax_gives_no_double_edge_and_a_higher_variance(contrasts, parallax_px):
     """A near panel stands before an aligned background."""
 
     def fused(shift):
-        camera, background = Camera(), texture(0, 4)
-        panels = (box(103 + x, 100, (60, 180)) for x in (0, shift))
+        camera, background = Camera(), texture(0, 4, (480, 640))
+        panels = (box(103 + x, 100, (60, 180), (480, 640)) for x in (0, shift))
         views = (90 + (1 - p) * background + c * p for p, c in zip(panels, contrasts, strict=True))
         return ImageFusion().update(*map(camera, views))
 
@@ -196,4 +162,4 @@ def test_daylight_keeps_its_brightness_and_colour():
     for visible, ir in islice(real_pairs("m3svd-lake-pan", 31), 0, None, 30):
         change = fuse(visible, ir) - visible
         assert abs(change.mean()) < 0.1 * visible.mean()
-        assert np.mean(np.ptp(change, axis=2) == 0) > 0.95
+        assert np.ptp(change, axis=2).mean() < 1  # Only the colour's noise is removed.

@@ -31,7 +31,7 @@ def test_steady_is_a_kalman_step_with_a_limit(cells, most, seed):
     picture, shares, variance = as_plane(y, np.uint8), as_plane(u), plane(cells)
     scratch = plane((1, 2 * columns), np.int16)
     temporal_filter.filter_picture(
-        0, 1, picture, as_plane(noise), most, False, last, shares, scratch, variance
+        0, 1, picture, as_plane(noise), most, 0, last, shares, scratch, variance
     )
 
     r = FUSION.level_noise_overlap * noise
@@ -62,7 +62,7 @@ def test_nothing_of_the_past_outlives_a_cut():
     for seed in 0, 0, 0, 1:
         scene = np.uint8(128 + texture(seed, 30, (40, 80)))
         picture = as_plane(scene, np.uint8)
-        steady.update(picture, noise, plane((10, 20)), repeated=False)
+        steady.update(picture, noise, plane((10, 20)), repeats=0)
     assert np.array_equal(picture, scene)
 
 

@@ -1,63 +1,67 @@
 """The ML and MAP estimates of a scene, from a stream of registered pictures of one size."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 
 import cv2
 import numpy as np
 
 from fusenode.imaging.fusion.estimation import affine_model
-from fusenode.imaging.fusion.estimation.base_level import SCRATCH_PLANES, blend_base
-from fusenode.imaging.fusion.estimation.ir_trust import IrTrust
+from fusenode.imaging.fusion.estimation.base_level import blend_base
+from fusenode.imaging.fusion.estimation.body_finding import SHARPENING
 from fusenode.imaging.fusion.estimation.sensor_statistics import SensorStatistics, Shift
 from fusenode.imaging.fusion.estimation.temporal_filter import TemporalFilter
+from fusenode.imaging.fusion.estimation.trust import TRUST, TRUST_PLANES, SensorTrust
+from fusenode.imaging.fusion.estimation.warm_bodies import BODY_LEVEL, WarmBodies
 from fusenode.imaging.fusion.parameters import FUSION
-from fusenode.imaging.fusion.placement import PlacedIr
+from fusenode.imaging.fusion.placement import PlacedFrame
 from fusenode.imaging.fusion.pyramid import (
-    MOMENTS,
-    WEIGHT_REFERENCE,
-    WEIGHTS,
+    PRODUCT,
+    SENSOR_FIELDS,
     blend,
     measure,
+    reduce,
     repeat_edges,
 )
 from fusenode.imaging.fusion.result import FusionByproducts
+from fusenode.imaging.fusion.sharpening import sharpen
 from fusenode.jit.kernels import Bands
 from fusenode.jit.lane_access import PIXEL_BITS
 from fusenode.jit.lanes import LANES
 from fusenode.jit.planes import Plane, halved, needs_margin, plane, shift_into
 from fusewire.local.pool import ArrayPool
 
-_NO_DETAIL, _NO_CELLS = plane((1, 1), np.int16)[:0], plane((1, 1, 1))[:0]
+_NO_DETAIL, _NO_BODIES = (plane((1,) * axes, np.int16)[:0] for axes in (2, 3))
+_NO_PLANE, _NO_STACK, _NO_STACKS = (plane((1,) * axes)[:0] for axes in (2, 3, 4))
 
 
-class _LevelBuffers:
-    """The arrays of one detail level. `affine_model.weigh` describes them."""
+class _Level:
+    """The arrays of one detail level. `affine_model.weigh` and `pyramid.blend` describe them."""
 
-    def __init__(self, index: int, shape: tuple[int, int], reference: Plane, bands: int) -> None:
-        self.index, self.pixels, self.reference = index, shape[0] * shape[1], reference
-        self.grid = rows, columns = halved(shape, 2)
-        self.moments = plane((rows, len(MOMENTS), columns))
+    def __init__(
+        self, index: int, fine: Plane, coarse: Plane, sensors: Plane, reference: Plane, bands: int
+    ) -> None:
+        self.index, self.pixels, self.reference = index, fine[0].size, reference
+        self.fine, self.coarse, self.sensors = fine, coarse, sensors
+        count, (rows, columns) = len(fine), halved(fine.shape[1:], 2)
+        self.details = plane((bands, count, 8, 2 * columns), np.int16)
+        self.moments = plane((rows, PRODUCT + count, count, columns))
         self.state, self._spare = (
-            plane((rows, len(affine_model.STATE_ROWS), columns)) for _ in range(2)
+            plane((rows, affine_model.COVARIANCE + count, count, columns)) for _ in range(2)
         )
-        self.state[:, affine_model.LEAD] = 1
-        self.for_finer = plane((rows, len(affine_model.PASSED_DOWN) if index else 1, columns))
-        self.scratch = plane((bands, affine_model.WORK_ROWS, columns))
-        weights = (
-            len(WEIGHTS)
-            if index in FUSION.levels_using_finer_lead
-            else WEIGHT_REFERENCE + bool(reference.size)
-        )
+        self.trusts = plane((len(TRUST_PLANES), count, rows, columns))
+        passed = rows, len(affine_model.PASSED_DOWN), count, columns
+        self.for_finer = plane(passed) if index else _NO_STACKS
+        self.noise = plane((rows, columns))
+        self.scratch = plane((bands, affine_model.WORK_ROWS, count, columns))
+        self.uses_finer_lead = index in FUSION.levels_using_finer_lead
+        weights = count + (2 if reference.size else self.uses_finer_lead)
         self.weights = plane((rows, weights, 2 * columns), np.int16)
-        self.fused = plane(shape, np.int16 if index else np.uint8)
-        self.softness = FUSION.lead_softness_by_level[
-            min(index, len(FUSION.lead_softness_by_level) - 1)
-        ]
-
-    @property
-    def lead(self) -> Plane:
-        return self.state[:, affine_model.LEAD]
+        self.fused = plane(fine.shape[1:], np.int16) if index else _NO_DETAIL
+        softnesses = FUSION.lead_softness_by_level
+        self.softness = softnesses[min(index, len(softnesses) - 1)]
 
     def follow(self, step: tuple[int, int]) -> None:
         if any(step):
@@ -65,64 +69,158 @@ class _LevelBuffers:
             self.state, self._spare = self._spare, self.state
 
 
+class _Sensor:
+    """One sensor's pictures, statistics and trust."""
+
+    def __init__(
+        self, stacks: list[Plane], statistics: SensorStatistics, trust: SensorTrust
+    ) -> None:
+        self.stacks, self.statistics, self.trust = stacks, statistics, trust
+        self.position: Shift = (0.0, 0.0)  # The camera's position at its last fresh frame.
+        self.seen: Plane | None = None
+
+
 class SceneEstimator:
     """Measures each frame from fine to coarse, then weighs and blends it from coarse to fine.
 
-    The estimate is MAP if `with_prior` is true, and ML otherwise.
+    `thermal` has one entry for each sensor. The first sensor is the visible one, which gives the
+    camera's motion. The estimate is MAP if `with_prior` is true, and ML otherwise.
     """
 
     def __init__(
-        self, shape: tuple[int, int], *, with_prior: bool, reference: Plane | None, bands: Bands
+        self,
+        shape: tuple[int, int],
+        thermal: tuple[bool, ...],
+        *,
+        with_prior: bool,
+        reference: Plane | None,
+        bands: Bands,
     ) -> None:
-        depth = _depth(min(shape))
-        self._shape, self._bands = shape, bands
-        self.visible, self.ir = (
-            SensorStatistics(shape, depth, bands),
-            SensorStatistics(shape, depth, bands),
-        )
+        count, depth = len(thermal), _depth(min(shape))
+        self._shape, self._thermal, self._bands = shape, thermal, bands
+
+        def stack(n: int) -> Plane:
+            return plane((count, *halved(shape, n)), np.int16 if n else np.uint8)
+
+        self._pyramid = [stack(n) for n in range(depth + 1)]
+        self._without_bodies = [stack(n) for n in range(BODY_LEVEL, depth + 1)]
+        self._scratch = plane((2 * bands.count, halved(shape)[1]), np.int16)
+        table = np.zeros((depth, count, len(SENSOR_FIELDS)), np.float32)
+        stacks = [*pairwise(self._pyramid[: BODY_LEVEL + 1]), *pairwise(self._without_bodies)]
         details = [_NO_DETAIL] * depth if reference is None else _details(reference, depth)
         self._levels = [
-            _LevelBuffers(index, halved(shape, index), detail, bands.count)
-            for index, detail in enumerate(details)
+            _Level(n, *stacks[n], table[n], details[n], bands.count) for n in range(depth)
         ]
-        self._trust = IrTrust(shape, depth, bands)
+        self.sensors = [
+            SensorStatistics([level[i] for level in self._pyramid], table[:, i])
+            for i in range(count)
+        ]
+        self._inputs = [
+            _Sensor(
+                [level[i : i + 1] for level in self._pyramid],
+                statistics,
+                SensorTrust([n.trusts[:, i] for n in self._levels], table[:, i], self.sensors[0]),
+            )
+            for i, statistics in enumerate(self.sensors)
+        ]
+        self._trusts = [level.trusts[TRUST] for level in self._levels]
+        self._bodies = WarmBodies(thermal, self._pyramid, self._trusts)
         self._base = plane(halved(shape, depth), np.int16)
-        self._base_scratch = plane((SCRATCH_PLANES, *self._base.shape))
         self._temporal_filter = TemporalFilter(shape, bands) if with_prior else None
-        self._ir_picture, self._shifted_ir = plane(shape, np.uint8), plane(shape, np.uint8)
-        self._seen: Plane | None = None
+        self._unshifted = plane(shape, np.uint8)
         self._variances = ArrayPool()
         self._position: Shift = (0.0, 0.0)  # How far the picture has moved since the first frame.
-        self._ir_position = self._position
+        self._has_margins = needs_margin(self._unshifted)
 
-    def update(self, grey: Plane, ir: PlacedIr | None, image: Plane) -> FusionByproducts:
-        """Fuses the visible picture `grey` with `ir`, and writes the result into `image`."""
-        self.visible.take(grey)
-        motion, before = self.visible.motion(), self._position
-        self.visible.learn_noise(grey, motion)
-        if any(motion):
-            self._follow(motion)
-        if ir is not None:
-            ir = ir if self.ir.frames else ir._replace(fresh=True)
-            self._place_ir(ir, moved=any(_shift_on_level(before, self._position, 0)))
-        step = _shift_on_level(before, self._position, 1)
-        trusts = self._trust.update(self.visible, ir, step, [each.state for each in self._levels])
-        a, b = [grey, *self.visible.now.levels], [self._ir_picture, *self.ir.now.levels]
-        self._measure(a, b)
-        variances = self._weigh(trusts)
-        picture = self._levels[0].fused if needs_margin(image) else image
-        self._blend(a, b, trusts[-2], picture)
-        noise = self._levels[0].for_finer[:, affine_model.NOISE]
+    def update(
+        self, frames: Sequence[PlacedFrame | None], darkness: float, image: Plane
+    ) -> FusionByproducts:
+        """Fuses one frame from each sensor into `image`, which has the margins that it needs.
+
+        `darkness` is 0 by day and 1 by night.
+        """
+        before = self._position
+        self._take_visible(frames[0])
+        for sensor, frame in zip(self._inputs[1:], frames[1:], strict=True):
+            self._take(sensor, frame, before)
+            if frames[0] is None and frame is not None:  # Even an old picture is better than none.
+                sensor.trust.restore()
+        if frames[0] is not None:
+            self.sensors[0].remember(range(1, len(self._pyramid)))
+        noise_share = self._temporal_filter.noise_share if self._temporal_filter else 0.0
+        # If the temporal filter kept little, as after a cut, the old statistics are dropped too.
+        frame_share = max(1 / max(sensor.frames for sensor in self.sensors), noise_share**2)
+        renewal = frame_share if self._position == before else 1.0
+        self._bodies.remove(
+            darkness, renewal, self._without_bodies[0], has_camera=frames[0] is not None
+        )
+        self._reduce(self._without_bodies)
+        self._measure()
+        variances = self._weigh(frame_share, noise_share)
+        self._blend(image)
+        noise, visible_noise, keep = self._levels[0].noise, None, 0.0
         if self._temporal_filter:
-            repeated = ir is not None and not ir.fresh
-            self._temporal_filter.update(picture, noise, variances[-1], repeated=repeated)
+            repeats = max(sensor.trust.repeats for sensor in self._inputs)
+            self._temporal_filter.update(image, noise, variances[-1], repeats)
+            visible_noise, keep = self.sensors[0].noise[0], self._temporal_filter.still_keep
         else:
             variances[-1] += noise
-        if picture is not image:
-            np.copyto(image, picture)
+        variance = partial(_pixel_variance, variances, self._shape)
         return FusionByproducts(
-            self._ir_picture, trusts[0], partial(_pixel_variance, variances, self._shape)
+            self._pyramid[0], self._trusts[0], variance, visible_noise, keep, self._bodies.bleaching
         )
+
+    def _take_visible(self, frame: PlacedFrame | None) -> None:
+        sensor = self._inputs[0]
+        if frame is None:
+            sensor.trust.set_absent()
+            return
+        self._set_view(sensor, frame)
+        sensor.trust.restore()
+        self._draw(sensor, frame, (0, 0))
+        motion = sensor.statistics.motion()
+        sensor.statistics.learn_noise(motion)
+        if any(motion):
+            self._follow(motion)
+
+    def _take(self, sensor: _Sensor, frame: PlacedFrame | None, before: Shift) -> None:
+        """Takes another sensor's frame. An absent sensor keeps its last picture, without trust."""
+        if frame is None:
+            sensor.trust.set_absent()
+            return
+        now, steps = self._position, []
+        if now != before:
+            steps = [_shift_on_level(before, now, n) for n in range(1, len(self._pyramid))]
+        is_placed_anew = self._set_view(sensor, frame)
+        if frame.fresh or not sensor.statistics.frames:
+            frame, (x, y), sensor.position = frame._replace(fresh=True), sensor.position, now
+            self._draw(sensor, frame, (0, 0))
+            sensor.statistics.learn_noise((now[0] - x, now[1] - y))
+            sensor.statistics.remember()
+        elif steps or is_placed_anew or frame.predicted:  # An old frame pans with the camera.
+            self._draw(sensor, frame, _shift_on_level(sensor.position, now, 0))
+        sensor.trust.update(frame, steps)
+
+    def _set_view(self, sensor: _Sensor, frame: PlacedFrame) -> bool:
+        if frame.seen is sensor.seen:
+            return False
+        sensor.seen = frame.seen
+        sensor.trust.set_view(frame.seen)
+        return True
+
+    def _draw(self, sensor: _Sensor, frame: PlacedFrame, shift: tuple[int, int]) -> None:
+        """Builds a sensor's Gaussian pyramid."""
+        picture = sensor.statistics.now[0]
+        frame.draw(self._unshifted if any(shift) else picture)
+        if any(shift):
+            shift_into(picture, self._unshifted, *shift)
+        if self._has_margins:
+            repeat_edges(picture)
+        self._reduce(sensor.stacks)
+
+    def _reduce(self, stacks: list[Plane]) -> None:
+        for fine, coarse in pairwise(stacks):
+            self._bands.run(reduce, fine.size, fine, coarse, self._scratch)
 
     def _follow(self, motion: Shift) -> None:
         """Shifts the stored statistics and the last picture, to follow the camera's motion."""
@@ -133,61 +231,52 @@ class SceneEstimator:
         if self._temporal_filter:
             self._temporal_filter.follow(motion, _shift_on_level(before, self._position, 2))
 
-    def _place_ir(self, ir: PlacedIr, *, moved: bool) -> None:
-        recalibrated, self._seen = ir.seen is not self._seen, ir.seen
-        if recalibrated:
-            self._trust.set_view(ir.seen)
-        if ir.fresh:
-            (x, y), (old_x, old_y) = self._position, self._ir_position
-            self._ir_picture, self._ir_position = ir.picture, self._position
-            self.ir.take(ir.picture)
-            self.ir.learn_noise(ir.picture, (x - old_x, y - old_y))
-        elif moved or recalibrated:  # Until the next IR frame, the last one pans with the camera.
-            self._ir_picture = self._shifted_ir
-            shift_into(
-                self._ir_picture, ir.picture, *_shift_on_level(self._ir_position, self._position, 0)
-            )
-            repeat_edges(self._ir_picture)
-            self.ir.now.build(self._ir_picture)
-
-    def _measure(self, a: list[Plane], b: list[Plane]) -> None:
-        finer = _NO_CELLS
-        for n, level in enumerate(self._levels):
-            pictures = a[n], b[n], a[n + 1], b[n + 1]
-            noises = self.visible.noise[n], self.ir.noise[n]
-            self._bands.run(measure, level.pixels, *pictures, *noises, finer, level.moments)
+    def _measure(self) -> None:
+        finer = _NO_STACKS
+        for level in self._levels:
+            pictures = level.fine, level.coarse, level.sensors, finer
+            self._bands.run(measure, level.pixels, *pictures, level.details, level.moments)
             finer = level.moments
 
-    def _weigh(self, trusts: list[Plane]) -> list[Plane]:
+    def _weigh(self, frame_share: float, noise_share: float) -> list[Plane]:
         """Computes every level's weights, and returns their variances, coarsest first."""
-        noise_share = self._temporal_filter.noise_share if self._temporal_filter else 0.0
-        # If the temporal filter kept little, as after a cut, the old statistics are dropped too.
-        shares = max(1 / self.visible.frames, noise_share**2), noise_share
-        rows, columns = self._levels[0].grid
+        max_body_sigma = FUSION.detail_per_contrast * self._bodies.max_contrast
+        rows, columns = self._levels[0].noise.shape
         # One buffer holds every level's variance, with a margin of its own on the right.
         atlas = self._variances.empty((2 * rows + len(self._levels), columns + LANES), np.float32)
-        coarser, variances = _NO_CELLS, []
+        coarser, coarser_noise, variances = _NO_STACKS, _NO_PLANE, []
         for level in reversed(self._levels):
-            n, (rows, columns) = level.index, level.grid
+            rows, columns = level.noise.shape
             variance, atlas = atlas[:rows, :columns], atlas[rows:]
-            cells = level.moments, level.state, coarser, level.for_finer, level.scratch, trusts[n]
-            settings = self.visible.noise[n], self.ir.noise[n], level.softness, *shares
-            self._bands.run(
-                affine_model.weigh, level.pixels, *cells, *settings, level.weights, variance
-            )
-            coarser = level.for_finer
+            bodies = self._bodies.maps[level.index] if level.index < BODY_LEVEL else _NO_BODIES
+            cells = level.moments, level.state, level.trusts, coarser, level.for_finer
+            inputs = self._thermal, *cells, level.scratch, level.sensors, bodies, coarser_noise
+            # The finest level holds half as much of an edge as the next.
+            limits = max_body_sigma * (level.index + 1) / 2, level.softness
+            settings = level.uses_finer_lead, *limits, frame_share, noise_share
+            outputs = level.weights, level.noise, variance
+            self._bands.run(affine_model.weigh, level.pixels, *inputs, *settings, *outputs)
+            coarser, coarser_noise = level.for_finer, level.noise
             variances.append(variance)
         return variances
 
-    def _blend(self, a: list[Plane], b: list[Plane], base_trust: Plane, picture: Plane) -> None:
-        coarse, lead = self._base, self._levels[-1].lead
-        blend_base(a[-1], b[-1], base_trust, lead, self._base_scratch, coarse)
+    def _blend(self, image: Plane) -> None:
+        """Collapses the fused pyramid into `image`."""
+        coarse, bodies, (usual, strongest) = self._base, self._bodies, FUSION.glare_dimming
+        dimming = usual + bodies.glare * (strongest - usual)
+        blend_base(self._without_bodies[-1], self._trusts[-2], dimming, coarse)
         for level in reversed(self._levels):
-            n = level.index
-            fused, lead = level.fused if n else picture, self._levels[max(n - 1, 0)].lead
-            pictures = a[n], b[n], a[n + 1], b[n + 1], level.reference
-            self._bands.run(blend, level.pixels, *pictures, level.weights, lead, coarse, fused)
+            fused, leads = level.fused if level.index else image, _NO_STACK
+            if level.uses_finer_lead:
+                leads = self._levels[level.index - 1].state[:, affine_model.LEAD]
+            inputs = self._thermal, level.fine, level.coarse, level.reference
+            self._bands.run(blend, level.pixels, *inputs, level.weights, leads, coarse, fused)
+            if level.index == BODY_LEVEL:
+                bodies.restore(fused, self._levels[0].noise)
             coarse = fused
+        if bodies.is_sharpened:
+            half, quarter = self._levels[1].fused, self._levels[2].fused
+            sharpen(image, half, quarter, bodies.maps[0][SHARPENING], bodies.floor)
 
 
 def _depth(side: int) -> int:
@@ -195,7 +284,7 @@ def _depth(side: int) -> int:
 
     Sides of 144 to 576 pixels get five, which leaves a base level of 5 to 18 pixels.
     """
-    return max(math.ceil(math.log2(side / 18)), min(math.floor(math.log2(side / 4.5)), 5), 2)
+    return max(math.ceil(math.log2(side / 18)), min(math.floor(math.log2(side / 4.5)), 5), 4)
 
 
 def _details(picture: Plane, depth: int) -> list[Plane]:

@@ -12,7 +12,7 @@ from fusenode.imaging.fusion.parameters import FUSION
 from fusenode.jit.kernels import inlined, kernel
 from fusenode.jit.lane_access import load
 from fusenode.jit.lanes import LANES, splat, total
-from fusenode.jit.planes import FLOAT64, FLOATS, INTP, PICTURE, SHORTS, Plane
+from fusenode.jit.planes import BYTES, FLOAT64, FLOATS, INTP, SHORTS, Plane
 
 SIDE = LANES
 GRID_ROWS, GRID_COLUMNS = 5, 6
@@ -106,8 +106,8 @@ def support(now: Plane, before: Plane, move_x: float, move_y: float) -> float:
     return score / votes
 
 
-@kernel(*((pixels, pixels, INTP, INTP, FLOATS) for pixels in (PICTURE, SHORTS)))
-def _fill_residuals(now: Plane, before: Plane, dx: int, dy: int, residuals: Plane) -> None:
+@kernel(*((pixels, pixels, INTP, INTP, FLOATS) for pixels in (BYTES, SHORTS)))
+def _fill_residuals(now: Plane, before: Plane, dx: int, dy: int, found: Plane) -> None:
     rows, columns = _grid(now, dx, dy)
     for row in range(rows):
         for column in range(columns):
@@ -115,11 +115,17 @@ def _fill_residuals(now: Plane, before: Plane, dx: int, dy: int, residuals: Plan
             left = _corner(column, columns, now.shape[1], dx)
             xx, xy, yy, xd, yd, dd = _covariances(now, before, top, left, dx, dy)
             flow_x, flow_y = _flow(xx, xy, yy, xd, yd)
-            residuals[row, column] = dd + flow_x * xd + flow_y * yd
+            found[0, row * columns + column] = dd + flow_x * xd + flow_y * yd
+            across = load(now, (top + 2, left)) + load(now, (top + SIDE - 3, left))
+            found[1, row * columns + column] = total(across) / (2 * SIDE)
 
 
 def residual_variances(now: Plane, before: Plane, dx: int, dy: int) -> Plane:
-    """Returns each patch's variance of change after its own motion is removed, or 0 if unused."""
-    residuals = np.zeros((GRID_ROWS, GRID_COLUMNS), np.float32)
-    _fill_residuals(now, before, dx, dy, residuals)
-    return residuals.ravel()
+    """Returns two rows, which hold 0 for patches that do not fit into the picture.
+
+    The first is each patch's variance of change after its own motion is removed. The second is its
+    brightness.
+    """
+    found = np.zeros((2, GRID_ROWS * GRID_COLUMNS), np.float32)
+    _fill_residuals(now, before, dx, dy, found)
+    return found

@@ -1,8 +1,7 @@
 """Estimates a sensor's noise and the camera's motion from its last two Gaussian pyramids."""
 
 import math
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
@@ -14,9 +13,8 @@ from fusenode.imaging.fusion.estimation.optical_flow import (
     support,
 )
 from fusenode.imaging.fusion.parameters import FUSION
-from fusenode.imaging.fusion.pyramid import reduce, repeat_edges
-from fusenode.jit.kernels import Bands
-from fusenode.jit.planes import Plane, halved, plane, shift_into
+from fusenode.imaging.fusion.pyramid import MIN_NOISE, NOISE_AT_BLACK, NOISE_SLOPE
+from fusenode.jit.planes import Plane, plane
 
 Shift = tuple[float, float]
 
@@ -30,90 +28,91 @@ _WHITE_RESIDUAL = (1.72, 0.120, 0.024, 0.0056)
 _WHITE_ROUGHNESS = 0.627  # The first frame's quantile in `noise_in_picture`, for the same noise.
 _SECOND_DIFFERENCE = np.array([1, -2, 1], np.float32)
 _MAX_BLOCK_ROWS = 32
-
-
-class GaussianPyramid:
-    """A picture at half size, at quarter size and so on, in 128ths of a grey level."""
-
-    def __init__(self, shape: tuple[int, int], depth: int, bands: Bands) -> None:
-        self.levels = [plane(halved(shape, level + 1), np.int16) for level in range(depth)]
-        self._spare = plane(halved(shape), np.int16)
-        self._scratch = plane((2 * bands.count, halved(shape)[1]), np.int16)
-        self._bands = bands
-
-    def build(self, picture: Plane) -> None:
-        self._reduce([picture, *self.levels])
-
-    def shift(self, dx: int, dy: int) -> None:
-        """Shifts the half-size level by whole pixels, and rebuilds the coarser ones."""
-        shift_into(self._spare, self.levels[0], dx, dy)
-        self.levels[0], self._spare = self._spare, self.levels[0]
-        repeat_edges(self.levels[0])
-        self._reduce(self.levels)
-
-    def _reduce(self, levels: list[Plane]) -> None:
-        for fine, coarse in pairwise(levels):
-            self._bands.run(reduce, fine.size, fine, coarse, self._scratch)
+_NOISE_FIELDS = np.array([NOISE_AT_BLACK, NOISE_SLOPE, MIN_NOISE])
 
 
 class SensorStatistics:
-    """One sensor's recent frames. `noise` holds the noise variance of each detail level."""
+    """Learns one sensor's noise, as a variance for each level that is linear in the brightness.
 
-    def __init__(self, shape: tuple[int, int], depth: int, bands: Bands) -> None:
-        self.now, self.before = (
-            GaussianPyramid(shape, depth, bands),
-            GaussianPyramid(shape, depth, bands),
-        )
-        self._kept_picture = plane(shape, np.uint8)
-        self._white = [_on_level(_WHITE_DETAIL, level) for level in range(depth)]
+    Attributes:
+        now: The sensor's Gaussian pyramid, finest level first. The caller fills it.
+        before: The levels of an earlier pyramid that `remember` has kept.
+        noise: Each detail level's noise variance, at the picture's typical brightness.
+    """
+
+    def __init__(self, levels: Sequence[Plane], table: Plane) -> None:
+        """`table` is this sensor's row in each level's table of sensors, and is kept up to date."""
+        self.now, self._table = levels, table
+        self.before = [plane(level.shape, level.dtype) for level in levels]
+        self._white = [_on_level(_WHITE_DETAIL, level) for level in range(len(table))]
         self.noise = [_ROUNDING_VARIANCE * share for share in self._white]
         self.frames, self._settled_at = 0, FUSION.noise_settling_frames
+        self._typical_level, self._slope = 0.0, 0.0  # The slope is a share of `noise`.
         self._is_resumed = False
+        self._publish()
 
     def resume(self, noise: Sequence[float]) -> None:
         """Starts from what an earlier run learned, if that had as many levels."""
         if len(noise) == len(self.noise):
             self.noise, self._is_resumed = list(noise), True
+            self._publish()
 
-    def take(self, picture: Plane) -> None:
-        """Builds the pyramid of a new frame, and keeps the previous one as `before`."""
-        self.now, self.before = self.before, self.now
-        self.frames += 1
-        self.now.build(picture)
+    def remember(self, levels: Iterable[int] = ()) -> None:
+        """Keeps these levels of `now`, and those on which the next frame's noise is measured."""
+        for level in {*levels, *self._levels_due(self.frames + 1)}:
+            np.copyto(self.before[level], self.now[level])
 
     def motion(self) -> Shift:
         """How far the picture as a whole has moved since the last frame, in pixels."""
-        levels = list(zip(self.now.levels, self.before.levels, strict=True))
+        if not self.frames:
+            return 0.0, 0.0
         # Most frames are still, which one look at a quarter of the size is enough to show.
-        if self.frames == 1 or 4 * math.hypot(*common_flow(*levels[1], 0, 0)) < FUSION.still_px / 2:
+        if 4 * math.hypot(*common_flow(self.now[2], self.before[2], 0, 0)) < FUSION.still_px / 2:
             return 0.0, 0.0
         x = y = 0.0
-        for now, before in levels[-2::-1]:
-            x, y = _refined(now, before, x, y)
+        for level in reversed(range(1, len(self.noise))):
+            x, y = _refined(self.now[level], self.before[level], x, y)
             x, y = 2 * x, 2 * y
         if math.hypot(x, y) < FUSION.still_px:
             return 0.0, 0.0
-        supported = support(*levels[0], x / 2, y / 2) > FUSION.min_motion_support
+        supported = support(self.now[1], self.before[1], x / 2, y / 2) > FUSION.min_motion_support
         return (x, y) if supported else (0.0, 0.0)
 
-    def learn_noise(self, picture: Plane, motion: Shift) -> None:
+    def learn_noise(self, motion: Shift) -> None:
         """Updates `noise` from the change since the last frame, or from a first frame alone."""
+        self.frames += 1
         if self.frames == 1 and not self._is_resumed:
-            variance = max(noise_in_picture(picture), _ROUNDING_VARIANCE)
+            variance = max(noise_in_picture(self.now[0]), _ROUNDING_VARIANCE)
             self.noise = [variance * share for share in self._white]
+            self._publish()
         for level in self._levels_due(self.frames):
-            now = self.now.levels[level - 1] if level else picture
-            before = self.before.levels[level - 1] if level else self._kept_picture
             dx, dy = round(motion[0] / 2**level), round(motion[1] / 2**level)
-            quiet = _quantile_of_nonzero(
-                residual_variances(now, before, dx, dy), FUSION.noise_quantile
-            )
+            residuals, brightness = residual_variances(self.now[level], self.before[level], dx, dy)
+            if level == 0:
+                self._revise_slope(residuals, brightness)
+            factors = 1 + self._slope * (brightness - self._typical_level)
+            residuals /= np.maximum(factors, FUSION.min_noise_factor)
+            quiet = _quantile_of_nonzero(residuals, FUSION.noise_quantile)
             if quiet is not None:
-                self._revise(
-                    level, max(quiet / _on_level(_WHITE_RESIDUAL, level), _ROUNDING_VARIANCE)
-                )
-        if 0 in self._levels_due(self.frames + 1):
-            np.copyto(self._kept_picture, picture)
+                as_white = quiet / _on_level(_WHITE_RESIDUAL, level)
+                self._revise(level, max(as_white, _ROUNDING_VARIANCE))
+            self._publish()
+
+    def _revise_slope(self, residuals: Plane, brightness: Plane) -> None:
+        """Compares the noise in the darker half of the patches with that in the brighter half."""
+        live = np.flatnonzero(residuals > 1e-6)
+        order, half = live[brightness[live].argsort()], live.size // 2
+        dark, bright = order[:half], order[half:]
+        low = _quantile_of_nonzero(residuals[dark], FUSION.slope_quantile)
+        high = _quantile_of_nonzero(residuals[bright], FUSION.slope_quantile)
+        if low is None or high is None:
+            return
+        dark_level, bright_level = (float(brightness[part[half // 2]]) for part in (dark, bright))
+        span = bright_level - dark_level
+        slope = 2 * (high - low) / (high + low) * span / (span**2 + FUSION.min_slope_span**2)
+        rate = max(FUSION.slope_update_rate, 1 / (self.frames - 1))
+        self._slope += rate * (slope - self._slope)
+        self._typical_level += rate * (dark_level + span / 2 - self._typical_level)
 
     def _revise(self, level: int, as_white: float) -> None:
         """Moves a level's noise towards what white noise of variance `as_white` would give."""
@@ -126,6 +125,10 @@ class SensorStatistics:
             else max(FUSION.noise_update_rate, 1 / (self.frames - 1))
         )
         self.noise[level] += rate * (min(seen, noise * FUSION.max_noise_rise) - noise)
+
+    def _publish(self) -> None:
+        factors = 1 - self._slope * self._typical_level, self._slope, FUSION.min_noise_factor
+        self._table[:, _NOISE_FIELDS] = np.multiply.outer(self.noise, factors)
 
     def _levels_due(self, frame: int) -> range:
         """Returns the levels to measure: all at first and after a jump, and otherwise in turn."""

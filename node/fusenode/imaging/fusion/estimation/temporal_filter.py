@@ -24,6 +24,7 @@ from fusenode.jit.lane_access import (
     load,
     load_pairs,
     load_shorts,
+    prefetch,
     store,
     store_pairs,
 )
@@ -41,7 +42,6 @@ from fusenode.jit.lanes import (
     to_shorts,
 )
 from fusenode.jit.planes import (
-    BOOLEAN,
     BYTES,
     FLOAT32,
     FLOAT64,
@@ -69,6 +69,7 @@ class TemporalFilter:
         self._bands, self._pixels = bands, shape[0] * shape[1]
         self._frames, self._panned = 0, False
         self.noise_share = 1.0  # The mean of u.
+        self.still_keep = 0.0  # The last frame's keep, halved if the camera moved.
 
     def follow(self, motion: tuple[float, float], cell_step: tuple[int, int]) -> None:
         """Shifts the last result by `motion` pixels, and the noise shares by `cell_step` cells."""
@@ -83,11 +84,15 @@ class TemporalFilter:
                 self._noise_shares,
             )
 
-    def update(self, picture: Plane, noise: Plane, variance: Plane, *, repeated: bool) -> None:
-        """Filters `picture` in place, and adds each cell's remaining `noise` to `variance`."""
+    def update(self, picture: Plane, noise: Plane, variance: Plane, repeats: int) -> None:
+        """Filters `picture` in place, and adds each cell's remaining `noise` to `variance`.
+
+        `repeats` counts how often a sensor has sent the same frame again, with the same noise.
+        """
         self._frames += 1
         if self._frames == 1 or is_cut(picture, self._last, noise):
             self._frames, self._noise_shares[:], self.noise_share = 1, 1, 1.0
+            self.still_keep = 0.0
             for phase in range(2):
                 pixels = picture[:, phase::2]
                 last = self._last[:, phase, : pixels.shape[1]]
@@ -100,9 +105,11 @@ class TemporalFilter:
             after_a_cut,
             FUSION.max_keep_panning if self._panned else FUSION.max_keep_still,
         )
+        self.still_keep = max_keep / 2 if self._panned else max_keep
+        min_share = (1 - max_keep ** (repeats + 1)) ** 2
         state = self._last, self._noise_shares, self._scratch
         self._bands.run(
-            filter_picture, self._pixels, picture, noise, max_keep, repeated, *state, variance
+            filter_picture, self._pixels, picture, noise, max_keep, min_share, *state, variance
         )
         self.noise_share, self._panned = _sampled_mean(self._noise_shares), False
 
@@ -153,14 +160,14 @@ def _filtered(new: Lanes, last: Lanes, renewal: Lanes, limit: Lanes) -> Lanes:
     return new + minimum(maximum(change - multiply_high(renewal, change), 0 - limit), limit)
 
 
-@banded_kernel((BYTES, FLOATS, FLOAT32, BOOLEAN, SHORT_STACK, FLOATS, SHORTS, FLOATS))
+@banded_kernel((BYTES, FLOATS, FLOAT32, FLOAT32, SHORT_STACK, FLOATS, SHORTS, FLOATS))
 def filter_picture(
     band: int,
     bands: int,
     picture: Plane,
     noise: Plane,
     max_keep: float,
-    repeated: bool,
+    min_share: float,
     last: Plane,
     noise_shares: Plane,
     scratch: Plane,
@@ -168,14 +175,16 @@ def filter_picture(
 ) -> None:
     """Filters `picture` in place, and updates `last`, `noise_shares` (u) and `variance`.
 
-    A `repeated` IR frame brings the same noise again, so u cannot fall. `scratch` has one row for
-    each band.
+    u stays above `min_share`. `scratch` has one row for each band.
     """
     rows, columns = noise_shares.shape
     renewal = _fixed(splat(min(1 - max_keep, 0.499)), 16)
     for row in rows_of_band(band, bands, rows):
         top, bottom = 4 * row, min(4 * row + 4, picture.shape[0])
         for x in range(0, columns, LANES):
+            prefetch(noise, (row + 1, x))
+            prefetch(noise_shares, (row + 1, x))
+            prefetch(variance, (row + 1, x))
             # Two of the four rows are enough, since the limit bounds any change that they miss.
             squares = _squares(picture, last, top + 1, x) + _squares(picture, last, top + 2, x)
             squared_change = to_floats(squares) * (1 / (8 << 10))
@@ -187,9 +196,7 @@ def filter_picture(
             allowed = FUSION.change_margin * expected + FUSION.change_tolerance
             stillness = allowed / maximum(squared_change, allowed)
             keep = minimum(1 / (1 + share), max_keep) * stillness * stillness
-            left = keep * keep * share + (1 - keep) * (1 - keep)
-            if repeated:
-                left = maximum(left, minimum(share, 1))
+            left = maximum(keep * keep * share + (1 - keep) * (1 - keep), min_share)
             store(noise_shares, (row, x), left)
             lag = keep * keep * maximum(squared_change - expected, 0)
             store(variance, (row, x), load(variance, (row, x)) + left * fresh_noise + lag)
@@ -199,6 +206,9 @@ def filter_picture(
             store(scratch, (band, 2 * x), _fixed(limit, PIXEL_BITS))
         for y in range(top, bottom):
             for x in range(0, last.shape[2], SHORT_LANES):
+                prefetch(picture, (y + 4, 2 * x))
+                for phase in range(2):
+                    prefetch(last, (y + 4, phase, x))
                 limit = load_shorts(scratch, (band, x))
                 even, odd = load_pairs(picture, (y, 2 * x))
                 even = _filtered(even, load_shorts(last, (y, 0, x)), renewal, limit)

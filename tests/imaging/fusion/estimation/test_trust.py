@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from fusenode.core.errors import InputError
 from fusenode.imaging.calibration import Calibration
 from fusenode.imaging.fusion import ImageFusion
-from fusenode.imaging.fusion.estimation import affine_model, ir_trust
+from fusenode.imaging.fusion.estimation import trust
 from fusenode.imaging.thermal import ThermalSettings
 from fusenode.jit.planes import halved
 from testbed.fusion_metrics import grey
@@ -31,18 +31,17 @@ GROUND, HEAT = 100 + texture(1, 8), 60 + texture(2, 12)
 
 
 @given(SHAPES, SEEDS)
-def test_outdate_follows_its_equation(shape, seed):
+def test_trust_follows_its_equation(shape, seed):
     random, (rows, columns) = np.random.default_rng(seed), halved(shape)
     now, earlier = (as_picture(random.uniform(100, 112, shape)) for _ in range(2))
-    state = as_plane(random.uniform(0, 30, (rows, len(affine_model.STATE_ROWS), columns)))
-    in_view, before = random.random((2, rows, columns))
-    result = as_plane(before)
-    ir_trust.reduce_where_changed(now, earlier, 256, 9, 0.5, state, as_plane(in_view), 0.8, result)
+    _, before, in_view = planes = random.random((3, rows, columns))
+    grid = as_plane(planes)
+    trust.reduce_where_changed(now, earlier, 256, 20, 0.8, 0.3, grid)
     squares = np.pad(np.square((now - earlier) / 128 - 2), (1, 2), "edge")
     change = sliding_window_view(squares, (4, 4))[::2, ::2].mean((2, 3))
-    allowed_change = 9 + 0.5 * state[:, affine_model.COV_BB]
-    expected = 0.8 * in_view / (1 + (change / allowed_change) ** 4)
-    assert_allclose(result, np.minimum(expected, before + 1 / 16), 0, 0.005)
+    current = np.minimum(0.8 * in_view / (1 + (change / 20) ** 4), before + 1 / 16)
+    assert_allclose(grid[trust.CURRENT], current, 0, 0.005)
+    assert_allclose(grid[trust.TRUST], np.maximum(current, 0.3 * 0.8 * in_view), 0, 0.005)
 
 
 def test_there_is_no_seam_where_the_ir_view_ends():
