@@ -10,6 +10,7 @@ import pytest
 
 from fusenode.events.archive import Archive
 from fusenode.events.clips.clip_writer import unfinished_ids
+from fusenode.events.clips.growing_video import complete
 from fusenode.events.rules.alarm import ended, raised
 from fusewire import Audio, Hypothesis, Image, State, topics
 from testbed.harness import eventually
@@ -79,17 +80,71 @@ def test_a_stop_in_mid_alarm_keeps_the_clip(tmp_path):
     assert (record["ended"], record["clip"]["complete"]) == ("stopped", True)
 
 
-@pytest.mark.parametrize("kept_share", [1, 0.8, 0.05])
-def test_what_a_crash_leaves_plays_and_is_completed_at_the_next_start(tmp_path, kept_share):
-    worker, alarm = part_of(tmp_path, RIG + CLIPS, "clips"), alarm_at(2)
+def crash_in_mid_alarm(folder, alarm, kept_share=1):
+    """Returns a copy of what is on the disk after about four seconds of video."""
+    worker = part_of(folder, RIG + CLIPS, "clips")
     tell(worker, alarm)
     play(worker, 0, 6)
-    growing = tmp_path / "events" / f"{alarm['id']}.mp4"
+    growing = folder / "events" / f"{alarm['id']}.mp4"
     eventually(lambda: growing.exists() and growing.read_bytes().count(b"moof") > 8)
-    crashed = Archive(shutil.copytree(growing.parent, tmp_path / "crashed"))
+    crashed = Archive(shutil.copytree(growing.parent, folder / "crashed"))
     worker.finish()
     video = crashed.path(alarm["id"], ".mp4")
-    os.truncate(video, round(video.stat().st_size * kept_share))
+    size = len(b"moof".join(video.read_bytes().split(b"moof")[:9])) - 4  # eight whole fragments
+    os.truncate(video, round(size * kept_share))
+    return crashed
+
+
+def report_open(worker, alarm, time_s):
+    rules = {alarm["rule"]: {"zone": None, "alarms": [alarm["id"]]}}
+    worker.update(State(topics.RULES, {"rules": rules, "zones": {}}, at(time_s)), at(time_s))
+
+
+def test_after_a_crash_the_rest_of_the_alarm_joins_its_video(tmp_path):
+    crashed = crash_in_mid_alarm(tmp_path, alarm := alarm_at(2))
+    worker = part_of(tmp_path, RIG + CLIPS.replace("events", "crashed"), "clips")
+    play(worker, 8, 9)
+    report_open(worker, alarm, 9)
+    play(worker, 9, 11)
+    tell(worker, ended(alarm, "clear", at(10)))
+    worker.finish()
+    video = crashed.path(alarm["id"], ".mp4")
+    times_s, shown_s = np.transpose(frames_of(video))
+    assert (shown_s[0], shown_s[-45], shown_s[-1]) == pytest.approx((0, 8, 10.9), abs=0.15)
+    assert 0 < np.diff(times_s).min() <= np.diff(times_s).max() < 0.6
+    with av.open(video) as container:
+        assert [*container.decode(audio=0)][-1].time == pytest.approx(times_s[-1], abs=0.2)
+    assert crashed.read(alarm["id"])["clip"]["duration_s"] == pytest.approx(times_s[-1], abs=0.3)
+    assert sorted(file.suffix for file in crashed.folder.iterdir()) == [".jpg", ".json", ".mp4"]
+
+
+def test_a_video_that_is_cut_anywhere_keeps_its_whole_fragments(tmp_path):
+    crashed = crash_in_mid_alarm(tmp_path, alarm := alarm_at(2))
+    content, cut = crashed.path(alarm["id"], ".mp4").read_bytes(), tmp_path / "cut.mp4"
+    for size in range(content.rindex(b"moof") - 8, len(content), 29):
+        for unwritten in (b"", bytes(4096)):  # A loss of power may leave zeros.
+            cut.write_bytes(content[:size] + unwritten)
+            assert complete(cut, tmp_path / "no-rest.mp4") > 3
+
+
+def test_an_alarm_that_started_while_the_part_was_down_is_filmed(tmp_path):
+    worker, alarm = part_of(tmp_path, RIG + CLIPS, "clips"), alarm_at(0)
+    for second in range(1, 3):
+        report_open(worker, alarm, second)
+        play(worker, second, second + 1)
+    for second in range(3, 40):  # longer than the pictures that are kept in memory
+        play(worker, second, second + 1, lambda _: np.zeros((48, 64), np.uint8))
+    tell(worker, final := ended(alarm, "clear", at(39)))
+    worker.finish()
+    archive = Archive(tmp_path / "events")
+    record = archive.read(alarm["id"])
+    assert (record.pop("clip")["start_ns"], record) == (at(1), final)
+
+
+@pytest.mark.parametrize("kept_share", [1, 0.8, 0.01])
+def test_what_a_crash_leaves_plays_and_is_completed_at_the_next_start(tmp_path, kept_share):
+    crashed = crash_in_mid_alarm(tmp_path, alarm := alarm_at(2), kept_share)
+    video = crashed.path(alarm["id"], ".mp4")
     if kept_share == 1:
         assert frames_of(video)[-1][1] > 3
 

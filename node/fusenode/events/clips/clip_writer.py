@@ -34,7 +34,7 @@ class ClipWriter:
     """Its methods return at once, and are carried out in order.
 
     A marker file exists, and is locked, until `close`. If the alarm has a record already, the
-    writer continues from that, and `end_video` repairs its video.
+    writer continues from that, `end_video` repairs its video, and `resume_video` extends it.
 
     Args:
         archive: The folder.
@@ -52,6 +52,7 @@ class ClipWriter:
         self._alarm, self._id = alarm, alarm["id"]
         self._clip: dict[str, Any] | None = None
         self._path = archive.folder / f"{self._id}{VIDEO}"
+        self._rest_path = archive.folder / f".{self._id}.rest{VIDEO}"
         self._video: GrowingVideo | None = None
         self._early: list[Picture | Audio] | None = []  # None once the file has been created
         self._tasks: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
@@ -70,6 +71,10 @@ class ClipWriter:
     def end_video(self) -> None:
         self._tasks.put(self._close_video)
         self._tasks.put(self._complete_video)
+
+    def resume_video(self) -> None:
+        """The items that follow are appended to the video that `end_video` has completed."""
+        self._tasks.put(self._await_items)
 
     def close(self) -> None:
         self._tasks.put(None)
@@ -115,6 +120,9 @@ class ClipWriter:
         jpeg = drawing.snapshot(picture.decoded(), self._alarm, zones, _THUMBNAIL_SIDE)
         self._archive.write_file(self._id, THUMBNAIL, jpeg)
 
+    def _await_items(self) -> None:
+        self._early = []
+
     def _add(self, item: Picture | Audio) -> None:
         if self._early is None:
             if self._video:
@@ -133,10 +141,11 @@ class ClipWriter:
             return
         picture = next((item for item in early if isinstance(item, Picture)), None)
         sound = next((item for item in early if isinstance(item, Audio)), None)
-        start_ns = (picture or early[0]).stamp_ns
+        path = self._rest_path if self._clip else self._path
+        start_ns = self._clip["start_ns"] if self._clip else (picture or early[0]).stamp_ns
         self._clip = {"start_ns": start_ns, "duration_s": None, "complete": False}
         self._revise(self._alarm)
-        self._video = GrowingVideo(self._path, self._rate_hz, picture, sound)
+        self._video = GrowingVideo(path, self._rate_hz, picture, sound)
         for item in early:
             self._video.add(item)
 
@@ -149,7 +158,7 @@ class ClipWriter:
     def _complete_video(self) -> None:
         if not self._clip or self._clip["complete"]:
             return
-        if duration_s := self._path.exists() and complete(self._path):
+        if duration_s := complete(self._path, self._rest_path):
             self._clip |= {"duration_s": duration_s, "complete": True}
         else:
             self._path.unlink(missing_ok=True)

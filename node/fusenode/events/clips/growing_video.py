@@ -1,7 +1,9 @@
 """An MP4 that can be played at any moment, so that a crash loses at most its last second."""
 
 import os
-from contextlib import suppress
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +27,7 @@ _FRAGMENTED = {
 _TUNING = {"preset": "superfast", "tune": "zerolatency", "crf": "25", "threads": "1"}
 _MAX_BITS_PER_PIXEL = 0.35  # 1.6 Mbit/s at 640x480 and 15 Hz, which only noise reaches
 _KEY_PERIOD_S = 2
+_BOX_HEADER = struct.Struct(">I4s")
 _SYNC_PERIOD_NS = 2_000_000_000  # against a loss of power
 
 
@@ -71,36 +74,66 @@ class GrowingVideo:
         return SoundBlock((audio.stamp_ns - self.start_ns) / 1e9, audio.data, audio.rate_hz)
 
 
-def complete(path: Path) -> float | None:
+def complete(path: Path, rest: Path) -> float | None:
     """Rewrites the video with an index at its start, so that players can seek in it.
 
-    Returns its length in seconds, or None if a crash has left nothing to play.
+    If the file `rest` exists, it is appended and deleted. Returns the length in seconds, or None
+    if a crash has left nothing to play.
     """
-    try:
-        source = av.open(f"file:{path}")
-    except (av.InvalidDataError, av.EOFError):
-        return None
-    with source:
-        if not source.duration:
-            return None
-        options = {"movflags": "faststart"}
-        with (
-            replacing(path, private=True) as partial,
-            av.open(f"file:{partial}", "w", container_options=options) as copy,
-        ):
-            return _copy_packets(source, copy)
+    duration_s, options = None, {"movflags": "faststart"}
+    with ExitStack() as files:
+        if pieces := [files.enter_context(piece) for piece in _playable([path, rest])]:
+            partial = files.enter_context(replacing(path, private=True))
+            with av.open(f"file:{partial}", "w", container_options=options) as copy:
+                duration_s = _join(pieces, copy)
+    rest.unlink(missing_ok=True)
+    return duration_s
 
 
-def _copy_packets(source: InputContainer, copy: OutputContainer) -> float:
-    streams: dict[int, Any] = {s.index: copy.add_stream_from_template(s) for s in source.streams}
+def _playable(paths: Sequence[Path]) -> Iterator[InputContainer]:
+    for path in paths:
+        with suppress(FileNotFoundError, av.InvalidDataError, av.EOFError):
+            _cut_broken_fragment(path)
+            if (piece := av.open(f"file:{path}")).duration:
+                yield piece
+            else:
+                piece.close()
+
+
+def _cut_broken_fragment(path: Path) -> None:
+    """FFmpeg refuses the whole file if a crash has cut it within the header of a fragment."""
+    file_bytes, position, whole_bytes = path.stat().st_size, 0, 0
+    with path.open("r+b") as file:
+        while position + _BOX_HEADER.size <= file_bytes:
+            file.seek(position)
+            box_bytes, kind = _BOX_HEADER.unpack(file.read(_BOX_HEADER.size))
+            if box_bytes < _BOX_HEADER.size or (position := position + box_bytes) > file_bytes:
+                break
+            if kind == b"mdat":  # the last box of a fragment
+                whole_bytes = position
+        file.truncate(whole_bytes or file_bytes)
+
+
+def _join(pieces: Sequence[InputContainer], copy: OutputContainer) -> float:
+    """A later piece's track is left out if the first piece has none that is coded the same way."""
+    streams = {_coding_of(each): copy.add_stream_from_template(each) for each in pieces[0].streams}
     end_s = 0.0
-    with suppress(av.InvalidDataError, av.EOFError):  # A crash may have cut the last fragment.
-        for packet in source.demux():
-            if packet.pts is not None and packet.time_base and not packet.is_corrupt:
-                end_s = max(end_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-                packet.stream = streams[packet.stream_index]
-                copy.mux(packet)
+    for piece in pieces:
+        shift_s = end_s
+        with suppress(av.InvalidDataError, av.EOFError):  # A crash may have cut the last fragment.
+            for packet in piece.demux():
+                stream, unit_s = streams.get(_coding_of(packet.stream)), packet.time_base
+                if stream and unit_s and packet.pts is not None and not packet.is_corrupt:
+                    # Without B-frames, both times are the same.
+                    packet.dts = packet.pts = pts = packet.pts + round(shift_s / unit_s)
+                    end_s = max(end_s, float((pts + (packet.duration or 0)) * unit_s))
+                    packet.stream = stream
+                    copy.mux(packet)
     return round(end_s, 2)
+
+
+def _coding_of(stream: Any) -> bytes:
+    return bytes(stream.codec_context.extradata)
 
 
 def _picture_track(container: OutputContainer, rate_hz: float, like: Picture) -> H264Track:

@@ -15,10 +15,10 @@ from typing import Any
 from fusenode.core.errors import InputError
 from fusenode.core.parts import Worker
 from fusenode.events import drawing
-from fusenode.events.archive import Archive
+from fusenode.events.archive import THUMBNAIL, Archive
 from fusenode.events.clips.clip_writer import ClipWriter, unfinished_ids
 from fusenode.events.clips.growing_video import Picture
-from fusenode.events.rules.alarm import Alarm, ended
+from fusenode.events.rules.alarm import Alarm, ended, from_id
 from fusewire import Audio, Hypothesis, Image, Message, State, topics
 
 log = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ _S = 1_000_000_000
 _LONGEST_BUILD_UP_NS = 10 * _S  # A video shows at most this much of a rule's `for_s`.
 _LONGEST_DELAY_NS = 10 * _S  # of an alarm, after the pictures that raised it
 _PATIENCE_NS = 3 * _S  # for late pictures, and for the end of an alarm that is no longer listed
+_OVERTAKING_NS = _S // 2  # by which rules/status may arrive before the alarm that it lists
 _PRUNING_PERIOD_NS = 3600 * _S
 
 
@@ -38,10 +39,11 @@ class _Clip:
     writer: ClipWriter
     from_ns: int
     until_ns: int
-    deadline_ns: int
     listed_ns: int  # when rules/status last named it
-    is_filming: bool = True
+    deadline_ns: int = 0
+    is_filming: bool = False
     has_thumbnail: bool = False
+    is_interrupted: bool = False  # by the death of an earlier process
 
 
 class ClipsWorker(Worker):
@@ -80,6 +82,7 @@ class ClipsWorker(Worker):
         self._first_stamp_ns: int | None = None
         self._zones: Mapping[str, Any] = {}
         self._clips: dict[str, _Clip] = {}
+        self._unheard_ns: dict[str, int] = {}  # when each alarm without a clip was first listed
         self._writers: list[ClipWriter] = []  # until their threads have ended
         self._left_unfinished = unfinished_ids(self._archive.folder)
         self._pruner = threading.Thread()
@@ -162,7 +165,7 @@ class ClipsWorker(Worker):
         if not (clip := self._clips.get(alarm["id"])):
             is_new = not self._archive.read(alarm["id"])
             clip = self._open(alarm, now_ns, is_filming=is_new)
-        elif alarm["final"] and not clip.alarm["final"]:
+        elif not clip.alarm["final"]:
             clip.alarm = alarm
             clip.writer.revise(alarm)
         if alarm["final"]:
@@ -177,28 +180,46 @@ class ClipsWorker(Worker):
         until_ns = raised_ns + self._max_length_ns
         if alarm["final"]:
             until_ns = min(until_ns, alarm["end_ns"] + self._post_roll_ns)
-        deadline_ns = now_ns + self._max_length_ns + _PATIENCE_NS if is_filming else 0
-        clip = _Clip(alarm, writer, from_ns, until_ns, deadline_ns, now_ns, is_filming)
-        self._clips[alarm["id"]] = clip
+        clip = self._clips[alarm["id"]] = _Clip(alarm, writer, from_ns, until_ns, now_ns)
         if not is_filming:
+            clip.is_interrupted = not alarm["final"]
+            clip.has_thumbnail = bool(self._archive.path(alarm["id"], THUMBNAIL))
             writer.end_video()
             return clip
         if pictures := [
             each for each in self._recent.get(Picture, ()) if each.stamp_ns <= until_ns
         ]:
             self._add_thumbnail(clip, min(pictures, key=lambda p: abs(p.stamp_ns - raised_ns)))
-        for item in heapq.merge(*self._recent.values(), key=lambda item: item.stamp_ns):
-            self._film(clip, item)
+        self._start_filming(clip, now_ns)
         return clip
 
+    def _start_filming(self, clip: _Clip, now_ns: int) -> None:
+        clip.is_filming, clip.deadline_ns = True, now_ns + self._max_length_ns + _PATIENCE_NS
+        for item in heapq.merge(*self._recent.values(), key=lambda item: item.stamp_ns):
+            self._film(clip, item)
+
     def _take_status(self, status: Mapping[str, Any], now_ns: int) -> None:
-        """An alarm's end is missed if this part was not running at the time."""
-        self._zones = status["zones"]
-        listed = {alarm_id for rule in status["rules"].values() for alarm_id in rule["alarms"]}
+        """Catches up with the starts and the ends of alarms for which this part was not running."""
+        self._zones, rules = status["zones"], status["rules"]
+        listed = {alarm_id: name for name, rule in rules.items() for alarm_id in rule["alarms"]}
+        self._unheard_ns = {
+            alarm_id: self._unheard_ns.get(alarm_id, now_ns)
+            for alarm_id in listed.keys() - self._clips.keys()
+        }
+        for alarm_id, since_ns in self._unheard_ns.items():
+            if now_ns - since_ns >= _OVERTAKING_NS:
+                name = listed[alarm_id]
+                self._take_alarm(from_id(alarm_id, name, rules[name]["zone"]), now_ns)
         for alarm_id, clip in self._clips.items():
+            if clip.alarm["final"]:
+                continue
             if alarm_id in listed:
                 clip.listed_ns = now_ns
-            elif now_ns - clip.listed_ns > _PATIENCE_NS and not clip.alarm["final"]:
+                if clip.is_interrupted:
+                    clip.is_interrupted = False
+                    clip.writer.resume_video()
+                    self._start_filming(clip, now_ns)
+            elif now_ns - clip.listed_ns > _PATIENCE_NS:
                 self._take_alarm(ended(clip.alarm, "stopped"), now_ns)
 
     def _end_video(self, clip: _Clip) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fusenode.events.names import alarm_id
+from fusenode.events.names import alarm_id, parse_id
 from fusewire.codec import fit_for_json
 
 Alarm = dict[str, Any]
@@ -33,7 +33,7 @@ def raised(
         "final": False,
         "start_ns": start_ns,
         "end_ns": raised_ns,
-        "confidence": float(min(each.get("score", 1.0) for each in evidence)),
+        "confidence": float(min((each.get("score", 1.0) for each in evidence), default=1.0)),
         "rule": rule,
         "zone": zone,
         "text": " and ".join(phrases) + (f" in {zone}" if zone else ""),
@@ -41,6 +41,14 @@ def raised(
         "ended": None,
         "evidence": fit_for_json(evidence),
     }
+
+
+def from_id(known_id: str, rule: str, zone: str | None) -> Alarm:
+    """Returns a first revision without evidence, for an alarm whose own was missed."""
+    parsed = parse_id(known_id)
+    assert parsed, "the rules made this id"
+    start_ns = round(parsed[0].timestamp() * 1000) * 10**6
+    return raised(rule, zone, start_ns, start_ns, []) | {"text": "alarm"}
 
 
 def ended(alarm: Mapping[str, Any], how: str, end_ns: int = 0) -> Alarm:
