@@ -1,6 +1,7 @@
 import base64
 import json
 import os
+import resource
 import subprocess
 from pathlib import Path
 
@@ -11,9 +12,13 @@ import pytest
 import fusewire
 from fusenode.core.errors import InputError
 from fusenode.events.delivery import outbox
+from fusenode.events.delivery.dispatcher import Dispatcher
+from fusenode.events.drawing import snapshot
 from fusenode.runtime.planning.description import describe
 from fusewire import Image, topics
+from fusewire.codec import fit_for_json
 from testbed import needs
+from testbed.alarm_folders import alarm
 from testbed.harness import START_S, Node, eventually, until
 from testbed.receivers import Listener, Mosquitto, WebServer, sighting
 from tests.events.watching import GATE, INSIDE, Watch, at, planned
@@ -69,15 +74,51 @@ def test_the_newest_alarms_wait_through_a_failure_and_a_restart(tmp_path, server
     assert {path for path, _ in server.requests} == {"/"}
 
 
-def test_a_rejected_alarm_does_not_block_the_next(tmp_path, server):
+def test_a_rejected_alarm_is_a_fault_and_does_not_block_the_next(tmp_path, server):
     server.status = 422
     watch = Watch(tmp_path, RULE + f"webhook.url = '{server.url}'")
     visit(watch, 0)
     eventually(lambda: delivery(watch, "webhook")["dropped"] == 2)
+    assert watch.worker.fault == "not delivering"
     server.status = 200
     visit(watch, 1)
     watch.stop()
-    assert server.accepted == watch.alarms[2:]
+    assert (server.accepted, watch.worker.fault) == (watch.alarms[2:], None)
+
+
+def test_an_at_sign_in_a_webhooks_path_is_not_a_login(tmp_path, server):
+    watch = Watch(tmp_path, RULE + f"webhook.url = '{server.url}/hook/a@127.0.0.1:1/b'")
+    visit(watch, 0)
+    watch.stop()
+    assert [(path, headers["Authorization"]) for path, headers in server.requests] == [
+        ("/hook/a@127.0.0.1:1/b", None)
+    ] * 2
+
+
+def test_a_node_that_starts_on_a_full_disk_still_delivers(tmp_path, server):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    plan = planned(tmp_path, RULE + f"webhook.url = '{server.url}'")
+    dispatcher_keys = plan.specs[0].options["delivery"]
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))  # No file can grow.
+    try:
+        dispatcher = Dispatcher([], [], **dispatcher_keys)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    dispatcher.send([sent := alarm("intruder", at(0))], {"rules": {}, "zones": {}})
+    dispatcher.close()
+    assert (server.accepted, dispatcher.fault) == ([sent], "cannot save alarms")
+
+
+@pytest.mark.parametrize("box", [[1, 2, 3], [0, 0, float("nan"), 9], [0, 0, 1e12, 9]])
+def test_a_malformed_box_does_not_cost_the_snapshot(box):
+    raised = alarm("intruder", at(0), evidence=fit_for_json([{"box": box, "size": [64, 48]}]))
+    assert snapshot(np.zeros((48, 64), np.uint8), raised, {}, 64)
+
+
+def test_the_brokers_address_may_be_a_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("BROKER", "127.0.0.1")
+    (spec,) = planned(tmp_path, RULE + "mqtt.host = '${env:BROKER}'").specs
+    assert spec.options["delivery"]["mqtt"]["host"] == "127.0.0.1"
 
 
 def test_a_damaged_queue_is_set_aside_and_a_shared_one_is_refused(tmp_path, server, monkeypatch):
@@ -181,7 +222,7 @@ def test_mqtt_verifies_the_broker_and_logs_in(tmp_path, caplog):
         ):
             watch = Watch(tmp_path, text + keys)
             visit(watch, second)
-            assert complaint in eventually(lambda w=watch: delivery(w, "mqtt")["error"])
+            eventually(lambda: complaint in str(delivery(watch, "mqtt")["error"]))  # noqa: B023
             watch.stop()
         Watch(tmp_path, text + "ca_file = 'cert.pem'\npassword = '${file:password}'").stop()
         eventually(lambda: len(heard.alarms()) == 4)
@@ -201,8 +242,8 @@ def test_an_alarm_survives_the_kill_of_both_the_broker_and_the_node(tmp_path):
             with fusewire.Publisher(kinds, endpoint=node.endpoint) as recogniser:
                 eventually(lambda: recogniser.subscriber_count("objects/hypothesis"))
                 recogniser.publish(sighting(status.stamp_ns, INSIDE))
-                alarm = until(reports, lambda message: message.topic == topics.ALARM).data
+                first = until(reports, lambda message: message.topic == topics.ALARM).data
         broker.start()
         with Listener(broker.port) as heard, Node("run", launch):
             start, end = eventually(lambda: heard.alarms()[1:] and heard.alarms()[:2], START_S)
-        assert (start, end["id"], end["final"]) == (alarm, alarm["id"], True)
+        assert (start, end["id"], end["final"]) == (first, first["id"], True)

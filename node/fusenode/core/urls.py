@@ -37,6 +37,13 @@ class Url(NamedTuple):
         scheme, login, host, port, rest = next(filter(None, matches)).groups("")
         return cls(scheme.lower(), login, host.lower(), port, rest)
 
+    @classmethod
+    def parse_web(cls, text: str) -> "Url":
+        """As `parse`, but an address that starts without a login may have an @ in its path."""
+        if match := re.fullmatch(rf"({SCHEME}{_HOST}{_PORT})([/?].*)", text.strip(), re.DOTALL):
+            return cls.parse(match[1])._replace(rest=match[2])
+        return cls.parse(text)
+
     @property
     def is_rtsp(self) -> bool:
         return self.scheme in ("rtsp://", "rtsps://")

@@ -1,6 +1,7 @@
 """Draws zones, boxes and captions on pictures, for snapshots, thumbnails and exported videos."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import cv2
@@ -51,7 +52,9 @@ def snapshot(
         draw_zone(canvas, zone["points"], ZONE_COLOUR)
     for evidence in alarm["evidence"]:
         if evidence.get("box") and evidence.get("size"):
-            draw_box(canvas, evidence["box"], evidence["size"], ALARM_COLOUR)
+            # Another program's malformed box must not cost the alarm.
+            with suppress(TypeError, ValueError, cv2.error):
+                draw_box(canvas, evidence["box"], evidence["size"], ALARM_COLOUR)
     return as_jpeg(canvas)
 
 

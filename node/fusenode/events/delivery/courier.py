@@ -22,7 +22,7 @@ class Courier:
     """Sends alarms in order, and retries for ever. Beyond `max_queued`, it drops the oldest.
 
     Attributes:
-        error: Why the receiver cannot be reached now, or None.
+        error: Why the receiver cannot be reached now, or rejected the latest message, or None.
     """
 
     def __init__(self, receiver: Receiver, outbox: Outbox, max_queued: int) -> None:
@@ -32,6 +32,7 @@ class Courier:
         self._waiting = deque(outbox.queued(self.name))
         self._accepted: deque[tuple[float, Queued]] = deque()  # with the time when it is settled
         self._status: Mapping[str, Any] | None = None
+        self._rejection: str | None = None
         self._dropped = LogThrottle()
         self._retry_s = _FIRST_RETRY_S
         self._closing = threading.Event()
@@ -106,7 +107,9 @@ class Courier:
         try:
             self._receiver.send(queued.alarm, self._outbox.snapshot(queued))
             self._accepted.append((time.monotonic() + self._receiver.settle_s, queued))
+            self._rejection = None
         except RejectedError as error:
+            self._rejection = str(error)
             self._drop(queued, str(error))
         with self._changed:
             if self._waiting and self._waiting[0] is queued:  # unless the queue has overflowed
@@ -140,6 +143,6 @@ class Courier:
         self.error = reason
 
     def _note_success(self) -> None:
-        if self.error:
+        if self.error and not self._rejection:
             log.info("%s: it works again", self.name)
-        self.error, self._retry_s = None, _FIRST_RETRY_S
+        self.error, self._retry_s = self._rejection, _FIRST_RETRY_S

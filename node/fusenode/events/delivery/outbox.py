@@ -1,5 +1,6 @@
 """The alarms that have not been delivered yet, in an SQLite file that outlasts a crash."""
 
+import errno
 import json
 import logging
 import sqlite3
@@ -17,6 +18,8 @@ log = logging.getLogger(__name__)
 
 _KEPT_SNAPSHOTS = 200  # Older alarms are delivered without one, to bound the file's size.
 _LOCK_WAIT_S = 5.0  # for a process that has just been killed
+_DISK_CODES = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR
+_DISK_ERRNOS = errno.ENOSPC, errno.EDQUOT, errno.EIO
 _SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = WAL;
@@ -41,23 +44,33 @@ class Queued(NamedTuple):
 class Outbox:
     """Stores each receiver's queue, and the alarms that are open. It is thread-safe.
 
-    Raises InputError if the file cannot be opened, or if another node has it open. Later errors,
-    as of a full disk, only set `problem`, since alarms must still go out.
+    Raises InputError if the path is wrong, or if another node has the file open. A full or failing
+    disk only sets `problem`, since alarms must still go out.
     """
 
     def __init__(self, path: Path) -> None:
         self.problem: str | None = None
+        self._problem_at_start: str | None = None
         self._path, self._lock = path, threading.Lock()
         try:
             self._database = _open(path)
         except (OSError, sqlite3.Error) as error:
-            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # without the extended code
+            if code == sqlite3.SQLITE_BUSY:
                 raise InputError(
                     f"another node keeps its alarms in {path}; stop it, or give this one a `state`"
                 ) from None
-            raise InputError(
-                f"cannot keep alarms in {path}: {error}; set `state` to a folder for them"
-            ) from None
+            if code not in _DISK_CODES and getattr(error, "errno", 0) not in _DISK_ERRNOS:
+                raise InputError(
+                    f"cannot keep alarms in {path}: {error}; set `state` to a folder for them"
+                ) from None
+            log.error(
+                "cannot use %s: %s; alarms wait in memory only, so free some space and restart",
+                *(path, error),
+            )
+            self.problem = self._problem_at_start = str(error)
+            self._database = sqlite3.connect(":memory:", check_same_thread=False)
+            self._database.executescript(_SCHEMA)
         self._number = self._database.execute("SELECT max(number) FROM queued").fetchone()[0] or 0
 
     def open_alarms(self) -> list[Alarm]:
@@ -96,7 +109,7 @@ class Outbox:
                     "(SELECT number FROM snapshots ORDER BY number DESC LIMIT ?)",
                     [_KEPT_SNAPSHOTS],
                 )
-            self.problem = None
+            self.problem = self._problem_at_start
         return Queued(number, alarm)
 
     def remove(self, receiver: str, done: Sequence[Queued]) -> None:

@@ -24,7 +24,7 @@ class Webhook(Receiver):
     name = "webhook"
 
     def __init__(self, url: str, headers: Mapping[str, str], ca_file: str | None = None) -> None:
-        parts = Url.parse(url)
+        parts = Url.parse_web(url)
         self._place = parts.host + parts.port
         self._target = "/" + quote(parts.rest.partition("#")[0], _URL_PUNCTUATION).removeprefix("/")
         self._headers = {"Content-Type": "application/json", "User-Agent": "fusenode", **headers}

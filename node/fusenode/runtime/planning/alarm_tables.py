@@ -18,6 +18,8 @@ _MQTT_PORT, _MQTT_TLS_PORT = 1883, 8883
 
 
 def _bare_host(text: str) -> str:
+    if text.startswith("${"):  # a secret, which is filled in later
+        return text
     if "://" in text or "@" in text or text.count(":") == 1 or not text.strip():
         raise ValueError("give a name or an address alone; the port and the login have own keys")
     return text.strip().strip("[]")
