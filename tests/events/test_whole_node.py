@@ -8,9 +8,7 @@ import pytest
 
 from fusenode.events.archive import Archive
 from fusenode.recording.clips import ClipCutter
-from fusewire import Hypothesis, Image, topics
-from fusewire.bridges.outputs import outputs_of
-from fusewire.bridges.sensors import Sensors
+from fusewire import Hypothesis, Image, State, topics
 from testbed.harness import START_S, Node, error_of, fusenode, texture, write_video
 from testbed.receivers import WebServer
 from tests.events.test_clips import alarm_at
@@ -23,17 +21,20 @@ ir = {{source = 'ir.mkv', scale = 0.01, offset = -273.15}}
 mic.source = 'camera.mkv'
 fusion.align = false
 {GATE}
-rules.fire = {{above_celsius = 60, zone = 'gate', for_s = 0.2, cooldown_s = 0.5}}
+rules.fire = {{above_celsius = 60, zone = 'gate', cooldown_s = 60}}
 clips.folder = 'events'
 """
 
 
 @pytest.fixture(scope="module")
 def night(tmp_path_factory):
-    """Three seconds, with 80 °C in the gate from 1 s to 2 s, and what a node made of them."""
+    """Three seconds, with 80 °C in the gate from 1 s on, and what a node made of them.
+
+    A busy node may skip any picture but the last, so that one alone must raise the alarm.
+    """
     folder, random = tmp_path_factory.mktemp("night"), np.random.default_rng(0)
     counts = random.integers(29300, 29340, (30, 60, 80), np.uint16)
-    counts[10:20, 40:50, 20:30] = 35315
+    counts[10:, 40:50, 20:30] = 35315
     write_video(folder / "ir.mkv", list(counts), 10)
     sound = random.integers(-9000, 9000, (24000, 1), np.int16)
     frames = [np.roll(texture(0), n, 1) for n in range(30)]
@@ -70,23 +71,23 @@ def test_an_alarm_is_published_posted_recorded_and_filmed(night):
 
 
 @pytest.mark.slow
-def test_process_repeats_the_alarm_and_keeps_the_sound(night, tmp_path):
+def test_process_repeats_the_alarm(night, tmp_path):
     folder, server, _ = night
     result = fusenode("process", folder / "night.mcap", "-o", tmp_path, "--as-recorded")
     assert alarms_in(tmp_path) == server.accepted, result.stderr
-    loudness, length_s = loudness_and_length(tmp_path / "night/fused.mp4")
-    assert (loudness > 0.1, length_s) == (True, pytest.approx(3, abs=0.3))
 
 
 @pytest.mark.slow
 def test_new_rules_are_tried_on_a_recording_and_alert_nobody(night, tmp_path):
     folder, server, _ = night
     new = LAUNCH.replace("fire = {above_celsius = 60", "warm = {above_celsius = 79")
-    more = f"rules.down.unwell = 'mic'\nwebhook.url = '{server.url}'"
+    more = f"rules.down = {{unwell = 'mic', for_s = 60}}\nwebhook.url = '{server.url}'"
     (launch := tmp_path / "new.toml").write_text(new + more)
     result = fusenode("process", folder / "night.mcap", "-o", tmp_path, "--launch", launch)
     start, end = alarms = alarms_in(tmp_path)
-    assert (start["rule"], end["end_ns"] - end["start_ns"]) == ("warm", 900_000_000), result.stderr
+    assert (start["rule"], end["end_ns"] - end["start_ns"]) == ("warm", 19 * 10**8), result.stderr
+    loudness, length_s = loudness_and_length(tmp_path / "night/fused.mp4")
+    assert (loudness > 0.1, length_s) == (True, pytest.approx(3, abs=0.3))
     options = "--launch", launch, "--rate", "max", "--wait-for", topics.ALARM
     with Node("replay", folder / "night.mcap", *options) as node, node.subscribe(topics.ALARM) as s:
         replayed = [s.receive(START_S).data for _ in range(2)]
@@ -96,12 +97,21 @@ def test_new_rules_are_tried_on_a_recording_and_alert_nobody(night, tmp_path):
 
 
 @pytest.mark.slow
-def test_export_gives_a_part_of_the_fused_picture_with_sound_and_overlays(night, tmp_path):
-    red = []
+def test_export_gives_a_part_of_the_fused_picture_with_sound_and_overlays(tmp_path):
+    rules = {"fire": {"state": "alarm", "zone": "gate", "alarms": ["any"]}}
+    zones = {"gate": {"points": [[0.1, 0.5], [0.6, 0.5], [0.6, 0.9]], "celsius": None}}
+    messages = [State(topics.RULES, {"rules": rules, "zones": zones}, at(0))]
+    for message in rig(60, (160, 120)):
+        if message.topic == topics.CAMERA:
+            message.data = message.data[
+                ..., [0, 0, 0]
+            ].copy()  # grey, so that only overlays are red
+        messages.append(message)
+    recording, red = record(tmp_path / "night.mcap", messages, topics=[topics.RULES]), []
     for name, options in ("plain", []), ("drawn", ["--overlays", "--picture", "camera"]):
         path = tmp_path / f"{name}.mp4"
         span = "--start", 1.5, "--end", 2.5
-        result = fusenode("export", night[0] / "night.mcap", "-o", path, *span, *options)
+        result = fusenode("export", recording, "-o", path, *span, *options)
         assert result.returncode == 0, result.stderr
         loudness, length_s = loudness_and_length(path)
         assert (loudness > 0.1, length_s) == (True, pytest.approx(1, abs=0.3))
@@ -109,7 +119,7 @@ def test_export_gives_a_part_of_the_fused_picture_with_sound_and_overlays(night,
             pixels = next(video.decode(video=0)).to_ndarray(format="rgb24").astype(int)
         red.append(np.count_nonzero(pixels[60:, :, 0] - pixels[60:, :, 1] > 40))
     assert (red[0], red[1] > 100) == (0, True)
-    assert "--overwrite" in error_of("export", night[0] / "night.mcap", "-o", path)
+    assert "--overwrite" in error_of("export", recording, "-o", path)
 
 
 @pytest.mark.slow
@@ -141,9 +151,3 @@ def test_a_recording_around_alarms_spans_the_whole_alarm():
             written += cutter.add(Hypothesis(topics.ALARM, alarm, alarm["end_ns"]), at(second))
     pictures = [message.stamp_ns for message in written if isinstance(message, Image)]
     assert (pictures, written.count(None)) == ([at(second) for second in range(8, 306)], 1)
-
-
-def test_the_bridges_offer_alarms_as_json():
-    (output,) = outputs_of(topics.ALARM, Hypothesis.kind, Sensors())
-    fields = output.convert(Hypothesis(topics.ALARM, alarm := alarm_at(0), at(1)))
-    assert (output.name, json.loads(fields["data"])) == ("rules/alarm", alarm)

@@ -25,8 +25,10 @@ clips = {{folder = "clips", max_length_s = 4}}
 """
 VIDEO = "document.querySelector('video')"
 HAS_PLAYED = f"{VIDEO}.currentTime > 0.2 && {VIDEO}.videoWidth == 80"
-SEEK = f"{VIDEO}.pause(), {VIDEO}.currentTime = 3"
-HAS_SOUGHT = f"!{VIDEO}.seeking && {VIDEO}.readyState > 1 && Math.round({VIDEO}.currentTime) == 3"
+TARGET = f"{VIDEO}.duration * 0.75"  # A slow start of the node shortens the clip.
+SEEK = f"{VIDEO}.pause(), {VIDEO}.currentTime = {TARGET}"
+IS_THERE = f"Math.abs({VIDEO}.currentTime - {TARGET}) < 0.25"
+HAS_SOUGHT = f"!{VIDEO}.seeking && {VIDEO}.readyState > 1 && {IS_THERE}"
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import fusewire
+from testbed.alarm_folders import alarm
 from testbed.harness import (
     FUSENODE,
     START_S,
@@ -125,6 +126,23 @@ def test_a_client_gets_sound_that_foxglove_can_play(endpoint):
         heard = client.next_on("/mic/audio")
     assert (heard.format, heard.sample_rate, heard.number_of_channels) == ("pcm-s16", 16_000, 2)
     assert heard.data.view("<i2").tolist() == [16_384, -32_768]
+
+
+def test_a_client_gets_both_revisions_of_an_alarm(endpoint):
+    end = alarm("Hoftür", 10**9)
+    sent = [end | {"revision": 0, "final": False}, end]
+    with (
+        fusewire.Publisher({"rules/alarm": fusewire.Hypothesis}, endpoint=endpoint) as publisher,
+        bridge(endpoint) as server,
+        open_socket(server.url) as websocket,
+    ):
+        client = Client(websocket)
+        client.subscribe("/rules/alarm")
+        client.wait_until_subscribed(endpoint)
+        eventually(lambda: publisher.subscriber_count("rules/alarm") == 2)  # and the gateway
+        for each in sent:
+            publisher.publish(fusewire.Hypothesis("rules/alarm", each, each["end_ns"]))
+        assert [json.loads(client.next_on("/rules/alarm").data) for _ in sent] == sent
 
 
 def test_camera_info_has_the_lens_that_the_node_was_launched_with(tmp_path):

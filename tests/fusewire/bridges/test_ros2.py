@@ -15,6 +15,7 @@ import pytest
 import fusewire
 from fusewire.bags.mcap import read_messages
 from fusewire.ros.serial import deserialize, stamp_of
+from testbed.alarm_folders import alarm
 from testbed.harness import (
     START_S,
     Node,
@@ -132,16 +133,19 @@ def test_every_frame_hypothesis_and_tick_of_a_replay_arrives(ros_python, tmp_pat
     kinds = {
         "fused/image": fusewire.Image,
         "speech/hypothesis": fusewire.Hypothesis,
+        "rules/alarm": fusewire.Hypothesis,
         "node/clock": fusewire.State,
     }
     listen = {
         "/fused/image": IMAGE,
         "/fused/camera_info": INFO,
         "/speech/hypothesis": "std_msgs/String",
+        "/rules/alarm": "std_msgs/String",
         "/clock": "rosgraph_msgs/Clock",
     }
     said = {"id": 1, "revision": 0, "final": True, "start_ns": 0, "end_ns": 1, "confidence": 0.5}
     said["text"] = "grüß dich"
+    raised = alarm("intruder", 1, revision=0, final=False)
     with (
         fusewire.Publisher(kinds, endpoint=endpoint) as publisher,
         Bridge(ros_python, endpoint) as bridge,
@@ -152,6 +156,7 @@ def test_every_frame_hypothesis_and_tick_of_a_replay_arrives(ros_python, tmp_pat
             publisher.publish(fusewire.State("node/clock", {}, time_ns))
             publisher.publish(fusewire.Image("fused/image", texture(time_ns), time_ns))
             publisher.publish(fusewire.Hypothesis("speech/hypothesis", said, time_ns))
+            publisher.publish(fusewire.Hypothesis("rules/alarm", raised, time_ns))
 
         def has_arrived(time_ns):
             stamped = ("/fused/image", "/fused/camera_info", "/clock")
@@ -169,6 +174,7 @@ def test_every_frame_hypothesis_and_tick_of_a_replay_arrives(ros_python, tmp_pat
         info = peer.heard["/fused/camera_info"][-1]
         assert (info["header"], info["width"], info["k"]) == (last["header"], 160, [0] * 9)
         assert json.loads(peer.heard["/speech/hypothesis"][-1]["data"]) == said
+        assert json.loads(peer.heard["/rules/alarm"][-1]["data"]) == raised
         bridge.finish()
 
 
