@@ -7,12 +7,16 @@ from hypothesis import strategies as st
 
 from fusenode.core.errors import InputError
 from fusenode.events.names import alarm_id, parse_id, safe_name
+from fusenode.recording.reader import own_recording
+from fusenode.runtime.loading import make_part
 from fusenode.runtime.planning.checking import check
 from fusenode.runtime.planning.launch_file import SHIPPED, read_launch
 from fusenode.runtime.planning.plan import plan
+from fusenode.runtime.planning.playback import plan_playback
 from fusewire import Audio, Hypothesis, Image
 from testbed.receivers import sighting
 from tests.events.watching import GATE, INSIDE, OUTSIDE, Watch, at, health, planned
+from tests.recording.recordings import record, rig
 
 INTRUDER = GATE + "rules.intruder = {object = 'person', zone = 'gate', for_s = 1}\n"
 RIG = "camera.source = 'sim'\nir.source = 'sim'\nmic.source = 'sim'\n"
@@ -103,6 +107,16 @@ def test_glimpses_flicker_and_other_things_raise_nothing(tmp_path):
     assert watch.alarms == []
 
 
+def test_long_flicker_does_not_delay_the_alarm_once_the_sight_is_steady(tmp_path):
+    watch = Watch(tmp_path, INTRUDER)
+    for tenth in range(600):
+        watch.give(sighting(at(tenth / 10), *[INSIDE] * (tenth % 3 == 0)))
+    watch.see(60, 61, INSIDE)
+    assert watch.alarms == []
+    watch.see(61, 61.1, INSIDE)
+    assert watch.state == "alarm"
+
+
 @pytest.mark.parametrize("foot", [(0.3, 1.0), (0.3, 1.1), (0.3, 0.51)])
 def test_the_foot_point_counts_even_below_the_picture(tmp_path, foot):
     watch = Watch(tmp_path, INTRUDER)
@@ -118,6 +132,39 @@ def test_a_silent_recogniser_is_never_all_clear(tmp_path):
     assert (watch.state, watch.visits) == ("blind", [(0, 1.9, "blind")])
     watch.see(10, 11)
     assert (watch.state, watch.worker.fault) == ("clear", None)
+
+
+def test_one_silent_recogniser_of_two_makes_it_blind(tmp_path):
+    watch = Watch(tmp_path, "rules.r = {object = 'person', recognizers = ['near', 'far']}")
+    watch.see(0, 1, topic="near/hypothesis")
+    watch.see(1, 2, topic="far/hypothesis")
+    assert watch.state == "clear"
+    watch.see(2, 5, topic="far/hypothesis")
+    assert watch.status["rules"]["r"]["reason"] == "nothing comes on near/hypothesis"
+
+
+@pytest.mark.parametrize(
+    ("parts", "state"),
+    [({"speech": "running"}, "clear"), ({"speech": "restarting"}, "blind"), ({}, "blind")],
+)
+def test_a_quiet_speech_recogniser_counts_only_if_it_is_known_to_be_well(tmp_path, parts, state):
+    watch = Watch(tmp_path, RIG + f"models = [{SPEECH}]\nrules.call.intent = 'command'")
+    for second in range(12):
+        watch.give(health(second, mic="running", **parts), *sound(second, second + 1))
+    assert watch.state == state
+
+
+@pytest.mark.parametrize(("as_recorded", "state"), [(False, "clear"), (True, "blind")])
+def test_a_recorded_fault_does_not_count_if_the_recogniser_runs_again(tmp_path, as_recorded, state):
+    watch = Watch(tmp_path, INTRUDER + f"models = [{OBJECTS}]")
+    recording = own_recording(record(tmp_path / "night.mcap", rig(2)))
+    arguments = recording, tmp_path / "watch.toml", {"fusion": {"method": None}}, tmp_path
+    *_, rules = plan_playback(*arguments, is_offline=True, as_recorded=as_recorded).workers
+    watch.worker = make_part(rules)
+    for second in range(12):
+        watch.give(health(second, camera="running", ir="running", objects="restarting"))
+        watch.see(second, second + 1)
+    assert watch.state == state
 
 
 @pytest.mark.parametrize("fault", ["stalled", "frozen"])

@@ -6,10 +6,13 @@ from hypothesis import strategies as st
 
 from fusenode.events.zones.outline import contains, pixels_within
 from fusenode.imaging.calibration import Calibration
+from fusenode.recording.reader import own_recording
 from fusenode.runtime.planning.checking import check
 from fusenode.runtime.planning.launch_file import SHIPPED
+from fusenode.runtime.planning.playback import plan_playback
 from fusewire import Event, Image, State, topics
 from tests.events.watching import GATE, OUTSIDE, Watch, at, planned
+from tests.recording.recordings import record, rig
 
 RIG = "camera.source = 'sim'\nir.source = 'sim'\n"
 RIGHT_HALF = [[0.5, 0.0], [1.0, 0.0], [1.0, 1.0], [0.5, 1.0]]
@@ -52,6 +55,22 @@ def test_temperatures_follow_the_alignment_and_leave_out_masks_and_dead_pixels(t
     assert (celsius["min"], celsius["max"]) == (18, 57)
     watch.wait_until(9)
     assert watch.status["zones"]["gate"]["celsius"] is None
+
+
+def test_a_node_with_only_a_viewer_takes_a_first_zone_in_the_background(tmp_path):
+    watch = Watch(tmp_path, RIG + "viewer = {}")
+    watch.give(edit("yard", RIGHT_HALF), columns(1), columns(2))
+    assert (watch.worker.background, watch.status["zones"]["yard"]["celsius"]["min"]) == (True, 40)
+    assert not Watch(tmp_path, RIG + GATE + "viewer = {}").worker.background
+
+
+def test_a_replay_with_a_viewer_takes_zones_if_the_live_node_did(tmp_path):
+    status = State(topics.RULES, {"rules": {}, "zones": {}}, at(0))
+    path = record(tmp_path / "night.mcap", [status, *rig(2)], topics=[topics.RULES])
+    for keys, has_rules in ({}, False), ({"viewer": {}}, True):
+        options = keys | {"fusion": {"method": None}}
+        workers = plan_playback(own_recording(path), None, options, tmp_path).workers
+        assert ("rules" in [worker.name for worker in workers]) == has_rules
 
 
 def test_a_box_in_the_thermal_picture_is_placed_by_the_calibration(tmp_path):

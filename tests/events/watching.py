@@ -25,7 +25,7 @@ def part_of(folder, text, name):
 
 
 def health(time_s, **states):
-    """A report on sensors, each with its state."""
+    """A report on sensors or other parts, each with its state."""
     parts = {}
     for name, state in states.items():
         flow = {"rate_hz": 30.0 * (state != "stalled"), "fault": state == "frozen" and state}

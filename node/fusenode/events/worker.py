@@ -1,7 +1,7 @@
 """The part `rules`, which publishes rules/alarm and rules/status."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from fusenode.core.errors import InputError
@@ -31,10 +31,12 @@ class RulesWorker(Worker):
         rules: For each rule, the arguments of `Rule`, with `ConditionSettings` as plain maps.
         scene: The arguments of `Scene`.
         health: The topic of the health reports to judge.
+        rerun: The recognisers that run again on a recording.
         edits_file: Where a live node keeps the edits of zones.
         edits: The edits that were in force at the start of a recording.
         delivery: The arguments of `Dispatcher`, in a live node.
         further_inputs: In a replay, its clock. When a live run is repeated, all that it read.
+        background: True if it only waits for zones from the page, and so must hold nothing up.
     """
 
     sheds = False
@@ -45,16 +47,19 @@ class RulesWorker(Worker):
         rules: Mapping[str, Mapping[str, Any]],
         scene: Mapping[str, Any],
         health: str = topics.HEALTH,
+        rerun: Collection[str] = (),
         edits_file: str | None = None,
         edits: Mapping[str, Points] | None = None,
         delivery: Mapping[str, Any] | None = None,
         further_inputs: Iterable[str] = (),
+        background: bool = False,
     ) -> None:
+        self.background = background
         self._layout = ZoneLayout(zones, edits_file)
         self._layout.warn_of_edits()
         self._layout.forget_outdated_edits()
         self._layout.edits |= edits or {}
-        self._scene, self._health = Scene(self._layout, **scene), PartHealth()
+        self._scene, self._health = Scene(self._layout, **scene), PartHealth(rerun)
         self._health_topic, self._thermal = health, scene.get("thermal")
         self._rules = [self._make_rule(name, **rule) for name, rule in rules.items()]
         self._dispatcher = Dispatcher(list(rules), list(zones), **delivery) if delivery else None

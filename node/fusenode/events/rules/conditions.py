@@ -41,6 +41,7 @@ class Condition:
         self.settings, self._context = settings, context
         self.inputs = list(settings.topics)
         self.stamp_ns = 0
+        self._steady = list(settings.topics)  # The silence of any of these is a fault.
         self._doubt = settings.doubt
         self._found: dict[str, Evidence | None] = {}
         self._silent_at_ns: dict[str, int] = {}
@@ -76,11 +77,12 @@ class Condition:
             if fault := health.sensor_fault(name, topic):
                 return f"the sensor {name} is out of order ({fault})"
         for name in self.settings.parts:
-            if state := health.unwell(name):
+            if state := health.recognizer_fault(name):
                 return f"the recogniser {name} is out of order ({state})"
         if self._doubt and not self._has_been_taught():
             return self._doubt
-        return f"nothing comes on {' or '.join(self.inputs)}" if self.is_silent(now_ns) else None
+        silent = [topic for topic in self._steady if now_ns >= self._silent_at_ns.get(topic, 0)]
+        return f"nothing comes on {' or '.join(silent)}" if silent else None
 
     def _has_been_taught(self) -> bool:
         parts, health = self.settings.parts, self._context.health
@@ -190,6 +192,7 @@ class IntentHeard(Condition):
         super().__init__(settings, context)
         self._microphones = list(settings.sensors.values())
         self.inputs += self._microphones
+        self._steady = self._microphones or self._steady
         self._heard: Evidence | None = None
         self._began_ns = self._holds_until_ns = 0
 
@@ -212,6 +215,11 @@ class IntentHeard(Condition):
 
     def start_ns(self) -> int:
         return self._began_ns
+
+    def blindness(self, now_ns: int) -> str | None:
+        for name in filter(self._context.health.is_on_another_host, self.settings.parts):
+            return f"the health of {name} is unknown on this host; run `rules` on the same one"
+        return super().blindness(now_ns)
 
     def _find(self, message: Message) -> Evidence | None:
         data = message.data

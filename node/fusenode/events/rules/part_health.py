@@ -1,6 +1,6 @@
 """Reads from the node's health reports which parts and sensors are out of order."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from fusewire import Message
@@ -11,9 +11,13 @@ _START_NS = 10_000_000_000  # for a part that has not been well yet
 
 
 class PartHealth:
-    """A trouble counts once it has lasted. A part such as `camera+ir` is found by either name."""
+    """A trouble counts once it has lasted. A part such as `camera+ir` is found by either name.
 
-    def __init__(self) -> None:
+    `rerun` names the recognisers that run again on a recording, whose recorded faults are past.
+    """
+
+    def __init__(self, rerun: Collection[str] = ()) -> None:
+        self._rerun = rerun
         self._parts: dict[str, Mapping[str, Any]] = {}
         self._troubles: dict[str, tuple[str, int]] = {}  # of parts and topics, with their starts
         self._has_been_well: set[str] = set()
@@ -35,6 +39,12 @@ class PartHealth:
     def unwell(self, part: str) -> str | None:
         """The part's state, if it is out of order."""
         return self._lasting(part, _LASTING_NS if part in self._has_been_well else _START_NS)
+
+    def recognizer_fault(self, name: str) -> str | None:
+        return None if name in self._rerun else self.unwell(name)
+
+    def is_on_another_host(self, recognizer: str) -> bool:
+        return bool(self._parts) and recognizer not in (*self._parts, *self._rerun)
 
     def sensor_fault(self, name: str, topic: str) -> str | None:
         """What is wrong with a sensor, in a word or two."""

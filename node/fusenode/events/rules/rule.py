@@ -77,7 +77,7 @@ class Rule:
                 own = {self._objects: inside[visit.track]} if self._objects else {}
                 yield from self._continue(visit, list((evidence | own).values()), now_ns)
             else:
-                visit.balance -= 1
+                visit.balance, visit.unbroken_from_ns = visit.balance - 1, None
         yield from self.poll(now_ns)
 
     def poll(self, now_ns: int) -> Iterator[Alarm]:
@@ -108,8 +108,8 @@ class Rule:
         observed_ns = min(condition.stamp_ns for condition in self._conditions)
         visit.held_until_ns, visit.noticed_ns = max(visit.held_until_ns, observed_ns), now_ns
         visit.balance += 1
-        has_lasted = visit.held_until_ns - visit.start_ns >= visit.for_ns and visit.balance > 0
-        if has_lasted and not visit.alarm:
+        visit.unbroken_from_ns = visit.unbroken_from_ns or visit.held_until_ns
+        if visit.has_lasted and not visit.alarm:
             while visit.start_ns // 10**6 in self._starts_ms:  # The id would be the same.
                 visit.start_ns += 10**6
             self._starts_ms.append(visit.start_ns // 10**6)

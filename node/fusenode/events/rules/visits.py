@@ -27,7 +27,14 @@ class Visit:
     track: Hashable = None
     is_present: bool = True  # whether the visitor is in the newest frame's zone
     balance: int = 0  # the observations in which they held, less those in which they did not
+    unbroken_from_ns: int | None = None  # since when they have held in every observation
     alarm: Alarm | None = None  # its first revision, once it has been raised
+
+    @property
+    def has_lasted(self) -> bool:
+        """Whether they have held for `for_ns`: mostly since the start, or without a break."""
+        from_ns = self.start_ns if self.balance > 0 else self.unbroken_from_ns
+        return from_ns is not None and self.held_until_ns - from_ns >= self.for_ns
 
 
 class Visitors:

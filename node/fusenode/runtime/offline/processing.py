@@ -47,7 +47,10 @@ def _process(job: Job, scratch: Path, progress: Callable[[float], object]) -> No
     asked = job.settings
     recording = open_recording(job.recording, asked.bag_topics)
     playback = plan_playback(
-        recording, asked.launch_file, asked.options, scratch, start_s=asked.start_s, is_offline=True
+        *(recording, asked.launch_file, asked.options, scratch),
+        start_s=asked.start_s,
+        is_offline=True,
+        as_recorded=asked.as_recorded,
     )
     start_ns, end_ns = span = span_ns(recording, asked.start_s, asked.end_s)
     node = describe(playback.launch, replace(playback.routing, streams=(), fused=()), {})

@@ -74,7 +74,8 @@ def plan_live_rules(
         secrets.values += filter(None, [delivery["mqtt"]["password"]])
     if delivery:
         delivery["queue_file"] = str(state_file("alarms.sqlite"))
-    spec = plan_rules(rig, routing, edits_file=str(state_file("zones.json")), delivery=delivery)
+    edits_file, background = str(state_file("zones.json")), not rig.has_rules_part
+    spec = plan_rules(rig, routing, edits_file=edits_file, delivery=delivery, background=background)
     return replace(spec, secrets=secrets.values)
 
 
@@ -113,7 +114,7 @@ def _filled_in(name: str, table: dict[str, Any], secrets: Secrets) -> dict[str, 
 
 def _check_webhook(webhook: Mapping[str, Any]) -> None:
     """The messages quote nothing, since any part may be a secret."""
-    url = Url.parse(webhook["url"]) if is_url(webhook["url"]) else None
+    url = Url.parse_web(webhook["url"]) if is_url(webhook["url"]) else None
     if not (url and url.scheme in ("http://", "https://") and url.host):
         raise InputError(
             "webhook.url: this is not a web address; start it with http:// or https://"

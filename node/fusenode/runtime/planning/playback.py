@@ -48,6 +48,7 @@ def plan_playback(
     *,
     start_s: float = 0,
     is_offline: bool = False,
+    as_recorded: bool = False,
 ) -> Playback:
     """Plans the workers of `launch_file`, or else the built-in ones that ran live.
 
@@ -55,6 +56,7 @@ def plan_playback(
     in `read_launch`. The recording's attachments are written into the folder `scratch`. Raises
     InputError if the settings are wrong, or if there is nothing to play. `start_s` is where
     playing starts, and `is_offline` says that the workers will run without a node.
+    `as_recorded` says that they will repeat the live run, with its faults.
     """
     if launch_file:
         table = _settings_from_file(launch_file, recording.node.get("rig", ""))
@@ -67,12 +69,14 @@ def plan_playback(
     routing = _route_recorded(launch, recording.node)
     workers = plan_workers(launch, routing, folder, lessons=partial(_lessons, recording, scratch))
     edits = {} if launch_file else _edited_zones(recording, start_s)
-    if (
-        launch.has_rules_part
-        or edits
-        or (not launch_file and topics.ZONE_EDIT in recording.outputs)
-    ):
-        workers.append(_rules(launch, routing, recording, edits, is_offline))
+    # A page offers to draw zones wherever it finds rules/status.
+    has_drawing = topics.ZONE_EDIT in recording.outputs or (
+        launch.viewer and not is_offline and topics.RULES in recording.outputs
+    )
+    draws = not (launch_file or as_recorded) and (edits or has_drawing)  # Drawing has no trace.
+    if launch.has_rules_part or draws:
+        rerun = [] if as_recorded else [worker.name for worker in workers]
+        workers.append(_rules(launch, routing, recording, is_offline, edits=edits, rerun=rerun))
     remade = {worker.name for worker in workers}
     if _has_alignment(recording, routing):
         # The recorded alignment is preferred, as it may have been found in better light.
@@ -110,11 +114,7 @@ def _has_alignment(recording: AnyRecording, routing: Routing) -> bool:
 
 
 def _rules(
-    launch: Launch,
-    routing: Routing,
-    recording: AnyRecording,
-    edits: Mapping[str, Any],
-    is_offline: bool,
+    launch: Launch, routing: Routing, recording: AnyRecording, is_offline: bool, **options: Any
 ) -> PartSpec:
     """The rules judge the recorded health, and also read the recognisers that do not run again."""
     if is_offline:
@@ -124,7 +124,7 @@ def _rules(
     else:  # The replaying node has a health of its own.
         health, further = topics.RECORDED_HEALTH, {topics.CLOCK}
     recognizers = recording.node["recognizers"]
-    return plan_rules(launch, routing, recognizers, health, edits=edits, further_inputs=[*further])
+    return plan_rules(launch, routing, recognizers, health, further_inputs=[*further], **options)
 
 
 def _lessons(recording: AnyRecording, scratch: Path, recognizer: str) -> Path:
