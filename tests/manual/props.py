@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from fusenode.capture.scene import Scene
+from fusenode.recognizers.activity.backbones import DEFAULT_AUDIO, DEFAULT_VIDEO
 from fusenode.recognizers.speech.labels import read_labels
 from fusenode.runtime.planning.launch_file import SHIPPED
 from fusewire.ros import cdr
@@ -17,6 +18,7 @@ from testbed.harness import write_images, write_video
 from testbed.needs import REPOSITORY, shared_data
 from tests.activity.scenes import ACTIVITIES, STRANGE, write_clip
 from tests.activity.scenes import model as activity_model
+from tests.activity.toy_networks import write_whisper, write_xclip
 from tests.capture.bags import write_bag
 from tests.capture.files.videos import ffmpeg
 from tests.manual.pages import blocks
@@ -114,6 +116,9 @@ def spoken_commands():
 
 
 def activity_clips():
+    """Folders with the default backbones' names stand in for the large downloads."""
+    write_xclip(DEFAULT_VIDEO)
+    write_whisper(DEFAULT_AUDIO)
     for label, seed in itertools.product(list(ACTIVITIES)[:2], range(3)):
         write_clip(Path("test" if seed == 2 else "clips", label, f"{seed}.mkv"), label, seed, 1)
     shutil.copy(write_clip(Path("others/strange/0.mkv"), STRANGE, 0, 1), "clip.mp4")

@@ -7,21 +7,29 @@ from fusenode import InputError, recognize_activity, train_activity
 from fusenode.activity.features.backbone import Backbone, Backbones
 from fusenode.activity.features.extractor import StampedSound, check_backbones, observe
 from fusenode.core import extras
-from fusenode.recognizers.activity.backbones import load_backbone, load_backbones
+from fusenode.recognizers.activity.backbones import (
+    DEFAULT_AUDIO,
+    DEFAULT_VIDEO,
+    SMALLER_AUDIO,
+    SMALLER_VIDEO,
+    load_backbone,
+    load_backbones,
+)
 from fusenode.recognizers.pretrained.graph import INPUT, Graph
 from testbed.needs import missing, shared_data
 from tests.activity.scenes import backbones
+from tests.activity.toy_networks import write_whisper, write_xclip
 
 
 @pytest.mark.slow
-def test_the_default_backbones_learn_real_activities_from_four_clips_each(tmp_path):
+def test_the_smaller_backbones_learn_real_activities_from_four_clips_each(tmp_path):
     data = shared_data("av-activity")
     for label in ("BasketballDunk", "BlowingCandles"):
         (tmp_path / label).mkdir()
         for path in sorted((data / "ucf101-av/train" / label).iterdir())[::2]:
             (tmp_path / label / path.name).symlink_to(path)
     try:
-        model = train_activity(tmp_path)
+        model = train_activity(tmp_path, video_backbone=SMALLER_VIDEO, audio_backbone=SMALLER_AUDIO)
     except InputError as error:
         if "Hugging Face" in str(error):
             missing(str(error))
@@ -34,6 +42,27 @@ def test_the_default_backbones_learn_real_activities_from_four_clips_each(tmp_pa
     assert label_of("ucf101-av/test/BasketballDunk") == "BasketballDunk"
     assert label_of("ucf101-av/test/BlowingCandles") == "BlowingCandles"
     assert label_of("ucf101-silent/unseen/Biking") is None
+
+
+def test_only_a_default_that_cannot_be_had_is_replaced(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.chdir(tmp_path)  # where a folder with a network's name stands in for the download
+    with pytest.raises(InputError, match="check the name and the network"):
+        load_backbones()
+    write_xclip(SMALLER_VIDEO)
+    write_whisper(SMALLER_AUDIO)
+    with pytest.raises(InputError, match=DEFAULT_VIDEO):
+        load_backbones(DEFAULT_VIDEO)
+
+    assert [each.name for each in load_backbones()] == [SMALLER_VIDEO, SMALLER_AUDIO]
+    video, audio = [each.message for each in caplog.records if each.levelname == "WARNING"]
+    assert all(name in video for name in (DEFAULT_VIDEO, SMALLER_VIDEO))
+    assert all(name in audio for name in (DEFAULT_AUDIO, SMALLER_AUDIO))
+
+    write_xclip(DEFAULT_VIDEO)
+    check_backbones(mixed := load_backbones())
+    assert [each.name for each in mixed] == [DEFAULT_VIDEO, SMALLER_AUDIO]
 
 
 def test_integer_weights_give_nearly_the_same_layer():

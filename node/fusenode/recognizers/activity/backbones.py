@@ -1,5 +1,6 @@
 """Finds a backbone: an ONNX file, or weights in a folder or on Hugging Face."""
 
+import logging
 from pathlib import Path
 
 from fusenode.activity.features.backbone import Backbone, Backbones
@@ -7,21 +8,41 @@ from fusenode.core.errors import InputError
 from fusenode.core.files import read_json
 from fusenode.recognizers.pretrained.hub import fetch
 
-DEFAULT_VIDEO = "microsoft/xclip-base-patch32"
-DEFAULT_AUDIO = "openai/whisper-base"
+log = logging.getLogger(__name__)
+
+DEFAULT_VIDEO, SMALLER_VIDEO = "microsoft/xclip-base-patch32", "facebook/dinov2-small"
+DEFAULT_AUDIO, SMALLER_AUDIO = "openai/whisper-base", "openai/whisper-tiny"
 _MAX_ONNX_BYTES = 1 << 30
 
 
-def load_backbones(
-    video: str | Path = DEFAULT_VIDEO, audio: str | Path = DEFAULT_AUDIO
-) -> Backbones:
-    """Loads both networks. The name "none" leaves that modality out."""
+def load_backbones(video: str | Path | None = None, audio: str | Path | None = None) -> Backbones:
+    """Loads both networks. None is the default, and the name "none" leaves that modality out."""
     backbones = Backbones(
-        *(None if str(name).lower() == "none" else load_backbone(name) for name in (video, audio))
+        _named(video) if video else _default(DEFAULT_VIDEO, SMALLER_VIDEO),
+        _named(audio) if audio else _default(DEFAULT_AUDIO, SMALLER_AUDIO),
     )
     if not any(backbones):
         raise InputError("with neither backbone there is nothing to learn from; keep one")
     return backbones
+
+
+def _named(name: str | Path) -> Backbone | None:
+    return None if str(name).lower() == "none" else load_backbone(name)
+
+
+def _default(name: str, smaller_name: str) -> Backbone:
+    """A mirror may refuse a large download, and a machine may have only the smaller network."""
+    try:
+        return load_backbone(name)
+    except InputError as error:
+        smaller = load_backbone(smaller_name)
+        log.warning(
+            "training with %s instead, so the model will be less accurate; "
+            "train it again once this is solved: %s",
+            smaller_name,
+            error,
+        )
+        return smaller
 
 
 def load_backbone(name: str | Path, *, quantised: bool = True) -> Backbone:

@@ -10,7 +10,7 @@ from fusenode.activity.features.extractor import check_backbones
 from fusenode.activity.features.windows import MODALITIES
 from fusenode.activity.training import check_labels, train_classifier
 from fusenode.core.progress import Progress, no_progress
-from fusenode.recognizers.activity.backbones import DEFAULT_AUDIO, DEFAULT_VIDEO, load_backbones
+from fusenode.recognizers.activity.backbones import load_backbones
 from fusenode.recognizers.activity.clip_list import DEFAULT_GROUP, list_clips
 from fusenode.recognizers.activity.data import embed_clips
 from fusenode.recognizers.folders import split_of
@@ -40,8 +40,9 @@ def train_activity(
         data: A folder laid out as DATA/<label>/<clips>, or as DATA/train/<label>/<clips>. A table
             `labels.csv` beside the labels' folders gives labels to parts of longer files.
         video_backbone: The pretrained network for pictures: a Hugging Face name, a folder with
-            such a model, an ONNX file, or "none". The default is microsoft/xclip-base-patch32.
-        audio_backbone: The same for sound. It is openai/whisper-base by default.
+            such a model, an ONNX file, or "none". The default is microsoft/xclip-base-patch32,
+            or facebook/dinov2-small, with a warning, if that cannot be downloaded.
+        audio_backbone: The same for sound: openai/whisper-base, or else openai/whisper-tiny.
         group: A regular expression that finds, in a clip's name, the person or the recording.
             Validation holds such clips out together. The default finds g07 in a_g07_b.mp4.
         hidden: The widths of further variational layers; none by default.
@@ -57,7 +58,7 @@ def train_activity(
     """
     files = list_clips(split_of(Path(data), None, "train"), group or DEFAULT_GROUP)
     check_labels([(file.label, file.group) for file in files])
-    backbones = load_backbones(video_backbone or DEFAULT_VIDEO, audio_backbone or DEFAULT_AUDIO)
+    backbones = load_backbones(video_backbone, audio_backbone)
     check_backbones(backbones)
     clips = embed_clips(files, backbones, cache, progress, thermal=thermal)
     training = train_classifier(clips, hidden=hidden, progress=progress)
