@@ -27,6 +27,12 @@ def test_the_threshold_is_near_the_peak_of_avu(seed):
     assert avu(accurate, uncertainty, threshold) == pytest.approx(0.84, abs=0.04)
 
 
+def test_a_tolerance_moves_the_threshold_to_the_low_edge_of_a_gap():
+    accurate, uncertainty = np.arange(20) < 10, np.repeat([1.0, 9.0], 10)
+    assert best_avu_threshold(accurate, uncertainty, np.ones(20), 0.5) == pytest.approx(5, abs=0.1)
+    assert 2 < best_avu_threshold(accurate, uncertainty, np.ones(20), 0.5, 0.005) < 3.5
+
+
 @given(LEVELS, LEVELS)
 def test_auroc_is_the_share_of_pairs_in_order(known, unseen):
     in_order = np.mean((np.sign(unseen[:, None] - known) + 1) / 2)

@@ -83,7 +83,11 @@ def _calibration(
     spread = float(bald.std()) + 1e-6
     error_weight = CALIBRATION.error_weight * max(sum(accurate), 1) / max(sum(~accurate), 1)
     weights = np.where(accurate, 1, error_weight)
-    threshold = best_avu_threshold(accurate, bald, weights, CALIBRATION.avu_smoothing * spread)
+    # Leaving out one of two labels leaves a model that knows very little, so the unknown trials are
+    # more uncertain than real unknown activities. The low edge of AvU's peak makes up for that.
+    tolerance = CALIBRATION.avu_tolerance if len(classifier.labels) == 2 else 0
+    smoothing = CALIBRATION.avu_smoothing * spread
+    threshold = best_avu_threshold(accurate, bald, weights, smoothing, tolerance)
     # The softness comes from a logistic regression of accuracy on BALD, about that threshold.
     margins = np.where(accurate, threshold - bald, bald - threshold) / spread
     softness = _SOFTNESSES[(log_expit(margins / _SOFTNESSES[:, None]) @ weights).argmax()] * spread

@@ -20,7 +20,7 @@ from fusenode.activity.features.windows import (
     pool_window,
     window_ends_ns,
 )
-from fusenode.activity.parameters import NETWORK, SEGMENTS, WINDOWS
+from fusenode.activity.parameters import NETWORK, WINDOWS
 from fusenode.core.arrays import Floats
 
 
@@ -123,23 +123,23 @@ class Classifier:
     # The next three differ only in models of format 2.
     background: str | None = BACKGROUND  # a label that is learned, but never given as an answer
     averages_bald: bool = True  # otherwise the uncertainty is that of the fused samples
-    held_windows: int = SEGMENTS.held_windows  # see `segments`
+    steadies_labels: bool = True  # a segment favours the label that it has shown; see `segments`
 
-    def classify(self, logit_sums: LogitSums) -> Classification:
-        """Returns the most probable label, or no label if BALD is above the threshold."""
+    def classify(self, logit_sums: LogitSums, leniency: float = 1.0) -> Classification:
+        """Returns the most probable label, or none if BALD is above `leniency` x the threshold."""
         if not logit_sums.logits:
             # With no data, each sample picks a different class, which gives the highest BALD.
             blind = PredictiveDistribution(np.eye(len(self.labels)))
             return Classification(None, blind.probabilities, blind, blind.bald, 0.0, {})
         distribution, uncertainty, weights = self.fuse(logit_sums)
         calibration = self.calibrations[combination(logit_sums.logits)]
-        label = self.labels[distribution.best]
+        label, known_up_to = self.labels[distribution.best], leniency * calibration.known_up_to
         return Classification(
-            label if uncertainty <= calibration.known_up_to and label != self.background else None,
+            label if uncertainty <= known_up_to and label != self.background else None,
             scale_temperature(distribution.probabilities, calibration.sharpness),
             distribution,
             uncertainty,
-            calibration.known_up_to,
+            known_up_to,
             weights,
         )
 

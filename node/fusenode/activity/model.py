@@ -25,7 +25,7 @@ from fusenode.core.models import (
 
 KIND, _VERSION = "activity", 3
 _MAX_THREADS = 4  # for one picture
-_CLASSIFIER_OPTIONS = ("background", "averages_bald", "held_windows")
+_CLASSIFIER_OPTIONS = ("background", "averages_bald", "steadies_labels")
 _BASIS_ARRAYS = KernelBasis._fields[1:]
 
 
@@ -40,11 +40,14 @@ class ActivityModel:
         classifier: The trained classifier. `classifier.labels` lists the activities.
         thermal: Whether it was trained on a thermal camera's clips. It then reads files, and
             a node's pictures, as thermal ones.
+        maps_counts: Whether a thermal camera's 16-bit counts go through a tone curve, even if
+            it is not a thermal model. This is false only for models of format 2.
     """
 
     backbones: Backbones
     classifier: Classifier
     thermal: bool = False
+    maps_counts: bool = True
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Writes the model to a folder.
@@ -75,6 +78,7 @@ class ActivityModel:
             "labels": self.classifier.labels,
             **{key: getattr(self.classifier, key) for key in _CLASSIFIER_OPTIONS},
             "thermal": self.thermal,
+            "maps_counts": self.maps_counts,
             "heads": heads,
             "calibrations": calibrations,
         }
@@ -98,7 +102,7 @@ class ActivityModel:
         try:
             settings = _from_version_2(settings) if is_version_2 else settings
             options = {key: settings[key] for key in _CLASSIFIER_OPTIONS}
-            thermal = bool(settings["thermal"])
+            thermal, maps_counts = bool(settings["thermal"]), bool(settings["maps_counts"])
             heads = {m: _head(m, each, arrays) for m, each in settings["heads"].items()}
             calibrations = {
                 name: FusionCalibration(**{key: float(value) for key, value in each.items()})
@@ -117,7 +121,9 @@ class ActivityModel:
         backbones = Backbones(
             *(Backbone(*graphs[m], threads) if m in graphs else None for m in MODALITIES)
         )
-        return cls(backbones, Classifier(labels, heads, calibrations, **options), thermal)
+        return cls(
+            backbones, Classifier(labels, heads, calibrations, **options), thermal, maps_counts
+        )
 
 
 def loss_of_labels(kept: Iterable[str]) -> Loss:
@@ -134,8 +140,8 @@ def _from_version_2(settings: dict[str, Any]) -> dict[str, Any]:
     for name, each in settings["heads"].items():
         heads[name] = each | {"parts": ["embedding", "trend", "dynamics"]}
         calibrations[name] |= {"min_weight": each["share"] / 2, "max_weight": each["share"]}
-    constants = {"background": None, "averages_bald": False, "held_windows": 0, "thermal": False}
-    return settings | constants | {"heads": heads, "calibrations": calibrations}
+    off = dict.fromkeys(("averages_bald", "steadies_labels", "thermal", "maps_counts"), False)
+    return settings | off | {"background": None, "heads": heads, "calibrations": calibrations}
 
 
 def _head(modality: str, settings: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Head:

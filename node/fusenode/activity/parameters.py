@@ -116,6 +116,7 @@ class CalibrationParameters:
     # The next two are in standard deviations of the uncertainties.
     softness_grid: tuple[float, float, int] = (0.1, 10, 21)
     avu_smoothing: float = 0.35
+    avu_tolerance: float = 0.002  # the AvU that two labels give up for a lower threshold
     min_softness: float = 0.01  # as a share of the highest possible BALD
     error_weight: float = 0.8  # of all inaccurate trials together, relative to all accurate ones
     min_skill: float = 0.02  # the weight of a modality that does no better than guessing
@@ -132,7 +133,8 @@ class SegmentParameters:
     margin: float = 3.5  # the lead, in votes, that causes a cut
     allowance: float = 0.25  # votes subtracted from the lead for each window (CUSUM's drift)
     undecided_windows: int = 30  # how far back a cut can be placed
-    held_windows: int = 25  # how long an open segment keeps its label against the evidence
+    held_ns: int = 5_000_000_000  # how long an open segment keeps its label against the evidence
+    own_label_odds: float = 8.0  # how much an open segment's label is favoured over another
     softness: float = 0.05  # the width of the change to "don't know", relative to the threshold
     lenient_threshold: float = 1.1  # relative to the strict threshold
 

@@ -8,9 +8,14 @@ The test has hysteresis, so each window votes twice. The strict vote uses the un
 threshold, and only it can end a "don't know". The lenient vote uses a slightly higher threshold,
 and decides how far a label extends.
 
-Until a cut is made, the windows of the next activity count for the open segment, and could change
-its label for a moment. So a labelled segment repeats its last opinion for a few seconds, before it
-accepts another. Final hypotheses are never held in this way.
+A segment also favours the label that it has shown so far, in three ways.
+
+- Another label must also win the test when the old label's odds are multiplied in each vote. An
+  activity that lies between two labels is then not cut each time that the leader changes.
+- The label stays while the segment's uncertainty is below the lenient threshold.
+- Until a cut is made, the windows of the next activity count for the open segment. So the segment
+  repeats its last opinion for a few seconds, before it accepts another. A final hypothesis is
+  never held in this way.
 """
 
 from collections import deque
@@ -37,12 +42,12 @@ class _Window(NamedTuple):
     conditions: Mapping[str, str]
 
 
-class _Shown(NamedTuple):
-    """The evidence behind an open segment's label."""
+class _Verdict(NamedTuple):
+    """The classification of a segment at one moment, with its evidence."""
 
-    label: str
     logit_sums: LogitSums
-    until_ns: int
+    classification: Classification
+    end_ns: int
 
 
 class Segmenter:
@@ -73,7 +78,9 @@ class Segmenter:
                 before, after = self._recent[:cut], self._recent[cut:]
                 cut_ns = after[0].end_ns - WINDOWS.length_ns // 2
                 hypotheses.append(self._hypothesis(before, cut_ns, final=True))
-                self._open(cut_ns, after)
+                self._open(
+                    cut_ns, _without_overlap(after) if self._classifier.steadies_labels else after
+                )
             hypotheses.append(self._hypothesis(self._recent, self._window_end_ns, final=False))
         return hypotheses
 
@@ -85,7 +92,7 @@ class Segmenter:
         self.id, self._revision = max(self.id + 1, start_ns // 10**6), 0
         self._start_ns, self._recent = start_ns, windows
         self._settled = LogitSums()
-        self._shown: _Shown | None = None
+        self._shown: _Verdict | None = None  # the last one, if it gave a label
         self._settled_votes = np.zeros((2, len(self._classifier.labels) + 1))
 
     def _slide(self, end_ns: int) -> None:
@@ -118,22 +125,34 @@ class Segmenter:
         if old.label is None and strict.max() < SEGMENTS.margin:
             return None
         new = self._classifier.classify(_total(self._recent[cut:], LogitSums()))
+        if old.label and new.label and self._classifier.steadies_labels:
+            biased = _favouring(old.distribution.best, votes[1])
+            if _leads(biased, self._settled_votes[1]).max() < SEGMENTS.margin:
+                return None
         return cut if old.label != new.label else None
+
+    def _verdict(self, windows: list[_Window], end_ns: int, *, final: bool) -> _Verdict:
+        """Classifies the segment, and favours the label that it has shown so far."""
+        logit_sums, classify = _total(windows, self._settled), self._classifier.classify
+        classification, shown = classify(logit_sums), self._shown
+        if shown and classification.label != shown.classification.label:
+            lenient = classify(logit_sums, SEGMENTS.lenient_threshold)
+            is_held = shown.end_ns >= max(self._first_full_window_ns, end_ns - SEGMENTS.held_ns)
+            if lenient.label == shown.classification.label and not self._whole:
+                classification = lenient
+            elif is_held and not final:
+                return shown
+        verdict = _Verdict(logit_sums, classification, end_ns)
+        self._shown = verdict if classification.label and self._classifier.steadies_labels else None
+        return verdict
 
     def _hypothesis(
         self, windows: list[_Window], end_ns: int, *, final: bool
     ) -> ActivityHypothesis:
-        logit_sums, classify = _total(windows, self._settled), self._classifier.classify
-        classification, shown = classify(logit_sums), self._shown
-        if shown and not final and classification.label != shown.label and end_ns < shown.until_ns:
-            logit_sums = shown.logit_sums
-            classification = classify(logit_sums)
-        elif classification.label and end_ns >= self._first_full_window_ns:
-            held_ns = self._classifier.held_windows * WINDOWS.step_ns
-            self._shown = _Shown(classification.label, logit_sums, end_ns + held_ns)
+        logit_sums, classification, _ = self._verdict(windows, end_ns, final=final)
         modalities = {
             modality: ModalityOpinion(
-                **self._opinion(classify(logit_sums.only(modality))),
+                **self._opinion(self._classifier.classify(logit_sums.only(modality))),
                 condition=windows[-1].conditions[modality] if windows else MISSING,
                 weight=classification.weights.get(modality, 0.0),
             )
@@ -168,11 +187,24 @@ def _total(windows: Iterable[_Window], start: LogitSums) -> LogitSums:
     return sum((window.logit_sums for window in windows), start)
 
 
+def _without_overlap(windows: list[_Window]) -> list[_Window]:
+    """Drops the evidence of the first windows after a cut, which also show the old activity."""
+    count = min(_MIN_SEGMENT_WINDOWS // 2, len(windows) - 1)
+    return [each._replace(logit_sums=LogitSums()) for each in windows[:count]] + windows[count:]
+
+
 def _votes(classification: Classification) -> Floats:
     """Returns the strict and the lenient vote. The last column is "don't know"."""
     relative_bald = classification.uncertainty / max(classification.known_up_to, 1e-9)
     unknown = expit((relative_bald - _STRICT_AND_LENIENT) / SEGMENTS.softness)
     return np.hstack([classification.probabilities * (1 - unknown), unknown])
+
+
+def _favouring(label: int, votes: Floats) -> Floats:
+    """Multiplies one label's odds in each vote. The share of "don't know" stays the same."""
+    known, unknown = votes[:, :-1].copy(), votes[:, -1:]
+    known[:, label] *= SEGMENTS.own_label_odds
+    return np.hstack([known * (1 - unknown) / (known.sum(axis=1, keepdims=True) + 1e-12), unknown])
 
 
 def _leads(votes: Floats, earlier: Floats) -> Floats:

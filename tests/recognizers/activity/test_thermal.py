@@ -1,3 +1,5 @@
+import tarfile
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from fusenode.recognizers.activity.worker import ActivityWorker
 from fusewire import Image
 from testbed.harness import write_video
 from tests.activity.scenes import backbones, model, room
+from tests.stored.test_stored import RELEASES
 
 pytestmark = pytest.mark.slow
 
@@ -51,6 +54,17 @@ def test_a_thermal_model_reads_counts_alike_in_training_in_files_and_live(tmp_pa
     assert select(str(folder), ["camera"], [CAMERA, IR, MIC]) == [CAMERA, MIC]
 
 
-def test_any_model_can_see_a_thermal_cameras_counts(tmp_path):
+def test_any_new_model_can_see_a_thermal_cameras_counts(tmp_path):
     model().save(tmp_path)
     assert run_worker(tmp_path, IR, counts("falling", 0)).modalities["video"].condition == "ok"
+
+
+def test_a_released_model_still_reads_counts_as_it_reads_any_camera(tmp_path):
+    with tarfile.open(RELEASES / "0.1.0/files.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    ActivityModel.load(tmp_path / "models/activity").save(tmp_path / "saved")
+    frames = [200 * frame[..., 1].astype(np.uint16) for frame in room("falling", 0)]
+    for folder in ("models/activity", "saved"):
+        from_ir, from_camera = (run_worker(tmp_path / folder, s, frames) for s in (IR, CAMERA))
+        assert from_ir == from_camera
+        assert from_ir.modalities["video"].condition == "ok"

@@ -47,13 +47,19 @@ def avu(accurate: NDArray[np.bool_], uncertainty: Floats, threshold: float) -> f
 
 
 def best_avu_threshold(
-    accurate: NDArray[np.bool_], uncertainty: Floats, weights: Floats, smoothing: float
+    accurate: NDArray[np.bool_],
+    uncertainty: Floats,
+    weights: Floats,
+    smoothing: float,
+    tolerance: float = 0.0,
 ) -> float:
     """Returns the uncertainty threshold that maximises a weighted and smoothed AvU.
 
     With few clips, the unsmoothed curve has many peaks of nearly equal height. `smoothing` is the
-    scale of the logistic step between certain and uncertain.
+    scale of the logistic step between certain and uncertain. Of the thresholds whose AvU is within
+    `tolerance` of the best, it returns the lowest.
     """
     candidates = np.linspace(uncertainty.min(), uncertainty.max() + 2 * smoothing, 200)
     certain = expit((candidates[:, None] - uncertainty) / smoothing)
-    return float(candidates[(np.where(accurate, certain, 1 - certain) @ weights).argmax()])
+    avus = np.average(np.where(accurate, certain, 1 - certain), axis=1, weights=weights)
+    return float(candidates[avus >= avus.max() - tolerance][0])

@@ -42,8 +42,9 @@ class ActivityWorker(RecognizerWorker):
 
     def _picture(self, image: Image) -> NDArray[Any]:
         """Returns 8-bit pixels, as in training. Thermal counts need a tone curve."""
+        model = self._recognizer.model
         is_counts = self.streams[0].kind == "thermal" and image.data.dtype == "uint16"
-        if is_counts or self._recognizer.model.thermal:
+        if model.thermal or (is_counts and model.maps_counts):
             return self._conditioner.update(as_thermal(image.data, image.encoding)).image
         return self._scale.as_visible(image.data, image.encoding)
 
