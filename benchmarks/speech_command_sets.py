@@ -133,6 +133,12 @@ def coffee(split, step):
         yield Trial(mixed(load(path), kitchen(), 6 + 3 * (n % 7), start=n * 50_000), slots)
 
 
+def quiet_coffee(split, step):
+    """The other part's orders, clear enough to be learned from before `coffee` is scored."""
+    for path, slots in orders("dev" if split == "test" else "test")[::step]:
+        yield Trial(in_hiss(load(path)), slots)
+
+
 def words(split, step, channel=lambda samples: samples):
     for path, word in word_clips(split, TEN_WORDS.__contains__)[::step]:
         yield Trial(channel(in_hiss(load(path))), word)
@@ -199,6 +205,7 @@ def in_babble(samples, snr_db):
 # Each has a grammar, and a function of the split and the step between the clips that are used.
 SETS = {
     "coffee orders in kitchen noise": ("coffee", coffee),
+    "other coffee orders in quiet": ("coffee", quiet_coffee),
     "coffee orders, for tea": ("tea", unwanted(coffee)),
     "ten words": ("words", words),
     "other words": ("words", other_words),

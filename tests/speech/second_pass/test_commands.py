@@ -7,6 +7,7 @@ import pytest
 
 from fusenode import Grammar, InputError, SpeechModel, SpeechRecognizer, build_speech
 from fusenode.recognizers.speech import whisper_export
+from fusenode.speech.whisper.rescorer import Rescorer
 from testbed.needs import REPOSITORY, missing, program, shared_data
 from testbed.voice_commands import RATE_HZ, espeak, in_hiss, load, mixed, narrow_band
 
@@ -56,6 +57,7 @@ def test_a_saved_model_hears_narrow_band_sound_and_times_it_after_a_long_quiet(t
         "Robert, come here",
         "a robot come here",
         "shop",
+        "stuff",
         "don't stop",
     ],
 )
@@ -65,6 +67,25 @@ def test_a_near_miss_is_no_command_and_is_not_learned(text):
     assert not any(each.is_command for each in heard)
     assert not heard or heard[-1].final
     assert recognizer.model.learned.commands == 0
+
+
+@pytest.mark.parametrize("voice", ["en", "en-gb-x-rp"])
+def test_a_british_voice_is_told_from_its_near_misses(voice):
+    said = ("stuff", "stop", "Robert, come here", "robot come here")
+    heard = texts(model(), np.concatenate([in_hiss(espeak(text, voice), 1, 1) for text in said]))
+    assert heard == ["stop", "robot come here"]
+
+
+def test_a_model_that_lacks_its_lexicon_gets_one_line_and_can_be_built_again(tmp_path, monkeypatch):
+    settings, arrays = model().rescorer.to_parts()
+    del arrays["whisper_lexicon"]
+    with monkeypatch.context() as patch:
+        patch.setattr(Rescorer, "to_parts", lambda _: (settings, arrays))
+        model().save(tmp_path)
+    with pytest.raises(InputError, match=r"^the model .* train it again$"):
+        SpeechModel.load(tmp_path)
+    model().save(tmp_path)
+    assert SpeechModel.load(tmp_path).rescorer.lexicon
 
 
 def test_clear_commands_are_learned_from():

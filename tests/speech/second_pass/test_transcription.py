@@ -92,6 +92,13 @@ def test_an_unlikely_sentence_is_scored_only_if_the_first_pass_proposes_it():
     assert heard(transcripts, [unlikely]).sentences[unlikely] == pytest.approx(-11.5, abs=0.1)
 
 
+def test_a_proposal_is_not_followed_through_endless_punctuation():
+    tree = ScriptedTree({" Turn| right": 1, " Turn" + "|." * 40: 0.01})
+    grammar = SpelledGrammar(GRAMMAR, SPELLINGS, TOKENS)
+    transcribe(tree, TOKENS, grammar, [], [("turn", "left")], max_tokens=40, whole=True)
+    assert len(tree) < 12
+
+
 def test_a_phrase_is_spotted_only_as_whole_words():
     free = [(" Please", 0.5), (" St", 0.9), ("op", 0.5), (",", 0.1), (" don", 1), ("'t", 1)]
     assert find_phrase([["stop"]], free) == (0.45, ("please",), ("dont",))

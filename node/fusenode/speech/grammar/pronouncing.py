@@ -120,11 +120,23 @@ def _non_rhotic(variant: Sequence[str]) -> list[str]:
     return [
         phone
         for before, phone, after in zip(["", *variant], variant, [*variant[1:], ""], strict=False)
-        if phone != "R" or not _is_vowel(before) or _is_vowel(after)
+        if phone != "R" or not is_vowel(before) or is_vowel(after)
     ]
 
 
-def _is_vowel(phone: str) -> bool:
+def with_weak_vowels(variants: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Adds the variants in which a later syllable's ER loses its R, as in a British "Robert"."""
+    weak = [
+        [
+            "AH" if phone == "ER" and any(map(is_vowel, way[:n])) and not is_vowel(after) else phone
+            for n, (phone, after) in enumerate(zip(way, [*way[1:], ""], strict=True))
+        ]
+        for way in variants
+    ]
+    return _distinct([*map(list, variants), *weak])
+
+
+def is_vowel(phone: str) -> bool:
     return phone.startswith(tuple("AEIOU"))
 
 

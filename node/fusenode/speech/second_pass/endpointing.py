@@ -48,8 +48,12 @@ class Loudness(NamedTuple):
 
 def voice_powers(frames: Floats) -> Floats:
     """Returns the power in the band of the voice, for each row of 16 kHz samples."""
+    return band_powers(frames, *_VOICE_BAND_HZ)
+
+
+def band_powers(frames: Floats, low_hz: int, high_hz: int) -> Floats:
     size = frames.shape[1]
-    low, high = (hz * size // RATE_HZ for hz in _VOICE_BAND_HZ)
+    low, high = (hz * size // RATE_HZ for hz in (low_hz, high_hz))
     spectra = np.fft.rfft(frames * _hann(size))[:, low:high]
     return np.asarray((np.abs(spectra) ** 2).sum(axis=1) + _POWER_FLOOR)
 

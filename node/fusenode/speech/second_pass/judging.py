@@ -18,6 +18,7 @@ from fusenode.speech.second_pass.confidence import (
     rival_lead,
 )
 from fusenode.speech.second_pass.endpointing import Loudness
+from fusenode.speech.second_pass.frication import ends_in_frication
 from fusenode.speech.second_pass.parameters import CONFIDENCE, SEARCH, Evidence
 from fusenode.speech.second_pass.rivals import RivalFinder
 from fusenode.speech.second_pass.spelling import SpelledGrammar
@@ -36,6 +37,10 @@ class HeardUtterance(NamedTuple):
     loudness: Loudness
     proposals: Sequence[Sentence]  # from the first pass, the best first
     talk: Floats | None  # samples of a quieter talker, from just before
+
+    @property
+    def has_frication(self) -> bool:
+        return ends_in_frication(self.samples, self.loudness)
 
 
 class Candidate(NamedTuple):
@@ -86,7 +91,7 @@ class Judge:
         heard = self._transcribe(tree, utterance)
         best = max(heard.sentences.values(), default=-math.inf)
         candidates, evidence = self._candidates(tree, utterance, heard)
-        spotted = self._spot(tree, utterance, heard.free)
+        spotted = self._spot(tree, utterance, heard.free, has_ended=True)
         is_unfinished = heard.unfinished > max(best, heard.free_score - SEARCH.beam)
         return Verdict(
             candidates, evidence, is_unfinished or bool(spotted and spotted.can_continue), spotted
@@ -97,7 +102,7 @@ class Judge:
         tree = self._whisper.listen(utterance.samples.ravel(), utterance.talk)
         free = self._transcribe(tree, utterance).free
         starts = [place for place, (text, _) in enumerate(free) if text.startswith(" ")]
-        return self._spot(tree, utterance, free[: max(starts, default=0)])
+        return self._spot(tree, utterance, free[: max(starts, default=0)], has_ended=False)
 
     def _transcribe(self, tree: TokenTree, utterance: HeardUtterance) -> Transcription:
         return transcribe(
@@ -111,7 +116,12 @@ class Judge:
         )
 
     def _spot(
-        self, tree: TokenTree, utterance: HeardUtterance, free: Sequence[tuple[str, float]]
+        self,
+        tree: TokenTree,
+        utterance: HeardUtterance,
+        free: Sequence[tuple[str, float]],
+        *,
+        has_ended: bool,
     ) -> Spotted | None:
         spotted = []
         for phrase in self._always:
@@ -120,7 +130,13 @@ class Judge:
                 continue
             words = (*found.before, *phrase, *found.after)
             places = range(len(found.before), len(found.before) + len(phrase))
-            rivals = self._rivals.find(tree, utterance.features, words, places)
+            rivals = self._rivals.find(
+                tree,
+                utterance.features,
+                words,
+                places,
+                has_frication=has_ended and utterance.has_frication,
+            )
             rivals = rivals._replace(resized_lead=-math.inf)  # any words may surround the phrase
             lead = rival_lead(rivals, len(phrase), utterance.loudness)
             probability = found.probability * not_overruled(lead)
@@ -154,7 +170,14 @@ class Judge:
         ):
             return [], None
         places, transcript = self.grammar.choice_places(best), (written, heard.free_score - score)
-        rivals = self._rivals.find(tree, utterance.features, best, places, transcript)
+        rivals = self._rivals.find(
+            tree,
+            utterance.features,
+            best,
+            places,
+            transcript,
+            has_frication=utterance.has_frication,
+        )
         evidence = gather_evidence(best, score, rivals, alignment, loudness)
         odds = {s: math.exp(CONFIDENCE.sharpness * (scores[s] - scores[best])) for s in order}
         share = command_probability(evidence) / sum(odds.values())

@@ -56,6 +56,8 @@ class SearchParameters:
     beam: float = 6.0  # a transcript this far below the best one is dropped
     free_beam: float = 20.0  # and so is one this far below the free transcript
     proposals: int = 4  # the most sentences taken from the first pass
+    proposal_beam: float = 20.0  # one is given up this far below a sentence that has ended
+    max_marks: int = 2  # tokens of punctuation or space in a row
     letter_reward: float = 1.5  # for each letter of a proposal that a transcript has covered
     tokens_per_s: float = 10.0  # more than anybody says; it ends a transcript that repeats itself
     context_words: int = 2  # that must fit, to take an always-heard phrase for part of a command
@@ -77,6 +79,7 @@ class RivalParameters:
     # A rival's lead is the sum of both passes' log ratios, with these weights.
     whisper_weight: float = 0.5
     hmm_weight: float = 0.1
+    frication_lead: float = 4.0  # is added if the sound ends in its fricative, and not in a stop
     trust_over_talk: float = 0.6  # scales the lead if a quieter talker is heard too
     chance_lead: float = 0.8  # is taken off it for each e-fold of the sentence's words
     overruling_lead: float = 2.6  # halves the sentence's probability
@@ -84,6 +87,22 @@ class RivalParameters:
 
 
 RIVALS = RivalParameters()
+
+
+@dataclass(frozen=True)
+class FricationParameters:
+    """The noise of a fricative after the last vowel. Set by hand on the same data."""
+
+    lowest_hz: int = 2500  # voicing and its echo are weak above this
+    vowel_db: float = 18.0  # the last vowel ends where the level falls this far below the peak
+    frames: int = 8  # after the vowel, for which the noise must last
+    onset_frames: int = 3
+    max_fall_db: float = 5.0  # from the level of those first frames; an echo falls further
+    above_floor_db: float = 15.0
+    floor_quantile: float = 0.1
+
+
+FRICATION = FricationParameters()
 
 
 class Evidence(NamedTuple):

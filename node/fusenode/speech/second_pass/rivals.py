@@ -16,10 +16,12 @@ import numpy as np
 from fusenode.core.arrays import Floats
 from fusenode.speech.decoding.search import BeamSearch
 from fusenode.speech.grammar.automaton import Arc, Grammar
+from fusenode.speech.grammar.pronouncing import with_weak_vowels
 from fusenode.speech.hmm.topology import SILENCE
 from fusenode.speech.phone_models.phone_loop import PhoneLoop
 from fusenode.speech.phone_models.phone_model import PhoneModel
 from fusenode.speech.phone_models.triphones import TriphoneGraph
+from fusenode.speech.second_pass.frication import FRICATIVES, STOPS, ends_in_vowel_and
 from fusenode.speech.second_pass.parameters import RIVALS
 from fusenode.speech.second_pass.spelling import SpelledGrammar, edit_count
 from fusenode.speech.second_pass.transcription import Sentence, next_token
@@ -56,11 +58,14 @@ class RivalFinder:
         words: Sentence,
         places: Iterable[int],
         transcript: tuple[Sentence, float] = ((), 0.0),
+        *,
+        has_frication: bool = False,
     ) -> Rivals:
         """Only the words at `places` are replaced.
 
         `transcript` has the words that Whisper wrote with the prompt, and their log ratio against
-        the sentence. They may be a rival too.
+        the sentence. They may be a rival too. `has_frication` says that the sound ends in the
+        noise of a fricative.
         """
         texts = [f" {words[0].capitalize()}", *(f" {word}" for word in words[1:])]
         pieces = [self._tokens.encode(text) for text in texts]
@@ -84,6 +89,8 @@ class RivalFinder:
         for rival, hmm_lead in zip(named, self._hmm_leads(words, named, features), strict=True):
             lead = RIVALS.whisper_weight * rival.score + RIVALS.hmm_weight * hmm_lead
             if len(rival.words) == len(words):
+                if has_frication and self._has_fricative_for_stop(rival.words[-1], words[-1]):
+                    lead += RIVALS.frication_lead
                 replaced_lead = max(replaced_lead, lead)
             else:
                 resized_lead = max(resized_lead, lead)
@@ -149,6 +156,15 @@ class RivalFinder:
         pairs = product(self._pronunciations.get(word, ()), self._pronunciations[other])
         return any(2 * edit_count(a, b) <= max(len(a), len(b)) for a, b in pairs)
 
+    def _has_fricative_for_stop(self, rival: str, word: str) -> bool:
+        known = self._pronunciations
+        return (
+            rival in known
+            and word in known
+            and ends_in_vowel_and(FRICATIVES, known[rival])
+            and ends_in_vowel_and(STOPS, known[word])
+        )
+
     def _hmm_leads(
         self, words: Sentence, rivals: Sequence[_Rival], features: Floats
     ) -> list[float]:
@@ -163,7 +179,8 @@ class RivalFinder:
                 nodes.setdefault(known[: count + 1], len(nodes))
             ends.append(nodes[known])
         arcs = [Arc(nodes[path[:-1]], path[-1], node) for path, node in nodes.items() if path]
-        graph = TriphoneGraph(Grammar(arcs, frozenset()), self._pronunciations, self._phones)
+        variants = {word: with_weak_vowels(self._pronunciations[word]) for _, word, _ in arcs}
+        graph = TriphoneGraph(Grammar(arcs, frozenset()), variants, self._phones)
         (scores,) = PhoneLoop(self._phones, [self._phones.mixtures(graph.senones)]).score(features)
         scores[:, SILENCE] = scores[:, -1] = np.maximum(scores[:, SILENCE], RIVALS.other_sound)
         search = BeamSearch(graph.network, np.inf)

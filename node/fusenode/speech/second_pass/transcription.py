@@ -38,6 +38,19 @@ class _Branch(NamedTuple):
     probability: float
     parent: int
     token: int
+    marks: int = 0  # the tokens without letters with which it ends
+
+    @property
+    def edge(self) -> tuple[int, int]:
+        return self.parent, self.token
+
+
+class _Tip(NamedTuple):
+    """A transcript whose last token is in the tree."""
+
+    probability: float
+    node: int
+    marks: int
 
 
 def transcribe(
@@ -52,19 +65,20 @@ def transcribe(
 ) -> Transcription:
     """Searches one utterance.
 
-    The `proposals` are scored even if they are unlikely. Without `whole`, the free transcript
-    stops as soon as no sentence of the grammar can compete with it.
+    The `proposals` are scored even if they are unlikely, unless another sentence has ended far
+    ahead. Without `whole`, the free transcript stops as soon as no sentence of the grammar can
+    compete with it.
     """
     tree.clear()
     start = [*prompt, *tokens.start]
     logits = tree.grow(range(TokenTree.ROOT, len(start) - 1), start, last=1)
     rows = {len(tree) - 1: next_token(logits[0], tokens)}
-    beam = {Step((), SpellingPosition(0)): (1.0, len(tree) - 1)}
+    beam = {Step((), SpellingPosition(0)): _Tip(1.0, len(tree) - 1, 0)}
     free_node: int | None = len(tree) - 1
     free, free_probability = [], 1.0
     sentences, unfinished = defaultdict[Sentence, float](float), 0.0
     for _ in range(max_tokens):
-        for (words, position), (probability, node) in beam.items():
+        for (words, position), (probability, node, _) in beam.items():
             if words and not position.letters:
                 ended = probability * float(rows[node][tokens.end])
                 if position.node in grammar.finals:
@@ -88,12 +102,12 @@ def transcribe(
         growing = [*branches.values(), *([free_branch] if free_branch else [])]
         if not growing:
             break
-        pairs = dict.fromkeys(branch[1:] for branch in growing)
+        pairs = dict.fromkeys(branch.edge for branch in growing)
         nodes = {pair: len(tree) + n for n, pair in enumerate(pairs)}
         logits = tree.grow([pair[0] for pair in pairs], [pair[1] for pair in pairs], len(pairs))
         rows = {n: next_token(row, tokens) for n, row in zip(nodes.values(), logits, strict=True)}
-        beam = {step: (branch.probability, nodes[branch[1:]]) for step, branch in branches.items()}
-        free_node = nodes[free_branch[1:]] if free_branch else None
+        beam = {step: _Tip(b.probability, nodes[b.edge], b.marks) for step, b in branches.items()}
+        free_node = nodes[free_branch.edge] if free_branch else None
     scores = {words: math.log(each) for words, each in sentences.items() if each}
     return Transcription(scores, math.log(unfinished) if unfinished else -math.inf, free)
 
@@ -116,14 +130,20 @@ def _best_token(row: Floats, tokens: Tokens) -> tuple[int, float]:
 
 
 def _extend(
-    beam: dict[Step, tuple[float, int]], rows: dict[int, Floats], grammar: SpelledGrammar
+    beam: dict[Step, _Tip], rows: dict[int, Floats], grammar: SpelledGrammar
 ) -> dict[Step, _Branch]:
-    """Adds each allowed token to each transcript, and merges those with the same words."""
+    """Adds each allowed token to each transcript, and merges those with the same words.
+
+    Punctuation is limited, because an unlikely transcript would otherwise add it without end.
+    """
     branches: dict[Step, _Branch] = {}
-    for (words, position), (probability, node) in beam.items():
+    for (words, position), (probability, node, marks) in beam.items():
         for step, share, token in _steps(rows[node], position, grammar):
             key, new = Step(words + step.words, step.position), probability * share
-            branch = _Branch(new, node, token)
+            is_mark = key == (words, position)
+            if is_mark and marks == SEARCH.max_marks:
+                continue
+            branch = _Branch(new, node, token, marks + 1 if is_mark else 0)
             if old := branches.get(key):
                 branch = max(old, branch)._replace(probability=old.probability + new)
             branches[key] = branch
@@ -161,10 +181,11 @@ def _prune(
         letters = len("".join(step.words) + step.position.letters)
         return math.log(branches[step].probability or 1e-300) + SEARCH.letter_reward * letters
 
+    hopeless = max(sentences.values(), default=1e-90) * math.exp(-SEARCH.proposal_beam)
     for proposal in proposals:
         leading = (step for step in ranked if _leads_to(step, proposal, grammar))
         step = max(leading, key=promise, default=None)
-        if step and branches[step].probability > sentences.get(proposal, 1e-100) / 3:
+        if step and branches[step].probability > max(sentences.get(proposal, 0) / 3, hopeless):
             kept.append(step)
     return {step: branches[step] for step in kept}
 
