@@ -34,6 +34,7 @@ def expected_still():
 def succeed(*arguments, **options):
     result = fusenode(*arguments, **options)
     assert result.returncode == 0, result.stderr
+    return result.stderr
 
 
 def test_fuse_gives_each_input_its_kind_and_settings(tmp_path):
@@ -41,9 +42,17 @@ def test_fuse_gives_each_input_its_kind_and_settings(tmp_path):
     SHIFTED.save(tmp_path / "nir.json")
     inputs = ["camera.png", "ir.png", "nir.png", "thermal:far.png"]
     options = ["--calibration-of=3=nir.json", "--mask-of=3=0,0,30,20", "--palette-of=4=black-hot"]
-    succeed("fuse", *inputs, "-o", "out.png", "--no-align", *options, cwd=tmp_path)
+    log = succeed("fuse", *inputs, "-o", "out.png", "--no-align", *options, cwd=tmp_path)
+    assert "taking ir.png as thermal too" in log
+    assert "taking nir.png as a camera" in log
     np.testing.assert_array_equal(cv2.imread(str(tmp_path / "out.png"), -1), expected_still())
     assert "at most 4" in error_of("fuse", *inputs, "ir.png", "-o", "out.png", cwd=tmp_path)
+
+
+def test_a_quoted_pattern_alone_may_start_at_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_images(tmp_path, {"ir.png": PICTURES["ir"]})
+    succeed("fuse", "~/i*.png", "-o", tmp_path / "out" / "a.png")
 
 
 def test_a_second_camera_is_not_read_as_heat(tmp_path):

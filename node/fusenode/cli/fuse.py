@@ -108,10 +108,12 @@ def _inputs_of(arguments: list[str]) -> list["FileInput"]:
             f"at most {MAX_IMAGERS} inputs can be fused; name a folder, or quote a pattern with *"
         )
     if len(arguments) == 1 and not arguments[0].startswith(tuple(f"{k}:" for k in FUSED_KINDS)):
-        if not holds_both_cameras(arguments[0]):
-            log.info("taking %s as a thermal source, with no camera", arguments[0])
-            return [FileInput(arguments[0], "thermal")]
-        arguments = arguments * 2
+        path = str(Path(arguments[0]).expanduser())
+        if holds_both_cameras(path):
+            return [FileInput(path, "camera"), FileInput(path, "thermal")]
+        log.info("taking %s as a thermal source, with no camera", path)
+        return [FileInput(path, "thermal")]
+    has_further_thermal = any(argument.startswith("thermal:") for argument in arguments[2:])
     inputs = []
     for place, argument in enumerate(arguments, 1):
         kind, colon, source = argument.partition(":")
@@ -119,6 +121,8 @@ def _inputs_of(arguments: list[str]) -> list["FileInput"]:
             kind, source = "thermal" if place == 2 else "camera", argument
             if place > 2:
                 log.info("taking %s as a camera; write thermal:%s if it is thermal", source, source)
+            elif place == 2 and has_further_thermal:
+                log.info("taking %s as thermal too; write camera:%s if it is not", source, source)
         inputs.append(FileInput(str(Path(source).expanduser()), kind))
     if (inputs[0].kind == "thermal") != (len(inputs) == 1):
         raise InputError("give a camera first and then other inputs, or a thermal source alone")

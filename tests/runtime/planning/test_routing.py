@@ -125,6 +125,7 @@ def test_state_files_keep_the_names_that_version_0_1_0_gave_them(planned, text, 
     [
         ('method = "ml"', 'inputs = ["day", "heat", "nir", "a/b", "c/d"]', "at most 4 sensors"),
         ('method = "ml"', "sensors.nir.align = false", "'nir' is not an input that fusion aligns"),
+        ('method = "ml"', 'inputs = ["day", "nir"]\nsensors.nir.palette = "auto"', "not thermal"),
         ('method = "ml"', 'inputs = ["heat", "day"]', "put a camera first"),
         ('method = "ml"', 'inputs = ["day", "range"]', "fusion.inputs: .*remove 'range'"),
         ('method = "ml"', 'inputs = ["day", "day"]', "named twice"),

@@ -81,7 +81,7 @@ def plan_playback(
     if _has_alignment(recording, routing):
         # The recorded alignment is preferred, as it may have been found in better light.
         is_same_pair = [stream.topic for stream in routing.fused] == recording.node["sensors"]
-        if is_same_pair and _keeps_alignment(launch, scratch):
+        if is_same_pair and _keeps_alignment(launch, workers, recording, scratch):
             workers = [worker for worker in workers if worker.name != "alignment"]
             remade.discard("alignment")
         else:
@@ -158,12 +158,15 @@ def _route_recorded(launch: Launch, node: Mapping[str, Any]) -> Routing:
     return route(launch, list(streams.values()), fused)
 
 
-def _keeps_alignment(launch: Launch, scratch: Path) -> bool:
-    fusion = launch.fusion
-    if fusion is None:
-        return True
-    aligns = fusion.align or any(table.align for table in (fusion.sensors or {}).values())
-    return aligns and all(Path(path).parent == scratch for path in fusion.calibrations)
+def _keeps_alignment(
+    launch: Launch, workers: list[PartSpec], recording: AnyRecording, scratch: Path
+) -> bool:
+    """Whether the same inputs are to be aligned as live, and from no new calibration."""
+    aligners = (worker for worker in workers if worker.name == "alignment")
+    wanted = {alignment_topic(topic) for each in aligners for topic in each.options["imagers"][1:]}
+    recorded = recording.node["parts"].get("alignment", {}).get("outputs", wanted)
+    calibrations = launch.fusion.calibrations if launch.fusion else []
+    return set(recorded) == wanted and all(Path(path).parent == scratch for path in calibrations)
 
 
 def _settings_from_file(launch_file: Path, rig: str) -> dict[str, Any]:

@@ -257,6 +257,9 @@ class Fusion(Section):
         if unknown := [name for name in own if name not in names]:
             hint = suggestion(unknown[0], names)
             raise InputError(f"{unknown[0]!r} is not an input that fusion aligns; {hint}")
+        for stream in others:
+            if stream.kind != "thermal" and stream.name in own and own[stream.name].palette:
+                raise InputError(f"the input {stream.name!r} is not thermal; remove its palette")
         main = next((stream for stream in others if stream.kind == "thermal"), others[0])
         if self.colouring == INSPECTION and main.kind != "thermal":
             raise InputError("the colouring inspection draws temperatures; add a thermal camera")
