@@ -2,7 +2,9 @@
 
 import argparse
 import csv
+from itertools import product
 
+import cv2
 import numpy as np
 from fusion_baseline import Selection
 
@@ -21,6 +23,7 @@ from testbed.fusion_data import (
 from testbed.fusion_metrics import (
     as_published,
     coverage,
+    dark_margin,
     detail_error,
     flicker,
     grey,
@@ -47,7 +50,7 @@ def stills():
     print(f"{'Stills':<41}Qabf   SSIM")
     for name in STILL_SETS:
         pairs = read_pairs(name)
-        for method in "map", "ml", "select", "average":
+        for method in "map", "select":
             pictures = (as_published(ImageFusion(method).update(*pair).image) for pair in pairs)
             print(f"  {name:<16}{method:<22}{scores(pairs, pictures)}")
         if name == "vifb":
@@ -128,8 +131,32 @@ def faults():
     report("a third sensor", [with_all_sensors(frames) for frames in scenes])
 
 
+def artefacts():
+    """The dark margin round a warm body, and the brightness of limbs with a slow IR camera."""
+    body = np.zeros((480, 640), np.float32)
+    body[150:350, 300:350] = 1
+    body, margins = cv2.GaussianBlur(body, (0, 0), 0.8), []
+    for ground, clothes, warmth in product((40, 120, 200, 255), (0, -0.8), (60, 190)):
+        pair = np.uint8(ground * (1 + clothes * body)), np.uint8(30 + warmth * body)
+        profile = ImageFusion().update(*pair).image[200:300].mean(0)
+        if profile[325] > profile[100]:  # Otherwise the body is drawn in its dark clothes.
+            margins.append(dark_margin(profile, 300, 350))
+    print(f"Margin round {len(margins)} bright bodies: {min(margins):.0%} to {max(margins):.0%}")
+    pairs, legs = read_pairs("m3svd-night"), np.s_[300:480, 150:300]
+    for period in 1, 3:
+        fusion, levels = ImageFusion(), []
+        for frame, (visible, ir) in enumerate(pairs):
+            age = frame % period
+            image = fusion.update(visible, pairs[frame - age][1], ir_age_s=age / 30).image
+            levels.append(grey(image)[legs][grey(ir)[legs] > 200].mean())
+        print(
+            f"Warm limbs, IR every {period} frames: {min(levels[3:]):.0f} to {max(levels[3:]):.0f}"
+        )
+
+
 def main():
-    parts = {"stills": stills, "videos": videos, "known": known_scenes, "faults": faults}
+    parts = {"stills": stills, "videos": videos, "known": known_scenes}
+    parts |= {"faults": faults, "artefacts": artefacts}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     options = parser.parse_args()
