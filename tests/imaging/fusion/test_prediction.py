@@ -18,6 +18,16 @@ def test_a_walker_whom_only_a_slow_ir_sees_does_not_lag():
     assert columns.mean() == pytest.approx(left + 14.5, abs=2)  # The frame itself is 6 behind.
 
 
+@pytest.mark.parametrize("late_frames", [0, 3])
+def test_a_slim_walker_is_moved_whole(late_frames):
+    camera, fusion, ground = Camera(), ImageFusion(), 60 + texture(2, 4)
+    for frame in range(12):
+        if not frame % 3:
+            ir = camera(ground + 120 * box(60 + 4 * frame, 15))
+        image = fusion.update(camera(80), ir, ir_age_s=(late_frames + frame % 3) / 30).image
+        assert (image[70:170] > 140).sum() > 0.85 * 15 * 100
+
+
 def test_a_late_ir_frame_keeps_its_person_while_the_visible_picture_changes():
     camera, fusion = Camera(), ImageFusion()
     for frame in range(6):

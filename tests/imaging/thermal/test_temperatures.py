@@ -75,6 +75,7 @@ def test_an_area_without_readings_is_invalid_and_not_black():
     assert (frame.valid[:, :98].max(), frame.valid[:, 100:].min()) == (0, 255)
     assert frame.image[:, :98].min() > 50
     assert frame.image[:, 100:].std() > 10
+    assert not ThermalConditioner().update(celsius * np.nan).valid.any()
 
 
 def test_an_inspectors_colours_are_those_of_the_scale_and_the_camera_adds_only_edges():

@@ -43,6 +43,8 @@ def test_it_reads_what_the_rig_has_and_refuses_what_it_cannot_use(model):
     options = {"name": "objects", "model": model, "inputs": inputs}
     with pytest.raises(InputError, match="rear is not among the fused"):
         kind.plan_worker(options, ["camera", "ir"], [])
+    with pytest.raises(InputError, match="add day or fused"):
+        kind.plan_worker(options, ["day", "camera", "rear"], [])
     with pytest.raises(InputError, match="scales is not for a pretrained detector"):
         kind.plan_worker(options | {"scales": (1, 2)}, [], [])
     with pytest.raises(InputError, match="effort is not for taught objects"):

@@ -50,6 +50,7 @@ class FusionParameters(NamedTuple):
     unseen_contrast: float = 1.35
     min_unseen_contrast: float = 1.5  # That contrast is at least this many grey levels.
     doubt_error: float = 0.015  # The share of its square that any doubt about a sensor adds.
+    blind_variance: float = 1.5  # Each level adds this where a sensor is missing or masked.
     outdated_error: float = 0.5  # The share of an outdated detail's variance that is error.
     clipped_level: float = 250.0  # From here to white, a cell counts more and more as saturated.
     clipped_spread: float = 1.5  # A coarser cell counts as this much more saturated than its parts.
@@ -87,7 +88,8 @@ class FusionParameters(NamedTuple):
     full_warmth: float = 1.6  # A body counts fully at this multiple of that threshold.
     # By day, the camera gives way to a body between these multiples of its own contrast. Where it
     # sees better than that, people look more natural as it shows them.
-    thermal_dominance: tuple[float, float] = (1.2, 1.4)
+    thermal_dominance: tuple[float, float] = (1.28, 1.3)
+    dominance_hysteresis: float = 0.2  # It keeps giving way down to this much less.
     # By night, it always gives way to an upright body, but not to a car. Between these ratios of
     # the warmth in a column to that in a row, each of this radius, a body comes to be upright.
     upright_slimness: tuple[float, float] = (0.8, 1.0)

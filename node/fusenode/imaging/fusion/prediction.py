@@ -49,7 +49,7 @@ class MotionPredictor:
             return None
         region, pixels, flow = self._motion
         share = FUSION.prediction_share * min(age_s, FUSION.max_prediction_s) / self._interval_s
-        sources, predicted = cv2.scaleAdd(flow, share, pixels), frame.image.copy()
+        sources, predicted = pixels + _carried(share * flow), frame.image.copy()
         predicted[region] = cv2.remap(
             frame.image, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
         )
@@ -70,9 +70,30 @@ class MotionPredictor:
         reach = (FUSION.prediction_reach_px,) * 2
         density = cv2.boxFilter(changed, cv2.CV_32F, reach)
         nearness = np.minimum(FUSION.prediction_reach_px * density, 1)
+        flow *= nearness[..., None]
         x, y, width, height = cv2.boundingRect((nearness > 1e-3).astype(np.uint8))
-        flow = (step * nearness[..., None] * flow)[y : y + height, x : x + width]
+        # The region must also hold the places that things will reach.
+        ahead = round(np.abs(flow).max() * FUSION.max_prediction_s / self._interval_s)
+        right, bottom = min(x + width + ahead, size[0]), min(y + height + ahead, size[1])
+        x, y = max(x - ahead, 0), max(y - ahead, 0)
+        flow, width, height = step * flow[y:bottom, x:right], right - x, bottom - y
         region = np.s_[step * y : step * (y + height), step * x : step * (x + width)]
         rows, columns = (np.arange(span.start, span.stop, dtype=np.float32) for span in region)
         pixels = cv2.merge(np.meshgrid(columns, rows))
         return _Motion(region, pixels, cv2.resize(flow, (step * width, step * height)))
+
+
+def _carried(flow: Plane) -> Plane:
+    """Copies each pixel's flow to where that pixel arrives, since `remap` reads the flow there.
+
+    Where several arrive at one place, the fastest wins, so a walker covers the still ground.
+    """
+    speeds = cv2.magnitude(*cv2.split(flow))
+    rows, columns = np.nonzero(speeds > 1)
+    order = speeds[rows, columns].argsort()
+    rows, columns = rows[order], columns[order]
+    steps, carried = flow[rows, columns], flow.copy()
+    x = np.rint(columns - steps[:, 0]).astype(int).clip(0, flow.shape[1] - 1)
+    y = np.rint(rows - steps[:, 1]).astype(int).clip(0, flow.shape[0] - 1)
+    carried[y, x] = steps
+    return cv2.medianBlur(carried, 3)  # This closes the gaps between arrivals.

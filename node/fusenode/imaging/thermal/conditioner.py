@@ -106,7 +106,9 @@ class _ConditionerState:
     def _filled(self, counts: NDArray[np.uint16]) -> NDArray[np.uint16]:
         """Marks the areas that have no reading as invalid, and gives them the median count."""
         self._valid = masked = self._masks.valid
-        if not 0 < cv2.countNonZero(counts) < counts.size:
+        if not (read := cv2.countNonZero(counts)):
+            self._valid = np.zeros(counts.shape, np.uint8)
+        if read in (0, counts.size):
             return counts
         has_reading = counts > 0
         readings = counts[has_reading]

@@ -240,6 +240,11 @@ class ObjectsKind(RecognizerKind):
                 f"{options['name']} reads several pictures, and {others[0]} is not among the fused "
                 "ones; give it `inputs` that are fused, or only one"
             )
+        if names[1:] and {fused[0], "fused"}.isdisjoint(names):
+            raise InputError(
+                f"{options['name']} reads several pictures, which are all aligned to {fused[0]}; "
+                f"add {fused[0]} or fused to its `inputs`"
+            )
         own = {key: value for key, value in options.items() if key != "lessons"}
         return _DETECTOR_WORKER, own | {"imagers": imagers}
 

@@ -49,3 +49,10 @@ def test_at_night_a_lamp_gives_way_to_a_person_and_not_to_a_car(width, rows, is_
     camera, lamp = Camera(), box(138, 8, (116, 124))
     fused = fuse(camera(15 + 220 * lamp), camera(15 + 50 * box(150, width, rows)))
     assert (fused[118:122, 140:144].mean() < 120) == is_dimmed
+
+
+@pytest.mark.parametrize("clothes", range(-80, -30, 3))
+def test_dark_clothes_and_their_warmth_do_not_cancel(clothes):
+    camera = Camera()
+    fused = fuse(camera(120 + clothes * box(145)), camera(70 + 60 * box(145)))
+    assert abs(fused[BODY].mean() - fused[BESIDE].mean()) > 35

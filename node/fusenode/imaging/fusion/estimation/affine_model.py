@@ -395,7 +395,7 @@ def _add_unseen_variance(
             if is_doubted:
                 trust, current = load(work, (_TRUST, i, x)), load(trusts, (CURRENT, i, y, x))
                 lost = maximum(sigma - seen, 0)
-                variance += (1 - trust) * lost * lost
+                variance += (1 - trust) * (lost * lost + FUSION.blind_variance)
                 variance += FUSION.outdated_error * (trust - current) * drawn * drawn
                 blind = maximum(blind, 1 - load(trusts, (IN_VIEW, i, y, x)))
                 doubt = maximum(doubt, 1 - current)

@@ -23,6 +23,7 @@ ONE = 128
 SCRATCH_PLANES = 9
 
 _STEPS = 2**PIXEL_BITS
+_MAX_GAIN = 1.99  # What a map can hold.
 _MIN, _MAX, _SUM = range(3)
 _WARMTH, _PEAK, _CONTRAST, _TALL, _WIDE = range(5)
 _PRODUCT, _WARMTH_SQUARED, _CONTRAST_SQUARED, _BETWEEN = range(5, SCRATCH_PLANES)
@@ -215,18 +216,20 @@ def find_bodies(
             slimness = _smoothed(scratch[_TALL], y, x) / (_smoothed(scratch[_WIDE], y, x) + 1)
             uprightness = _ramp(slimness, FUSION.upright_slimness)
             dominance = peak / ((1 - darkness) * _smoothed(scratch[_CONTRAST], y, x) + 1e-3)
+            # The choice is sharp, since dark clothes and their warmth would cancel in a mixture.
+            dominance += load(maps, (COMPRESSION, y, x)) * (FUSION.dominance_hysteresis / ONE)
             dominance = _ramp(dominance, FUSION.thermal_dominance)
             product = load(scratch, (_PRODUCT, y, x))
-            squares = load(scratch, (_WARMTH_SQUARED, y, x)) * load(
-                scratch, (_CONTRAST_SQUARED, y, x)
-            )
+            squares = load(scratch, (_WARMTH_SQUARED, y, x))
+            squares = squares * load(scratch, (_CONTRAST_SQUARED, y, x))
             sameness = _ramp(product * product / (squares + 1), FUSION.same_shape_correlation)
             # The matte reaches further round a shape that both show, to cover its parallax.
             limits = threshold, FUSION.full_warmth * threshold
             matte = maximum(_ramp(warmth, limits), sameness * _ramp(peak, limits))
             ground = load(maps, (GROUND, y, x))
             room = maximum(FUSION.body_white - ground, FUSION.min_body_room)
-            gain = minimum(clip(FUSION.min_body_contrast / peak, usual_gain, 1.99), room / peak)
+            most = usual_gain + matte * (_MAX_GAIN - usual_gain)
+            gain = minimum(clip(FUSION.min_body_contrast / peak, usual_gain, most), room / peak)
             gain = gain * (1 - (1 - dominance) * sameness)
             compression = dominance * (sameness + darkness * (uprightness - sameness))
             _follow(maps, (MATTE, y, x), ONE * matte, quickly)
