@@ -43,7 +43,8 @@ def true_boxes(scene, family):
 
 def sightings(votes, family, pictures=KINDS):
     own = (v for v in votes if family_of(v.label) == family and v.picture in pictures)
-    return [each for each in evidence.combine(own) if each.probability >= EVIDENCE.still_threshold]
+    least = EVIDENCE.still_threshold
+    return [e for e in evidence.combine(own) if evidence.still_score(e.probability) >= least]
 
 
 def is_there(sighting, scene):
@@ -66,14 +67,14 @@ def precision_of(searched, family, pictures):
 def print_calibration(searched):
     outcomes = np.array(
         [
-            (each.probability, is_there(each, scene))
+            (evidence.still_score(each.probability), is_there(each, scene))
             for scene, votes in searched
             for family in CLASSES
             for each in sightings(votes, family)
         ]
     )
     print("\nScore        Objects  Mean score  Labelled there")
-    edges = 0.05, 0.3, 0.5, 0.7, 0.9, 1.01
+    edges = EVIDENCE.still_threshold, 0.3, 0.5, 0.7, 0.9, 1.01
     for low, high in itertools.pairwise(edges):
         own = outcomes[(outcomes[:, 0] >= low) & (outcomes[:, 0] < high)]
         score, there = own.mean(0)

@@ -19,20 +19,22 @@ import numpy as np
 from fusenode.objects.boxes import overlap
 from fusenode.objects.detector.evidence import combine
 from fusenode.objects.detector.finder import Detector
+from fusenode.objects.detector.gaps import TrackedFrame, with_gaps_filled
 from fusenode.objects.detector.model import DetectorModel
 from fusenode.objects.detector.parameters import LOOKS, WATCH
 from fusenode.objects.detector.watcher import Watcher
 from fusenode.recognizers.objects.detector_files import (
+    FILE_EFFORT,
     Pairing,
-    detect_in_file,
     moments_of,
     read_pairs,
 )
 from testbed.fusion_data import PAIRS
 
 RATE_HZ, PEER_HZ = 30, 5
-LABELLED_EVERY, SURE, MIN_OVERLAP = 20, 0.9, 0.3
+LABELLED_EVERY, SURE, MIN_OVERLAP = 20, 0.75, 0.3
 RIDER = "rgbt234-elecbike"
+RIDER_STARTS = 5  # Each start gives other looks, which shows how much of a result is luck.
 
 
 class CountingDetector(Detector):
@@ -111,8 +113,15 @@ def print_tracks(reports):
     print("  tracks:", ", ".join(f"{label} {s[0]}-{s[-1]}" for (label, _), s in spans.items()))
 
 
+def as_file(detector, moments):
+    """Returns each frame's objects, as `recognize` finds them."""
+    watcher = Watcher(detector, effort=FILE_EFFORT)
+    frames = (TrackedFrame(watcher.update(each), watcher.hidden, None) for each in moments)
+    return [frame.objects for frame in with_gaps_filled(frames)]
+
+
 def print_identity(title, reports):
-    truth = np.loadtxt(PAIRS / RIDER / "visible-boxes.txt", delimiter=",")
+    truth = np.loadtxt(PAIRS / RIDER / "visible-boxes.txt", delimiter=",")[-len(reports) :]
     shares = []
     for least in 0.1, 0.3, 0.5:
         frames = zip(reports, truth, strict=True)
@@ -131,13 +140,13 @@ def main():
     options = parser.parse_args()
     detector = CountingDetector(DetectorModel.load(options.model))
     for clip in options.clips:
-        reports, cpu = as_live(detector, moments_in(clip))
         if clip == RIDER:
-            print_identity("live", reports)
-            print_identity(
-                "recognize", [h.objects for h in detect_in_file(detector, *files_of(clip))]
-            )
+            moments = list(moments_in(clip))
+            for start in range(RIDER_STARTS):
+                print_identity(f"live from frame {start}", as_live(detector, moments[start:])[0])
+                print_identity(f"recognize from frame {start}", as_file(detector, moments[start:]))
             continue
+        reports, cpu = as_live(detector, moments_in(clip))
         with tempfile.TemporaryDirectory() as scratch:
             (folder := options.labels or Path(scratch)).mkdir(exist_ok=True)
             if not (kept := folder / f"{clip}.pickle").exists():

@@ -237,7 +237,9 @@ class ObjectModel:
         Raises:
             InputError: The folder holds no object model of this version, or a damaged one.
         """
-        settings, arrays = load_model(path, KIND, _version_of(model_settings(path)))
+        if "detector" in (stored := model_settings(path)):
+            raise InputError(f"{path} is a pretrained detector; name a model that was taught")
+        settings, arrays = load_model(path, KIND, _version_of(stored))
 
         def popped(prefix: str, names: Sequence[str]) -> list[np.ndarray]:
             return [arrays.pop(f"{prefix}.{name}") for name in names]

@@ -2,7 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fusenode.objects.detector.evidence import Vote, calibrated, combine, reliability_of, witnesses
+from fusenode.objects.detector.evidence import (
+    Vote,
+    calibrated,
+    combine,
+    distinct,
+    reliability_of,
+    witnesses,
+)
 
 BOX = (100, 100, 40, 100)
 probabilities = st.floats(0.01, 0.99)
@@ -46,3 +53,10 @@ def test_witnesses_are_the_pictures_that_saw_it():
 def test_any_one_picture_can_be_sure_of_a_plain_person_but_less_so_of_a_speck(kind):
     person = reliability_of("person")
     assert calibrated(0.999, person, kind, 150) > 0.9 > calibrated(0.999, person, kind, 12)
+
+
+def test_video_keeps_a_neighbour_but_no_second_box_on_one_object():
+    neighbour, shifted, around = (130, 100, 40, 100), (85, 100, 40, 100), (90, 90, 60, 200)
+    given = (BOX, 0.99), (neighbour, 0.9), (shifted, 0.9), (around, 0.4)
+    found = distinct(combine(Vote("ir", "person", *each) for each in given))
+    assert [each.box for each in found] == [pytest.approx(BOX), pytest.approx(neighbour)]

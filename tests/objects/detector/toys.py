@@ -79,6 +79,9 @@ def toy_onnx(layout, classes=80, label=0, metadata=None, half=False):
             outputs = {"logits": table(300, logits, filler=-9.0), "pred_boxes": table(300, shares)}
         case "rt-detr-ultralytics":
             outputs = {"output0": table(300, shares, scores, filler=0.01)}
+        case "rt-detr-top-k":
+            row = shares, op("Mul", found, SCORE), [float(label)]
+            outputs = {"output0": table(300, *row, filler=np.r_[[0.01] * 5, 0])}
         case "rt-detr":
             stated = op("Cast", op("Tile", "orig_target_sizes", [1, 2]), to=TensorProto.FLOAT)
             outputs = {

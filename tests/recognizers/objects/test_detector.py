@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fusenode import Calibration, InputError
+from fusenode import Calibration, InputError, ObjectFinder
 from fusenode.core.recognizers import kind_named
 from fusenode.core.sensors import USUAL_STREAMS, Stream
 from fusenode.recognizers.objects.detector_worker import DetectorWorker
@@ -39,6 +39,8 @@ def test_it_reads_what_the_rig_has_and_refuses_what_it_cannot_use(model):
     assert kind.select_inputs(model, None, [IR]) == [IR]
     with pytest.raises(InputError, match="remove the input 'mic'"):
         kind.select_inputs(model, ["camera", "mic"], [CAMERA])
+    with pytest.raises(InputError, match="is a pretrained detector; name a model that was taught"):
+        ObjectFinder(model)
     inputs = [asdict(CAMERA), asdict(Stream("rear", "thermal", "rear/image"))]
     options = {"name": "objects", "model": model, "inputs": inputs}
     with pytest.raises(InputError, match="rear is not among the fused"):

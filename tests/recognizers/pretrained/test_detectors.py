@@ -8,11 +8,12 @@ from fusenode.neural.session import open_session
 from fusenode.objects.detector.finder import Detector
 from fusenode.objects.detector.layouts import LAYOUTS
 from fusenode.objects.detector.model import DetectorModel
+from fusenode.objects.detector.watcher import Watcher
 from fusenode.recognizers.pretrained.detectors import make_detector
 from fusenode.recognizers.pretrained.graph import INPUT, Graph
 from fusenode.recognizers.pretrained.quantising import add_quantised
 from fusenode.recognizers.pretrained.resnet import resnet_stages
-from tests.objects.detector.toys import SCORE, moment, toy_onnx
+from tests.objects.detector.toys import SCORE, moment, scene, toy_onnx
 
 PICTURE = {INPUT: (np.float32, [1, 3, None, None])}
 
@@ -38,6 +39,16 @@ def test_each_layout_is_recognised_stored_and_decoded(layout, file_of, tmp_path)
     assert found.label == "car"
     assert found.box == pytest.approx((200, 60, 60, 100), abs=3)
     assert layout == "detr" or found.score == pytest.approx(SCORE, abs=0.01)
+
+
+def test_only_the_wanted_labels_of_a_family_are_reported(file_of):
+    model = make_detector(file_of(toy_onnx("yolov8", label=2)))
+    moments = [moment(n, camera=scene((200, 60, 160, 100))) for n in range(30)]
+    for only, expected in (("car", ["car"]), ("truck", [])):
+        watcher = Watcher(detector := Detector(model, [only]))
+        *_, tracked = map(watcher.update, moments)
+        assert [each.label for each in tracked] == expected
+        assert [each.label for each in detector.find(moments[0])] == expected
 
 
 def test_labels_come_from_the_user_the_file_or_its_config(file_of, tmp_path):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusenode.objects.boxes import Box, overlap
+from fusenode.objects.boxes import Box, covered, overlap
 from fusenode.objects.detector.labels import VEHICLES, WARM_BLOODED, family_of
 from fusenode.objects.detector.parameters import EVIDENCE, Reliability
 
@@ -63,6 +63,11 @@ def calibrated(score: float, reliability: Reliability, kind: str, height_px: flo
     return from_log_odds(reliability.slope * log_odds(score) + offset)
 
 
+def still_score(probability: float) -> float:
+    """Calibrates DETR's combined probability in a still. A track has its own corrections."""
+    return from_log_odds(EVIDENCE.still_slope * log_odds(probability) + EVIDENCE.still_offset)
+
+
 def witnesses(probabilities: Mapping[str, float]) -> tuple[str, ...]:
     """Returns the pictures that saw an object, best first. The best one always counts."""
     best, *others = sorted(probabilities, key=lambda name: -probabilities[name])
@@ -81,6 +86,31 @@ def combine(votes: Iterable[Vote]) -> list[Sighting]:
             groups.append([vote])
     found = [each for g in families.values() for each in _without_duplicates(map(_merged, g))]
     return sorted(found, key=lambda each: -each.probability)
+
+
+def distinct(sightings: Iterable[Sighting]) -> list[Sighting]:
+    """Takes sightings, best first, and leaves out each that may be a second box on a likelier one.
+
+    In video, such a box would feed a second track on one object. If it is really a neighbour, its
+    track lasts without it, as a hidden one.
+    """
+    kept: list[Sighting] = []
+    for each in sightings:
+        family = (k.box for k in kept if family_of(k.label) == family_of(each.label))
+        if not any(may_be_one_object(each.box, box) or _encloses(each, box) for box in family):
+            kept.append(each)
+    return kept
+
+
+def may_be_one_object(first: Box, second: Box) -> bool:
+    return overlap(first, second) > EVIDENCE.second_box_overlap
+
+
+def _encloses(sighting: Sighting, box: Box) -> bool:
+    """A doubtful box around a likelier one is mostly that object, with a neighbour or a shadow."""
+    is_larger = math.prod(sighting.box[2:]) > math.prod(box[2:])
+    is_around = is_larger and covered(sighting.box, box) > EVIDENCE.enclosed_share
+    return is_around and sighting.probability < EVIDENCE.doubtful
 
 
 def _merged(votes: Sequence[Vote]) -> Sighting:

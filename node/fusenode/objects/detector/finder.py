@@ -43,17 +43,18 @@ class Detector:
     def find(self, moment: Moment, threshold: float | None = None) -> list[Detection]:
         """Searches a still as well as possible, and returns its objects, best first."""
         least = EVIDENCE.still_threshold if threshold is None else threshold
+        score_of = evidence.still_score if self.network.layout.is_softmax else float
         return [
             Detection(
                 each.label,
-                each.probability,
+                score,
                 [],
                 each.box,
                 sensors=evidence.witnesses(each.probabilities),
                 celsius=moment.celsius_of(each.box),
             )
             for each in evidence.combine(self.search(moment))
-            if each.probability >= least
+            if (score := score_of(each.probability)) >= least and each.label in self.network.labels
         ]
 
     def search(self, moment: Moment) -> list[Vote]:

@@ -26,14 +26,12 @@ class Follower:
     Attributes:
         box: Where the object was at `stamp_ns`.
         velocity: In pixels a second.
-        is_lost: Whether the last frame did not match, so that `box` is only extrapolated.
     """
 
     def __init__(
         self, moment: Moment, box: Box, weights: Mapping[str, float], velocity: Floats
     ) -> None:
         self.box, self.velocity, self.stamp_ns = box, velocity, moment.stamp_ns
-        self.is_lost = False
         self._weights = weights
         sides = _CORE * np.maximum(box[2:], 1)
         self._step_px = max(math.sqrt(sides.prod()) / _TEMPLATE_PX, 0.7)
@@ -48,16 +46,16 @@ class Follower:
         """Call it instead of `follow` for a frame in which the box's pixels have not changed."""
         self.velocity, self.stamp_ns = np.zeros(2), stamp_ns
 
-    def follow(self, moment: Moment, *, is_touched: bool = False, is_hidden: bool = False) -> None:
-        """The template must not pass to another object that touches this one, or hides it."""
+    def follow(self, moment: Moment, *, is_touched: bool = False, coasts: bool = False) -> None:
+        """While it `is_touched` it learns nothing, and while it `coasts` it keeps its velocity."""
         if (elapsed_s := (moment.stamp_ns - self.stamp_ns) / 1e9) <= 0:
             return
         before = centre_of(self.box)
         centre = before + self.velocity * elapsed_s
-        shift = None if is_hidden else self._best_shift(moment, centre, elapsed_s, not is_touched)
-        self.is_lost, self.stamp_ns = shift is None, moment.stamp_ns
+        shift = None if coasts else self._best_shift(moment, centre, elapsed_s, not is_touched)
+        self.stamp_ns = moment.stamp_ns
         if shift is None:
-            self.velocity = self.velocity * math.exp(0 if is_hidden else -elapsed_s / _COASTING_S)
+            self.velocity = self.velocity * math.exp(0 if coasts else -elapsed_s / _COASTING_S)
         else:
             centre = centre + shift
             self.velocity = self.velocity + shift / (elapsed_s + _VELOCITY_TIME_S)

@@ -19,6 +19,7 @@ COCO_80 = [name for name in COCO_91 if name != UNUSED]
 
 WARM_BLOODED = frozenset(["person", *COCO_80[COCO_80.index("bird") : COCO_80.index("backpack")]])
 VEHICLES = frozenset({"bicycle", "car", "motorcycle", "bus", "truck"})
+RIDDEN = frozenset({"bicycle", "motorcycle"})  # these overlap their riders, and do not hide them
 INANIMATE = frozenset(COCO_80) - WARM_BLOODED - VEHICLES - {"airplane", "boat", "train"}
 
 

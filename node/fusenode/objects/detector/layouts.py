@@ -77,6 +77,11 @@ def _rt_detr_from_ultralytics(outputs: Outputs, size: Size) -> Decoded:
     return _corners(rows[:, :4]), rows[:, 4:]
 
 
+def _rt_detr_with_top_k(outputs: Outputs, size: Size) -> Decoded:
+    rows = _only(outputs)
+    return _corners(rows[:, :4]), _by_class(rows[:, 4], rows[:, 5])
+
+
 _IMAGENET = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 LAYOUTS = {
     "yolov8": Layout(_yolov8),
@@ -89,6 +94,7 @@ LAYOUTS = {
     "rt-detr": Layout(_rt_detr, lists_classes=True),
     "rt-detr-transformers": Layout(_detr_with_sigmoid),
     "rt-detr-ultralytics": Layout(_rt_detr_from_ultralytics),
+    "rt-detr-top-k": Layout(_rt_detr_with_top_k, lists_classes=True),
 }
 
 
@@ -114,7 +120,7 @@ def layout_name_of(outputs: Outputs, size: Size) -> str | None:
         return "yolov8"
     are_shares = 0 < reach < 2
     if rows.shape[1] == 6 and not (rows[:, 5] % 1).any():
-        return None if are_shares else "yolo-nms"
+        return "rt-detr-top-k" if are_shares else "yolo-nms"
     return "rt-detr-ultralytics" if are_shares and rows.shape[1] > 4 else None
 
 

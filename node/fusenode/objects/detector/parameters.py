@@ -35,9 +35,15 @@ class EvidenceParameters:
     )
     full_height_px: float = 64
     same_object_overlap: float = 0.55
+    second_box_overlap: float = 0.4  # in video, boxes that overlap by more feed only one track
+    doubtful: float = 0.5  # in video, a less likely sighting is matched last
+    enclosed_share: float = 0.67
     duplicate_penalty: float = 5.0  # log odds, times the squared overlap with a likelier sighting
     saw_it: float = 0.3  # the probability from which a picture is said to have seen an object
-    still_threshold: float = 0.05
+    # The pictures share some mistakes, so the noisy OR is too sure. These correct its log odds.
+    still_slope: float = 0.65
+    still_offset: float = -0.36
+    still_threshold: float = 0.09
 
 
 @dataclass(frozen=True)
@@ -106,8 +112,12 @@ class WatchParameters:
     max_hidden_s: float = 3.0  # after this, it ends
     settling_s: float = 0.7  # a track is followed for this long after its pixels last changed
     hidden_share: float = 0.2  # a track is hidden if a nearer one covers this much of it
+    invisible_share: float = 0.5  # if this much of it is covered, a look is not expected to find it
+    crossing_speed: float = 1.0  # in a track's widths a second, of another that passes it
     match_overlap: float = 0.2
     max_jump: float = 0.6  # in longer sides of the box
+    hidden_speed: float = 1.5  # in those sides a second, how fast a hidden track may stray as well
+    established_hits: int = 3  # the sightings after which a track is matched before newer ones
     max_growth: float = 0.25  # as the logarithm of the ratio of heights
     temperature_period_s: float = 0.5
 

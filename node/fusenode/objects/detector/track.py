@@ -12,14 +12,14 @@ from fusenode.objects.detector import evidence
 from fusenode.objects.detector.evidence import Sighting
 from fusenode.objects.detector.finder import Look, is_cut_off
 from fusenode.objects.detector.follower import Follower
-from fusenode.objects.detector.labels import INANIMATE, WARM_BLOODED, family_of
+from fusenode.objects.detector.labels import INANIMATE, RIDDEN, WARM_BLOODED, family_of
 from fusenode.objects.detector.moment import Moment
-from fusenode.objects.detector.parameters import WATCH
+from fusenode.objects.detector.parameters import EVIDENCE, WATCH
 from fusenode.objects.detector.planning import Request, serves, zoom_for
 from fusenode.objects.tracking.tracker import Track
 
 _TRIAL_LOOKS = 3  # a new track that is not reported yet gets this many looks at once
-_SAME_OBJECT = 0.4  # the overlap above which a sighting is no newcomer
+_LAST_CHOICE = 100  # more than the cost of any match
 _BLIND_WEIGHT = 0.1  # in following, of a sensor in which the detector has not seen the object
 
 
@@ -41,12 +41,11 @@ class DetectedTrack(Track[Sighting]):
         self._sighted_ns = self._looked_ns = self._all_pictures_ns = moment.stamp_ns
         self._changed_ns = moment.stamp_ns
         self._hits, self._misses, self._looks = 1, 0, 1
-        self._has_travelled = self._had_changed = self.has_changed = self.is_hidden = (
-            self._is_touched
-        ) = False
+        self._has_travelled = self._had_changed = self._is_touched = self._is_crossed = False
+        self.has_changed = self.is_hidden = False
         self._in_front: list[Box] = []  # the boxes of the tracks that hide it
-        self._cover = sighting.box  # the group of tracks behind which it last was
         self._was_behind: list[Box] = []  # the same, at the last look
+        self._cover = sighting.box  # the group of tracks behind which it last was
         self._celsius: tuple[int, float | None] | None = None  # with its time
         self._is_reported = self.score >= threshold
         self._follower = self._new_follower(sighting.box, np.zeros(2))
@@ -95,8 +94,10 @@ class DetectedTrack(Track[Sighting]):
         _, y, width, height = self.box
         if not (self.has_changed or self._is_moving_at(self._follower.stamp_ns)):
             return
-        others = [track.box for track in tracks if track is not self and track.is_reported]
-        shares = [math.prod(intersection(self.box, box)[2:]) / (width * height) for box in others]
+        neighbours = [each for each in tracks if each is not self and each.label not in RIDDEN]
+        self._is_crossed = any(map(self._is_crossed_by, neighbours))
+        others = [track.box for track in neighbours if track.is_reported]
+        shares = [_share_behind(self.box, box) for box in others]
         self._is_touched = any(shares)
         self._in_front = [
             box
@@ -109,13 +110,24 @@ class DetectedTrack(Track[Sighting]):
             ]
             self._cover, self.is_hidden = bounds(beside), True
 
+    def _is_crossed_by(self, other: "DetectedTrack") -> bool:
+        """Something that passes it quickly would drag its template along.
+
+        A hidden track's box is only extrapolated, so it may be anywhere behind its cover.
+        """
+        if not (other.is_hidden or other.is_reported):
+            return False
+        own, others = self._follower.velocity, other._follower.velocity
+        is_faster = math.hypot(*others) > math.hypot(*own)
+        is_near = _share_behind(self.box, other._cover if other.is_hidden else other.box) > 0
+        return is_near and is_faster and math.dist(own, others) > WATCH.crossing_speed * self.box[2]
+
     def follow(self, moment: Moment) -> None:
         if self.has_changed:
             self._changed_ns = max(self._changed_ns, moment.stamp_ns)
         if self._is_moving_at(moment.stamp_ns):
-            self._follower.follow(
-                moment, is_touched=self._is_touched, is_hidden=bool(self._in_front)
-            )
+            coasts = bool(self._in_front) or self._is_crossed
+            self._follower.follow(moment, is_touched=self._is_touched, coasts=coasts)
         else:
             self._follower.stay(moment.stamp_ns)
 
@@ -123,9 +135,14 @@ class DetectedTrack(Track[Sighting]):
         return stamp_ns - self._changed_ns < WATCH.settling_s * 1e9
 
     def report(self, moment: Moment) -> Detection | None:
-        """Returns None unless it is to be reported, and mostly in view."""
+        """Returns None unless it is to be reported, and mostly in view.
+
+        A hidden track's box is only extrapolated, so one look that misses it there withholds it.
+        """
         box = intersection(self.box, moment.view)
         if not self.is_reported or box[2] * box[3] < 0.4 * self.box[2] * self.box[3]:
+            return None
+        if self.is_hidden and self._misses:
             return None
         now_ns = moment.stamp_ns
         if not self._celsius or now_ns - self._celsius[0] >= WATCH.temperature_period_s * 1e9:
@@ -164,34 +181,45 @@ class DetectedTrack(Track[Sighting]):
         self._had_changed |= self.has_changed
 
     def distance(self, found: Sighting) -> float:
-        """Of similar pairs, it prefers a reported track and a likely sighting."""
+        """Established tracks choose first, so a new one cannot take over an old one's object.
+
+        A doubtful sighting is taken only if no likely one fits, as in ByteTrack.
+        """
         if family_of(found.label) != family_of(self.label) or not self._is_whole_in_look():
             return math.inf
         prior, shared = self._prior, overlap(self._prior, found.box)
-        if any(overlap(box, found.box) > max(shared, _SAME_OBJECT) for box in self._was_behind):
+        nearer = (box for box in self._was_behind if overlap(box, found.box) > shared)
+        if any(evidence.may_be_one_object(box, found.box) for box in nearer):
             return math.inf
         # The longer it has not been seen, the more it may have moved and grown.
-        freedom = 1 + self._had_changed * min((self._moment.stamp_ns - self._sighted_ns) / 1e9, 1)
+        unseen_s = (self._moment.stamp_ns - self._sighted_ns) / 1e9
+        freedom = 1 + self._had_changed * min(unseen_s, 1)
         jump = math.dist(centre_of(prior), centre_of(found.box)) / max(prior[2:])
         growth = abs(math.log(found.box[3] / prior[3]))
         could_jump = self._had_changed and jump < WATCH.max_jump * freedom
         is_alike = growth < WATCH.max_growth * freedom
         if self.is_hidden and covered(found.box, padded(self._cover, prior[2])):
-            could_jump = True  # it may come out on any side
+            could_jump = jump < WATCH.max_jump + WATCH.hidden_speed * unseen_s
         if not (is_alike and could_jump) and (self._was_behind or shared < WATCH.match_overlap):
             return math.inf
-        return 1 - shared + jump + growth + 0.3 * (2 - found.probability - self._is_reported)
+        cost = 1 - shared + jump + growth + 0.3 * (2 - found.probability - self._is_reported)
+        is_new, is_doubtful = (
+            self._hits < WATCH.established_hits,
+            found.probability < EVIDENCE.doubtful,
+        )
+        return cost + _LAST_CHOICE * (2 * is_new + is_doubtful)
 
     def rules_out(self, found: Sighting) -> bool:
         """Whether a sighting that it was not given is probably a second box on this object."""
         if family_of(found.label) != family_of(self.label):
             return False
         is_part = not self._is_whole_in_look() and covered(self._prior, found.box) > 0.6
-        return is_part or overlap(self._prior, found.box) > _SAME_OBJECT
+        return is_part or evidence.may_be_one_object(self._prior, found.box)
 
     def correct(self, found: Sighting | None, stamp_ns: int) -> bool:
         if found or self.is_in_look():
-            if found or not self._was_behind:
+            behind = sum(_share_behind(self._prior, box) for box in self._was_behind)
+            if found or behind < WATCH.invisible_share:
                 self._weigh(found)
             self._looked_ns, self._looked_box = stamp_ns, self._prior
             if found:
@@ -268,3 +296,7 @@ class DetectedTrack(Track[Sighting]):
             for name in self._moment.sensors
         }
         return Follower(self._moment, box, weights, velocity)
+
+
+def _share_behind(box: Box, other: Box) -> float:
+    return math.prod(intersection(box, other)[2:]) / (box[2] * box[3])

@@ -123,7 +123,7 @@ class Watcher:
             return DetectedTrack(found, moment, look, self._threshold)
 
         least = min(WATCH.hit_probability, self._threshold)
-        sightings = [each for each in running.sightings() if each.probability >= least]
+        sightings = evidence.distinct(e for e in running.sightings() if e.probability >= least)
         self._tracker.update(sightings, moment.stamp_ns, start)
         for track in self._tracker.tracks:
             track.catch_up(running.later, has_changed=self._attention.has_changed(track.looked_box))
@@ -132,7 +132,10 @@ class Watcher:
 
     def objects(self) -> list[Detection]:
         """Returns the objects in the latest frame, best first."""
-        reports = filter(None, (track.report(self._moment) for track in self._tracker.tracks))
+        wanted = (
+            each for each in self._tracker.tracks if each.label in self._detector.network.labels
+        )
+        reports = filter(None, (track.report(self._moment) for track in wanted))
         return sorted(reports, key=lambda each: -each.score)
 
     @property

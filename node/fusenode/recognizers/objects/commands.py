@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fusenode.core.errors import InputError
 from fusenode.core.models import model_settings
 
 DEFAULT_BACKBONE = "timm/mobilenetv3_large_100.ra_in1k"
@@ -64,11 +63,6 @@ def is_detector(model: str | Path | None) -> bool:
     return bool(model and "detector" in model_settings(model))
 
 
-def check_is_taught(model: Path | None) -> None:
-    if is_detector(model):
-        raise InputError(f"{model} is a pretrained detector; name a model that was taught")
-
-
 def hierarchy(
     model: Annotated[Path, Argument(help="A folder that `fusenode train objects` wrote.")],
     output: Annotated[
@@ -81,7 +75,6 @@ def hierarchy(
     from fusenode.objects.drawing import hierarchy_picture
     from fusenode.recognizers.report import markdown_table
 
-    check_is_taught(model)
     loaded = ObjectModel.load(model)
     if output:
         write_image(output, hierarchy_picture(loaded))

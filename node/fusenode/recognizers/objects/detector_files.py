@@ -19,6 +19,7 @@ from fusenode.objects.detection import ObjectsHypothesis
 from fusenode.objects.detector.finder import Detector
 from fusenode.objects.detector.gaps import TrackedFrame, with_gaps_filled
 from fusenode.objects.detector.moment import Moment
+from fusenode.objects.detector.parameters import WATCH
 from fusenode.objects.detector.watcher import Watcher
 from fusenode.objects.drawing import annotated
 from fusenode.recognizers.objects.moments import MomentMaker
@@ -59,7 +60,10 @@ def detect_in_file(
     threshold: float | None = None,
     annotate: Path | None = None,
 ) -> Iterator[ObjectsHypothesis]:
-    """Searches each still by itself, or tracks through a video. Raises InputError for bad files."""
+    """Searches each still by itself, or tracks through a video. Raises InputError for bad files.
+
+    Without a `threshold`, a still also lists unlikely objects, but they are not drawn.
+    """
     pairs, watcher = read_pairs(file, pairing), Watcher(detector, threshold, FILE_EFFORT)
 
     def frame_of(moment: Moment) -> TrackedFrame[tuple[int, Pixels | None]]:
@@ -72,7 +76,10 @@ def detect_in_file(
         own_file = pairs.paths[number] if pairs.paths else file
         if annotate and shown is not None:
             name = drawing_name(own_file, None if pairs.paths else number)
-            write_image(annotate / name, annotated(shown, found))
+            sure = [
+                e for e in found if e.track or threshold is not None or e.score >= WATCH.threshold
+            ]
+            write_image(annotate / name, annotated(shown, sure))
         yield FileHypothesis.of(ObjectsHypothesis.of_frame(found, number, stamp_ns), own_file)
 
 

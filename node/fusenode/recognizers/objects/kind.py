@@ -28,7 +28,6 @@ from fusenode.recognizers.objects.commands import (
     Thermal,
     Threshold,
     Units,
-    check_is_taught,
     hierarchy,
     is_detector,
 )
@@ -93,7 +92,6 @@ class ObjectsKind(RecognizerKind):
         if not data:
             raise InputError("there is nothing to learn; name a folder, or give --pretrained")
         _refuse("taught objects", {"--labels": labels, "--layout": layout})
-        check_is_taught(add_to)
 
         from fusenode.objects import ObjectModel, train_shapes
         from fusenode.objects.model import loss_of_examples
@@ -145,11 +143,17 @@ class ObjectsKind(RecognizerKind):
             return annotate / str(names[name]) if annotate and names[name] > 1 else annotate
 
         if is_detector(model):
+            from fusenode.capture.source_types import is_still
             from fusenode.recognizers.objects.detector_files import Pairing, detect_in_file
 
             _refuse_search_options(scales, max_angle, intrinsics, units)
             pairing = Pairing(ir, thermal, calibration, not no_align)
             partners, detector = pairing.partners_of(files), _detector(model, only)
+            if threshold is None and any(is_still(file) or file.is_dir() for file in files):
+                log.info(
+                    "stills also list unlikely objects, and each score is a probability; "
+                    "give --threshold 0.5 for only those that a node would report"
+                )
             return lambda file: detect_in_file(
                 detector, file, replace(pairing, ir=partners[file]), threshold, drawings_of(file)
             )

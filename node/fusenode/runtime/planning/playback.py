@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -68,6 +68,7 @@ def plan_playback(
     folder = launch_file.parent.absolute() if launch_file else Path.cwd()
     routing = _route_recorded(launch, recording.node)
     workers = plan_workers(launch, routing, folder, lessons=partial(_lessons, recording, scratch))
+    _warn_of_skipped_lessons(recording, workers, start_s)
     edits = {} if launch_file else _edited_zones(recording, start_s)
     # A page offers to draw zones wherever it finds rules/status.
     has_drawing = topics.ZONE_EDIT in recording.outputs or (
@@ -134,6 +135,21 @@ def _lessons(recording: AnyRecording, scratch: Path, recognizer: str) -> Path:
     if name in recording.attachments:
         path.write_bytes(recording.attachments[name])
     return path
+
+
+def _warn_of_skipped_lessons(
+    recording: AnyRecording, workers: Sequence[PartSpec], start_s: float
+) -> None:
+    """A lesson is learned from the pictures that follow its request, so those must be played."""
+    taught = {f"{spec.name}/lesson" for spec in workers}.intersection(recording.outputs)
+    if start_s and taught and (first := next(iter(recording.messages(taught)), None)):
+        at_s = max(first.stamp_ns - recording.start_ns, 0) / 1e9
+        if at_s < start_s:
+            log.warning(
+                "--start skips a lesson, so the taught objects may differ from the live run's; "
+                "give --start %d or less to include it",
+                at_s,
+            )
 
 
 def _edited_zones(recording: AnyRecording, start_s: float) -> dict[str, Any]:
