@@ -7,6 +7,7 @@ from fusenode.core.errors import InputError
 from fusenode.objects import ObjectFinder, ObjectModel
 from fusenode.recognizers.objects.teacher import Teacher
 from fusenode.recognizers.objects.worker import ObjectsWorker
+from fusenode.recording.foreign import open_recording
 from fusenode.runtime.planning.launch_file import SHIPPED
 from fusenode.viewer.actions import send_event
 from fusewire import Event, Image
@@ -140,8 +141,12 @@ def test_a_lesson_outlasts_the_node_and_goes_into_recordings(tmp_path, monkeypat
         node.finish()
 
     shutil.rmtree(state)
+    recorded = open_recording(recording, {})
+    at_s = (next(recorded.messages(["objects/lesson"])).stamp_ns - recorded.start_ns) / 1e9 + 0.1
     output_of("process", recording, "-o", tmp_path / "out")
     lines = next((tmp_path / "out").rglob("hypotheses.jsonl")).read_text().splitlines()
     labels = [each["label"] for line in lines for each in json.loads(line)["objects"]]
     assert list(dict.fromkeys(labels)) == ["cup", "mug"]
     assert not state.exists()
+    late = fusenode("process", recording, "--start", at_s, "-o", tmp_path / "late")
+    assert "--start skips a lesson" in late.stderr
