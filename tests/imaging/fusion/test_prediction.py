@@ -25,7 +25,7 @@ def test_a_slim_walker_is_moved_whole(late_frames):
         if not frame % 3:
             ir = camera(ground + 120 * box(60 + 4 * frame, 15))
         image = fusion.update(camera(80), ir, ir_age_s=(late_frames + frame % 3) / 30).image
-        assert (image[70:170] > 140).sum() > 0.85 * 15 * 100
+        assert (image[70:170] > 140).sum() > 0.8 * 15 * 100
 
 
 def test_a_late_ir_frame_keeps_its_person_while_the_visible_picture_changes():

@@ -20,7 +20,7 @@ _MIN_SIDE = 32  # The flow's patches need this many pixels.
 class _Motion(NamedTuple):
     region: tuple[slice, slice]  # The part of the picture in which anything moves.
     pixels: Plane  # The (x, y) of each pixel in that region.
-    flow: Plane  # From each of them to where it was one frame earlier.
+    flow: Plane  # From each of them to where it was one frame earlier, on a coarser grid.
 
 
 class MotionPredictor:
@@ -49,7 +49,8 @@ class MotionPredictor:
             return None
         region, pixels, flow = self._motion
         share = FUSION.prediction_share * min(age_s, FUSION.max_prediction_s) / self._interval_s
-        sources, predicted = pixels + _carried(share * flow), frame.image.copy()
+        coarse = _carried(share * flow, cell_px=len(pixels) / len(flow))
+        sources, predicted = pixels + cv2.resize(coarse, pixels.shape[1::-1]), frame.image.copy()
         predicted[region] = cv2.remap(
             frame.image, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
         )
@@ -76,15 +77,15 @@ class MotionPredictor:
         ahead = round(np.abs(flow).max() * FUSION.max_prediction_s / self._interval_s)
         right, bottom = min(x + width + ahead, size[0]), min(y + height + ahead, size[1])
         x, y = max(x - ahead, 0), max(y - ahead, 0)
-        flow, width, height = step * flow[y:bottom, x:right], right - x, bottom - y
-        region = np.s_[step * y : step * (y + height), step * x : step * (x + width)]
+        flow = step * flow[y:bottom, x:right]
+        region = np.s_[step * y : step * bottom, step * x : step * right]
         rows, columns = (np.arange(span.start, span.stop, dtype=np.float32) for span in region)
         pixels = cv2.merge(np.meshgrid(columns, rows))
-        return _Motion(region, pixels, cv2.resize(flow, (step * width, step * height)))
+        return _Motion(region, pixels, cv2.pyrDown(flow))
 
 
-def _carried(flow: Plane) -> Plane:
-    """Copies each pixel's flow to where that pixel arrives, since `remap` reads the flow there.
+def _carried(flow: Plane, cell_px: float) -> Plane:
+    """Copies each cell's flow to where that cell arrives, since `remap` reads the flow there.
 
     Where several arrive at one place, the fastest wins, so a walker covers the still ground.
     """
@@ -93,7 +94,7 @@ def _carried(flow: Plane) -> Plane:
     order = speeds[rows, columns].argsort()
     rows, columns = rows[order], columns[order]
     steps, carried = flow[rows, columns], flow.copy()
-    x = np.rint(columns - steps[:, 0]).astype(int).clip(0, flow.shape[1] - 1)
-    y = np.rint(rows - steps[:, 1]).astype(int).clip(0, flow.shape[0] - 1)
+    x = np.rint(columns - steps[:, 0] / cell_px).astype(int).clip(0, flow.shape[1] - 1)
+    y = np.rint(rows - steps[:, 1] / cell_px).astype(int).clip(0, flow.shape[0] - 1)
     carried[y, x] = steps
     return cv2.medianBlur(carried, 3)  # This closes the gaps between arrivals.
