@@ -107,7 +107,7 @@ class _ConditionerState:
         """Marks the areas that have no reading as invalid, and gives them the median count."""
         self._valid = masked = self._masks.valid
         if not (read := cv2.countNonZero(counts)):
-            self._valid = np.zeros(counts.shape, np.uint8)
+            self._valid = np.zeros_like(counts, np.uint8)
         if read in (0, counts.size):
             return counts
         has_reading = counts > 0
