@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from fusenode.capture.scene import Scene
+from fusenode.imaging.calibration import Calibration
 from fusenode.recognizers.activity.backbones import DEFAULT_AUDIO, DEFAULT_VIDEO
 from fusenode.recognizers.speech.labels import read_labels
 from fusenode.runtime.planning.launch_file import SHIPPED
@@ -37,6 +38,12 @@ def sights():
     Path("rig.toml").write_text("camera.source = 'sim'")
     Path("examples").symlink_to(REPOSITORY / "examples")
     return {"visible": visible[0], "ir": ir[0], "raw": bytes(256 * 384 * 2)}
+
+
+def further_imagers():
+    names = sights()
+    Calibration(np.eye(3)).save("nir.json")
+    return names | {"nir": names["visible"], "side": names["ir"]}
 
 
 def thermal_files():
@@ -153,6 +160,7 @@ _BY_PAGE = {
     "bags": bag,
     "files": bare_video,
     "fusing-files": thermal_files,
+    "fusion": further_imagers,
     "inspection": thermal_files,
     "night-watch": night_watch,
     "objects": things,
