@@ -90,6 +90,10 @@ class FusionParameters(NamedTuple):
     # sees better than that, people look more natural as it shows them.
     thermal_dominance: tuple[float, float] = (1.28, 1.3)
     dominance_hysteresis: float = 0.2  # It keeps giving way down to this much less.
+    # It also gives way where it shows glare: between these grey levels, or between these ratios
+    # of its contrast to its strongest edge. A sharp outline has a ratio of about 1.4.
+    lamp_levels: tuple[float, float] = (200.0, 210.0)
+    glare_softness: tuple[float, float] = (1.7, 1.9)
     # By night, it always gives way to an upright body, but not to a car. Between these ratios of
     # the warmth in a column to that in a row, each of this radius, a body comes to be upright.
     upright_slimness: tuple[float, float] = (0.8, 1.0)

@@ -56,3 +56,11 @@ def test_dark_clothes_and_their_warmth_do_not_cancel(clothes):
     camera = Camera()
     fused = fuse(camera(120 + clothes * box(145)), camera(70 + 60 * box(145)))
     assert abs(fused[BODY].mean() - fused[BESIDE].mean()) > 35
+
+
+@pytest.mark.parametrize(("glare", "sigma_px"), [(170, 12), (170, 30), (100, 25)])
+def test_a_body_inside_glare_of_its_own_size_keeps_its_outline(glare, sigma_px):
+    camera, (y, x) = Camera(), np.indices((240, 320))
+    glow = glare * np.exp(-((x - 160) ** 2 + (y - 120) ** 2) / (2 * sigma_px**2))
+    fused = fuse(camera(85 + glow), camera(100 + 70 * box(145, 30, (100, 140))))
+    assert (fused[105:135, 148] - fused[105:135, 142]).mean() > 45

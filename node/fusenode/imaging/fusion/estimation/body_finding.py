@@ -20,13 +20,13 @@ from fusenode.jit.planes import FLOAT32, FLOAT_STACK, SENSOR_FLAGS, SHORT_STACK,
 
 MATTE, COMPRESSION, GAIN, SHARPENING, RIM, GROUND = range(6)
 ONE = 128
-SCRATCH_PLANES = 9
+SCRATCH_PLANES = 11
 
 _STEPS = 2**PIXEL_BITS
 _MAX_GAIN = 1.99  # What a map can hold.
 _MIN, _MAX, _SUM = range(3)
-_WARMTH, _PEAK, _CONTRAST, _TALL, _WIDE = range(5)
-_PRODUCT, _WARMTH_SQUARED, _CONTRAST_SQUARED, _BETWEEN = range(5, SCRATCH_PLANES)
+_WARMTH, _PEAK, _CONTRAST, _TALL, _WIDE, _BRIGHTEST, _EDGE = range(7)
+_PRODUCT, _WARMTH_SQUARED, _CONTRAST_SQUARED, _BETWEEN = range(7, SCRATCH_PLANES)
 _INPUTS = SENSOR_FLAGS, SHORT_STACK, FLOAT_STACK, SHORT_STACK
 
 
@@ -138,6 +138,14 @@ def _contrasts(
 
 
 @inlined
+def _edge(picture: Plane, y: int, x: int) -> Lanes:
+    """Returns the larger of the differences across and down, between the pixel's neighbours."""
+    across = load(picture, (y, x + 1)) - load(picture, (y, x - 1))
+    down = load(picture, (min(y + 1, len(picture) - 1), x)) - load(picture, (max(y - 1, 0), x))
+    return maximum(maximum(across, 0 - across), maximum(down, 0 - down))
+
+
+@inlined
 def _survey(
     thermal: tuple[bool, ...], pictures: Plane, trusts: Plane, maps: Plane, mean: float, near: Plane
 ) -> None:
@@ -148,6 +156,8 @@ def _survey(
             for which in _WARMTH, _PEAK, _TALL, _WIDE:
                 store(near, (which, y, x), warmth)
             store(near, (_CONTRAST, y, x), maximum(contrast, 0 - contrast))
+            store(near, (_BRIGHTEST, y, x), load(pictures, (0, y, x)))
+            store(near, (_EDGE, y, x), _edge(pictures[0], y, x))
             store(near, (_PRODUCT, y, x), warmth * contrast)
             store(near, (_WARMTH_SQUARED, y, x), warmth * warmth)
             store(near, (_CONTRAST_SQUARED, y, x), contrast * contrast)
@@ -157,7 +167,7 @@ def _survey(
     for which in _WARMTH, _TALL, _WIDE:
         _filter(near[which], (reach, reach), _MAX, near[_BETWEEN])
     # The rest look twice as far, so that one decision serves the whole matte.
-    for which in _PEAK, _CONTRAST:
+    for which in _PEAK, _CONTRAST, _BRIGHTEST, _EDGE:
         _filter(near[which], (2 * reach, 2 * reach), _MAX, near[_BETWEEN])
     for which in _PRODUCT, _WARMTH_SQUARED, _CONTRAST_SQUARED:
         _filter(near[which], (3 * reach, 3 * reach), _SUM, near[_BETWEEN])
@@ -166,6 +176,15 @@ def _survey(
 @inlined
 def _ramp(x: Lanes, limits: tuple[float, float]) -> Lanes:
     return clip((x - limits[0]) * (1 / (limits[1] - limits[0])), 0, 1)
+
+
+@inlined
+def _is_glare(near: Plane, y: int, x: int) -> Lanes:
+    """Whether what the camera shows on a body is brighter than its ground, and white or soft."""
+    softness = load(near, (_CONTRAST, y, x)) / (load(near, (_EDGE, y, x)) + 1)
+    is_white = _ramp(load(near, (_BRIGHTEST, y, x)), FUSION.lamp_levels)
+    is_brighter = _ramp(load(near, (_PRODUCT, y, x)), (0.0, 1.0))
+    return is_brighter * maximum(is_white, _ramp(softness, FUSION.glare_softness))
 
 
 @inlined
@@ -218,7 +237,9 @@ def find_bodies(
             dominance = peak / ((1 - darkness) * _smoothed(scratch[_CONTRAST], y, x) + 1e-3)
             # The choice is sharp, since dark clothes and their warmth would cancel in a mixture.
             dominance += load(maps, (COMPRESSION, y, x)) * (FUSION.dominance_hysteresis / ONE)
-            dominance = _ramp(dominance, FUSION.thermal_dominance)
+            dominance = maximum(
+                _ramp(dominance, FUSION.thermal_dominance), _is_glare(scratch, y, x)
+            )
             product = load(scratch, (_PRODUCT, y, x))
             squares = load(scratch, (_WARMTH_SQUARED, y, x))
             squares = squares * load(scratch, (_CONTRAST_SQUARED, y, x))
