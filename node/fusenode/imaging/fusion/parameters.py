@@ -83,7 +83,7 @@ class FusionParameters(NamedTuple):
     dim_thermal_levels: tuple[float, float] = (80.0, 45.0)  # From not dim to fully dim.
     min_warmth: float = 4.0  # A body is this many grey levels above its ground,
     # plus this many mean deviations of the thermal picture, by day and by night,
-    warmth_deviations: tuple[float, float] = (5.1, 3.0)
+    warmth_deviations: tuple[float, float] = (5.4, 3.0)
     dim_warmth_deviations: tuple[float, float] = (1.5, 0.35)  # or this many if it is dim.
     full_warmth: float = 1.6  # A body counts fully at this multiple of that threshold.
     # By day, the camera gives way to a body between these multiples of its own contrast. Where it
